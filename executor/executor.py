@@ -1,0 +1,71 @@
+"""The one door to both engines."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from pkgutil import resolve_name
+from typing import Any, TypeAlias
+
+from executor.inputs import read_inputs
+from pir.errors import InputError, listing, suggestion
+from pir.ir import Program, verify
+from pir.ir.types import TensorType, Type
+from pir.passes import lower, optimize
+from pir.passes.specialization import specialize
+
+Compiled: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
+"""Takes one value for each input, of exactly its type, and gives the outputs in order."""
+
+ENGINES = {
+    "native": "executor.native:compile_program",
+    "interpreter": "executor.interpreter:compile_program",
+}
+
+_SHAPES_KEPT = 32
+
+
+def check_engine(engine: str) -> None:
+    if engine not in ENGINES:
+        raise InputError(
+            f"expected one of the engines {listing(ENGINES)}, found {engine!r}"
+            + suggestion(str(engine), ENGINES)
+        )
+
+
+def compile_program(program: Program, engine: str, optimized: bool = True) -> Compiled:
+    """Hand a verified program to an engine, which is loaded on first use."""
+    program = optimize(specialize(lower(program), {})) if optimized else lower(program)
+    compiled: Compiled = resolve_name(ENGINES[engine])(program)
+    return compiled
+
+
+class Executor:
+    """A program, ready to run any number of times.
+
+    It is compiled once for each set of input shapes. With `optimize=False` the engine gets the
+    program as it stands, with none of the passes run on it.
+    """
+
+    def __init__(self, program: Program, engine: str = "native", *, optimize: bool = True) -> None:
+        check_engine(engine)
+        verify(program)
+        program = lower(program)
+        self._inputs, self._outputs = program.inputs, list(program.outputs)
+
+        @lru_cache(_SHAPES_KEPT)
+        def compiled(types: tuple[tuple[str, Type], ...]) -> Compiled:
+            narrowed = specialize(program, dict(types)) if types else program
+            return compile_program(narrowed, engine, optimize)
+
+        self._compiled = compiled
+        self._open = [
+            name
+            for name, value in self._inputs.items()
+            if optimize and isinstance(value.type, TensorType) and not value.type.is_static
+        ]
+
+    def run(self, inputs: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The outputs by name, as arrays that the caller owns. The inputs are left alone."""
+        values = read_inputs(self._inputs, {} if inputs is None else inputs)
+        types = tuple((n, TensorType(values[n].shape, values[n].dtype)) for n in self._open)
+        results = self._compiled(types)(list(values.values()))
+        return dict(zip(self._outputs, results, strict=True))

@@ -1,0 +1,54 @@
+"""Elementwise ops run the ufuncs that define them."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from executor.kernels.registry import Kernel, binder, kernel
+from pir.dialects.tensor.elementwise import UFUNCS
+from pir.errors import DomainError
+from pir.ir import Operation
+from pir.ir.types import Array, DType
+
+# On NumPy's scalars an operator takes a tenth of the time of its ufunc.
+_OPERATORS: dict[np.ufunc, Kernel] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.divide: operator.truediv,
+    np.negative: operator.neg,
+    np.less: operator.lt,
+    np.less_equal: operator.le,
+    np.greater: operator.gt,
+    np.greater_equal: operator.ge,
+    np.equal: operator.eq,
+    np.not_equal: operator.ne,
+}
+
+for _name, _ufunc in UFUNCS.items():
+    kernel(_name)(_OPERATORS.get(_ufunc, _ufunc))
+
+
+@kernel("tensor.pow", dtypes=[np.dtype(f"i{n}") for n in (1, 2, 4, 8)])
+def _integer_pow(base: Array, exponent: Array) -> Any:
+    if (np.broadcast_arrays(base, exponent)[1] < 0).any():
+        raise DomainError("an integer cannot be raised to a negative power")
+    return np.power(base, exponent)
+
+
+@binder("tensor.scale")
+def _scale(op: Operation) -> Kernel:
+    zero = op.result.dtype.type(0)
+    if op.result.ndim == 0:
+        return lambda g, factor: g * factor if g else zero
+    return lambda g, factor: np.where(g == 0, zero, g * factor)
+
+
+@kernel("tensor.astype")
+def _astype(x: Array, *, dtype: DType) -> Array:
+    return x.astype(dtype)
+
+
+kernel("tensor.where")(np.where)
+kernel("tensor.stop_gradient")(lambda x: x)

@@ -1,0 +1,5 @@
+"""Derivatives, as transforms from program to program."""
+
+from pir.autodiff.transforms import differentiate, gradient, split_vjp
+
+__all__ = ["differentiate", "gradient", "split_vjp"]

@@ -1,0 +1,130 @@
+"""Gets the values of a forward region to its backward region, recording as little as it can.
+
+Derivative rules use forward values as if they were in scope. Once a backward region is built,
+each such value is either pushed by the forward region and popped here, or computed again from
+values that are. A minimum cut by bytes, over the ops that are cheap to repeat, says which.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from pir.autodiff.cut import cheapest_cut
+from pir.dialects.cf.lists import LENGTH
+from pir.dialects.cf.stacks import POP, PUSH
+from pir.dialects.tensor.shapes import DIM
+from pir.ir import Block, Operation, Rewriter, Value, types_of
+from pir.ir.stacks import Stack
+from pir.ir.types import DYNAMIC, TensorType
+
+_LIST_BYTES = 1 << 40
+_TYPICAL_SIZE = 1000
+
+
+def _bytes(value: Value) -> int:
+    if not isinstance(value.type, TensorType):
+        return _LIST_BYTES
+    total = value.dtype.itemsize
+    for n in value.shape:
+        total *= _TYPICAL_SIZE if n == DYNAMIC else n
+    return max(total, 1)
+
+
+def remove_unused(block: Block) -> None:
+    """Rules build every cotangent. Those that nobody wanted must not have anything recorded."""
+    kept = []
+    for op in reversed(block.ops):
+        if op is block.terminator or any(x.users for x in op.results) or op.has_effects():
+            kept.append(op)
+        else:
+            for inner in op.walk():
+                inner.set_operands(())
+    block.ops = kept[::-1]
+
+
+def substitute(block: Block, new: Mapping[Value, Value]) -> None:
+    for op in block.walk():
+        if any(value in new for value in op.operands):
+            op.set_operands([new.get(value, value) for value in op.operands])
+
+
+def measure_early(forward: Block, backward: Block) -> None:
+    """Where only the size of a forward value is read, read it in the forward region."""
+    builder = forward.builder
+    sizes: dict[tuple[int, object], Value] = {}
+    moved: dict[Value, Value] = {}
+    for op in backward.walk():
+        if op.definition in (DIM, LENGTH) and op.operands[0].block is forward:
+            key = id(op.operands[0]), op.attributes.get("axis")
+            if key not in sizes:
+                with builder.inside(forward), builder.at(op.location):
+                    sizes[key] = builder.create(op.definition, op.operands, op.attributes).result
+            moved[op.result] = sizes[key]
+    substitute(backward, moved)
+    _remove_all(backward, {value.op for value in moved})
+
+
+def _remove_all(block: Block, ops: set[Operation | None]) -> None:
+    for region in [block, *(region for op in block.walk() for region in op.regions)]:
+        region.ops = [op for op in region.ops if op not in ops]
+    for op in filter(None, ops):
+        op.set_operands(())
+
+
+def connect(
+    forward: Block,
+    backward: Block,
+    stack: Callable[[], Stack],
+    known: Mapping[Value, Callable[[], Value]],
+    always_push: bool = False,
+) -> None:
+    """Make `backward` use no value of `forward`, by way of a record on `stack()`.
+
+    `known` has the values that the backward region can get by other means.
+    """
+    builder = forward.builder
+    remove_unused(backward)
+    measure_early(forward, backward)
+    needed = [value for value in backward.captures() if value.block is forward]
+
+    def sources(value: Value) -> Iterable[Value] | None:
+        # What the top level holds is free. The values of an enclosing region are not: its own
+        # record would have to hold them, and one may be a large buffer that each trip updates.
+        if value in known:
+            return ()
+        op = value.op
+        if op is None or op.block is not forward or not op.definition.cheap or op.results[1:]:
+            return None
+        return [x for x in op.operands if x.block is not builder.root]
+
+    record = [value for value in cheapest_cut(needed, sources, _bytes) if value.block is forward]
+    start = Block(builder)
+    replay = Rewriter(builder)
+    with builder.inside(start):
+        if record or always_push:
+            _, inlet, outlet = stack().origin.results
+            with builder.inside(forward):
+                builder.create(PUSH, [inlet, *record], {})
+            pop = builder.create(POP, [outlet], {}, types=types_of(record))
+            replay.values.update(zip(record, pop.results, strict=True))
+        again = _ancestors(needed, forward, {*record, *known})
+        replay.values.update((value, known[value]()) for value in known if value in again)
+        for op in forward.body:
+            if op.results and op.results[0] in again and op.results[0] not in replay.values:
+                replay.visit(op)
+    substitute(backward, replay.values)
+    for op in start.ops:
+        op.block = backward
+    backward.ops[:0] = start.ops
+
+
+def _ancestors(values: Sequence[Value], block: Block, given: set[Value]) -> set[Value]:
+    """These values, and all in the block that they are computed from, back to the given ones."""
+    found: set[Value] = set()
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if value.block is block and value not in found:
+            found.add(value)
+            if value not in given:
+                assert value.op is not None
+                pending.extend(value.op.operands)
+    return found

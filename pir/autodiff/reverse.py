@@ -1,0 +1,153 @@
+"""Reverse mode: walks a forward block from its end, and builds the backward block.
+
+A forward loop pushes one record a trip, and its backward loop pops one a trip. The outermost
+backward loop runs while its stack has elements. An inner loop's stack is shared by all the trips
+around it, so its trip count goes in the record of the enclosing trip, as a branch's condition
+does. The cotangent of a value that a region captures is handed through it as an accumulator.
+
+The forward block is the transform's own copy, and gains its pushes and counters in place.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+from pir.autodiff.cotangents import Cotangents
+from pir.autodiff.records import connect
+from pir.dialects.cf.control import IF, WHILE, add_state
+from pir.dialects.cf.lists import cotangent_type
+from pir.dialects.cf.stacks import CREATE_STACK, HAS_ELEMENTS
+from pir.dialects.tensor.constants import CONSTANT, number_of
+from pir.dialects.tensor.elementwise import ADD, SUBTRACT
+from pir.dialects.tensor.shapes import apply
+from pir.errors import UnsupportedError
+from pir.ir import Block, Builder, Operation, Value
+from pir.ir.stacks import Stack
+
+
+class Reverse:
+    def __init__(self, builder: Builder, active: set[Value]) -> None:
+        self.builder = builder
+        self.active = active
+
+    def sweep(self, ops: Sequence[Operation], cotangents: Cotangents) -> None:
+        """Turn the cotangents of what these ops make into those of what they use."""
+        for op in reversed(ops):
+            if op.definition.port or not any(result in cotangents for result in op.results):
+                continue
+            with self.builder.at(op.location):
+                if op.definition is WHILE:
+                    self._loop(op, cotangents)
+                elif op.definition is IF:
+                    self._branch(op, cotangents)
+                else:
+                    self._op(op, cotangents)
+
+    def _op(self, op: Operation, cotangents: Cotangents) -> None:
+        if op.definition.vjp is None:
+            raise UnsupportedError(f"{op.name} has no derivative rule", op.location)
+        terms = op.definition.vjp(op, *map(cotangents.take_if_any, op.results))
+        for operand, term in zip(op.operands, terms, strict=False):
+            cotangents.add(operand, term)
+
+    def _branch(self, op: Operation, outer: Cotangents) -> None:
+        captured = [value for value in op.captures() if value in self.active]
+        seeds = [outer.take_if_any(result) for result in op.results]
+        totals = [outer.take_if_dense(value) for value in captured]
+
+        def side(region: Block) -> Sequence[Value]:
+            return self._region(region, [*captured, *region.yielded], [*totals, *seeds], captured)
+
+        regions = [self.builder.region(partial(side, region)) for region in op.regions]
+        for forward, backward in zip(op.regions, regions, strict=True):
+            connect(forward, backward, self._new_stack, {})
+        results = self.builder.create(IF, op.operands, {}, regions).results
+        for value, total in zip(captured, results, strict=True):
+            outer.add(value, total)
+
+    def _loop(self, op: Operation, outer: Cotangents) -> None:
+        builder, (body,) = self.builder, op.regions
+        captured = [value for value in op.captures() if value in self.active]
+        slots = [
+            i for i, result in enumerate(op.results) if {result, body.arguments[i]} & self.active
+        ]
+        seeded = [*captured, *(body.yielded[1 + i] for i in slots)]
+        wanted = [*captured, *(body.arguments[i] for i in slots)]
+        initial = [outer.take(value) for value in (*captured, *(op.results[i] for i in slots))]
+        types = [cotangent_type(value.type) for value in wanted]
+        stack = cache(self._new_stack)
+
+        if is_outermost := not _is_inside_loop(op):
+            condition = self._has_elements(stack())
+        else:
+            trips = self._count_trips(op)
+            condition = trips > 0
+            initial, types = [*initial, trips], [*types, trips.type]
+
+        def trip(*state: Value) -> Sequence[Value]:
+            totals = self._region(body, seeded, state[: len(seeded)], wanted)
+            if is_outermost:
+                return self._has_elements(stack()), *totals
+            left = state[-1] - 1
+            return left > 0, *totals, left
+
+        backward = builder.region(trip, types)
+        loop = builder.create(WHILE, [condition, *initial], {}, [backward])
+        connect(body, backward, stack, _counters(op, loop), always_push=is_outermost)
+        sources = [*captured, *(op.operands[1 + i] for i in slots)]
+        for value, total in zip(sources, loop.results, strict=False):
+            outer.add(value, total)
+
+    def _region(
+        self,
+        region: Block,
+        seeded: Sequence[Value],
+        seeds: Sequence[Value | None],
+        wanted: Sequence[Value],
+    ) -> list[Value]:
+        cotangents = Cotangents(self.active)
+        for value, seed in zip(seeded, seeds, strict=True):
+            cotangents.add(value, seed)
+        self.sweep(region.body, cotangents)
+        return [cotangents.take(value) for value in wanted]
+
+    def _first(self, make: Callable[[], Operation]) -> Operation:
+        """Add an op at the very start of the forward program, where every region can see it."""
+        root = self.builder.root
+        with self.builder.inside(root):
+            op = make()
+        root.ops.insert(0, root.ops.pop())
+        return op
+
+    def _new_stack(self) -> Stack:
+        return Stack(self._first(lambda: self.builder.create(CREATE_STACK, [], {})))
+
+    def _count_trips(self, loop: Operation) -> Value:
+        zero = self._first(lambda: self.builder.create(CONSTANT, [], {"value": 0})).result
+        return add_state(loop, zero, lambda trips: trips + 1)
+
+    def _has_elements(self, stack: Stack) -> Value:
+        return self.builder.create(HAS_ELEMENTS, stack.origin.results[:1], {}).result
+
+
+def _is_inside_loop(op: Operation) -> bool:
+    parent = op.block.parent
+    return parent is not None and (parent.definition is WHILE or _is_inside_loop(parent))
+
+
+def _counters(forward: Operation, backward: Operation) -> dict[Value, Callable[[], Value]]:
+    """For each integer that moves by a fixed step, a way to have the backward loop count back."""
+    (body,) = forward.regions
+
+    def count_back(last: Value, undo: str, step: int) -> Value:
+        add_state(backward, last, lambda after: apply(undo, after, step))
+        return apply(undo, backward.regions[0].arguments[-1], step)
+
+    counters: dict[Value, Callable[[], Value]] = {}
+    for state, after, last in zip(body.arguments, body.yielded[1:], forward.results, strict=True):
+        op = after.made_by(ADD) or after.made_by(SUBTRACT)
+        if op is None or op.operands[0] is not state or state.dtype.kind not in "iu" or state.ndim:
+            continue
+        if (step := number_of(op.operands[1])) is not None:
+            undo = "subtract" if op.definition is ADD else "add"
+            counters[state] = partial(count_back, last, undo, step)
+    return counters

@@ -1,0 +1,1 @@
+"""The `pd_op` dialect: Paddle's ops."""

@@ -1,0 +1,317 @@
+"""Ops that work element by element, and broadcast as NumPy does.
+
+Each is defined by the NumPy ufunc whose meaning and dtypes it has, and by its partial
+derivatives: a function of the result and the operands, with one entry for each operand.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pir.dialects.tensor.constants import number_of
+from pir.dialects.tensor.promotion import astype, convert, kind_of, lift, loop_of, promote
+from pir.dialects.tensor.shapes import (
+    BROADCAST_TO,
+    apply,
+    broadcast_shapes,
+    broadcast_to,
+    unbroadcast,
+)
+from pir.errors import TypeMismatchError
+from pir.ir import Builder, Operation, Value, attributes
+from pir.ir.attributes import Field
+from pir.ir.definition import (
+    Cotangent,
+    Family,
+    OpDef,
+    always,
+    define,
+    no_gradient,
+    register,
+    when_static,
+)
+from pir.ir.types import BOOL, INT64, DType, TensorType, Type
+
+UFUNCS: dict[str, np.ufunc] = {}
+"""The ufunc that gives each op its meaning."""
+
+
+def _result(op: Operation, dtype: DType) -> Sequence[Type]:
+    return [TensorType(broadcast_shapes(*(x.shape for x in op.operands)), dtype)]
+
+
+def _infer(ufunc: np.ufunc, op: Operation) -> Sequence[Type]:
+    found = [x.dtype for x in op.operands]
+    *wanted, dtype = loop_of(ufunc, found)
+    if wanted != found:
+        raise TypeMismatchError(
+            f"expected {' and '.join(map(str, wanted))}, found {' and '.join(map(str, found))}; "
+            "convert with tensor.astype"
+        )
+    return _result(op, dtype)
+
+
+def _promote(
+    ufunc: np.ufunc, builder: Builder, operands: Sequence[Any], given: dict[str, Any]
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    if len(operands) != ufunc.nin:
+        return operands, given
+    operands = lift(builder, operands)
+    kinds = [kind_of(x) for x in operands]
+    *dtypes, result = loop_of(ufunc, kinds)
+    if result == BOOL and dtypes[0].kind in "iu":
+        # Integers compare exactly, even with a Python int that their dtype could not hold.
+        for position, x in enumerate(operands):
+            if kinds[position] is int and not _holds(dtypes[position], x):
+                kinds[position] = INT64
+        dtypes = list(loop_of(ufunc, kinds)[:-1])
+    return [convert(builder, x, dtype) for x, dtype in zip(operands, dtypes, strict=True)], given
+
+
+def _holds(dtype: DType, number: Any) -> bool:
+    return isinstance(number, int) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
+
+
+def _to_operand(op: Operation, g: Value, x: Value) -> Value:
+    """Undo the broadcast of `x`. It was not stretched along an axis that no other operand has."""
+    others = [y for y in op.operands if y is not x]
+    exact = [
+        axis
+        for axis in range(x.ndim)
+        if all(y.ndim < x.ndim - axis or y.shape[axis - x.ndim] == 1 for y in others)
+    ]
+    return unbroadcast(g, x, exact)
+
+
+def scale(g: Value, factor: Value | float) -> Value:
+    if isinstance(factor, Value):
+        return apply("scale", g, factor)
+    return g if factor == 1 else -g if factor == -1 else g * factor
+
+
+def _vjp(partials: Callable[..., Sequence[Any]], op: Operation, g: Value) -> Sequence[Cotangent]:
+    return [
+        None if factor is None else _to_operand(op, scale(g, factor), x)
+        for x, factor in zip(op.operands, partials(op.result, *op.operands), strict=True)
+    ]
+
+
+def _broadcast_last(name: str, *operands: Value, **given: Any) -> Value | None:
+    """f(broadcast(a), b) is broadcast(f(a, b)), which computes less and stores less."""
+    inner = [x.made_by(BROADCAST_TO) for x in operands]
+    if not any(inner) or not all(x.tensor.is_static for x in operands):
+        return None
+    sources = [op.operands[0] if op else x for op, x in zip(inner, operands, strict=True)]
+    if not all(x.tensor.is_static for x in sources):
+        return None
+    shape = broadcast_shapes(*(x.shape for x in operands))
+    return broadcast_to(apply(name, *sources, **given), shape)
+
+
+def _simplify(name: str, rule: Callable[..., Value | None] | None, *operands: Value) -> Any:
+    simpler = rule(*operands) if rule else None
+    return _broadcast_last(name, *operands) if simpler is None else simpler
+
+
+def _broadcasts_safely(op: Operation) -> bool:
+    return len({x for x in op.operands if x.ndim}) <= 1 or when_static(op)
+
+
+def elementwise(
+    name: str,
+    ufunc: np.ufunc,
+    partials: Callable[..., Sequence[Any]] | None = None,
+    *,
+    cheap: bool = True,
+    simplify: Callable[..., Value | None] | None = None,
+    safe: Callable[[Operation], bool] = _broadcasts_safely,
+    doc: str = "",
+) -> OpDef:
+    UFUNCS[f"tensor.{name}"] = ufunc
+    return register(
+        OpDef(
+            f"tensor.{name}",
+            doc or f"As `numpy.{ufunc.__name__}`.",
+            partial(_infer, ufunc),
+            operands=ufunc.nin,
+            family=Family.ELEMENTWISE,
+            safe=safe,
+            cheap=cheap,
+            vjp=partial(_vjp, partials) if partials else no_gradient,
+            simplify=partial(_simplify, name, simplify),
+            sugar=partial(_promote, ufunc),
+        )
+    )
+
+
+costly = partial(elementwise, cheap=False)
+
+
+def where(condition: Value, a: Any, b: Any) -> Value:
+    return apply("where", condition, a, b)
+
+
+def _without_one(a: Value, b: Value) -> Value | None:
+    return a if number_of(b) == 1 else b if number_of(a) == 1 else None
+
+
+def _without_zero(a: Value, b: Value) -> Value | None:
+    """Only for integers: -0.0 + 0.0 is not -0.0."""
+    if a.dtype.kind == "f":
+        return None
+    return a if number_of(b) == 0 else b if number_of(a) == 0 else None
+
+
+def _simpler_pow(a: Value, b: Value) -> Value | None:
+    exponent = number_of(b)
+    return a if exponent == 1 else a * a if exponent == 2 else None
+
+
+def _pow_partials(y: Value, a: Value, b: Value) -> Sequence[Any]:
+    # At a = 0 the plain formulas would multiply 0 by infinity.
+    if number_of(b) is None:
+        by_base: Any = b * a ** where((a == 0) & (b == 0), 1, b - 1)
+        return by_base, y * apply("log", where(a == 0, 1, a))
+    return (b * a ** (b - 1) if number_of(b) else None), None
+
+
+def _extremum_partials(y: Value, a: Value, b: Value) -> Sequence[Any]:
+    """Equal operands share the derivative."""
+    share = where(a == b, y.builder.constant(0.5, y.dtype), 1)
+    return where(a == y, share, 0), where(b == y, share, 0)
+
+
+def _atan2_partials(y: Value, a: Value, b: Value) -> Sequence[Any]:
+    radius = apply("hypot", a, b)
+    return b / radius / radius, -a / radius / radius
+
+
+def _pow_is_safe(op: Operation) -> bool:
+    return op.result.dtype.kind != "i" and _broadcasts_safely(op)
+
+
+ADD = elementwise("add", np.add, lambda y, a, b: (1, 1), simplify=_without_zero)
+SUBTRACT = elementwise("subtract", np.subtract, lambda y, a, b: (1, -1))
+elementwise("multiply", np.multiply, lambda y, a, b: (b, a), simplify=_without_one)
+elementwise("negative", np.negative, lambda y, x: [-1])
+elementwise("abs", np.absolute, lambda y, x: [apply("sign", x)])
+elementwise("maximum", np.maximum, _extremum_partials)
+elementwise("minimum", np.minimum, _extremum_partials)
+elementwise("copysign", np.copysign, lambda y, a, b: (apply("sign", a) * apply("sign", y), None))
+costly("divide", np.divide, lambda y, a, b: (1 / b, -y * (1 / b)))
+costly("floor_divide", np.floor_divide)
+costly("remainder", np.remainder, lambda y, a, b: (1, -(a // b)))
+costly("pow", np.power, _pow_partials, simplify=_simpler_pow, safe=_pow_is_safe)
+costly("sqrt", np.sqrt, lambda y, x: [0.5 / y])
+costly("hypot", np.hypot, lambda y, a, b: (a / y, b / y))
+costly("nextafter", np.nextafter, lambda y, a, b: (1, None))
+
+costly("exp", np.exp, lambda y, x: [y])
+costly("expm1", np.expm1, lambda y, x: [apply("exp", x)])
+costly("log", np.log, lambda y, x: [1 / x])
+costly("log1p", np.log1p, lambda y, x: [1 / (1 + x)])
+costly("log2", np.log2, lambda y, x: [(1 / math.log(2)) / x])
+costly("log10", np.log10, lambda y, x: [(1 / math.log(10)) / x])
+
+costly("sin", np.sin, lambda y, x: [apply("cos", x)])
+costly("cos", np.cos, lambda y, x: [-apply("sin", x)])
+costly("tan", np.tan, lambda y, x: [1 + y * y])
+costly("asin", np.arcsin, lambda y, x: [1 / apply("sqrt", (1 - x) * (1 + x))])
+costly("acos", np.arccos, lambda y, x: [-1 / apply("sqrt", (1 - x) * (1 + x))])
+costly("atan", np.arctan, lambda y, x: [1 / (1 + x * x)])
+costly("atan2", np.arctan2, _atan2_partials)
+costly("sinh", np.sinh, lambda y, x: [apply("cosh", x)])
+costly("cosh", np.cosh, lambda y, x: [apply("sinh", x)])
+costly("tanh", np.tanh, lambda y, x: [1 - y * y])
+costly("asinh", np.arcsinh, lambda y, x: [1 / apply("hypot", x, 1)])
+costly("acosh", np.arccosh, lambda y, x: [1 / (apply("sqrt", x - 1) * apply("sqrt", x + 1))])
+costly("atanh", np.arctanh, lambda y, x: [1 / ((1 - x) * (1 + x))])
+
+for _name in (
+    *("sign", "floor", "ceil", "trunc", "isnan", "isinf", "isfinite", "signbit"),
+    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
+    *("logical_and", "logical_or", "logical_xor", "logical_not"),
+    *("bitwise_and", "bitwise_or", "bitwise_xor"),
+    *("bitwise_invert", "bitwise_left_shift", "bitwise_right_shift"),
+):
+    elementwise(_name, getattr(np, _name))
+elementwise("round", np.rint)
+
+
+def _simpler_scale(g: Value, factor: Value) -> Value | None:
+    known, seed = number_of(factor), number_of(g)
+    return g * factor if (known is not None and math.isfinite(known)) or seed else None
+
+
+elementwise(
+    "scale",
+    np.multiply,
+    lambda y, a, b: (b, a),
+    simplify=_simpler_scale,
+    doc="""A cotangent times a factor, and zero where the cotangent is zero whatever the factor.
+
+    This keeps the NaNs of discarded work out of a gradient. It is differentiated as a plain
+    product, which a `where` on the cotangent would not be.
+    """,
+)
+
+
+def _promote_choices(
+    builder: Builder, operands: Sequence[Any], given: dict[str, Any]
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    if len(operands) != 3:
+        return operands, given
+    return [convert(builder, operands[0], BOOL), *promote(builder, operands[1:])], given
+
+
+def _where_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    condition, a, b = op.operands
+    taken, other = where(condition, g, 0), where(condition, 0, g)
+    return None, _to_operand(op, taken, a), _to_operand(op, other, b)
+
+
+@define(
+    "tensor.where",
+    operands=3,
+    family=Family.ELEMENTWISE,
+    safe=_broadcasts_safely,
+    cheap=True,
+    vjp=_where_vjp,
+    simplify=partial(_broadcast_last, "where"),
+    sugar=_promote_choices,
+)
+def WHERE(op: Operation) -> Sequence[Type]:
+    """The second operand where the first is true, and the third elsewhere."""
+    condition, a, b = op.operands
+    if condition.dtype != BOOL:
+        raise TypeMismatchError(f"expected a condition of dtype bool, found {condition.type}")
+    if a.dtype != b.dtype:
+        raise TypeMismatchError(f"expected choices of one dtype, found {a.dtype} and {b.dtype}")
+    return _result(op, a.dtype)
+
+
+def _simpler_astype(x: Value, *, dtype: DType) -> Value | None:
+    return x if x.dtype == dtype else _broadcast_last("astype", x, dtype=dtype)
+
+
+@define(
+    "tensor.astype",
+    attributes={"dtype": Field(attributes.dtype)},
+    family=Family.ELEMENTWISE,
+    safe=always,
+    cheap=True,
+    vjp=lambda op, g: [astype(g, op.operands[0].dtype)],
+    simplify=_simpler_astype,
+)
+def ASTYPE(op: Operation) -> Sequence[Type]:
+    """The operand in another `dtype`. A float becomes an integer by truncation."""
+    return _result(op, op.attributes["dtype"])
+
+
+@define("tensor.stop_gradient", safe=always, cheap=True, vjp=no_gradient)
+def STOP_GRADIENT(op: Operation) -> Sequence[Type]:
+    """The operand, as a constant to every derivative. Only an engine may drop it."""
+    return [op.operands[0].tensor]

@@ -1,0 +1,143 @@
+"""Reading and updating by subscript. An index out of range is an error, never clamped.
+
+The derivative of each costs what the access cost, however large the tensor.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pir.dialects.tensor.constants import number_of
+from pir.dialects.tensor.elementwise import where
+from pir.dialects.tensor.layout import squeeze
+from pir.dialects.tensor.promotion import astype, convert
+from pir.dialects.tensor.shapes import (
+    apply,
+    arange,
+    broadcast_to,
+    dims,
+    full_like,
+    may_equal,
+    product,
+    reshape,
+)
+from pir.dialects.tensor.subscripts import Key, key_of, select, selected_shape, spell_key
+from pir.errors import ShapeError, TypeMismatchError
+from pir.ir import Builder, Operation, Value, attributes
+from pir.ir.attributes import Field
+from pir.ir.definition import MANY, Cotangent, Family, Sparse, define, when_static
+from pir.ir.types import DYNAMIC, INT64, TensorType, Type
+
+_AT = {"at": Field(attributes.string)}
+
+
+def key(op: Operation) -> Key:
+    leading = 2 if op.definition.family is Family.UPDATE else 1
+    return key_of(op.attributes["at"], op.operands[leading:])
+
+
+def _with_key(
+    builder: Builder, operands: Sequence[Any], given: dict[str, Any]
+) -> tuple[Sequence[Any], dict[str, Any]]:
+    """Lets `Builder.op` take `key=`, as Python has it, in place of `at=` and its operands."""
+    if "key" in given:
+        given["at"], indices = spell_key(builder, given.pop("key"))
+        operands = [*operands, *indices]
+    return operands, given
+
+
+def _is_in_range(op: Operation) -> bool:
+    x, *indices = op.operands
+    if indices or not when_static(op):
+        return False
+    return all(-x.shape[axis] <= i < x.shape[axis] for axis, i in select(key(op), x.ndim).points)
+
+
+def _simpler_index(x: Value, *indices: Value, at: str) -> Value | None:
+    entries = key_of(at, indices)
+    if not indices and all(entry is ... or entry == slice(None) for entry in entries):
+        return x
+    return x[entries] if any(number_of(i) is not None for i in indices) else None
+
+
+@define(
+    "tensor.index",
+    operands=(1, MANY),
+    attributes=_AT,
+    family=Family.INDEX_MAP,
+    safe=_is_in_range,
+    cheap=True,
+    vjp=lambda op, g: [Sparse(lambda total: apply("index_add", total, g, key=key(op)))],
+    simplify=_simpler_index,
+    sugar=_with_key,
+)
+def INDEX(op: Operation) -> Sequence[Type]:
+    """`x[at]`, as in NumPy."""
+    x = op.operands[0]
+    return [TensorType(selected_shape(x.shape, key(op)), x.dtype)]
+
+
+def _update_type(op: Operation) -> Sequence[Type]:
+    x, new = op.operands[:2]
+    if new.dtype != x.dtype:
+        raise TypeMismatchError(f"expected new elements of dtype {x.dtype}, found {new.type}")
+    shape = selected_shape(x.shape, key(op))
+    if not may_equal(shape, new.shape):
+        raise ShapeError(f"expected new elements of shape {list(shape)}, found {list(new.shape)}")
+    return [x.type]
+
+
+def _simpler_update(name: str, x: Value, new: Value, *indices: Value, at: str) -> Value | None:
+    if any(number_of(i) is not None for i in indices):
+        return apply(name, x, new, key=key_of(at, indices))
+    return None
+
+
+def _set_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    at = key(op)
+    by_new = g[at]
+    if any(index.ndim for index in op.operands[2:]):
+        # Of several writes to one place only the last counts. Numbering the writes finds it;
+        # the slots of `g` are about to be cleared, so they hold the numbers if they can.
+        sizes = dims(by_new)
+        numbers = reshape(arange(g.builder, product(sizes)), sizes)
+        digits = np.finfo(g.dtype).nmant
+        if digits > 50 or 0 <= by_new.tensor.size < 2**digits:
+            numbers = astype(numbers, g.dtype)
+            g = marked = apply("index_set", g, numbers, key=at)
+        else:
+            marked = apply("index_set", full_like(g, 0, INT64), numbers, key=at)
+        by_new = where(marked[at] == numbers, by_new, 0)
+    return apply("index_set", g, full_like(by_new, 0), key=at), by_new
+
+
+_update = partial(define, operands=(2, MANY), attributes=_AT, family=Family.UPDATE, sugar=_with_key)
+
+
+@_update("tensor.index_set", vjp=_set_vjp, simplify=partial(_simpler_update, "index_set"))
+def INDEX_SET(op: Operation) -> Sequence[Type]:
+    """The first operand with `x[at]` replaced by the second. Of equal indices, the last wins."""
+    return _update_type(op)
+
+
+@_update(
+    "tensor.index_add",
+    vjp=lambda op, g: (g, g[key(op)]),
+    simplify=partial(_simpler_update, "index_add"),
+)
+def INDEX_ADD(op: Operation) -> Sequence[Type]:
+    """The first operand with the second added to `x[at]`. Equal indices each add their part."""
+    return _update_type(op)
+
+
+def update(name: str, x: Value, subscript: Any, new: Any) -> Value:
+    """`index_set` or `index_add`, with `new` cast and broadcast as NumPy's assignment would."""
+    at, indices = spell_key(x.builder, subscript)
+    entries = key_of(at, indices)
+    shape = selected_shape(x.shape, entries)
+    value = convert(x.builder, new, x.dtype)
+    value = squeeze(value, *range(value.ndim - len(shape)))
+    value = broadcast_to(value, dims(x[entries]) if DYNAMIC in shape else shape)
+    return apply(name, x, value, *indices, at=at)

@@ -1,0 +1,80 @@
+"""NumPy's rules for mixing dtypes. Ops themselves never convert: these add the casts."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from attrs import frozen
+
+from pir.dialects.tensor.shapes import apply
+from pir.errors import TypeMismatchError
+from pir.ir import Builder, Value
+from pir.ir.types import DType, as_dtype
+
+
+@frozen(eq=False)
+class Weak:
+    """A value that stands for a Python number, and so yields to the dtype of an array."""
+
+    value: Value
+
+
+Kind: TypeAlias = DType | type[int] | type[float]
+"""What promotion needs to know of an operand: its dtype, or that it is a Python number."""
+
+
+def kind_of(operand: Any) -> Kind:
+    if isinstance(operand, Weak):
+        dtype = operand.value.dtype
+        return {"i": int, "f": float}.get(dtype.kind, dtype)
+    if type(operand) in (int, float):
+        return type(operand)
+    dtype = operand.dtype
+    return dtype
+
+
+def lift(builder: Builder, operands: Sequence[Any]) -> list[Any]:
+    """Make values of all but the Python numbers, whose dtype is not yet decided."""
+    return [
+        x if isinstance(x, Weak) or type(x) in (int, float) else builder.value(x) for x in operands
+    ]
+
+
+def astype(x: Value, dtype: DType) -> Value:
+    return x if x.dtype == dtype else apply("astype", x, dtype=dtype)
+
+
+def convert(builder: Builder, operand: Any, dtype: DType) -> Value:
+    value = operand.value if isinstance(operand, Weak) else operand
+    return astype(value, dtype) if isinstance(value, Value) else builder.constant(value, dtype)
+
+
+def common_dtype(kinds: Sequence[Kind]) -> DType:
+    return as_dtype(np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds)))
+
+
+def promote(builder: Builder, operands: Sequence[Any]) -> list[Value]:
+    """The operands as values of one dtype."""
+    operands = lift(builder, operands)
+    dtype = common_dtype([kind_of(x) for x in operands])
+    return [convert(builder, x, dtype) for x in operands]
+
+
+def loop_of(ufunc: np.ufunc, kinds: Sequence[Kind]) -> tuple[DType, ...]:
+    """The dtypes in which NumPy would take these operands, then that of its result."""
+    # A dtype compares equal to the Python type that it resembles, so those go by name.
+    return _loop_of(ufunc, tuple(k.__name__ if isinstance(k, type) else k.str for k in kinds))
+
+
+@cache
+def _loop_of(ufunc: np.ufunc, names: tuple[str, ...]) -> tuple[DType, ...]:
+    weak = {"int": int, "float": float}
+    if all(name in weak for name in names):
+        weak = {}
+    kinds: list[Any] = [weak.get(name) or np.dtype(name) for name in names]
+    try:
+        return tuple(map(as_dtype, ufunc.resolve_dtypes((*kinds, None))))
+    except TypeError:
+        found = " and ".join(str(np.dtype(name)) for name in names)
+        raise TypeMismatchError(f"it is not defined for {found}") from None

@@ -1,0 +1,79 @@
+"""Ops that fold the axes in `axis` (all, if it is left out), and keep them if `keepdims`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from pir.dialects.tensor.elementwise import scale
+from pir.dialects.tensor.layout import expand_dims, squeeze
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import apply, broadcast_to, dim, dims, product
+from pir.errors import TypeMismatchError
+from pir.ir import Operation, Value, attributes
+from pir.ir.attributes import Field
+from pir.ir.definition import Cotangent, Family, OpDef, always, register
+from pir.ir.types import DType, Shape, TensorType, Type
+
+
+def _infer(kinds: str, dtype: DType | None, op: Operation) -> Sequence[Type]:
+    (x,), axes = op.operands, op.attributes["axis"]
+    if x.dtype.kind not in kinds:
+        raise TypeMismatchError(f"it is not defined for {x.dtype}; convert with tensor.astype")
+    if op.attributes["keepdims"]:
+        shape = tuple(1 if axis in axes else n for axis, n in enumerate(x.shape))
+    else:
+        shape = tuple(n for axis, n in enumerate(x.shape) if axis not in axes)
+    return [TensorType(shape, x.dtype if dtype is None else dtype)]
+
+
+def _nothing_to_fold(x: Value, *, axis: Shape, keepdims: bool) -> Value | None:
+    if any(x.shape[a] != 1 for a in axis):
+        return None
+    return x if keepdims else squeeze(x, *axis)
+
+
+def _not_empty(op: Operation) -> bool:
+    return all(op.operands[0].shape[axis] > 0 for axis in op.attributes["axis"])
+
+
+def _reduction(
+    name: str, doc: str, kinds: str = "biuf", dtype: DType | None = None, **facts: Any
+) -> OpDef:
+    fields = {"axis": Field(attributes.axes, None), "keepdims": Field(attributes.boolean, False)}
+    infer = partial(_infer, kinds, dtype)
+    return register(
+        OpDef(f"tensor.{name}", doc, infer, attributes=fields, family=Family.REDUCTION, **facts)
+    )
+
+
+def _kept(op: Operation, reduced: Value) -> Value:
+    return reduced if op.attributes["keepdims"] else expand_dims(reduced, *op.attributes["axis"])
+
+
+def _sum_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    return [broadcast_to(_kept(op, g) if g.ndim else g, dims(op.operands[0]))]
+
+
+def _extremum_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    """Ties share the derivative equally."""
+    (x,) = op.operands
+    winners = astype(x == _kept(op, op.result), x.dtype)
+    ties = apply("sum", winners, axis=op.attributes["axis"], keepdims=True)
+    return [scale(_kept(op, g), winners / ties)]
+
+
+_extremum: Callable[..., OpDef] = partial(
+    _reduction, safe=_not_empty, vjp=_extremum_vjp, simplify=_nothing_to_fold
+)
+
+_reduction("sum", "The sum, in the operand's dtype.", "iuf", safe=always, vjp=_sum_vjp)
+_extremum("max", "The largest element, or NaN if there is one. An empty axis is an error.")
+_extremum("min", "The smallest element, or NaN if there is one. An empty axis is an error.")
+_reduction("all", "Whether every element is true.", "b", safe=always, simplify=_nothing_to_fold)
+_reduction("any", "Whether some element is true.", "b", safe=always, simplify=_nothing_to_fold)
+
+
+def mean(x: Value, axis: Sequence[int], keepdims: bool = False) -> Value:
+    n = product([dim(x, a) for a in axis])
+    total = apply("sum", x, axis=tuple(axis), keepdims=keepdims)
+    return total / (astype(n, x.dtype) if isinstance(n, Value) else n)

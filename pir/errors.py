@@ -1,0 +1,74 @@
+"""Everything that pir raises. Each class is also the built-in one that a user would catch."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pir.location import Location
+
+
+class Error(Exception):
+    """Something is wrong with a program or with its inputs."""
+
+    def __init__(self, message: str, location: Location | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.location = location
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.message}" if self.location else self.message
+
+    def at(self, location: Location, subject: str = "") -> Self:
+        """Say where the error arose, unless code closer to its cause already has."""
+        if self.location is None:
+            self.location = location
+            if subject:
+                self.message = f"{subject}: {self.message}"
+        return self
+
+
+class ProgramError(Error, ValueError):
+    """A program is malformed: its syntax, its scopes, or an op's operands and attributes."""
+
+
+class TypeMismatchError(Error, TypeError):
+    """A value has the wrong dtype, kind or structure."""
+
+
+class ShapeError(Error, ValueError, TypeError):
+    """Shapes do not fit. NumPy calls that a ValueError and JAX a TypeError, so it is both."""
+
+
+class IndexingError(Error, IndexError):
+    """An index is out of range or malformed, or a stack is empty."""
+
+
+class DomainError(Error, ValueError):
+    """An op has no result for these values."""
+
+
+class InputError(Error, ValueError, TypeError):
+    """An input or argument is missing, surplus, or not what the program declares."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The request makes sense, but pir cannot do it."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """A running program could not get the memory that it asked for."""
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n} {noun}{'' if n == 1 else 's'}"
+
+
+def listing(names: Iterable[str]) -> str:
+    return ", ".join(repr(name) for name in names) or "none"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that may be mistyped."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, list(known), n=1, cutoff=0.8)
+    return f"; did you mean {close[0]!r}?" if close else ""

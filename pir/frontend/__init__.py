@@ -1,0 +1,1 @@
+"""Traced Python: a thin layer over the Builder."""

@@ -1,0 +1,117 @@
+"""Attributes: the immutable facts that an op carries beside its operands.
+
+An attribute is a bool, int, float, string, dtype, `Symbol`, `Dense`, or a tuple of attributes.
+An op declares each of its own with a `Field`, which checks it and gives it one normal form.
+"""
+
+import operator
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from pir.errors import IndexingError, ProgramError, ShapeError
+from pir.ir.types import DYNAMIC, Array, DType, as_dtype
+
+if TYPE_CHECKING:
+    from pir.ir.core import Operation
+
+
+class Symbol(str):
+    """A word that is written without quotes, such as `Undefined` or `Place(cpu)`."""
+
+    __slots__ = ()
+
+
+class Dense:
+    """The elements of a constant. Two are equal when their bits are, so 0.0 is not -0.0."""
+
+    def __init__(self, array: Array) -> None:
+        self._key = (array.dtype, array.shape, array.tobytes())
+        self.array: Array = np.frombuffer(self._key[2], array.dtype).reshape(array.shape)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dense) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+def identity(attribute: Any) -> Hashable:
+    """A key that tells apart what `==` does not: 0.0 and -0.0, 1 and True."""
+    return attribute if isinstance(attribute, Dense) else repr(attribute)
+
+
+REQUIRED: Any = object()
+
+
+@frozen
+class Field:
+    """How to read one attribute. `convert` may look at the op's operands and declared types."""
+
+    convert: Callable[[Any, "Operation"], Any]
+    default: Any = REQUIRED
+
+
+def boolean(given: Any, op: "Operation") -> bool:
+    if not isinstance(given, bool | np.bool_):
+        raise ProgramError(f"expected true or false, found {given!r}")
+    return bool(given)
+
+
+def integer(given: Any, op: "Operation") -> int:
+    try:
+        n = operator.index(given)
+    except TypeError:
+        raise ProgramError(f"expected an integer, found {given!r}") from None
+    if not -(2**63) <= n < 2**63:
+        raise ProgramError(f"expected an integer of 64 bits, found {n}")
+    return n
+
+
+def integers(given: Any, op: "Operation") -> tuple[int, ...]:
+    return tuple(integer(n, op) for n in (given if isinstance(given, tuple | list) else [given]))
+
+
+def string(given: Any, op: "Operation") -> str:
+    if not isinstance(given, str):
+        raise ProgramError(f"expected a string, found {given!r}")
+    return str(given)
+
+
+def dtype(given: Any, op: "Operation") -> DType:
+    return as_dtype(given)
+
+
+def shape(given: Any, op: "Operation") -> tuple[int, ...]:
+    sizes = integers(given, op)
+    if any(n < DYNAMIC for n in sizes):
+        raise ShapeError(f"expected sizes that are not negative, found {list(sizes)}")
+    return sizes
+
+
+def axis(given: Any, op: "Operation") -> int:
+    """One axis of the first operand."""
+    return normal_axis(integer(given, op), op.operands[0].ndim)
+
+
+def axes(given: Any, op: "Operation") -> tuple[int, ...]:
+    """A set of axes of the first operand; None means all."""
+    rank = op.operands[0].ndim
+    if given is None:
+        return tuple(range(rank))
+    return tuple(sorted(normal_axes(integers(given, op), rank)))
+
+
+def normal_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise IndexingError(f"axis {axis} is out of range for a tensor of rank {rank}")
+    return axis % rank
+
+
+def normal_axes(axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
+    normal = tuple(normal_axis(axis, rank) for axis in axes)
+    if len(set(normal)) < len(normal):
+        raise ShapeError(f"expected each axis once, found {list(axes)}")
+    return normal

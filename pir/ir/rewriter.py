@@ -1,0 +1,105 @@
+"""Copies ops into a builder. A transform is a subclass that copies some of them differently.
+
+Types are inferred afresh on the way, so a value may be replaced by one of a narrower type.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pir.errors import Error, ShapeError
+from pir.ir.core import Block, Operation, Program, Value, types_of
+from pir.ir.stacks import Stack
+from pir.ir.types import HandleType, Type
+
+if TYPE_CHECKING:
+    from pir.ir.builder import Builder
+
+
+class Rewriter:
+    narrows = False
+    """Whether to find a loop's types from its initial state alone, forgetting what they were."""
+
+    def __init__(self, builder: "Builder") -> None:
+        self.builder = builder
+        self.values: dict[Value, Any] = {}
+        """What stands for each old value. One that is not here stands for itself."""
+
+    def map(self, values: Iterable[Value]) -> list[Any]:
+        known = self.values
+        return [known.get(value, value) for value in values]
+
+    def run(self, program: Program) -> Program:
+        self.block(program.block)
+        return self.builder.finish(check=False)
+
+    def inline(self, program: Program, inputs: Mapping[str, Value]) -> dict[str, Value]:
+        """Copy the program to where the builder stands, and return its outputs."""
+        self.values.update((value, inputs[name]) for name, value in program.inputs.items())
+        for op in program.block.ops:
+            if op.definition.port is None:
+                self.visit(op)
+        return dict(zip(program.outputs, self.map(program.outputs.values()), strict=True))
+
+    def block(self, block: Block) -> None:
+        for op in block.body:
+            self.visit(op)
+
+    def region(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
+        """Copy a region's ops, and return what it yields."""
+        self.values.update(zip(block.arguments, arguments, strict=True))
+        self.block(block)
+        return self.map(block.yielded)
+
+    def visit(self, op: Operation) -> None:
+        builder = self.builder
+        outer, builder.location = builder.location, op.location
+        try:
+            results = self.rewrite(op)
+        except ShapeError as error:
+            if op.regions or op.definition.foreign:
+                raise error.at(op.location, op.name) from None
+            # Narrower types showed that the op must fail; but it may never be reached.
+            fail = builder.op("builtin.fail", message=error.message, types=types_of(op.results))
+            results = fail if isinstance(fail, tuple) else [fail]
+        except Error as error:
+            raise error.at(op.location, op.name) from None
+        finally:
+            builder.location = outer
+        self.values.update(zip(op.results, results, strict=True))
+
+    def rewrite(self, op: Operation) -> Sequence[Any]:
+        """Build what stands for the op, and return what stands for its results."""
+        if op.name == "cf.while":
+            return self.loop(op)
+        if op.name == "cf.if":
+            return self.branch(op)
+        return self.copy(op)
+
+    def loop(self, op: Operation) -> Sequence[Any]:
+        condition, *state = self.map(op.operands)
+        types = None if self.narrows else types_of(op.results)
+        (body,) = op.regions
+        return self.builder.loop(condition, state, lambda *xs: self.region(body, xs), types)
+
+    def branch(self, op: Operation) -> Sequence[Any]:
+        (condition,) = self.map(op.operands)
+        then, otherwise = (partial(self.region, region, ()) for region in op.regions)
+        return self.builder.branch(condition, then, otherwise)
+
+    def copy(self, op: Operation) -> Sequence[Value]:
+        operands = self.map(op.operands)
+        regions = [self._copy_region(region) for region in op.regions]
+        types = self.declared_types(op, operands) if op.definition.declared else None
+        return self.builder.create(op.definition, operands, op.attributes, regions, types).results
+
+    def declared_types(self, op: Operation, operands: Sequence[Value]) -> Sequence[Type] | None:
+        """As they were; but an op that reads a stack follows the pushes if all are in place."""
+        if operands and isinstance(operands[0].type, HandleType) and not op.definition.foreign:
+            old, new = Stack.of(op.operands[0]), Stack.of(operands[0])
+            if new != old and len(new.pushes) == len(old.pushes) and new.record() is not None:
+                return None
+        return types_of(op.results)
+
+    def _copy_region(self, block: Block) -> Block:
+        return self.builder.region(lambda *xs: self.region(block, xs), types_of(block.arguments))

@@ -1,0 +1,30 @@
+"""Where an op came from: a position in a text, or a line of Python."""
+
+import os
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+_LIBRARY = os.path.dirname(__file__) + os.sep
+
+
+class Location(NamedTuple):
+    """Lines and columns count from 1; 0 means that there is none."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return ":".join([self.file, *(str(n) for n in (self.line, self.column) if n)])
+
+
+def caller() -> Location:
+    """The innermost line of Python that is the user's own."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if not file.startswith(_LIBRARY) and frame.f_globals.get("__name__") != "contextlib":
+            return Location(file, frame.f_lineno)
+        frame = frame.f_back
+    return Location("<unknown>")

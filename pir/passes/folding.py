@@ -1,0 +1,82 @@
+"""Constant folding, and the simplifications that ops state for themselves.
+
+    a = 2.0 * 3.0
+    b = x * 1.0
+    c = if true { a + b } else { x }        becomes        c = 6.0 + x
+
+Nothing here changes a bit of any result: `x * 0` stays, since `x` may be infinite.
+"""
+
+from collections.abc import Sequence
+
+from pir.dialects.tensor.constants import constant_of
+from pir.errors import Error
+from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir.definition import Effect
+from pir.ir.types import TensorType
+from pir.providers import provider
+
+_LARGEST = 32
+"""A larger result is better computed when needed than stored in the program."""
+
+
+def fold(program: Program) -> Program:
+    """Compute what is constant, and apply each op's own simplifications."""
+    return Folder(Builder()).run(program)
+
+
+def _known_truth(condition: Value) -> bool | None:
+    array = constant_of(condition)
+    return None if array is None or array.size != 1 else bool(array.item())
+
+
+class Folder(Rewriter):
+    def branch(self, op: Operation) -> Sequence[Value]:
+        truth = _known_truth(*self.map(op.operands))
+        return super().branch(op) if truth is None else self.region(op.regions[not truth], ())
+
+    def loop(self, op: Operation) -> Sequence[Value]:
+        condition, *initial = self.map(op.operands)
+        if _known_truth(condition) is False:
+            return initial
+        (body,) = op.regions
+        # State that is handed on unchanged is no state: it is its first value throughout.
+        slots = zip(op.operands[1:], body.arguments, body.yielded[1:], strict=True)
+        kept = [i for i, (first, now, then) in enumerate(slots) if then not in {first, now}]
+
+        def merged(values: Sequence[Value]) -> list[Value]:
+            changing = dict(zip(kept, values, strict=True))
+            return [changing.get(i, value) for i, value in enumerate(initial)]
+
+        def trip(*state: Value) -> Sequence[Value]:
+            again, *after = self.region(body, merged(state))
+            return [again, *(after[i] for i in kept)]
+
+        types = None if self.narrows else [op.results[i].type for i in kept]
+        return merged(self.builder.loop(condition, [initial[i] for i in kept], trip, types))
+
+    def copy(self, op: Operation) -> Sequence[Value]:
+        results = super().copy(op)
+        new = results[0].op if len(results) == 1 else None
+        if new is None or new.regions or new.definition.effect is not Effect.NONE:
+            return results
+        simpler = self._evaluate(new)
+        if simpler is None and (simplify := new.definition.simplify):
+            simpler = simplify(*new.operands, **new.attributes)
+            if simpler is not None and (folded := self._evaluate(simpler.op)) is not None:
+                simpler = folded
+        return results if simpler is None else [simpler]
+
+    def _evaluate(self, op: Operation | None) -> Value | None:
+        if op is None or not op.operands or len(op.results) != 1 or op.has_effects() or op.regions:
+            return None
+        type = op.result.type
+        if not isinstance(type, TensorType) or type.size > _LARGEST:
+            return None
+        arrays = [constant_of(value) for value in op.operands]
+        if not type.is_static or any(array is None for array in arrays):
+            return None
+        try:
+            return self.builder.constant(provider("evaluate")(op, arrays), type.dtype)
+        except Error:
+            return None  # it is an error only if the program gets here

@@ -1,0 +1,46 @@
+"""Loop-invariant code motion.
+
+    while ... { y = y * exp(k) }        becomes        e = exp(k); while ... { y = y * e }
+
+Only an op that cannot fail moves, since the loop may take no trip. Nothing leaves a branch but
+a constant: the branch may be there to avoid the work.
+"""
+
+from collections.abc import Sequence
+
+from pir.dialects.cf.control import WHILE
+from pir.dialects.tensor.shapes import BROADCAST_TO
+from pir.ir import Block, Builder, Operation, Program, Rewriter, Value
+from pir.ir.definition import Effect
+
+
+def hoist_invariants(program: Program) -> Program:
+    """Move what is the same on every trip to before its loop."""
+    return _Hoister(Builder()).run(program)
+
+
+class _Hoister(Rewriter):
+    def __init__(self, builder: Builder) -> None:
+        super().__init__(builder)
+        self.open: list[tuple[Block, bool]] = []
+        """The new blocks around the builder, outermost first, and whether each is a loop's."""
+
+    def block(self, block: Block) -> None:
+        is_loop = block.parent is not None and block.parent.definition is WHILE
+        self.open.append((self.builder.block, is_loop))
+        super().block(block)
+        self.open.pop()
+
+    def copy(self, op: Operation) -> Sequence[Value]:
+        definition = op.definition
+        # A broadcast costs nothing where it is used, and a whole tensor if it is kept.
+        if definition.effect is not Effect.NONE or definition is BROADCAST_TO:
+            return super().copy(op)
+        if not definition.safe(op):
+            return super().copy(op)
+        needed = {value.block for value in self.map(op.operands)}
+        for target, is_loop in reversed(self.open):
+            if target in needed or (needed and not is_loop):
+                break
+        with self.builder.inside(target):
+            return super().copy(op)

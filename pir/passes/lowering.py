@@ -1,0 +1,19 @@
+"""Replaces each op that is defined by other ops. Autodiff and the engines see only the rest."""
+
+from collections.abc import Sequence
+
+from pir.ir import Builder, Operation, Program, Rewriter, Value
+
+
+class _Expander(Rewriter):
+    def rewrite(self, op: Operation) -> Sequence[Value]:
+        if expand := op.definition.expand:
+            return [expand(*self.map(op.operands), **op.attributes)]
+        return super().rewrite(op)
+
+
+def lower(program: Program) -> Program:
+    """Rewrite a program in the `tensor` and `cf` ops that engines run."""
+    if any(op.definition.expand for op in program.block.walk()):
+        program = _Expander(Builder()).run(program)
+    return program

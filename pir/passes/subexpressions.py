@@ -1,0 +1,42 @@
+"""Common subexpression elimination.
+
+a = sin(x)
+b = sin(x)
+c = a + b        becomes        a = sin(x); c = a + a
+"""
+
+from collections.abc import Hashable, Sequence
+
+from pir.ir import Block, Builder, Operation, Program, Rewriter, Value, types_of
+from pir.ir.attributes import identity
+from pir.ir.definition import Effect
+
+
+def merge_subexpressions(program: Program) -> Program:
+    """Reuse the result of an earlier op that is the same, and has no effects."""
+    return _Merger(Builder()).run(program)
+
+
+class _Merger(Rewriter):
+    def __init__(self, builder: Builder) -> None:
+        super().__init__(builder)
+        self.visible: dict[Hashable, Sequence[Value]] = {}
+
+    def block(self, block: Block) -> None:
+        outer = len(self.visible)
+        super().block(block)
+        while len(self.visible) > outer:
+            self.visible.popitem()
+
+    def copy(self, op: Operation) -> Sequence[Value]:
+        if op.regions or op.definition.effect is not Effect.NONE:
+            return super().copy(op)
+        key = (
+            op.definition,
+            tuple(map(id, self.map(op.operands))),
+            tuple((name, identity(value)) for name, value in op.attributes.items()),
+            types_of(op.results),
+        )
+        if key not in self.visible:
+            self.visible[key] = super().copy(op)
+        return self.visible[key]

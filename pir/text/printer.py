@@ -1,0 +1,62 @@
+"""Program to text. Every type is written, and every number so that it reads back bit for bit."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from pir.dialects.builtin import NULL
+from pir.ir import Block, Operation, Program, Value
+from pir.ir.types import HandleType
+from pir.text.literals import spell_attribute, spell_key
+
+VERSION = 1
+
+
+def print_program(program: Program) -> str:
+    return "\n".join([f"version {VERSION}", "{", *_Printer().block(program.block, "    "), "}\n"])
+
+
+def _types(values: Iterable[Value]) -> str:
+    return ", ".join([str(value.type) for value in values])
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self.names: dict[Value, str] = {}
+        self.counts: Counter[str] = Counter()
+
+    def define(self, value: Value) -> str:
+        prefix = "" if value.op else "arg_"
+        if isinstance(value.type, HandleType):
+            prefix = f"{value.type.name.lower()}_"
+        self.names[value] = name = f"%{prefix}{self.counts[prefix]}"
+        self.counts[prefix] += 1
+        return name
+
+    def block(self, block: Block, indent: str) -> Iterator[str]:
+        for op in block.ops:
+            if op.definition is NULL:
+                self.names[op.result] = "<<NULL VALUE>>"
+            else:
+                yield from self.op(op, indent)
+
+    def op(self, op: Operation, indent: str) -> Iterator[str]:
+        operands = [self.names.get(value, "%undefined") for value in op.operands]
+        if len(op.regions) == 1 and operands:
+            operands[0] = f"cond={operands[0]}"
+            operands[1:2] = [f"inputs={name}" for name in operands[1:2]]
+        results = ", ".join(map(self.define, op.results))
+        line = f'{indent}({results}) = "{op.name}" ({", ".join(operands)})'
+        if op.attributes:
+            pairs = sorted(op.attributes.items())
+            line += f" {{{','.join(f'{spell_key(k)}:{spell_attribute(v)}' for k, v in pairs)}}}"
+        if not op.regions:
+            yield f"{line} : ({_types(op.operands)}) -> {_types(op.results)}".rstrip()
+            return
+        yield f"{line} -> {_types(op.results)} {{" if op.results else f"{line} {{"
+        for position, region in enumerate(op.regions):
+            if position:
+                yield f"{indent}}} else {{"
+            if region.arguments or not (region.ops or position):
+                yield f"{indent}^{', '.join(map(self.define, region.arguments))}"
+            yield from self.block(region, indent + "    ")
+        yield f"{indent}}}"
