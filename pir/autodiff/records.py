@@ -47,7 +47,10 @@ def substitute(block: Block, new: Mapping[Value, Value]) -> None:
 
 
 def measure_early(forward: Block, backward: Block) -> None:
-    """Where only the size of a forward value is read, read it in the forward region."""
+    """Where only the size of a forward value is read, read it as soon as that value is made.
+
+    Any later, and the read would keep the value from being updated in place.
+    """
     builder = forward.builder
     sizes: dict[tuple[int, object], Value] = {}
     moved: dict[Value, Value] = {}
@@ -55,7 +58,9 @@ def measure_early(forward: Block, backward: Block) -> None:
         if op.definition in (DIM, LENGTH) and op.operands[0].block is forward:
             key = id(op.operands[0]), op.attributes.get("axis")
             if key not in sizes:
-                with builder.inside(forward), builder.at(op.location):
+                maker = op.operands[0].op
+                position = 0 if maker is None else forward.ops.index(maker) + 1
+                with builder.splice(forward, position), builder.at(op.location):
                     sizes[key] = builder.create(op.definition, op.operands, op.attributes).result
             moved[op.result] = sizes[key]
     substitute(backward, moved)
@@ -96,9 +101,8 @@ def connect(
         return [x for x in op.operands if x.block is not builder.root]
 
     record = [value for value in cheapest_cut(needed, sources, _bytes) if value.block is forward]
-    start = Block(builder)
     replay = Rewriter(builder)
-    with builder.inside(start):
+    with builder.splice(backward, 0):
         if record or always_push:
             _, inlet, outlet = stack().origin.results
             with builder.inside(forward):
@@ -111,9 +115,6 @@ def connect(
             if op.results and op.results[0] in again and op.results[0] not in replay.values:
                 replay.visit(op)
     substitute(backward, replay.values)
-    for op in start.ops:
-        op.block = backward
-    backward.ops[:0] = start.ops
 
 
 def _ancestors(values: Sequence[Value], block: Block, given: set[Value]) -> set[Value]:

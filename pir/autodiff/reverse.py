@@ -10,6 +10,7 @@ The forward block is the transform's own copy, and gains its pushes and counters
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Any
 
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.records import connect
@@ -21,6 +22,7 @@ from pir.dialects.tensor.elementwise import ADD, SUBTRACT
 from pir.dialects.tensor.shapes import apply
 from pir.errors import UnsupportedError
 from pir.ir import Block, Builder, Operation, Value
+from pir.ir.definition import OpDef
 from pir.ir.stacks import Stack
 
 
@@ -110,19 +112,16 @@ class Reverse:
         self.sweep(region.body, cotangents)
         return [cotangents.take(value) for value in wanted]
 
-    def _first(self, make: Callable[[], Operation]) -> Operation:
+    def _first(self, definition: OpDef, **attributes: Any) -> Operation:
         """Add an op at the very start of the forward program, where every region can see it."""
-        root = self.builder.root
-        with self.builder.inside(root):
-            op = make()
-        root.ops.insert(0, root.ops.pop())
-        return op
+        with self.builder.splice(self.builder.root, 0):
+            return self.builder.create(definition, [], attributes)
 
     def _new_stack(self) -> Stack:
-        return Stack(self._first(lambda: self.builder.create(CREATE_STACK, [], {})))
+        return Stack(self._first(CREATE_STACK))
 
     def _count_trips(self, loop: Operation) -> Value:
-        zero = self._first(lambda: self.builder.create(CONSTANT, [], {"value": 0})).result
+        zero = self._first(CONSTANT, value=0).result
         return add_state(loop, zero, lambda trips: trips + 1)
 
     def _has_elements(self, stack: Stack) -> Value:

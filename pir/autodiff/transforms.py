@@ -16,7 +16,8 @@ from pir.ir import Block, Builder, Program, Rewriter, Value, verify
 from pir.ir.stacks import Stack
 from pir.ir.types import DYNAMIC, HandleType, TensorType
 from pir.location import Location
-from pir.passes import lower, optimize
+from pir.passes import optimize
+from pir.passes.lowering import lower
 from pir.passes.stack_threading import thread_stacks
 
 

@@ -10,15 +10,22 @@ from pir.autodiff import gradient, split_vjp
 from pir.dialects.tensor.constants import as_array
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import may_equal, narrow
-from pir.errors import InputError, ShapeError, TypeMismatchError, count
+from pir.errors import Error, InputError, ShapeError, TypeMismatchError, count
 from pir.frontend import trees
 from pir.frontend.eager import call, reusable
 from pir.frontend.staging import Abstract, Staged, check_callable, stage
 from pir.frontend.tracing import Tracer, current_trace, is_weak, lift, on_values
-from pir.ir.types import TensorType
+from pir.ir.types import Array, TensorType
 from pir.location import caller
 
 Tree = trees.Tree
+
+
+def _as_array(given: Any) -> Array:
+    try:
+        return as_array(given)
+    except Error as error:
+        raise error.at(caller()) from None
 
 
 def _stage(
@@ -27,7 +34,7 @@ def _stage(
     """Trace a function of the arguments to differentiate by. It always returns (result, aux)."""
     leaves, structure = trees.flatten(tuple(primals))
     if current_trace() is None:
-        arrays = [as_array(leaf) for leaf in leaves]
+        arrays: list[Any] = [_as_array(leaf) for leaf in leaves]
         types = [TensorType(array.shape, array.dtype) for array in arrays]
     else:
         arrays = [lift(leaf) for leaf in leaves]
@@ -154,7 +161,7 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
 
 
 def _seed(given: Any, shape: tuple[int, ...], type: TensorType) -> Any:
-    seed = as_array(given) if current_trace() is None else lift(given)
+    seed = _as_array(given) if current_trace() is None else lift(given)
     found = seed.value.shape if isinstance(seed, Tracer) else seed.shape
     if not may_equal(found, shape):
         raise ShapeError(

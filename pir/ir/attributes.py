@@ -44,6 +44,8 @@ def identity(attribute: Any) -> Hashable:
 
 
 REQUIRED: Any = object()
+OPTIONAL: Any = object()
+"""As a default: an op that is not given the attribute does not have it."""
 
 
 @frozen

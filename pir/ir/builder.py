@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from pir.errors import Error, ProgramError, TypeMismatchError, listing
-from pir.ir.attributes import REQUIRED
+from pir.ir.attributes import OPTIONAL, REQUIRED
 from pir.ir.core import Block, Operation, Program, Value, types_of, values_of
 from pir.ir.definition import OpDef, lookup
 from pir.ir.rewriter import Rewriter
@@ -126,6 +126,16 @@ class Builder:
             self.block = outer
 
     @contextmanager
+    def splice(self, block: Block, position: int) -> Iterator[None]:
+        """Put the ops that the `with` block adds at a position in `block`, not at its end."""
+        draft = Block(self)
+        with self.inside(draft):
+            yield
+        for op in draft.ops:
+            op.block = block
+        block.ops[position:position] = draft.ops
+
+    @contextmanager
     def at(self, location: Location) -> Iterator[None]:
         outer, self.location = self.location, location
         try:
@@ -161,6 +171,7 @@ class Builder:
         state: Sequence[Any],
         body: Body,
         types: Sequence[Type] | None = None,
+        **attributes: Any,
     ) -> tuple[Value, ...]:
         """Add a `cf.while`. `body` takes the state, and returns the next condition and state.
 
@@ -173,7 +184,7 @@ class Builder:
             block = self.region(body, current)
             wider = _widen(current, types_of(block.yielded[1:]))
             if wider == current:
-                return self.create(lookup("cf.while"), operands, {}, [block]).results
+                return self.create(lookup("cf.while"), operands, attributes, [block]).results
             block.discard()
             current = wider
 
@@ -224,6 +235,8 @@ def _read_attributes(op: Operation, given: Mapping[str, Any]) -> dict[str, Any]:
         value = given.get(key, field.default)
         if value is REQUIRED:
             raise ProgramError(f"expected an attribute {key!r}")
+        if value is OPTIONAL:
+            continue
         try:
             read[key] = field.convert(value, op)
         except ProgramError as error:

@@ -78,15 +78,17 @@ def no_gradient(op: "Operation", *cotangents: "Value | None") -> Sequence[Cotang
     return ()
 
 
+def _range(n: int | tuple[int, int]) -> tuple[int, int]:
+    return (n, n) if isinstance(n, int) else n
+
+
 @frozen(eq=False)
 class OpDef:
     name: str
     doc: str
     infer: Callable[["Operation"], Sequence[Type]]
     """The type rule, and so the verifier. Types that were declared are in `op.results`."""
-    operands: tuple[int, int] = field(
-        default=(1, 1), converter=lambda n: (n, n) if isinstance(n, int) else n
-    )
+    operands: tuple[int, int] = field(default=(1, 1), converter=_range)
     """How many it takes: a number, or the least and the most."""
     attributes: Mapping[str, Field] = MappingProxyType({})
     regions: int = 0
@@ -103,6 +105,11 @@ class OpDef:
     port: Port | None = None
     vjp: Callable[..., Sequence[Cotangent]] | None = None
     """`(op, *cotangents of results) -> cotangents of the leading operands`; None is zero."""
+    linear: bool = False
+    """Whether it is linear in all its float operands together, as every index map is.
+
+    Forward mode applies such an op to the tangents. For any other it transposes `vjp`.
+    """
     simplify: Callable[..., "Value | None"] | None = None
     """`(*operands, **attributes)` -> a simpler value with the very same elements, or None."""
     expand: Callable[..., "Value"] | None = None

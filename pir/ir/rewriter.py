@@ -80,7 +80,9 @@ class Rewriter:
         condition, *state = self.map(op.operands)
         types = None if self.narrows else types_of(op.results)
         (body,) = op.regions
-        return self.builder.loop(condition, state, lambda *xs: self.region(body, xs), types)
+        return self.builder.loop(
+            condition, state, lambda *xs: self.region(body, xs), types, **op.attributes
+        )
 
     def branch(self, op: Operation) -> Sequence[Any]:
         (condition,) = self.map(op.operands)

@@ -1,5 +1,5 @@
-"""The `cf` dialect: loops, branches, stacks and lists."""
+"""The `cf` dialect: loops, branches, stacks, lists, and functions with rules of their own."""
 
-from pir.dialects.cf import control, lists, stacks
+from pir.dialects.cf import control, lists, rules, stacks
 
-__all__ = ["control", "lists", "stacks"]
+__all__ = ["control", "lists", "rules", "stacks"]

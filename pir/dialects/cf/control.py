@@ -1,11 +1,13 @@
 """The one loop and the one branch. Their regions may use any value from around them."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from pir.dialects.builtin import check_data
 from pir.dialects.tensor.shapes import Size
 from pir.errors import ProgramError, TypeMismatchError, count
-from pir.ir import Block, Builder, Operation, Value, types_of
+from pir.ir import Block, Builder, Operation, Value, attributes, types_of
+from pir.ir.attributes import OPTIONAL, Field
 from pir.ir.definition import MANY, define
 from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType, Type, fits, join_each, spell
 from pir.location import Location
@@ -52,11 +54,20 @@ def check_loop(op: Operation, agree: Callable[[Type, Type], bool]) -> None:
             )
 
 
-@define("cf.while", operands=(1, MANY), regions=1)
+def _budget(given: Any, op: Operation) -> int:
+    if isinstance(given, bool) or (n := attributes.integer(given, op)) < 1:
+        raise ProgramError(f"expected an integer that is at least 1, found {given!r}")
+    return n
+
+
+@define(
+    "cf.while", operands=(1, MANY), attributes={"checkpoints": Field(_budget, OPTIONAL)}, regions=1
+)
 def WHILE(op: Operation) -> Sequence[Type]:
     """Takes a condition and a state. While it holds, the body yields the next of each.
 
-    The state's types may be wider than its values', which is how it changes shape.
+    The state's types may be wider than its values', which is how it changes shape. With
+    `checkpoints`, reverse mode keeps at most that many states, and computes the others again.
     """
     check_loop(op, fits)
     types = types_of(op.regions[0].arguments)
@@ -89,7 +100,11 @@ def YIELD(op: Operation) -> Sequence[Type]:
 
 
 def repeat(
-    builder: Builder, trips: Size, state: Sequence[Value], body: Callable[..., Sequence[Value]]
+    builder: Builder,
+    trips: Size,
+    state: Sequence[Value],
+    body: Callable[..., Sequence[Value]],
+    **attributes: Any,
 ) -> Sequence[Value]:
     """`for i in range(trips): state = body(i, *state)`."""
 
@@ -98,7 +113,7 @@ def repeat(
         return after < trips, after, *state
 
     zero = builder.constant(0, INT64)
-    return builder.loop(zero < trips, [zero, *state], trip)[1:]
+    return builder.loop(zero < trips, [zero, *state], trip, **attributes)[1:]
 
 
 def add_state(loop: Operation, initial: Value, step: Callable[[Value], Value]) -> Value:

@@ -92,10 +92,17 @@ def _spread(cotangents: Sequence[Value], record: Sequence[Value]) -> list[Value 
     return [next(rest) if has_cotangent(x.type) else None for x in record]
 
 
+def _is_static(fields: Sequence[Type]) -> bool:
+    return all(isinstance(type, TensorType) and type.is_static for type in fields)
+
+
 def _set_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     records, index, *record = op.operands
-    by_record = get(g, index)
-    old = [x for x in get(records, index) if has_cotangent(x.type)]
+    old = by_record = get(g, index)
+    if not _is_static(fields_of(g)):
+        # Read just before the update, so that a record holds the old sizes and not the whole list.
+        with g.builder.splice(op.block, op.block.ops.index(op)):
+            old = tuple(x for x in get(records, index) if has_cotangent(x.type))
     return replace(g, index, *map(zeros_like, old)), None, *_spread(by_record, record)
 
 
@@ -178,7 +185,7 @@ def cotangent_type(type: Type) -> Type:
     return type
 
 
-def _tabulate(like: Value, type: Type, record: Callable[[Value], Sequence[Value]]) -> Value:
+def tabulate(like: Value, type: Type, record: Callable[[Value], Sequence[Value]]) -> Value:
     """The list of `record(i)`, for each position `i` of `like`."""
     assert isinstance(type, ListType)
     builder = like.builder
@@ -190,15 +197,29 @@ def zeros_like(x: Value) -> Value:
     """The zero cotangent of a tensor or a list."""
     if isinstance(x.type, TensorType):
         return full_like(x, 0)
-    record = lambda i: [zeros_like(f) for f in get(x, i) if has_cotangent(f.type)]  # noqa: E731
-    return _tabulate(x, cotangent_type(x.type), record)
+    fields = [type for type in fields_of(x) if has_cotangent(type)]
+
+    def record(i: Value) -> Sequence[Value]:
+        if _is_static(fields):  # then only the length of `x` is needed
+            return [placeholder(x.builder, type) for type in fields]
+        return [zeros_like(field) for field in get(x, i) if has_cotangent(field.type)]
+
+    return tabulate(x, cotangent_type(x.type), record)
+
+
+def placeholder(builder: Builder, type: Type) -> Value:
+    """Some value of a type: zeros, with a size of 0 for each -1, or an empty list."""
+    if isinstance(type, ListType):
+        return empty_list(builder, type.fields)
+    assert isinstance(type, TensorType)
+    return broadcast_to(builder.constant(0, type.dtype), [max(n, 0) for n in type.shape])
 
 
 def add(a: Value, b: Value) -> Value:
     """The sum of two cotangents of one value."""
     if isinstance(a.type, TensorType):
         return a + b
-    return _tabulate(a, a.type, lambda i: list(map(add, get(a, i), get(b, i))))
+    return tabulate(a, a.type, lambda i: list(map(add, get(a, i), get(b, i))))
 
 
 def conform(g: Value, type: Type) -> Value:
@@ -208,4 +229,4 @@ def conform(g: Value, type: Type) -> Value:
     if isinstance(type, TensorType):
         return narrow(g, type)
     assert isinstance(type, ListType)
-    return _tabulate(g, type, lambda i: list(map(conform, get(g, i), type.fields)))
+    return tabulate(g, type, lambda i: list(map(conform, get(g, i), type.fields)))

@@ -1,0 +1,109 @@
+"""Functions with a derivative rule of their own.
+
+Each op holds its function and its rule as regions, so the rule survives printing, `vmap` and any
+pass. Engines see none of them: `inline_rules` leaves only what each one computes.
+"""
+
+from collections.abc import Sequence
+
+from pir.dialects.builtin import check_data
+from pir.dialects.cf.lists import has_cotangent
+from pir.errors import TypeMismatchError
+from pir.ir import Block, Operation, Value, attributes, types_of
+from pir.ir.attributes import Field
+from pir.ir.definition import MANY, define
+from pir.ir.types import Type, join_each, spell
+
+_NAME = {"name": Field(attributes.string, "a function")}
+
+
+def floats(values: Sequence[Value]) -> list[Value]:
+    """Those that have a tangent, and a cotangent."""
+    return [value for value in values if has_cotangent(value.type)]
+
+
+def _expect(role: str, wanted: Sequence[Value], found: Sequence[Value]) -> None:
+    if join_each(types_of(wanted), types_of(found)) is None:
+        raise TypeMismatchError(
+            f"expected {role} to be {spell(types_of(wanted))}, found {spell(types_of(found))}"
+        )
+
+
+def _call(op: Operation) -> Block:
+    """Check that the first region can be called on the operands, and return it."""
+    function = op.regions[0]
+    _expect("the function's arguments", op.operands, function.arguments)
+    check_data(types_of(op.operands), "an argument")
+    check_data(types_of(function.yielded), "yielded")
+    check_data(types_of(op.captures()), "used from outside")
+    return function
+
+
+def _results(function: Block, rule: Block) -> Sequence[Type]:
+    """A derivative takes its results from the rule, so the types must hold those too."""
+    results = rule.yielded[: len(function.yielded)]
+    _expect("the rule's results", function.yielded, results)
+    return join_each(types_of(function.yielded), types_of(results)) or ()
+
+
+@define("cf.custom_jvp", operands=(0, MANY), attributes=_NAME, regions=2)
+def CUSTOM_JVP(op: Operation) -> Sequence[Type]:
+    """Calls the first region on the operands. The second stands for it in every derivative.
+
+    That takes the operands and then the tangents of those that are floats, and yields the same
+    for the results.
+    """
+    function, rule = _call(op), op.regions[1]
+    _expect("the rule's arguments", [*op.operands, *floats(op.operands)], rule.arguments)
+    _expect("what the rule yields", [*function.yielded, *floats(function.yielded)], rule.yielded)
+    return _results(function, rule)
+
+
+@define("cf.custom_vjp", operands=(0, MANY), attributes=_NAME, regions=3)
+def CUSTOM_VJP(op: Operation) -> Sequence[Type]:
+    """Calls the first region on the operands. The other two stand for it in every derivative.
+
+    The second takes the operands, and yields the results and then some residuals. The third takes
+    those and the cotangents of the float results, and yields the cotangents of the float operands.
+    """
+    function, (forward, backward) = _call(op), op.regions[1:]
+    _expect("the forward rule's arguments", op.operands, forward.arguments)
+    given = [*forward.yielded[len(function.yielded) :], *floats(function.yielded)]
+    _expect("the backward rule's arguments", given, backward.arguments)
+    _expect("what the backward rule yields", floats(op.operands), backward.yielded)
+    return _results(function, forward)
+
+
+@define("cf.opaque", operands=(0, MANY), attributes=_NAME, regions=1)
+def OPAQUE(op: Operation) -> Sequence[Type]:
+    """Calls its region on the operands, and has no derivative. It ends a rule that recurs."""
+    return types_of(_call(op).yielded)
+
+
+@define("cf.checkpoint", operands=0, regions=1)
+def CHECKPOINT(op: Operation) -> Sequence[Type]:
+    """Gives what its region yields. Reverse mode records nothing within, and runs it again."""
+    return types_of(_call(op).yielded)
+
+
+@define("cf.root", regions=1)
+def ROOT(op: Operation) -> Sequence[Type]:
+    """The operand: a vector of floats, for which the region yields zeros.
+
+    It is differentiated by the implicit function theorem, with respect to the values that the
+    region uses from outside. How the operand was found plays no part.
+    """
+    (x,) = op.operands
+    if x.ndim != 1 or x.dtype.kind != "f":
+        raise TypeMismatchError(f"expected a vector of floats, found {x.type}")
+    _expect("the residual", op.operands, _call(op).yielded)
+    return [x.type]
+
+
+@define("cf.give_up", operands=2, attributes={"message": Field(attributes.string)})
+def GIVE_UP(op: Operation) -> Sequence[Type]:
+    """Stands for a solution that was not found: raises `message`, and the error that was left."""
+    solution, error = op.operands
+    if error.ndim:
+        raise TypeMismatchError(f"expected the error as one number, found {error.type}")
+    return [solution.tensor]
