@@ -1,5 +1,5 @@
 """Derivatives, as transforms from program to program."""
 
-from pir.autodiff.transforms import differentiate, gradient, split_vjp
+from pir.autodiff.transforms import differentiate, gradient, pullback, split_vjp
 
-__all__ = ["differentiate", "gradient", "split_vjp"]
+__all__ = ["differentiate", "gradient", "pullback", "split_vjp"]

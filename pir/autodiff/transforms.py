@@ -1,9 +1,10 @@
 """Reverse mode on whole programs: a gradient in one program, or a pullback in a second one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pir.autodiff.activity import active_values
 from pir.autodiff.cotangents import Cotangents
+from pir.autodiff.functions import Function
 from pir.autodiff.records import measure_early, remove_unused
 from pir.autodiff.reverse import Reverse
 from pir.dialects.builtin import declare_input
@@ -12,7 +13,7 @@ from pir.dialects.cf.stacks import FREEZE, OPEN
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.shapes import full_like
 from pir.errors import InputError, TypeMismatchError, listing, suggestion
-from pir.ir import Block, Builder, Program, Rewriter, Value, verify
+from pir.ir import Block, Builder, Program, Rewriter, Value, types_of, verify
 from pir.ir.stacks import Stack
 from pir.ir.types import DYNAMIC, HandleType, TensorType
 from pir.location import Location
@@ -117,30 +118,48 @@ def split_vjp(program: Program, wrt: Sequence[str], of: Sequence[str]) -> tuple[
     remove_unused(draft)
     measure_early(builder.root, draft)
 
-    pullback = Rewriter(Builder())
+    second = Rewriter(Builder())
     arguments = [
-        declare_input(pullback.builder, name, seed.type)
+        declare_input(second.builder, name, seed.type)
         for name, seed in zip(of, draft.arguments, strict=True)
     ]
 
     def hand_over(value: Value) -> Value:
-        name = f"residual {len(pullback.values)}"
+        name = f"residual {len(second.values)}"
         builder.output(name, value)
-        return declare_input(pullback.builder, name, value.type)
+        return declare_input(second.builder, name, value.type)
 
     for value in draft.captures():
-        if value in pullback.values:
+        if value in second.values:
             continue
         if isinstance(value.type, HandleType):
             handles = Stack.of(value).origin.results
             records = hand_over(builder.create(FREEZE, handles[:1], {}).result)
-            opened = pullback.builder.create(OPEN, [records], {})
-            pullback.values.update(zip(handles, opened.results, strict=True))
+            opened = second.builder.create(OPEN, [records], {})
+            second.values.update(zip(handles, opened.results, strict=True))
         elif constant := value.made_by(CONSTANT):
-            pullback.visit(constant)
+            second.visit(constant)
         else:
-            pullback.values[value] = hand_over(value)
-    for name, total in zip(wrt, pullback.region(draft, arguments), strict=True):
-        pullback.builder.output(name, total)
+            second.values[value] = hand_over(value)
+    for name, total in zip(wrt, second.region(draft, arguments), strict=True):
+        second.builder.output(name, total)
     draft.discard()
-    return optimize(builder.finish(check=False)), optimize(pullback.builder.finish(check=False))
+    return optimize(builder.finish(check=False)), optimize(second.builder.finish(check=False))
+
+
+def pullback(
+    function: Callable[..., Value], primals: Sequence[Value], cotangent: Value
+) -> list[Value]:
+    """The cotangents of a function's arguments, built where their builder stands."""
+    builder = cotangent.builder
+    region = builder.region(lambda *xs: [function(*xs)], types_of(primals))
+    closed = Function.of(region)
+    region.discard()
+    inner, forward = _forward(closed.program)
+    (result,), inputs = forward.outputs.values(), list(forward.inputs.values())
+    with inner.at(builder.location or _location(result)):
+        seed = declare_input(inner, "seed", cotangent.type)
+        for i, total in enumerate(_backward(inputs[: len(primals)], [(result, seed)], inner)):
+            inner.output(f"cotangent {i}", total)
+    whole = Function(optimize(inner.finish(check=False)))
+    return whole(builder, *primals, *closed.captured, cotangent)[1:]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 from pir.errors import ProgramError, TypeMismatchError
 from pir.ir.definition import Effect, OpDef
 from pir.ir.operators import Operators
-from pir.ir.types import DType, Shape, TensorType, Type
+from pir.ir.types import Array, DType, Shape, TensorType, Type
 from pir.location import Location, caller
 from pir.providers import provider
 
@@ -213,6 +213,16 @@ class Program:
     @property
     def outputs(self) -> dict[str, Value]:
         return {name: op.operands[0] for name, op in self._ports(is_input=False)}
+
+    @property
+    def defaults(self) -> dict[str, Array]:
+        """The values of the inputs that may be left out, such as a saved model's parameters."""
+        found = ((name, op.attributes.get("default")) for name, op in self._ports(is_input=True))
+        return {name: default.array for name, default in found if default is not None}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run it like a traced function: on arrays, or inside `jit`, `grad` and the like."""
+        return provider("call")(self, args, kwargs)
 
     def __str__(self) -> str:
         return cast(str, provider("printer")(self))
