@@ -12,13 +12,13 @@ from pir.dialects.cf import lists, stacks
 from pir.dialects.cf.control import IF, WHILE, YIELD
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.indexing import INDEX
-from pir.dialects.tensor.shapes import DIM
+from pir.dialects.tensor.shapes import DIM, SIZE
 from pir.ir import Block, Operation, Program, Value
 from pir.ir.definition import Family
 from pir.ir.types import HandleType, TensorType
 
 _FRESH_FAMILIES = (Family.ELEMENTWISE, Family.REDUCTION, Family.CONTRACTION)
-_READERS = (INDEX, DIM, lists.GET, lists.LENGTH)
+_READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
 
 
 def compile_program(program: Program) -> Callable[[Sequence[Any]], Sequence[Any]]:
@@ -87,7 +87,7 @@ class _Assembler:
         kept: Collection[Value] = (),
     ) -> ins.Code:
         """`targets` are the slots that the yield fills, and `kept` outlives the block."""
-        steps = []
+        steps: list[tuple[ins.Instruction, Operation, list[int]]] = []
         life = lifetimes([OpStep(op) for op in block.ops], [*block.arguments, *inherited])
         for op, last_uses in zip(block.ops, life.ending, strict=True):
             if op.definition is CONSTANT:

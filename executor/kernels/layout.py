@@ -8,10 +8,10 @@ from executor.kernels.registry import Kernel, binder, kernel
 from pir.dialects.tensor.shapes import merge_sizes
 from pir.errors import ShapeError
 from pir.ir import Operation
-from pir.ir.types import Array, Shape
+from pir.ir.types import Array, DType, Shape
 
 
-def _sizes(shape: Shape, operands: tuple[Any, ...]) -> Any:
+def read_sizes(shape: Shape, operands: tuple[Any, ...]) -> Any:
     for size in operands:
         if size < 0:
             raise ShapeError(f"expected a size that is not negative, found {size}")
@@ -34,19 +34,30 @@ def _dim(x: Array, *, axis: int) -> np.int64:
     return np.int64(x.shape[axis])
 
 
+@kernel("tensor.size")
+def _size(x: Array) -> np.int64:
+    return np.int64(x.size)
+
+
+@kernel("tensor.eye")
+def _eye(*sizes: Any, shape: Shape, dtype: DType) -> Array:
+    rows, columns = read_sizes(shape, sizes)
+    return np.eye(rows, columns, dtype=dtype)
+
+
 @kernel("tensor.arange")
 def _arange(*sizes: Any, shape: Shape) -> Array:
-    return np.arange(_sizes(shape, sizes)[0], dtype=np.int64)
+    return np.arange(read_sizes(shape, sizes)[0], dtype=np.int64)
 
 
 @kernel("tensor.broadcast_to")
 def _broadcast_to(x: Array, *sizes: Any, shape: Shape) -> Array:
-    return np.broadcast_to(x, _sizes(shape, sizes))
+    return np.broadcast_to(x, read_sizes(shape, sizes))
 
 
 @kernel("tensor.reshape")
 def _reshape(x: Array, *sizes: Any, shape: Shape) -> Array:
-    return x.reshape(_sizes(shape, sizes))
+    return x.reshape(read_sizes(shape, sizes))
 
 
 @binder("tensor.expand_dims")

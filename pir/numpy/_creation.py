@@ -23,7 +23,7 @@ def size_argument(size: Any) -> Size:
 
 
 def shape_argument(shape: Any) -> list[Size]:
-    is_sequence = isinstance(shape, tuple | list) or getattr(shape, "ndim", 0)
+    is_sequence = isinstance(shape, tuple | list) or getattr(shape, "ndim", 0) > 0
     return [size_argument(size) for size in (shape if is_sequence else [shape])]
 
 

@@ -3,11 +3,31 @@
 from pir.dialects.tensor import (
     constants,
     elementwise,
+    images,
     indexing,
     layout,
+    matrices,
+    ordering,
     products,
     reductions,
+    scans,
     shapes,
+    special,
+    windows,
 )
 
-__all__ = ["constants", "elementwise", "indexing", "layout", "products", "reductions", "shapes"]
+__all__ = [
+    "constants",
+    "elementwise",
+    "images",
+    "indexing",
+    "layout",
+    "matrices",
+    "ordering",
+    "products",
+    "reductions",
+    "scans",
+    "shapes",
+    "special",
+    "windows",
+]

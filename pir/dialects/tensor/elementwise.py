@@ -129,8 +129,11 @@ def elementwise(
     simplify: Callable[..., Value | None] | None = None,
     safe: Callable[[Operation], bool] = _broadcasts_safely,
     doc: str = "",
+    dtypes_only: bool = False,
 ) -> OpDef:
-    UFUNCS[f"tensor.{name}"] = ufunc
+    """Define an op. With `dtypes_only`, it takes from the ufunc its dtypes but not its meaning."""
+    if not dtypes_only:
+        UFUNCS[f"tensor.{name}"] = ufunc
     return register(
         OpDef(
             f"tensor.{name}",

@@ -6,7 +6,7 @@ from typing import Any
 from pir.dialects.tensor.shapes import Size, apply, dim, may_equal
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field, normal_axes
+from pir.ir.attributes import Field, normal_axes, normal_axis
 from pir.ir.definition import MANY, Cotangent, Family, always, define, when_static
 from pir.ir.types import DYNAMIC, INDEX, Shape, TensorType, Type
 
@@ -109,6 +109,21 @@ def matrix_transpose(x: Value) -> Value:
     return permute_dims(x, [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
 
 
+def moveaxis(x: Value, source: int, destination: int) -> Value:
+    order = [axis for axis in range(x.ndim) if axis != normal_axis(source, x.ndim)]
+    order.insert(normal_axis(destination, x.ndim), source % x.ndim)
+    return permute_dims(x, order)
+
+
+def along(axis: int, entry: Any) -> tuple[Any, ...]:
+    """The subscript that has `entry` at an axis, which is not negative."""
+    return (*[slice(None)] * axis, entry)
+
+
+def flip(x: Value, axis: int) -> Value:
+    return x[along(normal_axis(axis, x.ndim), slice(None, None, -1))]
+
+
 @define(
     "tensor.roll",
     operands=2,
@@ -131,7 +146,7 @@ def _concat_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     start: Size = 0
     for x in op.operands:
         stop = start + dim(x, axis)
-        pieces.append(g[(slice(None),) * axis + (slice(start, stop),)])
+        pieces.append(g[along(axis, slice(start, stop))])
         start = stop
     return pieces
 

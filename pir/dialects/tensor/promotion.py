@@ -28,10 +28,8 @@ def kind_of(operand: Any) -> Kind:
     if isinstance(operand, Weak):
         dtype = operand.value.dtype
         return {"i": int, "f": float}.get(dtype.kind, dtype)
-    if type(operand) in (int, float):
-        return type(operand)
-    dtype = operand.dtype
-    return dtype
+    kind: Kind = type(operand) if type(operand) in (int, float) else operand.dtype
+    return kind
 
 
 def lift(builder: Builder, operands: Sequence[Any]) -> list[Any]:
@@ -43,6 +41,11 @@ def lift(builder: Builder, operands: Sequence[Any]) -> list[Any]:
 
 def astype(x: Value, dtype: DType) -> Value:
     return x if x.dtype == dtype else apply("astype", x, dtype=dtype)
+
+
+def widen(x: Value) -> Value:
+    """float16 as float32, for the steps of a computation that would overflow or round in it."""
+    return astype(x, np.dtype("float32")) if x.dtype == np.float16 else x
 
 
 def convert(builder: Builder, operand: Any, dtype: DType) -> Value:

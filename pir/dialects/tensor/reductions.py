@@ -5,14 +5,15 @@ from functools import partial
 from typing import Any
 
 from pir.dialects.tensor.elementwise import scale
-from pir.dialects.tensor.layout import expand_dims, squeeze
-from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import apply, broadcast_to, dim, dims, product
-from pir.errors import TypeMismatchError
+from pir.dialects.tensor.layout import expand_dims, flip, permute_dims, squeeze
+from pir.dialects.tensor.promotion import astype, widen
+from pir.dialects.tensor.scans import products_before
+from pir.dialects.tensor.shapes import apply, broadcast_to, dim, dims, product, reshape
+from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
 from pir.ir.attributes import Field
 from pir.ir.definition import Cotangent, Family, OpDef, always, register
-from pir.ir.types import DType, Shape, TensorType, Type
+from pir.ir.types import INT64, DType, Shape, TensorType, Type
 
 
 def _infer(kinds: str, dtype: DType | None, op: Operation) -> Sequence[Type]:
@@ -36,10 +37,22 @@ def _not_empty(op: Operation) -> bool:
     return all(op.operands[0].shape[axis] > 0 for axis in op.attributes["axis"])
 
 
+def _one_axis(given: Any, op: Operation) -> Shape:
+    axes = attributes.axes(given, op)
+    if len(axes) != 1:
+        raise ShapeError(f"expected one axis, found {list(axes)}")
+    return axes
+
+
 def _reduction(
-    name: str, doc: str, kinds: str = "biuf", dtype: DType | None = None, **facts: Any
+    name: str,
+    doc: str,
+    kinds: str = "biuf",
+    dtype: DType | None = None,
+    axes: Callable[[Any, Operation], Shape] = attributes.axes,
+    **facts: Any,
 ) -> OpDef:
-    fields = {"axis": Field(attributes.axes, None), "keepdims": Field(attributes.boolean, False)}
+    fields = {"axis": Field(axes, None), "keepdims": Field(attributes.boolean, False)}
     infer = partial(_infer, kinds, dtype)
     return register(
         OpDef(f"tensor.{name}", doc, infer, attributes=fields, family=Family.REDUCTION, **facts)
@@ -54,6 +67,18 @@ def _sum_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return [broadcast_to(_kept(op, g) if g.ndim else g, dims(op.operands[0]))]
 
 
+def _prod_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    """The product of all the other elements, found without dividing: there may be zeros."""
+    (x,), axes = op.operands, op.attributes["axis"]
+    order = [*(axis for axis in range(x.ndim) if axis not in axes), *axes]
+    moved = permute_dims(x, order)
+    sizes, last = dims(moved), x.ndim - len(axes)
+    rows = reshape(moved, [*sizes[:last], product(sizes[last:])])
+    others = products_before(rows, last) * flip(products_before(flip(rows, last), last), last)
+    others = permute_dims(reshape(others, sizes), [order.index(axis) for axis in range(x.ndim)])
+    return [scale(_kept(op, g), others)]
+
+
 def _extremum_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     """Ties share the derivative equally."""
     (x,) = op.operands
@@ -65,8 +90,12 @@ def _extremum_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
 _extremum: Callable[..., OpDef] = partial(
     _reduction, safe=_not_empty, vjp=_extremum_vjp, simplify=_nothing_to_fold
 )
+_position: Callable[..., OpDef] = partial(_reduction, dtype=INT64, axes=_one_axis, safe=_not_empty)
 
 _reduction("sum", "The sum, in the operand's dtype.", "iuf", safe=always, vjp=_sum_vjp)
+_reduction("prod", "The product, in the operand's dtype.", "iuf", safe=always, vjp=_prod_vjp)
+_position("argmax", "Where along one axis the first NaN is, or else the first largest element.")
+_position("argmin", "Where along one axis the first NaN is, or else the first smallest element.")
 _extremum("max", "The largest element, or NaN if there is one. An empty axis is an error.")
 _extremum("min", "The smallest element, or NaN if there is one. An empty axis is an error.")
 _reduction("all", "Whether every element is true.", "b", safe=always, simplify=_nothing_to_fold)
@@ -75,5 +104,5 @@ _reduction("any", "Whether some element is true.", "b", safe=always, simplify=_n
 
 def mean(x: Value, axis: Sequence[int], keepdims: bool = False) -> Value:
     n = product([dim(x, a) for a in axis])
-    total = apply("sum", x, axis=tuple(axis), keepdims=keepdims)
-    return total / (astype(n, x.dtype) if isinstance(n, Value) else n)
+    total = apply("sum", widen(x), axis=tuple(axis), keepdims=keepdims)
+    return astype(total / (astype(n, total.dtype) if isinstance(n, Value) else n), x.dtype)

@@ -43,7 +43,7 @@ def may_equal(a: Shape, b: Shape) -> bool:
     return len(a) == len(b) and all(m == n or DYNAMIC in (m, n) for m, n in zip(a, b, strict=True))
 
 
-def _given_shape(op: Operation, operands: Sequence[Value]) -> Shape:
+def given_shape(op: Operation, operands: Sequence[Value]) -> Shape:
     shape: Shape = op.attributes["shape"]
     if len(operands) != shape.count(DYNAMIC):
         wanted = count(shape.count(DYNAMIC), "size operand")
@@ -60,7 +60,7 @@ def merge_sizes(shape: Shape, operands: Sequence[Any]) -> list[Any]:
     return [next(rest) if n == DYNAMIC else n for n in shape]
 
 
-def _split_sizes(sizes: Sequence[Size]) -> tuple[Shape, list[Value]]:
+def split_sizes(sizes: Sequence[Size]) -> tuple[Shape, list[Value]]:
     shape, operands = [], []
     for size in sizes:
         known = number_of(size) if isinstance(size, Value) else size
@@ -71,6 +71,12 @@ def _split_sizes(sizes: Sequence[Size]) -> tuple[Shape, list[Value]]:
             raise ShapeError(f"expected a size that is not negative, found {known}")
         shape.append(known)
     return tuple(shape), operands
+
+
+def _measure(op: Operation) -> Sequence[Type]:
+    if not isinstance(op.operands[0].type, TensorType):
+        raise TypeMismatchError(f"expected a tensor, found {op.operands[0].type}")
+    return [INDEX]
 
 
 def _known_dim(x: Value, *, axis: int) -> Value | None:
@@ -86,7 +92,7 @@ def _known_dim(x: Value, *, axis: int) -> Value | None:
 )
 def DIM(op: Operation) -> Sequence[Type]:
     """The size of one axis. It reads no element."""
-    return [INDEX]
+    return _measure(op)
 
 
 def dim(x: Value, axis: int) -> Size:
@@ -106,6 +112,22 @@ def product(sizes: Sequence[Size]) -> Size:
     return result
 
 
+def least(a: Size, b: Size) -> Size:
+    if isinstance(a, Value):
+        return apply("minimum", a, b)
+    return apply("minimum", b, a) if isinstance(b, Value) else min(a, b)
+
+
+def _known_size(x: Value) -> Value | None:
+    return x.builder.constant(x.tensor.size, INT64) if x.tensor.is_static else None
+
+
+@define("tensor.size", safe=always, cheap=True, simplify=_known_size)
+def SIZE(op: Operation) -> Sequence[Type]:
+    """The number of elements, on the operand's device. It reads none of them."""
+    return _measure(op)
+
+
 @define(
     "tensor.arange",
     operands=(0, 1),
@@ -117,14 +139,14 @@ def product(sizes: Sequence[Size]) -> Size:
 )
 def ARANGE(op: Operation) -> Sequence[Type]:
     """0, 1, 2, ... as an int64 vector of the given `shape`."""
-    shape = _given_shape(op, op.operands)
+    shape = given_shape(op, op.operands)
     if len(shape) != 1:
         raise ShapeError(f"expected a shape of rank 1, found {list(shape)}")
     return [TensorType(shape, INT64)]
 
 
 def arange(builder: Builder, size: Size) -> Value:
-    shape, operands = _split_sizes([size])
+    shape, operands = split_sizes([size])
     return builder.create(ARANGE, operands, {"shape": shape}).result
 
 
@@ -147,7 +169,7 @@ def _simpler_broadcast(x: Value, *sizes: Value, shape: Shape) -> Value:
 def BROADCAST_TO(op: Operation) -> Sequence[Type]:
     """The operand, repeated along new leading axes and axes of size 1 to fill `shape`."""
     x, *sizes = op.operands
-    shape = _given_shape(op, sizes)
+    shape = given_shape(op, sizes)
     pairs = zip(reversed(x.shape), reversed(shape), strict=False)
     if x.ndim > len(shape) or any(m not in (1, n) and DYNAMIC not in (m, n) for m, n in pairs):
         raise ShapeError(f"cannot broadcast shape {list(x.shape)} to {list(shape)}")
@@ -155,7 +177,7 @@ def BROADCAST_TO(op: Operation) -> Sequence[Type]:
 
 
 def broadcast_to(x: Value, sizes: Sequence[Size]) -> Value:
-    shape, operands = _split_sizes(sizes)
+    shape, operands = split_sizes(sizes)
     if shape == x.shape and not operands:
         return x
     return apply("broadcast_to", x, *operands, shape=shape)
@@ -209,14 +231,14 @@ def _simpler_reshape(x: Value, *sizes: Value, shape: Shape) -> Value:
 def RESHAPE(op: Operation) -> Sequence[Type]:
     """The same elements in row-major order, with another `shape`."""
     x, *sizes = op.operands
-    result = TensorType(_given_shape(op, sizes), x.dtype)
+    result = TensorType(given_shape(op, sizes), x.dtype)
     if x.tensor.is_static and result.is_static and x.tensor.size != result.size:
         raise ShapeError(f"cannot reshape {x.tensor.size} elements to {list(result.shape)}")
     return [result]
 
 
 def reshape(x: Value, sizes: Sequence[Size]) -> Value:
-    shape, operands = _split_sizes(sizes)
+    shape, operands = split_sizes(sizes)
     if shape == x.shape and not operands:
         return x
     return apply("reshape", x, *operands, shape=shape)

@@ -91,7 +91,7 @@ class Selection(NamedTuple):
     """A subscript laid against a tensor's axes."""
 
     windows: list[tuple[int, slice] | None]
-    """For each axis of the result that no index array makes: an axis and its slice, or a new one."""
+    """For each axis of the result that no index array makes: an axis and its slice, or None."""
     points: list[tuple[int, Any]]
     """The axes that an integer, or an array of them, indexes."""
     position: int

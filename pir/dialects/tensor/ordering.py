@@ -1,0 +1,63 @@
+"""Sorting and searching. The ops find positions; what is read there carries the derivative."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pir.dialects.tensor.layout import expand_dims, flip
+from pir.dialects.tensor.shapes import apply, arange, dim
+from pir.errors import ProgramError, ShapeError, TypeMismatchError
+from pir.ir import Operation, Value, attributes
+from pir.ir.attributes import Field, normal_axis
+from pir.ir.definition import always, define
+from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType, Type
+
+
+@define("tensor.argsort", attributes={"axis": Field(attributes.axis, -1)}, safe=always)
+def ARGSORT(op: Operation) -> Sequence[Type]:
+    """The positions that put `axis` in rising order. NaNs go last, and equals keep their order."""
+    return [TensorType(op.operands[0].shape, INT64)]
+
+
+def argsort(x: Value, axis: int = -1, descending: bool = False) -> Value:
+    if not descending:
+        return apply("argsort", x, axis=axis)
+    backward = flip(apply("argsort", flip(x, axis), axis=axis), axis)
+    return dim(x, axis % x.ndim) - 1 - backward
+
+
+def take_along_axis(x: Value, indices: Value, axis: int = -1) -> Value:
+    if indices.ndim != x.ndim:
+        raise ShapeError(f"expected indices of rank {x.ndim}, found {indices.type}")
+    key = [expand_dims(arange(x.builder, dim(x, a)), *range(1, x.ndim - a)) for a in range(x.ndim)]
+    key[normal_axis(axis, x.ndim)] = indices
+    return x[tuple(key)]
+
+
+def sort(x: Value, axis: int = -1, descending: bool = False) -> Value:
+    return take_along_axis(x, argsort(x, axis, descending), axis)
+
+
+def _side(given: Any, op: Operation) -> str:
+    if given not in ("left", "right"):
+        raise ProgramError(f"expected 'left' or 'right', found {given!r}")
+    return str(given)
+
+
+@define("tensor.searchsorted", operands=2, attributes={"side": Field(_side, "left")}, safe=always)
+def SEARCHSORTED(op: Operation) -> Sequence[Type]:
+    """Where in a sorted vector each element of the second operand belongs, to `side` of equals."""
+    x, keys = op.operands
+    if x.ndim != 1:
+        raise ShapeError(f"expected a vector to search, found {x.type}")
+    if x.dtype != keys.dtype:
+        raise TypeMismatchError(f"expected one dtype, found {x.dtype} and {keys.dtype}")
+    return [TensorType(keys.shape, INT64)]
+
+
+@define("tensor.nonzero", safe=always)
+def NONZERO(op: Operation) -> Sequence[Type]:
+    """The positions at which a vector of booleans is true."""
+    (x,) = op.operands
+    if x.dtype != BOOL or x.ndim != 1:
+        raise TypeMismatchError(f"expected a vector of booleans, found {x.type}")
+    return [TensorType((DYNAMIC,), INT64)]

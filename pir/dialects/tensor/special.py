@@ -1,0 +1,97 @@
+"""Special functions, and the sums of exponentials that must not overflow."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pir.dialects.tensor.elementwise import costly, where
+from pir.dialects.tensor.layout import squeeze
+from pir.dialects.tensor.promotion import astype, widen
+from pir.dialects.tensor.shapes import apply, dim, full_like, product
+from pir.ir import Value
+
+SCIPY_NAMES: list[str] = []
+"""The ops that mean what the function of the same name in `scipy.special` does."""
+
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+_STIRLING = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12, -3617 / 8160)
+"""B(2k) / 2k for the Bernoulli numbers B. From `_SHIFT` on, the next term is below 1e-17."""
+_SHIFT = 10
+
+
+def _special(name: str, partials: Callable[..., Sequence[Any]]) -> None:
+    SCIPY_NAMES.append(name)
+    costly(name, np.exp, partials, doc=f"As `scipy.special.{name}`.", dtypes_only=True)
+
+
+def digamma(x: Value) -> Value:
+    """The derivative of gammaln, in elementary ops so that it has derivatives of its own."""
+    wide = widen(x)
+    is_mirrored = wide < 0
+    z = where(is_mirrored, 1 - wide, wide)
+    far = z + _SHIFT
+    square, series = 1 / (far * far), full_like(far, 0)
+    for coefficient in reversed(_STIRLING):
+        series = (series + coefficient) * square
+    result = apply("log", far) - 0.5 / far - series
+    for k in reversed(range(_SHIFT)):
+        result = result - 1 / (z + k)
+    turn = where(is_mirrored, wide - apply("round", wide), 0.25)
+    mirrored = result - math.pi / apply("tan", math.pi * turn)
+    return astype(where(is_mirrored, mirrored, result), x.dtype)
+
+
+def _logaddexp_partials(y: Value, a: Value, b: Value) -> Sequence[Any]:
+    gap = where((a == b) & apply("isinf", a), 0, a - b)
+    return apply("expit", gap), apply("expit", -gap)
+
+
+_special("erf", lambda y, x: [_ERF_SLOPE * apply("exp", -x * x)])
+_special("erfc", lambda y, x: [-_ERF_SLOPE * apply("exp", -x * x)])
+_special("erfinv", lambda y, x: [(1 / _ERF_SLOPE) * apply("exp", y * y)])
+_special("gammaln", lambda y, x: [digamma(x)])
+_special("expit", lambda y, x: [y * (1 - y)])
+costly("logaddexp", np.logaddexp, _logaddexp_partials)
+
+
+def _peak(x: Value, axes: Sequence[int]) -> Value:
+    """The largest element, to subtract before `exp`. It cancels, so it needs no derivative."""
+    still = apply("stop_gradient", x)
+
+    def fold(name: str) -> Sequence[Value]:
+        return [apply(name, still, axis=tuple(axes), keepdims=True)]
+
+    n = product([dim(x, axis) for axis in axes])
+    if isinstance(n, int):
+        return fold("max" if n else "sum")[0]
+    return x.builder.branch(n > 0, lambda: fold("max"), lambda: fold("sum"))[0]
+
+
+def _finite_peak(x: Value, axes: Sequence[int]) -> Value:
+    peak = _peak(x, axes)
+    return where(apply("isfinite", peak), peak, 0)
+
+
+def _log_total(x: Value, axes: Sequence[int]) -> Value:
+    return apply("log", apply("sum", apply("exp", x), axis=tuple(axes), keepdims=True))
+
+
+def logsumexp(x: Value, axes: Sequence[int], keepdims: bool = False) -> Value:
+    wide = widen(x)
+    peak = _finite_peak(wide, axes)
+    result = astype(_log_total(wide - peak, axes) + peak, x.dtype)
+    return result if keepdims else squeeze(result, *axes)
+
+
+def softmax(x: Value, axes: Sequence[int]) -> Value:
+    wide = widen(x)
+    weights = apply("exp", wide - _peak(wide, axes))
+    return astype(weights / apply("sum", weights, axis=tuple(axes), keepdims=True), x.dtype)
+
+
+def log_softmax(x: Value, axes: Sequence[int]) -> Value:
+    wide = widen(x)
+    lowered = wide - _finite_peak(wide, axes)
+    return astype(lowered - _log_total(lowered, axes), x.dtype)
