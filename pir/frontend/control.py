@@ -7,7 +7,7 @@ from typing import Any
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, reshape
 from pir.errors import InputError, ShapeError, TypeMismatchError
 from pir.frontend import trees
 from pir.frontend.eager import reusable, traceable
@@ -73,7 +73,7 @@ def fori_loop(
     start, stop = (_scalar(x, "iu", "each bound to be one integer") for x in (lower, upper))
     zero = (stop - start) * 0
     counter = Abstract(TensorType((), zero.dtype), zero.weak)
-    first, last = (astype(apply("squeeze", x.value), zero.dtype) for x in (start, stop))
+    first, last = (astype(reshape(x.value, []), zero.dtype) for x in (start, stop))
     name = trees.parameter_names(body_fun, 2)[1]
     body = trace_body(lambda state, i: (body_fun(i, state), None), init_val, name, [counter])
 
