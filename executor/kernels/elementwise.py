@@ -1,12 +1,14 @@
 """Elementwise ops run the ufuncs that define them."""
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from executor.kernels.registry import Kernel, binder, kernel
 from pir.dialects.tensor.elementwise import UFUNCS
+from pir.dialects.tensor.random import UINT64, threefry
 from pir.errors import DomainError
 from pir.ir import Operation
 from pir.ir.types import Array, DType
@@ -41,8 +43,8 @@ def _integer_pow(base: Array, exponent: Array) -> Any:
 def _scale(op: Operation) -> Kernel:
     zero = op.result.dtype.type(0)
     if op.result.ndim == 0:
-        return lambda g, factor: g * factor if g else zero
-    return lambda g, factor: np.where(g == 0, zero, g * factor)
+        return lambda g, factor: g * factor if g and factor else zero
+    return lambda g, factor: np.where((g == 0) | (factor == 0), zero, g * factor)
 
 
 @kernel("tensor.astype")
@@ -50,5 +52,6 @@ def _astype(x: Array, *, dtype: DType) -> Array:
     return x.astype(dtype)
 
 
+kernel("tensor.threefry", dtypes=[UINT64])(partial(threefry, astype=lambda x, to: x.astype(to)))
 kernel("tensor.where")(np.where)
 kernel("tensor.stop_gradient")(lambda x: x)

@@ -199,6 +199,7 @@ def _pow_is_safe(op: Operation) -> bool:
 ADD = elementwise("add", np.add, lambda y, a, b: (1, 1), simplify=_without_zero)
 SUBTRACT = elementwise("subtract", np.subtract, lambda y, a, b: (1, -1))
 elementwise("multiply", np.multiply, lambda y, a, b: (b, a), simplify=_without_one)
+elementwise("positive", np.positive, lambda y, x: [1], doc="A copy, which no pass sees through.")
 elementwise("negative", np.negative, lambda y, x: [-1])
 elementwise("abs", np.absolute, lambda y, x: [apply("sign", x)])
 elementwise("maximum", np.maximum, _extremum_partials)
@@ -245,8 +246,11 @@ elementwise("round", np.rint)
 
 
 def _simpler_scale(g: Value, factor: Value) -> Value | None:
-    known, seed = number_of(factor), number_of(g)
-    return g * factor if (known is not None and math.isfinite(known)) or seed else None
+    for known, other in ((factor, g), (g, factor)):
+        number = number_of(known)
+        if number and math.isfinite(number):
+            return other if number == 1 else g * factor
+    return None
 
 
 elementwise(
@@ -254,7 +258,7 @@ elementwise(
     np.multiply,
     lambda y, a, b: (b, a),
     simplify=_simpler_scale,
-    doc="""A cotangent times a factor, and zero where the cotangent is zero whatever the factor.
+    doc="""A cotangent times a factor, and zero where either is zero whatever the other.
 
     This keeps the NaNs of discarded work out of a gradient. It is differentiated as a plain
     product, which a `where` on the cotangent would not be.

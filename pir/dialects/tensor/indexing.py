@@ -113,7 +113,9 @@ def _set_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return apply("index_set", g, full_like(by_new, 0), key=at), by_new
 
 
-_update = partial(define, operands=(2, MANY), attributes=_AT, family=Family.UPDATE, sugar=_with_key)
+_update = partial(
+    define, operands=(2, MANY), attributes=_AT, family=Family.UPDATE, linear=True, sugar=_with_key
+)
 
 
 @_update("tensor.index_set", vjp=_set_vjp, simplify=partial(_simpler_update, "index_set"))

@@ -158,6 +158,7 @@ def _concat_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     safe=when_static,
     cheap=True,
     vjp=_concat_vjp,
+    linear=True,
     simplify=lambda x, *others, axis: None if others else x,
 )
 def CONCAT(op: Operation) -> Sequence[Type]:

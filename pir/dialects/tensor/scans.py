@@ -53,7 +53,7 @@ def _infer(op: Operation) -> Sequence[Type]:
 _scan = partial(define, attributes={"axis": Field(attributes.axis, 0)}, safe=always)
 
 
-@_scan("tensor.cumulative_sum", vjp=_sum_vjp)
+@_scan("tensor.cumulative_sum", vjp=_sum_vjp, linear=True)
 def CUMULATIVE_SUM(op: Operation) -> Sequence[Type]:
     """The running sum along `axis`, in the operand's dtype."""
     return _infer(op)

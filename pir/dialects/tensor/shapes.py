@@ -73,6 +73,16 @@ def split_sizes(sizes: Sequence[Size]) -> tuple[Shape, list[Value]]:
     return tuple(shape), operands
 
 
+def require(condition: bool | Value, x: Value, message: str) -> Value:
+    """`x`, but a ShapeError if the condition is false: now if that is known, else when it runs."""
+    if isinstance(condition, Value):
+        fail = lambda: [x.builder.op("builtin.fail", message=message, types=[x.type])]  # noqa: E731
+        return x.builder.branch(condition, lambda: [x], fail)[0]
+    if not condition:
+        raise ShapeError(message)
+    return x
+
+
 def _measure(op: Operation) -> Sequence[Type]:
     if not isinstance(op.operands[0].type, TensorType):
         raise TypeMismatchError(f"expected a tensor, found {op.operands[0].type}")
@@ -226,6 +236,7 @@ def _simpler_reshape(x: Value, *sizes: Value, shape: Shape) -> Value:
     safe=when_static,
     cheap=True,
     vjp=_reshape_vjp,
+    linear=True,
     simplify=_simpler_reshape,
 )
 def RESHAPE(op: Operation) -> Sequence[Type]:

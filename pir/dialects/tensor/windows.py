@@ -89,6 +89,7 @@ def _simpler_overlap(x: Value, *sizes: Value, shape: Shape, **geometry: Shape) -
     attributes={"shape": Field(attributes.shape), **_GEOMETRY},
     safe=when_static,
     vjp=_overlap_vjp,
+    linear=True,
     simplify=_simpler_overlap,
 )
 def OVERLAP_ADD(op: Operation) -> Sequence[Type]:

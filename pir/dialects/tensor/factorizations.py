@@ -1,0 +1,143 @@
+"""Cholesky, QR, eigenvalues and singular values, on the last two axes.
+
+A symmetric matrix is read from its lower triangle, so its upper one has no derivative. Where a
+result is one basis of many (the columns that `full` adds), the derivative is that of a basis
+which does not turn within its own span: right for any function that does not depend on the choice.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pir.dialects.tensor.elementwise import scale, where
+from pir.dialects.tensor.layout import concat
+from pir.dialects.tensor.layout import matrix_transpose as transpose
+from pir.dialects.tensor.matrices import tril, triu
+from pir.dialects.tensor.shapes import Size, dims, full_like, least
+from pir.dialects.tensor.solves import check_matrices, identity_like, solve_triangular, square_type
+from pir.ir import Operation, Value, attributes
+from pir.ir.attributes import Field
+from pir.ir.definition import Cotangent, define
+from pir.ir.types import TensorType, Type
+
+_FULL = {"full": Field(attributes.boolean, False)}
+
+
+def _lower_half(x: Value) -> Value:
+    """The lower triangle, with half of the diagonal."""
+    return tril(x) * (1 - 0.5 * identity_like(x))
+
+
+def _to_lower_triangle(g: Value) -> Value:
+    """The cotangent of a symmetric matrix, as that of the triangle which it was read from."""
+    return _lower_half(g + transpose(g))
+
+
+def _divide_right(x: Value, triangle: Value, lower: bool) -> Value:
+    """`x @ inverse(triangle).mT`."""
+    return transpose(solve_triangular(triangle, transpose(x), lower))
+
+
+def _off_diagonal_quotient(g: Value, gaps: Value) -> Value:
+    is_diagonal = identity_like(gaps) == 1
+    return scale(g, where(is_diagonal, 0, 1 / where(is_diagonal, 1, gaps)))
+
+
+def _skew(x: Value) -> Value:
+    return x - transpose(x)
+
+
+def _or_zeros(g: Value | None, like: Value) -> Value:
+    return full_like(like, 0) if g is None else g
+
+
+def _cholesky_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    upper = transpose(op.result)
+    inner = solve_triangular(upper, _lower_half(upper @ tril(g)), lower=False)
+    return [_to_lower_triangle(_divide_right(inner, upper, lower=False))]
+
+
+@define("tensor.cholesky", vjp=_cholesky_vjp)
+def CHOLESKY(op: Operation) -> Sequence[Type]:
+    """The lower `l` of `a = l @ l.mT`. A matrix that is not positive definite is an error."""
+    return [square_type(op.operands[0])]
+
+
+def _eigh_vjp(op: Operation, by_w: Value | None, by_v: Value | None) -> Sequence[Cotangent]:
+    w, v = op.results
+    left = v * _or_zeros(by_w, w)[..., None, :]
+    if by_v is not None:
+        gaps = w[..., None, :] - w[..., :, None]
+        left = left + v @ _off_diagonal_quotient(_skew(transpose(v) @ by_v), 2 * gaps)
+    return [_to_lower_triangle(left @ transpose(v))]
+
+
+@define("tensor.eigh", vjp=_eigh_vjp)
+def EIGH(op: Operation) -> Sequence[Type]:
+    """The eigenvalues of a symmetric matrix in rising order, and its eigenvectors as columns."""
+    type = square_type(op.operands[0])
+    return [TensorType(type.shape[:-1], type.dtype), type]
+
+
+def _factor_types(op: Operation, *labels: str) -> Sequence[Type]:
+    """For an m by n operand, with k the smaller: a result for each string of these letters."""
+    (a,) = op.operands
+    check_matrices(a)
+    m, n = a.shape[-2:]
+    sizes = {"m": m, "n": n, "k": min(m, n)}
+    return [TensorType(a.shape[:-2] + tuple(sizes[x] for x in label), a.dtype) for label in labels]
+
+
+def _reduced(basis: Value, g: Value | None, k: Size, full: bool) -> tuple[Value, Any]:
+    """The first `k` columns of an orthogonal basis, and their cotangent. The rest follow them."""
+    if not full:
+        return basis, g
+    first, rest = basis[..., :k], basis[..., k:]
+    return first, None if g is None else g[..., :k] - rest @ (transpose(g[..., k:]) @ first)
+
+
+def _qr_vjp(op: Operation, by_q: Value | None, by_r: Value | None) -> Sequence[Cotangent]:
+    """A wide matrix is a square one, and then columns that `r` holds as `q.mT @ columns`."""
+    (a,), (q, r) = op.operands, op.results
+    k = least(*dims(a)[-2:])
+    q, by_q = _reduced(q, by_q, k, op.attributes["full"])
+    by_r = triu(_or_zeros(by_r, r))
+    square, by_square, by_rest = r[..., :k, :k], by_r[..., :k, :k], by_r[..., :k, k:]
+    by_q = _or_zeros(by_q, q) + a[..., k:] @ transpose(by_rest)
+    inner = _lower_half(square @ transpose(by_square) - transpose(by_q) @ q)
+    by_first = _divide_right(by_q + q @ (inner + transpose(inner)), square, lower=False)
+    return [concat([by_first, q @ by_rest], -1)]
+
+
+@define("tensor.qr", attributes=_FULL, vjp=_qr_vjp)
+def QR(op: Operation) -> Sequence[Type]:
+    """`q` with orthonormal columns, square if `full`, and the upper `r` of `a = q @ r`."""
+    return _factor_types(op, *(("mm", "mn") if op.attributes["full"] else ("mk", "kn")))
+
+
+def _outside(basis: Value, g: Value, s: Value) -> Value:
+    """The part of `g` that the basis does not span, over `s`. A square basis leaves none."""
+    rows, columns = dims(basis)[-2:]
+    is_tall = basis.builder.value(rows > columns)
+    return scale(where(is_tall, g - basis @ (transpose(basis) @ g), 0), 1 / s[..., None, :])
+
+
+def _svd_vjp(op: Operation, by_u: Any, by_s: Value | None, by_vh: Any) -> Sequence[Cotangent]:
+    (u, s, vh), k, full = op.results, least(*dims(op.operands[0])[-2:]), op.attributes["full"]
+    u, by_u = _reduced(u, by_u, k, full)
+    v, by_v = _reduced(transpose(vh), None if by_vh is None else transpose(by_vh), k, full)
+    left = u * _or_zeros(by_s, s)[..., None, :]
+    if by_u is None and by_v is None:
+        return [left @ transpose(v)]
+    by_u, by_v = _or_zeros(by_u, u), _or_zeros(by_v, v)
+    turn_u, turn_v = _skew(transpose(u) @ by_u), _skew(transpose(v) @ by_v)
+    across, down = s[..., None, :], s[..., :, None]
+    together = _off_diagonal_quotient(turn_u + turn_v, 2 * (across - down))
+    apart = _off_diagonal_quotient(turn_u - turn_v, 2 * (across + down))
+    left = left + u @ (together + apart) + _outside(u, by_u, s)
+    return [left @ transpose(v) + u @ transpose(_outside(v, by_v, s))]
+
+
+@define("tensor.svd", attributes=_FULL, vjp=_svd_vjp)
+def SVD(op: Operation) -> Sequence[Type]:
+    """`u`, the singular values in falling order, and `vh`. With `full` the two are square."""
+    return _factor_types(op, *(("mm", "k", "nn") if op.attributes["full"] else ("mk", "k", "kn")))

@@ -1,0 +1,141 @@
+"""Linear systems and determinants, on the last two axes of float32 or float64 tensors."""
+
+import math
+from collections.abc import Sequence
+
+from pir.dialects.tensor.elementwise import scale, where
+from pir.dialects.tensor.layout import matrix_transpose as transpose
+from pir.dialects.tensor.matrices import eye, tril, triu
+from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim, dims, full_like, may_equal
+from pir.errors import ShapeError, TypeMismatchError
+from pir.ir import Operation, Value, attributes
+from pir.ir.attributes import Field
+from pir.ir.definition import Cotangent, define
+from pir.ir.types import DYNAMIC, INT64, Shape, TensorType, Type
+
+
+def check_matrices(a: Value) -> None:
+    if a.dtype.kind != "f" or a.dtype.itemsize < 4:
+        raise TypeMismatchError(f"expected float32 or float64, found {a.dtype}")
+    if a.ndim < 2:
+        raise ShapeError(f"expected at least 2 dimensions, found {a.type}")
+
+
+def square_shape(shape: Shape) -> Shape:
+    rows, columns = shape[-2:]
+    if rows != columns and DYNAMIC not in (rows, columns):
+        raise ShapeError(f"expected square matrices, found shape {list(shape)}")
+    return (*shape[:-2], *[max(rows, columns)] * 2)
+
+
+def square_type(a: Value) -> TensorType:
+    check_matrices(a)
+    return TensorType(square_shape(a.shape), a.dtype)
+
+
+def check_system(a: Shape, b: Shape) -> None:
+    if not may_equal(square_shape(a)[:-1], b[:-1]):
+        raise ShapeError(
+            f"expected shapes [..., n, n] and [..., n, k], found {list(a)} and {list(b)}"
+        )
+
+
+def _solution_type(op: Operation) -> Sequence[Type]:
+    a, b = op.operands
+    check_matrices(a)
+    if a.dtype != b.dtype:
+        raise TypeMismatchError(f"expected one dtype, found {a.dtype} and {b.dtype}")
+    check_system(a.shape, b.shape)
+    return [b.type]
+
+
+def identity_like(a: Value) -> Value:
+    n = dim(a, a.ndim - 1)
+    return eye(a.builder, n, n, a.dtype)
+
+
+def inverse(a: Value) -> Value:
+    square_type(a)
+    return apply("solve", a, broadcast_to(identity_like(a), dims(a)))
+
+
+def _solve_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    by_b = apply("solve", transpose(op.operands[0]), g)
+    return -(by_b @ transpose(op.result)), by_b
+
+
+@define("tensor.solve", operands=2, vjp=_solve_vjp)
+def SOLVE(op: Operation) -> Sequence[Type]:
+    """The `x` of `a @ x = b`, by LU with partial pivoting. A singular `a` is an error."""
+    return _solution_type(op)
+
+
+def solve_triangular(a: Value, b: Value, lower: bool) -> Value:
+    return apply("solve_triangular", a, b, lower=lower)
+
+
+def _triangular_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    lower = op.attributes["lower"]
+    by_b = solve_triangular(transpose(op.operands[0]), g, not lower)
+    return (tril if lower else triu)(-(by_b @ transpose(op.result))), by_b
+
+
+@define(
+    "tensor.solve_triangular",
+    operands=2,
+    attributes={"lower": Field(attributes.boolean, False)},
+    vjp=_triangular_vjp,
+)
+def SOLVE_TRIANGULAR(op: Operation) -> Sequence[Type]:
+    """The `x` of `a @ x = b`, reading one triangle of `a`. A zero on its diagonal is an error."""
+    return _solution_type(op)
+
+
+def _is_singular(a: Value) -> Value:
+    """By the sign, since a determinant can underflow to zero."""
+    sign: Value = a.builder.op("tensor.slogdet", a)[0]
+    return sign == 0
+
+
+def _cofactors(a: Value) -> Value:
+    """Each is the determinant with a row replaced by a unit vector: slow, but never undefined."""
+    builder, n = a.builder, dim(a, a.ndim - 1)
+    units, rows = identity_like(a)[:, None, :], arange(builder, n)[:, None]
+
+    def trip(i: Value, made: Value) -> Sequence[Value]:
+        row = apply("det", where(rows == i, units, a[..., None, :, :]))
+        return i + 1 < n, i + 1, apply("index_set", made, row, key=(..., i, slice(None)))
+
+    first = builder.constant(0, INT64)
+    return builder.loop(first < n, [first, full_like(a, 0)], trip)[1]
+
+
+def _det_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    (a,) = op.operands
+    (slope,) = a.builder.branch(
+        apply("any", _is_singular(a)),
+        lambda: [_cofactors(a)],
+        lambda: [op.result[..., None, None] * transpose(inverse(a))],
+    )
+    return [scale(g[..., None, None], slope)]
+
+
+@define("tensor.det", vjp=_det_vjp)
+def DET(op: Operation) -> Sequence[Type]:
+    """The determinant. Its derivatives are right at a singular matrix too."""
+    type = square_type(op.operands[0])
+    return [TensorType(type.shape[:-2], type.dtype)]
+
+
+def _slogdet_vjp(op: Operation, by_sign: Value | None, g: Value | None) -> Sequence[Cotangent]:
+    if g is None:
+        return ()
+    (a,), is_singular = op.operands, (op.results[0] == 0)[..., None, None]
+    slope = transpose(inverse(where(is_singular, identity_like(a), a)))
+    return [scale(g[..., None, None], where(is_singular, math.nan, slope))]
+
+
+@define("tensor.slogdet", vjp=_slogdet_vjp)
+def SLOGDET(op: Operation) -> Sequence[Type]:
+    """The sign of the determinant and the logarithm of its size: 0 and -inf if it is singular."""
+    return [*DET.infer(op)] * 2
