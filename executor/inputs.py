@@ -12,10 +12,13 @@ from pir.ir.types import Array, ListType, TensorType, Type, fits
 
 
 def read_inputs(declared: Mapping[str, Value], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Each input in the program's order, converted to its declared dtype."""
+    """Each input in the program's order, converted to its declared dtype, or else its default."""
     if not isinstance(given, Mapping):
         raise InputError(f"expected the inputs as a dict by name, found {type(given).__name__}")
-    missing = [name for name in declared if name not in given]
+    defaults: dict[str, Any] = {
+        name: x.op.attributes.get("default") for name, x in declared.items() if x.op
+    }
+    missing = [name for name in declared if name not in given and not defaults.get(name)]
     surplus = [name for name in given if name not in declared]
     problems = []
     if missing:
@@ -31,7 +34,7 @@ def read_inputs(declared: Mapping[str, Value], given: Mapping[str, Any]) -> dict
     values = {}
     for name, value in declared.items():
         try:
-            values[name] = _read(given[name], value.type)
+            values[name] = _read(given[name], value.type) if name in given else defaults[name].array
         except Error as error:
             raise InputError(f"input {name!r}: {error.message}") from None
     return values

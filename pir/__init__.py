@@ -43,6 +43,6 @@ def parse(text: str) -> Program:
 
 
 def load(path: str | _PathLike[str]) -> Program:
-    """The verified program in a file."""
-    program: Program = _provider("parser").load(path)
+    """The verified program in a file: pir's text, Paddle's printed form, or its `model.json`."""
+    program: Program = _provider("files").load(path)
     return program

@@ -7,6 +7,9 @@ from typing import Any
 _PROVIDERS = {
     "printer": "pir.text.printer:print_program",
     "parser": "pir.text.parser",
+    "files": "pir.text.files",
+    "call": "pir.frontend.programs:call",
+    "pullback": "pir.autodiff:pullback",
     "numpy": "pir.numpy",
     "engines": "executor.executor",
     "evaluate": "executor.kernels:evaluate",

@@ -1,12 +1,17 @@
 """The `builtin` dialect: a program's edges."""
 
+import base64
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from attrs import field, frozen
 
 from pir.errors import ProgramError, TypeMismatchError
 from pir.ir import Builder, Operation, Value, attributes, types_of
-from pir.ir.attributes import Field
+from pir.ir.attributes import OPTIONAL, Field
 from pir.ir.definition import Effect, Port, define
-from pir.ir.types import ListType, OpaqueType, TensorType, Type
+from pir.ir.types import Array, ListType, OpaqueType, TensorType, Type
 
 _NAME = {"name": Field(attributes.string)}
 
@@ -20,16 +25,54 @@ def check_data(types: Sequence[Type], role: str) -> None:
             raise TypeMismatchError(f"expected a tensor or a list to be {role}, found {type}")
 
 
+@frozen(eq=False)
+class Default:
+    """What an input is when none is given, such as a trained weight.
+
+    Unlike a constant it is never folded, compared or copied, so its size costs the passes nothing.
+    In text it is a string: the Base64 of its elements, little-endian and in row-major order.
+    """
+
+    array: Array = field(repr=False)
+
+    def __str__(self) -> str:
+        stored = self.array.astype(self.array.dtype.newbyteorder("<"), copy=False)
+        return base64.b64encode(stored.tobytes()).decode()
+
+
+def _default(given: Any, op: Operation) -> Default:
+    if isinstance(given, Default):
+        return given
+    type = op.results[0].tensor if op.results else None
+    if type is None or not type.is_static:
+        raise ProgramError("expected a signature that gives the input's whole shape")
+    try:
+        data = base64.b64decode(attributes.string(given, op), validate=True)
+    except ValueError:
+        raise ProgramError(f"expected a string in Base64, found {given!r:.40}") from None
+    if len(data) != (wanted := type.size * type.dtype.itemsize):
+        raise ProgramError(f"expected {wanted} bytes for {type}, found {len(data)}")
+    return Default(read_elements(data, type))
+
+
+def read_elements(data: bytes | memoryview, type: TensorType) -> Array:
+    """A read-only tensor from its little-endian bytes."""
+    stored = np.dtype("u1") if type.dtype.kind == "b" else type.dtype.newbyteorder("<")
+    array = np.frombuffer(data, stored).reshape(type.shape).astype(type.dtype)
+    array.flags.writeable = False
+    return array
+
+
 @define(
     "builtin.input",
     operands=0,
-    attributes=_NAME,
+    attributes={**_NAME, "default": Field(_default, OPTIONAL)},
     declared=True,
     effect=Effect.OBSERVABLE,
     port=Port(is_input=True),
 )
 def INPUT(op: Operation) -> Sequence[Type]:
-    """The input called `name`."""
+    """The input called `name`. One that has a `default` may be left out."""
     if len(op.results) != 1:
         raise ProgramError("expected a signature with one result, such as `: () -> tensor<f64>`")
     check_data(types_of(op.results), "an input")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pir.dialects.builtin import Default
 from pir.errors import ProgramError
 from pir.ir.attributes import Dense, Symbol
 from pir.ir.types import Array
@@ -31,7 +32,7 @@ def read_number(text: str) -> int | float:
 def spell_float(number: float) -> str:
     if not math.isnan(number):
         return repr(number)
-    (bits,) = struct.unpack("<Q", struct.pack("<d", number))
+    bits: int = struct.unpack("<Q", struct.pack("<d", number))[0]
     fraction = bits & ((1 << 52) - 1)
     return "-" * (bits >> 63) + ("nan" if fraction == _QUIET_NAN else f"nan({fraction:#x})")
 
@@ -41,7 +42,8 @@ def read_string(text: str) -> str:
 
     def unescape(match: re.Match[str]) -> str:
         if not match[1]:
-            return _ESCAPES.get(match[0][1], match[0])
+            escape: str = match[0]
+            return _ESCAPES.get(escape[1], escape)
         if int(match[1], 16) > 0x10FFFF:
             raise ProgramError(f"expected a Unicode code point, found {match[0]}")
         return chr(int(match[1], 16))
@@ -70,6 +72,8 @@ def _numbers(array: Array) -> list[Any]:
 
 def spell_attribute(attribute: Any) -> str:
     match attribute:
+        case None:
+            return "Undefined"
         case bool():
             return "true" if attribute else "false"
         case int() | Symbol() | np.dtype():
@@ -78,6 +82,8 @@ def spell_attribute(attribute: Any) -> str:
             return spell_float(attribute)
         case str():
             return spell_string(attribute)
+        case Default():
+            return f'"{attribute}"'
         case Dense():
             numbers = _numbers(attribute.array)
             return spell_attribute(numbers if attribute.array.ndim else numbers[0])

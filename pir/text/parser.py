@@ -1,56 +1,76 @@
 """Syntax tree to program: looks up names and ops, and infers the types that were left out."""
 
-import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from lark import Token
 
 from pir.dialects.cf.control import WHILE
-from pir.errors import Error, InputError, ProgramError, TypeMismatchError, count
+from pir.dialects.pd_op.control import FLAG, HAS_ELEMENTS_FLAG, LOOPS
+from pir.errors import Error, ProgramError, TypeMismatchError, count, listing, suggestion
 from pir.ir import Block, Builder, Program, Value, types_of
-from pir.ir.definition import OpDef, lookup
+from pir.ir.definition import DEFINITIONS, OpDef
 from pir.ir.types import Type, fits, spell
 from pir.location import Location
 from pir.text.printer import VERSION
 from pir.text.syntax import OpSyntax, RegionSyntax, position, read_syntax
+
+_OPENING = re.compile(r"^[^\S\n]*(?:\{[^\S\n]*$|version\s+[0-9])", re.MULTILINE)
+_CLEAN_START = re.compile(r"(?:\s+|//.*)*+(?:\{|version\b)")
 
 
 def parse(text: str, file: str = "<text>") -> Program:
     """The verified program that `text` spells. Errors give their positions as in `file`."""
     if not isinstance(text, str):
         raise TypeMismatchError(f"expected a program's text, found {type(text).__name__}")
-    version, ops = read_syntax(text.removeprefix("\ufeff"), file)
+    version, ops = read_syntax(_without_log(text.removeprefix("\ufeff")), file)
     if version is not None and version.value != str(VERSION):
         raise ProgramError(
             f"expected format version {VERSION}, found {version.value}; a newer pir may read it",
             position(version, file),
         )
+    return read_program(ops, file)
+
+
+def _without_log(text: str) -> str:
+    """Paddle's log lines often stand above a program that was saved from a terminal."""
+    opening = None if _CLEAN_START.match(text) else _OPENING.search(text)
+    if opening is None:
+        return text
+    return "\n" * text.count("\n", 0, opening.start()) + text[opening.start() :]
+
+
+def read_program(ops: Sequence[OpSyntax], file: str) -> Program:
+    """The verified program that these ops make up."""
+    _check_known(ops, file)
     return _Reader(file, ops).program()
 
 
-def decode(data: bytes, file: str) -> str:
-    """A file's text: UTF-8, or UTF-16 if it starts with that mark, as Windows shells write it."""
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        lines = error.object[: error.start].decode(encoding, "replace").split("\n")
-        raise ProgramError(
-            f"expected UTF-8 text, found the byte {error.object[error.start]:#04x}",
-            Location(file, len(lines), len(lines[-1]) + 1),
-        ) from None
+def walk(ops: Sequence[OpSyntax]) -> Iterator[OpSyntax]:
+    for op in ops:
+        yield op
+        for region in op.regions:
+            yield from walk(region.ops)
 
 
-def load(path: str | os.PathLike[str]) -> Program:
-    """The program in a file."""
-    file = os.fspath(path)
-    try:
-        data = Path(file).read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read the file: {error.strerror}", Location(file)) from error
-    return parse(decode(data, file), file)
+def _check_known(ops: Sequence[OpSyntax], file: str) -> None:
+    """One error tells of all the ops that pir lacks."""
+    unknown: dict[str, Location] = {}
+    for op in walk(ops):
+        if op.name not in DEFINITIONS and op.name not in unknown:
+            unknown[op.name] = position(op.start, file)
+    if not unknown:
+        return
+    name, first = next(iter(unknown.items()))
+    if len(unknown) == 1:
+        hint = suggestion(name[:80], DEFINITIONS)
+        raise ProgramError(f"unknown op {name!r:.80}, first on line {first.line}{hint}", first)
+    lines = (
+        f"\n  {name!r:.80}, first on line {at.line}, column {at.column}"
+        for name, at in unknown.items()
+    )
+    raise ProgramError(f"{len(unknown)} unknown ops:{''.join(lines)}", first)
 
 
 class _Reader:
@@ -93,7 +113,7 @@ class _Reader:
         location = position(op.start, self.file)
         try:
             with self.builder.at(location):
-                results = self.build(op, lookup(op.name))
+                results = self.build(op, _definition(op))
             if len(results) != len(op.results):
                 raise ProgramError(
                     f"{op.name}: expected {count(len(results), 'result')}, "
@@ -111,12 +131,16 @@ class _Reader:
                 f"{op.name}: expected the signature to give the operands' types, {spell(actual)}, "
                 f"found {spell(given)}"
             )
-        types = self.state_types(op, op.regions[0], operands[1:]) if len(op.regions) == 1 else []
-        if definition is WHILE and operands and _leaves_types_open(op):
-            return self.builder.loop(operands[0], operands[1:], partial(self.body, op.regions[0]))
+        is_loop = definition in LOOPS and bool(operands) and len(op.regions) == 1
+        state = self.state_types(op, op.regions[0], operands[1:]) if is_loop else None
+        if is_loop and definition is WHILE and _leaves_types_open(op):
+            if unknown := op.attributes.keys() - WHILE.attributes.keys():
+                raise ProgramError(f"{op.name}: unknown attribute {listing(unknown)}")
+            body = partial(self.body, op.regions[0])
+            return self.builder.loop(operands[0], operands[1:], body, **op.attributes)
         regions = []
         for region in op.regions:
-            regions.append(Block(self.builder, types))
+            regions.append(Block(self.builder, self.declared(region) if state is None else state))
             with self.builder.inside(regions[-1]):
                 self.fill(region, regions[-1].arguments)
         return self.builder.create(
@@ -135,13 +159,21 @@ class _Reader:
             )
         return [given or type for (_, given), type in zip(region.arguments, types, strict=True)]
 
+    def declared(self, region: RegionSyntax) -> list[Type]:
+        """Only a loop can infer the types of its block's arguments."""
+        for name, type in region.arguments:
+            if type is None:
+                raise ProgramError(
+                    f"expected a type for {name}, as in `{name}: tensor<f64>`",
+                    position(name, self.file),
+                )
+        return [type for _, type in region.arguments if type is not None]
+
     def body(self, region: RegionSyntax, *arguments: Value) -> Sequence[Value]:
         self.fill(region, arguments)
         return self.builder.block.yielded
 
     def fill(self, region: RegionSyntax, arguments: Sequence[Value]) -> None:
-        if len(arguments) != len(region.arguments):
-            raise ProgramError(f"expected no block arguments, found {len(region.arguments)}")
         outer = len(self.scope)
         self.define([name for name, _ in region.arguments], arguments)
         for op in region.ops:
@@ -155,8 +187,14 @@ class _Reader:
             self.scope.popitem()
 
 
+def _definition(op: OpSyntax) -> OpDef:
+    if op.name == HAS_ELEMENTS_FLAG.name and op.result_types == [FLAG]:
+        return HAS_ELEMENTS_FLAG
+    return DEFINITIONS[op.name]
+
+
 def _leaves_types_open(loop: OpSyntax) -> bool:
-    if len(loop.regions) != 1 or loop.attributes or loop.result_types is not None:
+    if loop.result_types is not None:
         return False
     return all(type is None for _, type in loop.regions[0].arguments)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pir.dialects.builtin import NULL
+from pir.dialects.pd_op.control import LOOPS
 from pir.ir import Block, Operation, Program, Value
 from pir.ir.types import HandleType
 from pir.text.literals import spell_attribute, spell_key
@@ -41,7 +42,7 @@ class _Printer:
 
     def op(self, op: Operation, indent: str) -> Iterator[str]:
         operands = [self.names.get(value, "%undefined") for value in op.operands]
-        if len(op.regions) == 1 and operands:
+        if op.definition in LOOPS:
             operands[0] = f"cond={operands[0]}"
             operands[1:2] = [f"inputs={name}" for name in operands[1:2]]
         results = ", ".join(map(self.define, op.results))
@@ -57,6 +58,9 @@ class _Printer:
             if position:
                 yield f"{indent}}} else {{"
             if region.arguments or not (region.ops or position):
-                yield f"{indent}^{', '.join(map(self.define, region.arguments))}"
+                names = [self.define(value) for value in region.arguments]
+                if op.definition not in LOOPS:
+                    names = [f"{self.names[value]}: {value.type}" for value in region.arguments]
+                yield f"{indent}^{', '.join(names)}"
             yield from self.block(region, indent + "    ")
         yield f"{indent}}}"

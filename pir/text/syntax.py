@@ -55,7 +55,7 @@ class ProgramSyntax(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _read_type(text: str) -> Type:
+def read_type(text: str) -> Type:
     if text in _HANDLES:
         return _HANDLES[text]
     if text.startswith(("pd_op.", "<<")):
@@ -70,14 +70,19 @@ def _read_type(text: str) -> Type:
 
 
 def _type(child: Token | Type) -> Type:
-    return _read_type(child.value) if isinstance(child, Token) else child
+    return read_type(child.value) if isinstance(child, Token) else child
 
 
 class _Tree(lark.Transformer[Token, ProgramSyntax]):
     """A method for each rule of the grammar, which the parser calls as it goes."""
 
-    ops = operands = results = arguments = regions = staticmethod(list)
-    sequence = staticmethod(tuple)
+    def ops(self, children: list[Any]) -> list[Any]:
+        return children
+
+    operands = results = arguments = regions = ops
+
+    def sequence(self, children: list[Any]) -> tuple[Any, ...]:
+        return tuple(children)
 
     def start(self, children: list[Any]) -> ProgramSyntax:
         return ProgramSyntax(*children)
@@ -106,7 +111,10 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
         return RegionSyntax((), children[0])
 
     def argument(self, children: list[Any]) -> tuple[Token, Type | None]:
-        return children[0], children[1] and _type(children[1])
+        return children[0], children[1]
+
+    def annotation(self, children: list[Any]) -> Type:
+        return _type(children[0])
 
     def types(self, children: list[Any]) -> list[Type]:
         return [_type(child) for child in children]
@@ -151,7 +159,7 @@ def position(token: Token, file: str) -> Location:
 
 
 def read_syntax(text: str, file: str) -> ProgramSyntax:
-    parser = _parser().parse_interactive(text)
+    parser: Any = _parser().parse_interactive(text)
     last, depth = Token("$END", "", line=1, column=1, end_line=1, end_column=1), 0
     try:
         for token in parser.lexer_thread.lex(parser.parser_state):
@@ -169,7 +177,10 @@ def read_syntax(text: str, file: str) -> ProgramSyntax:
     except lark.UnexpectedToken as error:
         found, location = f"{error.token.value!r:.40}", position(error.token, file)
         if error.token.type == "$END":
-            found, location = _EXPECTED["$END"], Location(file, last.end_line, last.end_column)
+            found, location = (
+                _EXPECTED["$END"],
+                Location(file, last.end_line or 1, last.end_column or 1),
+            )
     names = [name for name in parser.choices() if name.isupper()]
     expected = sorted({_EXPECTED.get(name) or _spelling(name) for name in names})
     raise ProgramError(f"expected {' or '.join(expected)}, found {found}", location)
