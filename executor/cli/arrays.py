@@ -1,0 +1,120 @@
+"""Arrays on the command line and in NumPy's files. Nothing here unpickles."""
+
+import json
+import os
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from executor.cli.sources import printable
+from pir.errors import InputError
+from pir.ir.types import Array
+from pir.location import Location
+
+_SPELLINGS = {"inf": "Infinity", "nan": "NaN", "True": "true", "False": "false"}
+"""Python's words for what JSON spells another way."""
+
+
+def split_assignments(assignments: Iterable[str], names: Collection[str]) -> dict[str, str]:
+    """The text of each NAME=VALUE by its name, which may itself hold an equals sign."""
+    texts: dict[str, str] = {}
+    for assignment in assignments:
+        if "=" not in assignment:
+            raise InputError(f"expected --input NAME=VALUE, found {assignment!r:.60}")
+        known = [name for name in names if assignment.startswith(f"{name}=")]
+        given = max(known, key=len, default=assignment.partition("=")[0])
+        name = given if known else given.strip()
+        if name in texts:
+            raise InputError(f"expected --input {name!r} once, found it twice")
+        texts[name] = assignment[len(given) + 1 :].strip()
+    return texts
+
+
+def read_value(name: str, text: str) -> Any:
+    if text.lower().endswith(".npy"):
+        with _reading(text, "a .npy file"), open(text, "rb") as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+    plain = " ".join(text.removeprefix("\ufeff").replace("\u2212", "-").split())
+    try:
+        return json.loads(
+            re.sub(r"[A-Za-z]+", lambda word: _SPELLINGS.get(word[0], word[0]), plain)
+        )
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"input {name!r}: expected a JSON number or list, such as 0.5 or [1,2], "
+            f"or the path of a .npy file; found {text!r:.60}"
+        ) from None
+
+
+def read_archive(path: str) -> dict[str, Array]:
+    with _reading(path, "an .npz file"), zipfile.ZipFile(path) as archive:
+        arrays = {}
+        for member in archive.namelist():
+            with archive.open(member) as stream:
+                array = np.lib.format.read_array(stream, allow_pickle=False)
+            arrays[member.removesuffix(".npy")] = array
+        return arrays
+
+
+@contextmanager
+def _reading(path: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # NumPy, zipfile and the decompressors each have their own
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"cannot read the file: {error.strerror}", Location(path)) from None
+        raise InputError(f"expected {kind} of numbers: {error!s:.200}", Location(path)) from None
+
+
+def check_destination(path: Path, sources: Iterable[str]) -> None:
+    """Fail before the run, not after it; and never write over what the command reads."""
+    location = Location(str(path))
+    if not os.path.isdir(path.parent):
+        raise InputError("cannot write the file: its folder does not exist", location)
+    if not os.path.exists(path):
+        return
+    if not path.is_file():
+        raise InputError("cannot write the file: that is not a regular file", location)
+    if path.suffix == ".pdiparams" or any(os.path.exists(x) and path.samefile(x) for x in sources):
+        raise InputError("--output would overwrite an input; name another file", location)
+
+
+def write_archive(path: Path, outputs: Mapping[str, Any]) -> None:
+    """Write the whole file under another name, and then rename it."""
+    for name, value in outputs.items():
+        if isinstance(value, list):
+            raise InputError(f"output {name!r} is a list, which an .npz file cannot hold")
+        if re.search("[\0\ud800-\udfff]", name) or len(name.encode()) > 1 << 15:
+            raise InputError(f"output {name!r:.60} has a name that an .npz file cannot hold")
+    target = path.resolve()
+    draft = target.with_name(f".pir-{os.urandom(8).hex()}.partial")
+    try:
+        with zipfile.ZipFile(draft, "x") as archive:
+            for name, value in outputs.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
+                    np.lib.format.write_array(stream, np.asarray(value), allow_pickle=False)
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write the file: {error.strerror}", Location(str(path))) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def describe(name: str, value: Any) -> str:
+    """An output as `name = value`, with every digit that matters. A large one is abridged."""
+    prefix = f"{printable(name)} = "
+    return prefix + _spell(value, prefix)
+
+
+def _spell(value: Any, prefix: str) -> str:
+    if isinstance(value, list | tuple):
+        inner = ", ".join(_spell(x, prefix) for x in value)
+        return f"[{inner}]" if isinstance(value, list) else f"({inner})"
+    return np.array2string(
+        np.asarray(value), 100, separator=", ", prefix=prefix, formatter={"all": str}
+    )
