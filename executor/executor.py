@@ -10,6 +10,7 @@ from pir.errors import InputError, listing, suggestion
 from pir.ir import Program, verify
 from pir.ir.types import TensorType, Type
 from pir.passes import lower, optimize
+from pir.passes.inlining import inline_rules
 from pir.passes.specialization import specialize
 
 Compiled: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
@@ -33,7 +34,9 @@ def check_engine(engine: str) -> None:
 
 def compile_program(program: Program, engine: str, optimized: bool = True) -> Compiled:
     """Hand a verified program to an engine, which is loaded on first use."""
-    program = optimize(specialize(lower(program), {})) if optimized else lower(program)
+    program = inline_rules(lower(program))
+    if optimized:
+        program = optimize(specialize(program, {}))
     compiled: Compiled = resolve_name(ENGINES[engine])(program)
     return compiled
 

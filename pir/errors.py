@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Self
 
+import numpy as np
+
 from pir.location import Location
 
 
@@ -44,6 +46,18 @@ class IndexingError(Error, IndexError):
 
 class DomainError(Error, ValueError):
     """An op has no result for these values."""
+
+
+class LinAlgError(DomainError, np.linalg.LinAlgError):
+    """A matrix is singular or not positive definite, or its decomposition did not converge."""
+
+
+class ConvergenceError(Error, ArithmeticError):
+    """A solver gave up before it met its tolerance."""
+
+
+class CheckError(Error, AssertionError):
+    """A condition given to `pir.debug.check` is false."""
 
 
 class InputError(Error, ValueError, TypeError):

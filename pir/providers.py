@@ -12,6 +12,7 @@ _PROVIDERS = {
     "pullback": "pir.autodiff:pullback",
     "numpy": "pir.numpy",
     "engines": "executor.executor",
+    "devices": "executor.interpreter.devices",
     "evaluate": "executor.kernels:evaluate",
 }
 

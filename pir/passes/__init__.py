@@ -10,6 +10,8 @@ from pir.passes.invariants import hoist_invariants
 from pir.passes.lowering import lower
 from pir.passes.subexpressions import merge_subexpressions
 
+__all__ = ["PASSES", "lower", "optimize"]
+
 
 def optimize(program: Program) -> Program:
     """Every pass, in an order that works well."""

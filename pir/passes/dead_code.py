@@ -80,6 +80,8 @@ def _op_needs(op: Operation) -> Iterator[_Fact]:
             yield from _all_fields(stack)
     else:
         yield from op.operands
+        if op.definition is not IF:
+            yield from (value for region in op.regions for value in region.yielded)
 
 
 class _Sweeper(Rewriter):
@@ -100,7 +102,8 @@ class _Sweeper(Rewriter):
 
         condition, *initial = self.map(op.operands)
         types = [op.results[i].type for i in kept]
-        results = self.builder.loop(condition, [initial[i] for i in kept], trip, types)
+        state = [initial[i] for i in kept]
+        results = self.builder.loop(condition, state, trip, types, **op.attributes)
         return _spread(results, kept, op)
 
     def branch(self, op: Operation) -> Sequence[Any]:

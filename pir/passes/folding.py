@@ -53,7 +53,8 @@ class Folder(Rewriter):
             return [again, *(after[i] for i in kept)]
 
         types = None if self.narrows else [op.results[i].type for i in kept]
-        return merged(self.builder.loop(condition, [initial[i] for i in kept], trip, types))
+        state = [initial[i] for i in kept]
+        return merged(self.builder.loop(condition, state, trip, types, **op.attributes))
 
     def copy(self, op: Operation) -> Sequence[Value]:
         results = super().copy(op)

@@ -9,6 +9,7 @@ a constant: the branch may be there to avoid the work.
 from collections.abc import Sequence
 
 from pir.dialects.cf.control import WHILE
+from pir.dialects.cf.lists import LIST
 from pir.dialects.tensor.shapes import BROADCAST_TO
 from pir.ir import Block, Builder, Operation, Program, Rewriter, Value
 from pir.ir.definition import Effect
@@ -33,8 +34,8 @@ class _Hoister(Rewriter):
 
     def copy(self, op: Operation) -> Sequence[Value]:
         definition = op.definition
-        # A broadcast costs nothing where it is used, and a whole tensor if it is kept.
-        if definition.effect is not Effect.NONE or definition is BROADCAST_TO:
+        # A broadcast or an empty list costs nothing where it is used, and a copy if it is kept.
+        if definition.effect is not Effect.NONE or definition in (BROADCAST_TO, LIST):
             return super().copy(op)
         if not definition.safe(op):
             return super().copy(op)

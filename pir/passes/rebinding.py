@@ -29,7 +29,7 @@ class Rebinder(Rewriter):
 
         condition, *state = self.map([*op.operands, *variables])
         types = None if self.narrows else types_of([*op.results, *state[n:]])
-        results = self.builder.loop(condition, state, trip, types)
+        results = self.builder.loop(condition, state, trip, types, **op.attributes)
         self._bind(variables, results[n:])
         return results[:n]
 
