@@ -5,7 +5,7 @@ import pytest
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
-@pytest.fixture(params=["interpreter"])
+@pytest.fixture(params=["interpreter", "native"])
 def engine(request):
     return request.param
 

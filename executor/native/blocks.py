@@ -1,0 +1,203 @@
+"""Writes the code of a block step by step: its loops and branches, and the ends of its values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from executor.native import callbacks
+from executor.native.kernel import write_kernel
+from executor.native.llvm.code import blaming
+from executor.native.llvm.flow import branch, repeat
+from executor.native.llvm.registers import Reg
+from executor.native.ops.forms import FORMS
+from executor.native.ops.shapes import reshaped
+from executor.native.schedule import Kernel, Single, is_reduction, schedule
+from executor.native.storage.faults import TANK, outlined, pass_on, poll, require, spend
+from executor.native.storage.tensors import Scalar, Tensor
+from executor.native.storage.values import Held, from_parts, settle, to_parts
+from executor.ownership import lifetimes
+from pir.dialects.cf.control import IF, WHILE
+from pir.dialects.tensor.constants import CONSTANT
+from pir.errors import ShapeError
+from pir.ir import Block, Operation, Value, types_of
+from pir.ir.definition import Family
+
+_LONGEST = 300
+"""The most ops in a row in one function: LLVM's time grows faster than a function's length."""
+
+
+class _Part:
+    """Steps that get a function of their own."""
+
+    def __init__(self, steps: Sequence[Single | Kernel]) -> None:
+        self.steps = steps
+        made = {x: None for step in steps for x in step.writes}
+        self.reads = list({x: None for step in steps for x in step.reads if x not in made})
+        self.writes = list(made)
+
+
+class _Ends:
+    """The reads that end a region: those of its yield, or of a program's outputs."""
+
+    writes: Sequence[Value] = ()
+
+    def __init__(self, reads: Sequence[Value]) -> None:
+        self.reads = reads
+
+
+def _weight(step: Single | Kernel) -> int:
+    inner = sum(1 for _ in step.op.walk()) if isinstance(step, Single) else 0
+    return len(step.fused) + inner
+
+
+def _in_parts(steps: Sequence[Single | Kernel]) -> Sequence[Any]:
+    groups: list[list[Single | Kernel]] = [[]]
+    weight = 0
+    for step in steps:
+        if weight > _LONGEST:
+            groups.append([])
+            weight = 0
+        groups[-1].append(step)
+        weight += _weight(step)
+    return steps if len(groups) == 1 else [_Part(group) for group in groups]
+
+
+class Writer:
+    def __init__(self, values: Mapping[Value, Held]) -> None:
+        self.values: dict[Value, Any] = dict(values)
+
+    def region(self, block: Block, given: Iterable[Value], results: Sequence[Value]) -> list[Held]:
+        """Run a block that owns the `given` values, and return these results of it."""
+        steps = [
+            step
+            for step in schedule(block)
+            if isinstance(step, Kernel)
+            or (step.op is not block.terminator and step.op.definition.port is None)
+        ]
+        return self._run(_in_parts(steps), given, results)
+
+    def _run(
+        self, steps: Sequence[Any], given: Iterable[Value], results: Sequence[Value]
+    ) -> list[Held]:
+        life = lifetimes([*steps, _Ends(results)], given)
+        self._release(life.unused)
+        for step, ending in zip(steps, life.ending, strict=False):
+            if isinstance(step, _Part):
+                self._part(step, ending)
+            elif isinstance(step, Kernel):
+                with blaming(step.fused[-1]):
+                    self._define(write_kernel(step, self._fuse(step), ending).items())
+            else:
+                with blaming(step.op):
+                    self._define(zip(step.writes, self._single(step, ending), strict=True))
+            self._release(ending)
+        return self._take(results, life.ending[-1])
+
+    def _define(self, results: Iterable[tuple[Value, Held]]) -> None:
+        self.values.update([(value, settle(held, value.type)) for value, held in results])
+
+    def _release(self, values: Iterable[Value]) -> None:
+        for value in values:
+            self.values[value].release()
+
+    def _take(
+        self, values: Sequence[Value], ending: dict[Value, None], kept: Iterable[Value] = ()
+    ) -> list[Any]:
+        """A reference to each value. One that ends here gives up its own, and leaves `ending`."""
+        movable, taken = ending.keys() - kept, []
+        for value in values:
+            if value in movable:
+                movable.remove(value)
+                del ending[value]
+                taken.append(self.values[value])
+            else:
+                taken.append(self.values[value].shared())
+        return taken
+
+    def _fuse(self, step: Single | Kernel) -> dict[Value, Any]:
+        """What the step reads, with the lazy results of its fused ops."""
+        known = {x: self.values[x] for x in step.reads}
+        for op in step.fused:
+            if not is_reduction(op):
+                with blaming(op):
+                    known[op.result] = FORMS[op.name].write(op, *(known[x] for x in op.operands))
+        return known
+
+    def _single(self, step: Single, ending: dict[Value, None]) -> Sequence[Held]:
+        op = step.op
+        if op.definition is WHILE:
+            return self._loop(op, ending)
+        if op.definition is IF:
+            return self._branch(op, ending)
+        known = self._fuse(step)
+        operands = [known[x] for x in op.operands]
+        form = FORMS.get(op.name)
+        if form is None:
+            return callbacks.call_kernel(op, operands)
+        if op.definition.family is Family.UPDATE:
+            others = [*op.operands[1:], *(x for inner in step.fused for x in inner.operands)]
+            operands[:1] = self._take(op.operands[:1], ending, others)
+        made = form.write(op, *operands)
+        if form.is_lazy:
+            return [_keep(made, op, operands)]
+        return made if isinstance(made, list) else [made]
+
+    def _loop(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
+        (body,), types = op.regions, types_of(op.results)
+
+        def trip(*state: Reg) -> list[Reg]:
+            self.values.update(zip(body.arguments, from_parts(state, types), strict=True))
+            condition, *after = self.region(body, body.arguments, body.yielded)
+            parts = [_truth(condition), *to_parts(after, types)]
+            condition.release()
+            poll()
+            return parts
+
+        condition = _truth(self.values[op.operands[0]])
+        initial = to_parts(self._take(op.operands[1:], ending, op.captures()), types)
+        return from_parts(repeat(condition, initial, trip), types)
+
+    def _branch(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
+        types, condition = types_of(op.results), _truth(self.values[op.operands[0]])
+        inherited = [value for value in ending if value.op is not op]
+        for value in inherited:
+            del ending[value]
+
+        def side(region: Block) -> list[Reg]:
+            return to_parts(self.region(region, inherited, region.yielded), types)
+
+        return from_parts(branch(condition, *(partial(side, r) for r in op.regions)), types)
+
+    def _part(self, part: _Part, ending: dict[Value, None]) -> None:
+        constants = [x for x in part.reads if x.made_by(CONSTANT) and x.tensor.size == 1]
+        reads = [x for x in part.reads if not (x.made_by(CONSTANT) and x.tensor.size == 1)]
+        owned = [x for x in reads if x in ending]
+        results = [x for x in part.writes if x not in ending]
+
+        def body(*parameters: Reg) -> list[Reg]:
+            inner = Writer({x: self.values[x] for x in constants})
+            inner.values.update(zip(reads, from_parts(parameters, types_of(reads)), strict=True))
+            return to_parts(inner._run(part.steps, owned, results), types_of(results))
+
+        failed, read = outlined(body, to_parts([self.values[x] for x in reads], types_of(reads)))
+        pass_on(failed)
+        spend(TANK)
+        self.values.update(zip(results, from_parts(read(), types_of(results)), strict=True))
+        for x in results:
+            if (op := x.made_by(CONSTANT)) and x.tensor.size == 1:
+                self.values[x] = FORMS[op.name].write(op)
+        ending.clear()
+
+
+def _keep(lazy: Tensor, op: Operation, operands: Sequence[Tensor]) -> Tensor:
+    """A lazy op runs alone if it has one element, or if it only changes its operand's shape."""
+    if op.result.tensor.size == 1:
+        return Scalar(lazy.item, lazy.dtype, len(lazy.shape))
+    return reshaped(operands[0], lazy.shape)
+
+
+def _truth(condition: Any) -> Reg:
+    size = condition.size
+    require(size == 1, ShapeError, "expected a condition of one element, found {}", size)
+    item: Reg = condition.item
+    return item

@@ -1,0 +1,1 @@
+"""A small language for writing LLVM code from Python. It knows nothing of tensors."""

@@ -1,0 +1,169 @@
+"""Branches, loops and functions, as Python's own `with`, `for` and `def`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+
+from executor.native.llvm.code import assign, listed, module, scope, write
+from executor.native.llvm.registers import Operand, Reg, alike, call, constant
+from pir.ir.types import BOOL
+
+
+def _enter(label: str) -> None:
+    write(f"{label}:")
+
+
+def _leave(target: str) -> str:
+    """Jump from a block with a name of its own, which a phi can use."""
+    label = module().name("b")
+    write(f"br label %{label}\n{label}:\nbr label %{target}")
+    return label
+
+
+def _fork(condition: Reg, then: str, otherwise: str) -> None:
+    write(f"br {condition}, label %{then}, label %{otherwise}")
+
+
+def rarely(condition: Reg) -> Reg:
+    if condition.known is not None:
+        return condition
+    return call("llvm.expect.i1", BOOL, condition, constant(False, BOOL))
+
+
+@contextmanager
+def when(condition: Reg) -> Iterator[None]:
+    then, after = module().name("b"), module().name("b")
+    _fork(condition, then, after)
+    _enter(then)
+    with scope():
+        yield
+    write(f"br label %{after}")
+    _enter(after)
+
+
+def branch(
+    condition: Reg, then: Callable[[], Sequence[Reg]], otherwise: Callable[[], Sequence[Reg]]
+) -> Sequence[Reg]:
+    if condition.known is not None:
+        return then() if condition.known else otherwise()
+    *labels, after = (module().name("b") for _ in range(3))
+    _fork(condition, *labels)
+    sides = []
+    for label, side in zip(labels, (then, otherwise), strict=True):
+        _enter(label)
+        with scope():
+            sides.append((side(), _leave(after)))
+    _enter(after)
+    (left, from_left), (right, from_right) = sides
+    return [
+        Reg(assign(_phi(a, from_left, b, from_right)), a.dtype, a.lanes)
+        for a, b in zip(left, right, strict=True)
+    ]
+
+
+def _phi(a: Reg, from_a: str, b: Reg, from_b: str) -> str:
+    return f"phi {a.type} [{a.text}, %{from_a}], [{b.text}, %{from_b}]"
+
+
+class Loop:
+    """What is written between its creation and `repeat` runs while the condition holds."""
+
+    def __init__(self, condition: Reg, state: Sequence[Reg]) -> None:
+        name = module().name
+        self._first = [condition, *state]
+        self._head, body, self._after = name("b"), name("b"), name("b")
+        self._entry = _leave(self._head)
+        _enter(self._head)
+        self._lines = module().function.lines
+        self._phis = len(self._lines)
+        write("")
+        self._current = [Reg(name("%v"), x.dtype, x.lanes) for x in self._first]
+        self.state = self._current[1:]
+        """The state of this trip, and after the loop its last."""
+        _fork(self._current[0], body, self._after)
+        _enter(body)
+
+    def repeat(self, condition: Reg, state: Sequence[Reg]) -> None:
+        latch = _leave(self._head)
+        self._lines[self._phis] = "\n".join(
+            f"{now.text} = {_phi(first, self._entry, after, latch)}"
+            for now, first, after in zip(
+                self._current, self._first, [condition, *state], strict=True
+            )
+        )
+        _enter(self._after)
+
+
+def repeat(
+    condition: Reg, state: Sequence[Reg], trip: Callable[..., Sequence[Reg]]
+) -> Sequence[Reg]:
+    """`while condition: condition, *state = trip(*state)`."""
+    loop = Loop(condition, state)
+    with scope():
+        again, *after = trip(*loop.state)
+    loop.repeat(again, after)
+    return loop.state
+
+
+def counting(start: Operand, stop: Operand, step: int = 1) -> Iterator[Reg]:
+    """The body of the `for` is written once, and runs for each number in the range."""
+    start, stop = alike(start, stop)
+    runs = start < stop
+    if runs.known == 0:
+        return
+    if (start + step >= stop).known and runs.known:
+        yield start
+        return
+    loop = Loop(runs, [start])
+    (i,) = loop.state
+    if start.known is not None and stop.known is not None:
+        i.bounds = (start.known, range(start.known, stop.known, step)[-1])
+    with scope():
+        yield i
+        after = Reg(assign(f"add nsw {i}, {step}"), i.dtype)
+        loop.repeat(after < stop, [after])
+
+
+def leave(result: Reg | None = None) -> None:
+    """Return from the function."""
+    write(f"ret {'void' if result is None else result}")
+    _enter(module().name("b"))
+
+
+def define(
+    name: str,
+    parameters: Sequence[Reg],
+    body: Callable[..., Reg | None],
+    linkage: str = "",
+    attributes: str = "",
+) -> Reg | None:
+    """Add a function whose parameters are like these. What it returns is like the result."""
+    result: Reg | None = None
+    inner = [Reg(f"%p{i}", x.dtype, x.lanes) for i, x in enumerate(parameters)]
+
+    def header() -> str:
+        type = "void" if result is None else result.type
+        return f"{linkage} {type} @{name}({listed(inner)}) nounwind {attributes}"
+
+    with module().defining(header):
+        result = body(*inner)
+        write(f"ret {'void' if result is None else result}")
+    return result
+
+
+def subroutine(body: Callable[..., Reg]) -> Callable[..., Reg]:
+    """Write a long computation once for each type of its operands. LLVM may inline it."""
+
+    @wraps(body)
+    def caller(*operands: Operand) -> Reg:
+        arguments = alike(*operands)
+        key = (body, *((x.dtype, x.lanes) for x in arguments))
+        symbols: dict[Any, tuple[str, Any]] = module().symbols
+        if key not in symbols:
+            name = module().name(f"{body.__name__}.")
+            symbols[key] = name, define(name, arguments, body, "internal", "inlinehint")
+        name, result = symbols[key]
+        return call(f"@{name}", result.dtype, *arguments, lanes=result.lanes)
+
+    return caller

@@ -1,0 +1,300 @@
+"""Machine values, scalar or vector, with operators that write instructions.
+
+A scalar or a Python number beside a vector stands for all its lanes. Integer arithmetic on known
+values is done here, and bounds are followed through it, so that code for static shapes and code
+for dynamic ones can be written once.
+"""
+
+from __future__ import annotations
+
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from executor.native.llvm.code import assign, listed, module, once, write
+from pir.ir.types import BOOL, FLOAT64, INT64, DType
+
+POINTER: DType = np.dtype(object)
+INT32: DType = np.dtype("int32")
+UINT8: DType = np.dtype("uint8")
+UINT64: DType = np.dtype("uint64")
+FLOAT16: DType = np.dtype("float16")
+FLOAT32: DType = np.dtype("float32")
+
+Operand: TypeAlias = "Reg | float"
+
+
+@cache
+def spell(dtype: DType, lanes: int = 1) -> str:
+    names = {BOOL: "i1", POINTER: "ptr", FLOAT32: "float", FLOAT64: "double"}
+    name = names.get(dtype, f"i{8 * dtype.itemsize}")
+    return name if lanes == 1 else f"<{lanes} x {name}>"
+
+
+def _forward(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Reg]:
+    return lambda a, b: method(*alike(a, b))
+
+
+def _backward(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Reg]:
+    return lambda a, b: method(*alike(b, a))
+
+
+def _instruction(a: Reg, b: Reg, signed: str, unsigned: str = "", real: str = "") -> Reg:
+    name = {"i": signed, "f": real}.get(a.dtype.kind, unsigned or signed)
+    return pure(f"{name} {a}, {b.text}", a.dtype, a.lanes)
+
+
+def _bounded(exact: Callable[[int, int], int], name: str, a: Reg, b: Reg) -> Reg:
+    """For operations whose extremes lie at the extremes of their operands."""
+    ends = [exact(m, n) for m in a.bounds for n in b.bounds]
+    if not ends or a.dtype != INT64 or max(map(abs, ends)) >= 2**63:
+        return _instruction(a, b, name, real=f"f{name}")
+    if min(ends) == max(ends):
+        return constant(ends[0])
+    return Reg(_instruction(a, b, name).text, INT64, bounds=(min(ends), max(ends)))
+
+
+def _add(a: Reg, b: Reg) -> Reg:
+    return a if b.known == 0 else b if a.known == 0 else _bounded(operator.add, "add", a, b)
+
+
+def _subtract(a: Reg, b: Reg) -> Reg:
+    return a if b.known == 0 else _bounded(operator.sub, "sub", a, b)
+
+
+def _multiply(a: Reg, b: Reg) -> Reg:
+    if b.known == 1 or a.known == 0:
+        return a
+    return b if a.known == 1 or b.known == 0 else _bounded(operator.mul, "mul", a, b)
+
+
+def _quotient(a: Reg, b: Reg) -> Reg:
+    if a.known is not None and b.known is not None and a.known >= 0 and b.known > 0:
+        return constant(a.known // b.known, a.dtype)
+    return a if b.known == 1 else _instruction(a, b, "sdiv", "udiv", "fdiv")
+
+
+def _and(a: Reg, b: Reg) -> Reg:
+    if a.dtype == BOOL and (a.known is not None or b.known is not None):
+        return a if a.known == 0 or b.known == 1 else b
+    return _instruction(a, b, "and")
+
+
+def _or(a: Reg, b: Reg) -> Reg:
+    if a.dtype == BOOL and (a.known is not None or b.known is not None):
+        return a if a.known == 1 or b.known == 0 else b
+    return _instruction(a, b, "or")
+
+
+def _comparison(name: str) -> Callable[[Reg, Operand], Reg]:
+    exact, is_order = getattr(operator, name), name not in ("eq", "ne")
+
+    def compare(a: Reg, b: Reg) -> Reg:
+        if a.dtype.kind == "f":
+            return pure(f"fcmp {'u' if name == 'ne' else 'o'}{name} {a}, {b.text}", BOOL, a.lanes)
+        if a.text == b.text:
+            return constant(exact(0, 0), BOOL, a.lanes)
+        answers = {exact(m, n) for m in a.bounds for n in b.bounds}
+        if len(answers) == 1 and (is_order or None not in (a.known, b.known)):
+            return constant(answers.pop(), BOOL)
+        sign = ("s" if a.dtype.kind == "i" else "u") if is_order else ""
+        return pure(f"icmp {sign}{name} {a}, {b.text}", BOOL, a.lanes)
+
+    return _forward(compare)
+
+
+class Reg:
+    """`//` and `%` truncate, as the machine does."""
+
+    __slots__ = ("bounds", "dtype", "lanes", "text")
+
+    def __init__(self, text: str, dtype: DType, lanes: int = 1, bounds: Sequence[int] = ()) -> None:
+        self.text = text
+        self.dtype = dtype
+        self.lanes = lanes
+        self.bounds = bounds
+        """The least and the most that a scalar integer can be, if those are known."""
+
+    @property
+    def known(self) -> int | None:
+        return self.bounds[0] if self.bounds and self.bounds[0] == self.bounds[1] else None
+
+    @property
+    def type(self) -> str:
+        return spell(self.dtype, self.lanes)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a register has no truth until the code runs")
+
+    __add__, __radd__ = _forward(_add), _backward(_add)
+    __sub__, __rsub__ = _forward(_subtract), _backward(_subtract)
+    __mul__, __rmul__ = _forward(_multiply), _backward(_multiply)
+    __truediv__, __rtruediv__ = _forward(_quotient), _backward(_quotient)
+    __floordiv__ = __truediv__
+    __mod__ = _forward(lambda a, b: _instruction(a, b, "srem", "urem", "frem"))
+    __and__, __or__ = _forward(_and), _forward(_or)
+    __xor__ = _forward(lambda a, b: _instruction(a, b, "xor"))
+    __lshift__ = _forward(lambda a, b: _instruction(a, b, "shl"))
+    __rshift__ = _forward(lambda a, b: _instruction(a, b, "ashr", "lshr"))
+    __lt__, __le__ = _comparison("lt"), _comparison("le")
+    __gt__, __ge__ = _comparison("gt"), _comparison("ge")
+    __eq__: Callable[[Reg, Operand], Reg] = _comparison("eq")  # type: ignore[assignment]
+    __ne__: Callable[[Reg, Operand], Reg] = _comparison("ne")  # type: ignore[assignment]
+
+    def __neg__(self) -> Reg:
+        return pure(f"fneg {self}", self.dtype, self.lanes) if self.dtype.kind == "f" else 0 - self
+
+    def __invert__(self) -> Reg:
+        if self.dtype == BOOL and self.known is not None:
+            return constant(not self.known, BOOL)
+        return self ^ -1
+
+    def __abs__(self) -> Reg:
+        if self.dtype.kind == "f":
+            return intrinsic("fabs", self)
+        return select(self < 0, -self, self) if self.dtype.kind == "i" else self
+
+    def to(self, dtype: DType) -> Reg:
+        """The same number in another dtype. A float must fit the integer that it becomes."""
+        old = self.dtype
+        if dtype == old:
+            return self
+        if dtype == BOOL:
+            return self != 0
+        signed = old.kind == "i"
+        if old.kind == "f":
+            name = "fptosi" if dtype.kind != "f" else "fpext" if old == FLOAT32 else "fptrunc"
+        elif dtype.kind == "f":
+            name = "sitofp" if signed else "uitofp"
+        elif old == BOOL or old.itemsize < dtype.itemsize:
+            name = "sext" if signed else "zext"
+        else:
+            name = "trunc" if old.itemsize > dtype.itemsize else "bitcast"
+        return pure(f"{name} {self} to {spell(dtype, self.lanes)}", dtype, self.lanes)
+
+    def bits_as(self, dtype: DType) -> Reg:
+        return pure(f"bitcast {self} to {spell(dtype, self.lanes)}", dtype, self.lanes)
+
+
+def pure(instruction: str, dtype: DType, lanes: int = 1) -> Reg:
+    return Reg(once(instruction, lambda: assign(instruction)), dtype, lanes)
+
+
+def _literal(number: Any, dtype: DType) -> str:
+    if dtype == POINTER:
+        return f"inttoptr (i64 {number} to ptr)" if number else "null"
+    if dtype.kind == "f":
+        return f"0x{struct.pack('>d', float(dtype.type(number))).hex()}"
+    return str(bool(number)).lower() if dtype == BOOL else str(int(number))
+
+
+def constant(number: Any, dtype: DType = INT64, lanes: int = 1) -> Reg:
+    if lanes > 1:
+        return Reg(f"splat ({spell(dtype)} {_literal(number, dtype)})", dtype, lanes)
+    exact = (int(bool(number) if dtype == BOOL else number),) * 2 if dtype in (INT64, BOOL) else ()
+    return Reg(_literal(number, dtype), dtype, bounds=exact)
+
+
+def vector(numbers: Sequence[Any], dtype: DType) -> Reg:
+    if len(numbers) == 1:
+        return constant(numbers[0], dtype)
+    return Reg(f"<{listed([constant(x, dtype) for x in numbers])}>", dtype, len(numbers))
+
+
+def alike(*operands: Operand) -> list[Reg]:
+    """The operands with one number of lanes. Python numbers take the first register's dtype."""
+    regs = [x for x in operands if isinstance(x, Reg)]
+    dtype, lanes = (regs[0].dtype if regs else INT64), max([x.lanes for x in regs], default=1)
+    return [splat(x, lanes) if isinstance(x, Reg) else constant(x, dtype, lanes) for x in operands]
+
+
+def splat(x: Reg, lanes: int) -> Reg:
+    return x if x.lanes == lanes else shuffle(x, [0] * lanes)
+
+
+def _as_vector(x: Reg) -> str:
+    if x.lanes > 1:
+        return str(x)
+    return (
+        f"<1 x {x.type}> {pure(f'insertelement <1 x {x.type}> poison, {x}, i32 0', x.dtype).text}"
+    )
+
+
+def shuffle(x: Reg, order: Sequence[int], other: Reg | None = None) -> Reg:
+    """The lanes in `order`, counting through those of `x` and then as many of `other`."""
+    if len(order) == 1 and other is None:
+        return x if x.lanes == 1 else pure(f"extractelement {x}, i32 {order[0]}", x.dtype)
+    sources = f"{_as_vector(x)}, {_as_vector(x if other is None else other)}"
+    return pure(f"shufflevector {sources}, {vector(order, INT32)}", x.dtype, len(order))
+
+
+def joined(a: Reg, b: Reg) -> Reg:
+    """The lanes of `a`, then those of `b`."""
+    n = max(a.lanes, b.lanes)
+    left, right = (shuffle(x, [min(i, x.lanes - 1) for i in range(n)]) for x in (a, b))
+    return shuffle(left, [*range(a.lanes), *range(n, n + b.lanes)], right)
+
+
+def select(condition: Reg, a: Operand, b: Operand) -> Reg:
+    a, b = alike(a, b)
+    if condition.known is not None or a.text == b.text:
+        return a if condition.known else b
+    lanes = max(condition.lanes, a.lanes)
+    return pure(f"select {condition}, {splat(a, lanes)}, {splat(b, lanes)}", a.dtype, lanes)
+
+
+def clamp(x: Reg, least: Operand, most: Operand) -> Reg:
+    """A NaN stays."""
+    return select(x < least, least, select(x > most, most, x))
+
+
+def call(callee: str | int, result: DType | None, *arguments: Reg, lanes: int = 1) -> Reg:
+    """Call a C function by name or address, or one of this module by its name with `@`."""
+    type = "void" if result is None else spell(result, lanes)
+    if isinstance(callee, int):
+        callee = _literal(callee, POINTER)
+    elif not callee.startswith("@"):
+        callee = f"@{callee}"
+        module().declare(f"declare {type} {callee}({listed([x.type for x in arguments])})")
+    instruction = f"call {type} {callee}({listed(arguments)})"
+    if result is None:
+        write(instruction)
+        return constant(0)
+    return Reg(assign(instruction), result, lanes)
+
+
+def _suffix(dtype: DType, lanes: int) -> str:
+    name = f"f{8 * dtype.itemsize}" if dtype.kind == "f" else spell(dtype)
+    return name if lanes == 1 else f"v{lanes}{name}"
+
+
+def intrinsic(name: str, *operands: Operand) -> Reg:
+    """One of LLVM's functions whose operands and result have one type."""
+    x, *others = alike(*operands)
+    return call(f"llvm.{name}.{_suffix(x.dtype, x.lanes)}", x.dtype, x, *others, lanes=x.lanes)
+
+
+def multiply_add(a: Operand, b: Operand, c: Operand) -> Reg:
+    """`a * b + c`, rounded once where the machine can."""
+    return intrinsic("fmuladd", a, b, c)
+
+
+def fold_lanes(x: Reg, combine: Callable[[Reg, Reg], Reg]) -> Reg:
+    if x.lanes == 1:
+        return x
+    half = x.lanes // 2
+    folded = fold_lanes(
+        combine(shuffle(x, range(half)), shuffle(x, range(half, 2 * half))), combine
+    )
+    return combine(folded, shuffle(x, [x.lanes - 1])) if x.lanes % 2 else folded
+
+
+def any_lane(x: Reg) -> Reg:
+    return x if x.lanes == 1 else call(f"llvm.vector.reduce.or.{_suffix(BOOL, x.lanes)}", BOOL, x)

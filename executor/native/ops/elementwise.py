@@ -1,0 +1,139 @@
+"""Native forms of the elementwise ops: for each, one function of registers."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from executor.native.llvm.foreign import scipy_function
+from executor.native.llvm.registers import FLOAT16, INT32, Reg, call, constant, intrinsic, select
+from executor.native.ops import arithmetic, transcendental
+from executor.native.ops.arithmetic import bits, is_nan, narrowed
+from executor.native.ops.forms import lazy_form
+from executor.native.ops.shapes import broadcast_together
+from executor.native.ops.transcendental import lane_by_lane, library
+from executor.native.storage import half
+from executor.native.storage.tensors import Lazy, Scalar, Tensor
+from pir.dialects.tensor.constants import number_of
+from pir.ir import Operation
+from pir.ir.types import BOOL, FLOAT64
+
+
+def _comparison(compare: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Reg], Reg]:
+    return lambda a, b: compare(*arithmetic.ordered(a, b))
+
+
+def _logical(combine: Callable[..., Reg]) -> Callable[..., Reg]:
+    return lambda *operands: combine(*(x.to(BOOL) for x in operands))
+
+
+def _rounding(name: str) -> Callable[[Reg], Reg]:
+    return lambda x: intrinsic(name, x) if x.dtype.kind == "f" else x
+
+
+def _is_infinite(x: Reg) -> Reg:
+    return abs(x) == np.inf if x.dtype.kind == "f" else constant(False, BOOL)
+
+
+def _special(name: str) -> Callable[[Reg], Reg]:
+    """SciPy's own function, so that both engines give the same bits."""
+
+    def scalar(x: Reg) -> Reg:
+        address = scipy_function("special.cython_special", name, "double (double")
+        return call(address, FLOAT64, x, constant(0, INT32))
+
+    return lambda x: lane_by_lane(scalar, x.to(FLOAT64)).to(x.dtype)
+
+
+def _next_half(a: Reg, b: Reg) -> Reg:
+    now = half.pack(a)
+    moved = select(
+        a == 0, (half.pack(b) & 0x8000) + 1, select((a < b) == (a > 0), now + 1, now - 1)
+    )
+    return select(is_nan(a) | is_nan(b), a + b, select(a == b, a, half.unpack(moved)))
+
+
+def _power(a: Reg, b: Reg) -> Reg:
+    return library("pow")(a, b) if a.dtype.kind == "f" else arithmetic.integer_power(a, b)
+
+
+_FUNCTIONS: dict[str, Callable[..., Reg]] = {
+    **{
+        name: getattr(arithmetic, name)
+        for name in ("add", "multiply", "scale", "maximum", "minimum", "sign")
+    },
+    "subtract": operator.sub,
+    "divide": operator.truediv,
+    "floor_divide": arithmetic.floor_divide,
+    "remainder": arithmetic.remainder,
+    "negative": operator.neg,
+    "positive": lambda x: x,
+    "abs": abs,
+    "pow": _power,
+    "where": select,
+    "copysign": partial(intrinsic, "copysign"),
+    "sqrt": partial(intrinsic, "sqrt"),
+    **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
+    "round": _rounding("rint"),
+    "isnan": is_nan,
+    "isinf": _is_infinite,
+    "isfinite": lambda x: ~(_is_infinite(x) | is_nan(x)),
+    "signbit": lambda x: bits(x) < 0,
+    "equal": _comparison(operator.eq),
+    "not_equal": _comparison(operator.ne),
+    "less": _comparison(operator.lt),
+    "less_equal": _comparison(operator.le),
+    "greater": _comparison(operator.gt),
+    "greater_equal": _comparison(operator.ge),
+    "logical_and": _logical(operator.and_),
+    "logical_or": _logical(operator.or_),
+    "logical_xor": _logical(operator.xor),
+    "logical_not": _logical(operator.invert),
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "bitwise_invert": operator.invert,
+    "bitwise_left_shift": arithmetic.shift_left,
+    "bitwise_right_shift": arithmetic.shift_right,
+    **{name: getattr(transcendental, name) for name in ("exp", "log", "tanh", "sin", "cos")},
+    "expit": lambda x: 1 / (1 + transcendental.exp(-x)),
+    **{
+        name: library(name)
+        for name in (
+            *("expm1", "log1p", "log2", "log10", "hypot", "nextafter", "erf", "erfc"),
+            *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh"),
+        )
+    },
+    **{name: _special(name) for name in ("erfinv", "gammaln")},
+}
+
+_POWERS: dict[float, Callable[[Reg, Reg], Reg]] = {
+    -1: lambda x, _: 1 / x,
+    0.5: lambda x, _: intrinsic("sqrt", x),
+    3: lambda x, _: x * x * x,
+    4: lambda x, _: (x * x) * (x * x),
+}
+"""Quicker ways to raise a float to a constant. NumPy, too, takes a root for 0.5."""
+
+
+def _function(op: Operation) -> Callable[..., Reg]:
+    name, dtype = op.name.removeprefix("tensor."), op.result.dtype
+    if name == "astype":
+        return lambda x: arithmetic.convert(x, dtype)
+    if name == "nextafter" and dtype == FLOAT16:
+        return _next_half
+    function = _FUNCTIONS[name]
+    if name == "pow" and dtype.kind == "f":
+        function = _POWERS.get(number_of(op.operands[1]), function)
+    return lambda *operands: narrowed(function(*operands), dtype)
+
+
+@lazy_form("tensor.astype", *(f"tensor.{name}" for name in _FUNCTIONS))
+def _elementwise(op: Operation, *operands: Tensor) -> Tensor:
+    function, dtype = _function(op), op.result.dtype
+    if not op.result.ndim:
+        return Scalar(function(*(x.item for x in operands)), dtype)
+    wide = broadcast_together(operands)
+    stretched = [x.stretched for x in wide]
+    return Lazy(dtype, wide[0].shape, lambda i: function(*(x.at(i) for x in wide)), stretched)

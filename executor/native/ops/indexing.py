@@ -1,0 +1,117 @@
+"""Native forms of reads and updates by subscript. Every index is checked before any is used."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from executor.native.llvm.flow import when
+from executor.native.llvm.registers import Reg, alike, clamp, constant, select
+from executor.native.ops.arithmetic import add, narrowed
+from executor.native.ops.forms import form, lazy_form
+from executor.native.ops.shapes import broadcast_together
+from executor.native.storage.faults import blanks, require
+from executor.native.storage.positions import Index, Position, product, same_shape
+from executor.native.storage.tensors import Buffer, Lazy, Tensor, check_size, elements, stored
+from pir.dialects.tensor import subscripts
+from pir.errors import IndexingError, ShapeError
+from pir.ir import Operation
+
+
+def _from_start(index: Reg, size: Reg) -> Reg:
+    return select(index < 0, index + size, index)
+
+
+def checked_position(index: Reg, size: Reg, place: str) -> Reg:
+    """`index`, counted from the start of something that `place` names up to its size."""
+    position = _from_start(index, size)
+    message = f"index {{}} is out of bounds for {place} {{}}"
+    require((position >= 0) & (position < size), IndexingError, message, index, size)
+    return position
+
+
+def _window(window: slice, size: Reg) -> tuple[Reg, Reg, Reg]:
+    """The start, step and length of a slice, as Python finds them."""
+    start, stop, step = (
+        x.item if isinstance(x, Tensor) else x if x is None else constant(x)
+        for x in (window.start, window.stop, 1 if window.step is None else window.step)
+    )
+    assert step is not None
+    if start is None and stop is None and step.known == 1:
+        return constant(0), step, size
+    require(step != 0, ShapeError, "a slice's step cannot be zero")
+    step = clamp(step, -(2**62), 2**62)
+    is_back = step < 0
+    least = select(is_back, -1, 0)
+    most = size + least
+    first = select(is_back, most, least) if start is None else _from_start(start, size)
+    last = select(is_back, least, most) if stop is None else _from_start(stop, size)
+    first, last = clamp(first, least, most), clamp(last, least, most)
+    distance = select(is_back, first - last, last - first)
+    return first, step, select(distance > 0, (distance + abs(step) - 1) // abs(step), 0)
+
+
+class _Subscript:
+    """What a subscript selects of a tensor: a shape, and where each of its elements lies."""
+
+    def __init__(self, op: Operation, shape: Sequence[Reg], operands: Sequence[Tensor]) -> None:
+        key = subscripts.key_of(op.attributes["at"], operands)
+        windows, points, position = subscripts.select(key, len(shape))
+        self._sizes = shape
+        self._windows = [w and (w[0], *_window(w[1], shape[w[0]])) for w in windows]
+        self._points: dict[int, Position] = {}
+        arrays = {axis: x for axis, x in points if isinstance(x, Tensor) and x.shape}
+        for axis, x in points:
+            if axis not in arrays:
+                (index,) = alike(x.item if isinstance(x, Tensor) else x)
+                self._points[axis] = Position(self._check(index, axis))
+        self._arrays = dict(zip(arrays, broadcast_together([*arrays.values()]), strict=True))
+        common = next((x.shape for x in self._arrays.values()), [])
+        for axis, x in arrays.items():
+            with when(product(common) > 0):
+                for where in evolve(elements(x), lanes=1):
+                    self._check(x.at(where), axis)
+        self.array_axes = range(position, position + len(common))
+        self.shape = [w[3] if w else constant(1) for w in self._windows]
+        self.shape[position:position] = common
+        self.stretched = [x.stretched for x in self._arrays.values()]
+        if arrays:
+            check_size(self.shape)
+
+    def _check(self, index: Reg, axis: int) -> Reg:
+        return checked_position(index, self._sizes[axis], f"axis {axis} with size")
+
+    def source(self, index: Index) -> Index:
+        places, axes = dict(self._points), self.array_axes
+        for axis, x in self._arrays.items():
+            found = x.at(index[axes.start : axes.stop])
+            places[axis] = Position.of(_from_start(found, self._sizes[axis]))
+        others = [*index[: axes.start], *index[axes.stop :]]
+        for window, position in zip(self._windows, others, strict=True):
+            if window:
+                axis, start, step, _ = window
+                places[axis] = position * step + start
+        return [places[axis] for axis in range(len(self._sizes))]
+
+
+@lazy_form("tensor.index")
+def _index(op: Operation, x: Tensor, *indices: Tensor) -> Tensor:
+    at = _Subscript(op, x.shape, indices)
+    return Lazy(x.dtype, at.shape, lambda i: x.at(at.source(i)), [x.stretched, *at.stretched])
+
+
+@form("tensor.index_set", "tensor.index_add", fuses=lambda op: op.operands[1:2])
+def _update(op: Operation, x: Tensor, new: Tensor, *indices: Tensor) -> Tensor:
+    at = _Subscript(op, x.shape, indices)
+    message = f"expected new elements of shape {blanks(at.shape)}, found {blanks(new.shape)}"
+    require(same_shape(at.shape, new.shape), ShapeError, message, *at.shape, *new.shape)
+    target = x.unshared() if isinstance(x, Buffer) else stored(x)
+    sweep = elements(new)
+    # Lanes must not meet in one place, and writes that do must keep their order.
+    if sweep.axis in at.array_axes or any(s.known != 0 for s in at.stretched):
+        sweep = evolve(sweep, lanes=1)
+    for index in sweep:
+        place, element = at.source(index), new.at(index)
+        if op.name == "tensor.index_add":
+            element = narrowed(add(target.at(place), element), x.dtype)
+        target.put(place, element)
+    return target

@@ -1,0 +1,54 @@
+"""Native forms of the ops on lists, which also serve for stacks."""
+
+from executor.kernels.lists import EMPTY_POP
+from executor.native.llvm.registers import Reg
+from executor.native.ops.forms import form
+from executor.native.ops.indexing import checked_position
+from executor.native.storage.faults import require
+from executor.native.storage.tensors import Scalar, Tensor
+from executor.native.storage.values import Held, Records, settle
+from pir.errors import IndexingError
+from pir.ir import Operation
+from pir.ir.types import ListType
+
+
+def _position(records: Records, index: Tensor) -> Reg:
+    return checked_position(index.item, records.length, "a list of length")
+
+
+def _widened(op: Operation, records: Records) -> Records:
+    wide = settle(records, op.result.type)
+    assert isinstance(wide, Records)
+    return wide
+
+
+@form("cf.list")
+def _list(op: Operation) -> Held:
+    assert isinstance(op.result.type, ListType)
+    return Records.empty(op.result.type)
+
+
+@form("cf.length")
+def _length(op: Operation, records: Records) -> Held:
+    return Scalar(records.length)
+
+
+@form("cf.get")
+def _get(op: Operation, records: Records, index: Tensor) -> list[Held]:
+    return records.get(_position(records, index))
+
+
+@form("cf.set")
+def _set(op: Operation, records: Records, index: Tensor, *record: Held) -> Held:
+    return _widened(op, records).replaced(_position(records, index), [x.shared() for x in record])
+
+
+@form("cf.append")
+def _append(op: Operation, records: Records, *record: Held) -> Held:
+    return _widened(op, records).appended([x.shared() for x in record])
+
+
+@form("cf.split_last")
+def _split_last(op: Operation, records: Records) -> list[Held]:
+    require(records.length > 0, IndexingError, EMPTY_POP)
+    return records.split_last()

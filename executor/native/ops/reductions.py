@@ -1,0 +1,62 @@
+"""How each reduction starts and combines, and the running value of one."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from executor.native.llvm.memory import variable
+from executor.native.llvm.registers import FLOAT16, Reg, constant, fold_lanes, joined, splat
+from executor.native.ops.arithmetic import maximum, minimum
+from executor.native.storage import half
+from pir.ir.types import BOOL, FLOAT64, DType
+
+
+def _limits(dtype: DType) -> tuple[Any, Any]:
+    if dtype == BOOL:
+        return False, True
+    return (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+class Reducer(NamedTuple):
+    combine: Callable[[Reg, Reg], Reg]
+    identity: Callable[[DType], Any]
+    needs_elements: bool = False
+    widens: bool = False
+    """Whether floats are combined as float64. NumPy's pairwise sums are no more accurate."""
+
+
+REDUCERS = {
+    "tensor.sum": Reducer(operator.add, lambda dtype: 0, widens=True),
+    "tensor.prod": Reducer(operator.mul, lambda dtype: 1),
+    "tensor.max": Reducer(maximum, lambda dtype: _limits(dtype)[0], needs_elements=True),
+    "tensor.min": Reducer(minimum, lambda dtype: _limits(dtype)[1], needs_elements=True),
+    "tensor.all": Reducer(operator.and_, lambda dtype: True),
+    "tensor.any": Reducer(operator.or_, lambda dtype: False),
+}
+
+_SHORT = 64
+"""A sum of at most this many terms to a lane loses too little to be worth widening."""
+
+
+class Accumulator:
+    def __init__(self, reducer: Reducer, dtype: DType, lanes: int, terms: int | None) -> None:
+        is_wide = reducer.widens and dtype.kind == "f" and (terms is None or terms > _SHORT)
+        self._reducer, self._result = reducer, dtype
+        self._dtype = FLOAT64 if is_wide else half.in_registers(dtype)
+        self._cell = variable(self._identity(lanes))
+
+    def _identity(self, lanes: int) -> Reg:
+        return constant(self._reducer.identity(self._dtype), self._dtype, lanes)
+
+    def add(self, x: Reg, lanes: int) -> None:
+        x = splat(x.to(self._dtype), lanes)
+        if lanes < self._cell.lanes:
+            x = joined(x, self._identity(self._cell.lanes - lanes))
+        self._cell.set(self._reducer.combine(x, self._cell.get()))
+
+    def result(self, across_lanes: bool) -> Reg:
+        x = self._cell.get()
+        x = fold_lanes(x, self._reducer.combine) if across_lanes else x
+        return half.rounded(x) if self._result == FLOAT16 else x.to(self._result)

@@ -1,0 +1,140 @@
+"""Native forms of constants, sizes and broadcasting."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from executor.native.llvm.code import module
+from executor.native.llvm.registers import POINTER, Reg, constant, select, vector
+from executor.native.ops.forms import form, lazy_form
+from executor.native.storage import half, runtime
+from executor.native.storage.faults import blanks, require, verbatim
+from executor.native.storage.positions import NO, ORIGIN, Index, Position, every, product
+from executor.native.storage.tensors import (
+    Buffer,
+    Lazy,
+    Scalar,
+    Tensor,
+    check_size,
+    is_small,
+    stored,
+)
+from executor.native.storage.values import Held, from_parts, kinds
+from pir.dialects.tensor.shapes import merge_sizes
+from pir.errors import ShapeError
+from pir.ir import Operation, types_of
+
+
+@form("tensor.constant")
+def _constant(op: Operation) -> Held:
+    array, type = op.attributes["value"].array, op.result.tensor
+    if type.size == 1:
+        reg = constant(array.item(), half.in_registers(type.dtype))
+        return Scalar(reg, type.dtype, array.ndim)
+    if is_small(type):
+        parts = [vector(array.ravel().view(raw).tolist(), raw) for raw, _ in kinds(type)]
+        return from_parts(parts, [type])[0]
+    array = np.require(array, requirements=["C", "A"])
+    module().objects.append(array)
+    shape, data = [constant(n) for n in type.shape], constant(array.ctypes.data, POINTER)
+    return Buffer(type.dtype, shape, data, runtime.CONTEXT).shared()
+
+
+@form("builtin.fail")
+def _fail(op: Operation) -> list[Held]:
+    require(NO, ShapeError, verbatim(op.attributes["message"]))
+    types = types_of(op.results)
+    return from_parts([constant(0, *kind) for type in types for kind in kinds(type)], types)
+
+
+@form("tensor.stop_gradient")
+def _same(op: Operation, x: Tensor) -> Tensor:
+    return x.shared()
+
+
+@form("tensor.dim", fuses=lambda op: op.operands)
+def _dim(op: Operation, x: Tensor) -> Tensor:
+    return Scalar(x.shape[op.attributes["axis"]])
+
+
+@form("tensor.size", fuses=lambda op: op.operands)
+def _size(op: Operation, x: Tensor) -> Tensor:
+    return Scalar(x.size)
+
+
+def given_shape(op: Operation, operands: Sequence[Tensor]) -> list[Reg]:
+    sizes = [x.item for x in operands]
+    for size in sizes:
+        require(size >= 0, ShapeError, "expected a size that is not negative, found {}", size)
+    shape = merge_sizes(op.attributes["shape"], sizes)
+    shape = [size if isinstance(size, Reg) else constant(size) for size in shape]
+    check_size(shape)
+    return shape
+
+
+@lazy_form("tensor.arange")
+def _arange(op: Operation, *sizes: Tensor) -> Tensor:
+    return Lazy(op.result.dtype, given_shape(op, sizes), lambda index: index[0].each)
+
+
+@lazy_form("tensor.eye")
+def _eye(op: Operation, *sizes: Tensor) -> Tensor:
+    dtype = op.result.dtype
+    element = lambda index: (index[0].each == index[1].each).to(half.in_registers(dtype))  # noqa: E731
+    return Lazy(dtype, given_shape(op, sizes), element)
+
+
+def broadcast(x: Tensor, shape: Sequence[Reg]) -> Tensor:
+    """`x` with a shape that it is known to broadcast to."""
+    sizes = shape[len(shape) - len(x.shape) :]
+    stretched = [NO if m.known is not None else m != n for m, n in zip(x.shape, sizes, strict=True)]
+
+    def inward(position: Position, size: Reg, is_stretched: Reg) -> Position:
+        if size.known == 1:
+            return ORIGIN
+        return position if position.step else Position.of(select(is_stretched, 0, position.start))
+
+    def element(index: Index) -> Reg:
+        return x.at(list(map(inward, index[len(index) - len(sizes) :], x.shape, stretched)))
+
+    return Lazy(x.dtype, shape, element, [x.stretched, *stretched])
+
+
+def broadcast_together(operands: Sequence[Tensor]) -> list[Tensor]:
+    rank = max([len(x.shape) for x in operands], default=0)
+    shape, fits = [constant(1)] * rank, []
+    for x in operands:
+        for axis, size in enumerate(x.shape, rank - len(x.shape)):
+            old = shape[axis]
+            fits.append((size == 1) | (old == 1) | (size == old))
+            is_fixed = size.known not in (None, 1) or size.text == old.text
+            shape[axis] = size if is_fixed else old if size.known else select(old == 1, size, old)
+    if not (is_valid := every(fits)).known:
+        spelled = " and ".join(blanks(x.shape) for x in operands)
+        sizes = [size for x in operands for size in x.shape]
+        require(is_valid, ShapeError, f"expected shapes that broadcast, found {spelled}", *sizes)
+    if rank > 1 and len(operands) > 1:
+        check_size(shape)
+    return [broadcast(x, shape) for x in operands]
+
+
+@lazy_form("tensor.broadcast_to")
+def _broadcast_to(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
+    shape = given_shape(op, sizes)
+    pairs = zip(reversed(x.shape), reversed(shape), strict=False)
+    message = f"cannot broadcast shape {blanks(x.shape)} to {blanks(shape)}"
+    require(every((m == 1) | (m == n) for m, n in pairs), ShapeError, message, *x.shape, *shape)
+    return broadcast(x, shape)
+
+
+def reshaped(x: Tensor, shape: Sequence[Reg]) -> Tensor:
+    same = x.shared() if isinstance(x, Buffer) else stored(x)
+    return Buffer(x.dtype, shape, same.data, same.owner)
+
+
+@form("tensor.reshape")
+def _reshape(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
+    shape = given_shape(op, sizes)
+    message = f"cannot reshape {{}} elements to {blanks(shape)}"
+    require(x.size == product(shape), ShapeError, message, x.size, *shape)
+    return reshaped(x, shape)

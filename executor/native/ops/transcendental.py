@@ -1,0 +1,165 @@
+"""The common mathematical functions, in arithmetic that vectorises and needs no library.
+
+Each reduces its argument and sums a Taylor series, to within 4 units in the last place. A scalar
+and a lane of a vector get the same bits, so a result does not depend on how a loop was split.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from decimal import Context
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+
+from executor.native.llvm.flow import branch, rarely, subroutine
+from executor.native.llvm.registers import (
+    FLOAT32,
+    Operand,
+    Reg,
+    alike,
+    any_lane,
+    call,
+    clamp,
+    intrinsic,
+    joined,
+    multiply_add,
+    select,
+    shuffle,
+)
+from executor.native.ops.arithmetic import bits
+from pir.ir.types import FLOAT64
+
+_LN2 = Fraction(Context(prec=60).ln(2))
+_HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291048747")
+_LARGEST_ANGLE = 1e6
+
+
+def lane_by_lane(function: Callable[..., Reg], *operands: Reg) -> Reg:
+    wide = alike(*operands)
+    return reduce(
+        joined, [function(*(shuffle(x, [i]) for x in wide)) for i in range(wide[0].lanes)]
+    )
+
+
+def library(name: str) -> Callable[..., Reg]:
+    """A function of the C library."""
+
+    def scalar(*operands: Reg) -> Reg:
+        dtype = operands[0].dtype
+        return call(name + "f" * (dtype == FLOAT32), dtype, *operands)
+
+    return lambda *operands: lane_by_lane(scalar, *operands)
+
+
+def polynomial(x: Reg, coefficients: Sequence[Operand]) -> Reg:
+    """Estrin's scheme, whose chain of dependent steps is short. The constant term is first."""
+    terms = list(coefficients)
+    while len(terms) > 1:
+        pairs = [
+            multiply_add(x, high, low) for low, high in zip(terms[::2], terms[1::2], strict=False)
+        ]
+        terms, x = [*pairs, *terms[2 * len(pairs) :]], x * x
+    return alike(terms[0], x)[0]
+
+
+def _pieces(number: Fraction, digits: int, count: int) -> list[float]:
+    """Floats that sum to `number`. All but the last have few digits, so products are exact."""
+    if count == 1:
+        return [float(number)]
+    unit = Fraction(2) ** (math.frexp(number)[1] - digits)
+    head = round(number / unit) * unit
+    return [float(head), *_pieces(number - head, digits, count - 1)]
+
+
+def _reduced(x: Reg, period: Fraction, pieces: Sequence[float]) -> tuple[Reg, Reg]:
+    """The integer `k` nearest to `x / period`, and `x - k * period`."""
+    shifter = 1.5 * 2.0 ** np.finfo(x.dtype).nmant  # adding it leaves no digit after the point
+    shifted = multiply_add(x, float(1 / period), shifter)
+    k = shifted - shifter
+    for piece in pieces:
+        x = multiply_add(k, -piece, x)
+    return bits(shifted) - bits(alike(shifter, x)[0]), x
+
+
+def _two_to(k: Reg, like: Reg) -> Reg:
+    info = np.finfo(like.dtype)
+    return ((k + (info.maxexp - 1)) << info.nmant).bits_as(like.dtype)
+
+
+def _ln2(x: Reg) -> list[float]:
+    return _pieces(_LN2, 15 if x.dtype == FLOAT32 else 40, 2)
+
+
+def exponential_parts(x: Reg, correction: Reg | None = None) -> tuple[Reg, Reg]:
+    """`k` and `p` with `exp(x + correction) = 2**k * (1 + p)`."""
+    k, r = _reduced(x, _LN2, _ln2(x))
+    r = r if correction is None else r + correction
+    series = [1 / math.factorial(n) for n in range(2, 8 if x.dtype == FLOAT32 else 14)]
+    return k, multiply_add(r * r, polynomial(r, series), r)
+
+
+def exponential(x: Reg, correction: Reg | None = None) -> Reg:
+    limit = 110.0 if x.dtype == FLOAT32 else 760.0
+    k, p = exponential_parts(clamp(x, -limit, limit), correction)
+    # In two factors, so that the result can overflow or be subnormal.
+    first = _two_to(k >> 1, x)
+    return multiply_add(p, first, first) * _two_to(k - (k >> 1), x)
+
+
+@subroutine
+def exp(x: Reg) -> Reg:
+    return exponential(x)
+
+
+@subroutine
+def tanh(x: Reg) -> Reg:
+    k, p = exponential_parts(select(abs(x) > 20.0, 20.0, abs(x)) * 2.0)
+    power = _two_to(k, x)
+    ratio = multiply_add(power, p, power - 1) / multiply_add(power, p, power + 1)
+    return intrinsic("copysign", ratio, x)
+
+
+def logarithm_parts(x: Reg) -> tuple[Reg, Reg]:
+    """`k` and `f` with `x = 2**k * (1 + f)`, where `1 + f` is within a root of 2 of 1."""
+    info = np.finfo(x.dtype)
+    is_tiny = x < float(info.smallest_normal)
+    raw = bits(select(is_tiny, x * 2.0**64, x))
+    k = (raw - bits(alike(math.sqrt(0.5), x)[0])) >> info.nmant
+    f = (raw - (k << info.nmant)).bits_as(x.dtype) - 1
+    return select(is_tiny, k - 64, k).to(np.dtype("int32")).to(x.dtype), f
+
+
+@subroutine
+def log(x: Reg) -> Reg:
+    k, f = logarithm_parts(x)
+    s = f / (f + 2)
+    z, (high, low) = s * s, _ln2(x)
+    series = z * polynomial(z, [2 / n for n in range(3, 11 if x.dtype == FLOAT32 else 23, 2)])
+    result = multiply_add(k, high, f + multiply_add(s, series - f, k * low))
+    special = select(x == 0, -np.inf, select(x < 0, np.nan, x))
+    return select((x > 0) & (x < np.inf), result, special)
+
+
+def _sine(name: str, x: Reg, quarter_turns: int) -> Reg:
+    wide = x.to(FLOAT64)
+    k, r = _reduced(wide, _HALF_PI, _pieces(_HALF_PI, 32, 3))
+    z, k, terms = r * r, k + quarter_turns, range(1, 6 if x.dtype == FLOAT32 else 9)
+    odd = polynomial(z, [(-1) ** n / math.factorial(2 * n + 1) for n in terms])
+    even = polynomial(z, [(-1) ** n / math.factorial(2 * n) for n in terms])
+    y = select((k & 1) == 0, multiply_add(r * z, odd, r), multiply_add(z, even, 1))
+    y = select((k & 2) == 0, y, -y).to(x.dtype)
+    y = y if quarter_turns else select(x == 0, x, y)
+    is_far = abs(x) > _LARGEST_ANGLE
+    exact = lambda: [select(is_far, library(name)(x), y)]  # noqa: E731
+    return branch(rarely(any_lane(is_far)), exact, lambda: [y])[0]
+
+
+@subroutine
+def sin(x: Reg) -> Reg:
+    return _sine("sin", x, 0)
+
+
+@subroutine
+def cos(x: Reg) -> Reg:
+    return _sine("cos", x, 1)

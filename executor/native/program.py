@@ -1,0 +1,72 @@
+"""A whole program as one native call."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+from executor.native.blocks import Writer
+from executor.native.llvm import flow
+from executor.native.llvm.code import Module, writing
+from executor.native.llvm.machine import MachineCode, new_module
+from executor.native.llvm.memory import NULL
+from executor.native.llvm.registers import POINTER, Reg
+from executor.native.storage import contexts, objects, runtime
+from executor.native.storage.faults import fallible, outlined, pass_on
+from executor.native.storage.runtime import CONTEXT, python
+from executor.native.storage.values import from_parts, to_parts
+from pir.errors import OutOfMemoryError
+from pir.ir import Program, types_of
+
+# It is entered with the GIL, so that ctypes raises whatever exception it leaves behind.
+_ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p, ctypes.py_object)
+
+
+def write_program(program: Program) -> Module:
+    """The function `main` takes the inputs, and leaves the outputs in the context."""
+    inputs, outputs = list(program.inputs.values()), list(program.outputs.values())
+    given, wanted = types_of(inputs), types_of(outputs)
+
+    def compute(*parts: Reg) -> list[Reg]:
+        writer = Writer(dict(zip(inputs, from_parts(parts, given), strict=True)))
+        return to_parts(writer.region(program.block, inputs, outputs), wanted)
+
+    def main(arguments: Reg) -> None:
+        parts = to_parts(objects.read_all(arguments, given, borrow=True), given)
+        thread = python("PyEval_SaveThread", POINTER)
+        failed, read = outlined(compute, parts)
+        python("PyEval_RestoreThread", None, thread)
+        pass_on(failed)
+        results = from_parts(read(), wanted)
+        objects.new_tuple(results)
+        for result in results:
+            result.release()
+
+    with writing(new_module()) as module:
+        flow.define("main", [CONTEXT, NULL], fallible(main))
+    return module
+
+
+class NativeProgram:
+    def __init__(self, program: Program) -> None:
+        module = write_program(program)
+        self._faults = module.faults
+        self._code = MachineCode(module)
+        self._main = _ENTRY(self._code.address("main"))
+        self._limit = contexts.memory_limit()
+
+    def __call__(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        context, has_failed = contexts.acquire(), True
+        try:
+            context.words[runtime.LIMIT.number] = self._limit
+            if self._main(context.address, inputs) & 1:
+                number, details = context.take_fault()
+                raise self._faults[number - 1].error(details)
+            has_failed = False
+            outputs: Any = context.kept[-1]
+            return list(outputs)
+        except MemoryError as error:
+            if isinstance(error, OutOfMemoryError):
+                raise
+            raise OutOfMemoryError(str(error) or "out of memory") from None
+        finally:
+            contexts.give_back(context, has_failed)

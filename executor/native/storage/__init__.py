@@ -1,0 +1,1 @@
+"""How tensors and lists are held by compiled code, and how that code fails."""

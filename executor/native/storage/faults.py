@@ -1,0 +1,116 @@
+"""How compiled code gives up: it notes a number and a few sizes, and each function returns true."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from executor.native.llvm import flow
+from executor.native.llvm.code import module, once
+from executor.native.llvm.flow import leave, rarely, when
+from executor.native.llvm.memory import NULL, Cell, Layout, local, variable
+from executor.native.llvm.registers import Reg, call, constant
+from executor.native.storage import runtime
+from executor.native.storage.runtime import CONTEXT
+from pir.errors import Error, OutOfMemoryError
+from pir.ir import Operation
+from pir.ir.types import BOOL, INT64
+
+_FAILED = constant(True, BOOL)
+
+TANK = 100_000
+"""How much work, in about nanoseconds, is done between looks at the clock."""
+
+
+class Fault(NamedTuple):
+    kind: type[Error]
+    message: str
+    """With a `{}` for each number that the code notes."""
+    op: Operation | None
+
+    def error(self, details: Sequence[int]) -> Error:
+        error = self.kind(self.message.format(*details))
+        return error if self.op is None else error.at(self.op.location, self.op.name)
+
+
+def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> None:
+    """Go on only if the condition holds. Else the call raises, with the details in the message."""
+
+    def check() -> None:
+        faults = module().faults
+        faults.append(Fault(kind, message, module().op))
+        with when(rarely(~condition)):
+            runtime.FAULT(CONTEXT).set(len(faults))
+            for position, detail in enumerate(details):
+                runtime.DETAILS(CONTEXT, position).set(detail.to(INT64))
+            leave(_FAILED)
+
+    if not condition.known:
+        once((require, condition.text), check)
+
+
+def blanks(sizes: Sequence[Reg]) -> str:
+    """The place of a shape in a message."""
+    return f"[{', '.join(['{}'] * len(sizes))}]"
+
+
+def verbatim(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def pass_on(failed: Reg) -> None:
+    """Give up too, if a callee has noted its fault or Python has an exception."""
+    with when(rarely(failed)):
+        leave(_FAILED)
+
+
+def allocated(block: Reg) -> Reg:
+    require(
+        block != NULL,
+        OutOfMemoryError,
+        "out of memory; if a loop's stack is what grows, give the loop `checkpoints`",
+    )
+    return block
+
+
+def spend(work: Reg | int) -> None:
+    module().function.fuel.add(-work)
+
+
+def poll() -> None:
+    """End a trip of a loop that may be endless."""
+    fuel = module().function.fuel
+    with when(rarely(fuel.add(-8) < 0)):
+        fuel.set(TANK)
+        pass_on(runtime.poll())
+
+
+def fallible(body: Callable[..., None]) -> Callable[..., Reg]:
+    """Make a function's body, which takes the context first and returns whether it failed."""
+
+    def function(context: Reg, *parameters: Reg) -> Reg:
+        module().function.fuel = variable(constant(TANK))
+        body(*parameters)
+        return ~_FAILED
+
+    return function
+
+
+def outlined(
+    body: Callable[..., Sequence[Reg]], arguments: Sequence[Reg]
+) -> tuple[Reg, Callable[[], list[Reg]]]:
+    """Call `body` as a function of its own: whether it failed, and how to read what it made."""
+    results: Sequence[Reg] = ()
+
+    def cells(frame: Reg) -> list[Cell]:
+        return Layout([(x.dtype, x.lanes) for x in results]).cells(frame)
+
+    def function(frame: Reg, *parameters: Reg) -> None:
+        nonlocal results
+        results = body(*parameters)
+        for cell, result in zip(cells(frame), results, strict=True):
+            cell.set(result)
+
+    name = module().name("part.")
+    flow.define(name, [CONTEXT, NULL, *arguments], fallible(function), "internal", "noinline")
+    frame = local(INT64, Layout([(x.dtype, x.lanes) for x in results]).size // 8)
+    failed = call(f"@{name}", BOOL, CONTEXT, frame, *arguments)
+    return failed, lambda: [cell.get() for cell in cells(frame)]
