@@ -100,7 +100,7 @@ def test_empty_pop(engine):
     b = pir.Builder()
     x = b.input("x")
     _, inlet, outlet = b.op("cf.create_stack")
-    b.branch(x > 0, lambda: b.op("cf.push", inlet, x), lambda: [])
+    b.branch(x > 0, lambda: b.op("cf.push", inlet, x), list)
     b.output("y", b.op("cf.pop", outlet))
     executor = Executor(b.finish(), engine)
     with pytest.raises(IndexError, match=r"test_errors\.py:\d+: .*empty"):
