@@ -95,8 +95,7 @@ class Builder:
         types: Sequence[Type] | None = None,
     ) -> Operation:
         """Add an op exactly as given, at the end of the current block but before its yield."""
-        block = self.block
-        op = Operation(definition, operands, {}, regions, block, self.location or caller())
+        op = Operation(definition, operands, {}, regions, self.block, self.location or caller())
         op.results = values_of(types or (), op)
         try:
             if self._finished:
@@ -110,11 +109,21 @@ class Builder:
                 raise TypeMismatchError(f"expected results {spell(inferred)}, found {spell(types)}")
         except Error as error:
             raise error.at(op.location, definition.name) from None
-        op.results = values_of(inferred, op)
-        op.set_operands(op.operands)
         for region in regions:
             region.parent = op
-        block.ops.insert(len(block.ops) - (block.terminator is not None), op)
+        return self._place(op, inferred)
+
+    def clone(self, op: Operation, operands: Sequence[Value]) -> Operation:
+        """Add an op like one that was checked, on operands of the same types. It has no regions."""
+        location = self.location or op.location
+        new = Operation(op.definition, operands, op.attributes, (), self.block, location)
+        return self._place(new, types_of(op.results))
+
+    def _place(self, op: Operation, types: Sequence[Type]) -> Operation:
+        op.results = values_of(types, op)
+        for value in op.operands:
+            value.users[op] = None
+        op.block.ops.insert(len(op.block.ops) - (op.block.terminator is not None), op)
         return op
 
     @contextmanager

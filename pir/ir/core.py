@@ -94,7 +94,16 @@ def types_of(values: Iterable[Value]) -> tuple[Type, ...]:
 
 
 class Operation:
-    __slots__ = ("attributes", "block", "definition", "location", "operands", "regions", "results")
+    __slots__ = (
+        "attributes",
+        "block",
+        "definition",
+        "location",
+        "operands",
+        "regions",
+        "results",
+        "typed_for",
+    )
 
     def __init__(
         self,
@@ -110,6 +119,8 @@ class Operation:
         self.attributes = attributes
         self.regions = tuple(regions)
         self.results: tuple[Value, ...] = ()
+        self.typed_for = types_of(operands)
+        """The types of operands that its results' were inferred from."""
         self.block = block
         self.location = location
 

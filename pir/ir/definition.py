@@ -122,8 +122,8 @@ _DEFINITIONS: dict[str, OpDef] = {}
 DEFINITIONS: Mapping[str, OpDef] = MappingProxyType(_DEFINITIONS)
 
 
-def register(definition: OpDef) -> OpDef:
-    if definition.name in _DEFINITIONS:
+def register(definition: OpDef, replace: bool = False) -> OpDef:
+    if definition.name in _DEFINITIONS and not replace:
         raise ProgramError(f"an op named {definition.name!r} is already defined")
     _DEFINITIONS[definition.name] = definition
     return definition

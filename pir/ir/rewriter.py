@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pir.errors import Error, ShapeError
 from pir.ir.core import Block, Operation, Program, Value, types_of
+from pir.ir.definition import Effect
 from pir.ir.stacks import Stack
 from pir.ir.types import HandleType, Type
 
@@ -90,10 +91,13 @@ class Rewriter:
         return self.builder.branch(condition, then, otherwise)
 
     def copy(self, op: Operation) -> Sequence[Value]:
-        operands = self.map(op.operands)
+        operands, definition = self.map(op.operands), op.definition
+        is_plain = not (op.regions or definition.foreign or definition.effect is Effect.STACK)
+        if is_plain and types_of(operands) == op.typed_for:
+            return self.builder.clone(op, operands).results
         regions = [self._copy_region(region) for region in op.regions]
-        types = self.declared_types(op, operands) if op.definition.declared else None
-        return self.builder.create(op.definition, operands, op.attributes, regions, types).results
+        types = self.declared_types(op, operands) if definition.declared else None
+        return self.builder.create(definition, operands, op.attributes, regions, types).results
 
     def declared_types(self, op: Operation, operands: Sequence[Value]) -> Sequence[Type] | None:
         """As they were; but an op that reads a stack follows the pushes if all are in place."""
