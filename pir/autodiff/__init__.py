@@ -1,5 +1,17 @@
-"""Derivatives, as transforms from program to program."""
+"""Derivatives and batching, as transforms from program to program."""
 
-from pir.autodiff.transforms import differentiate, gradient, pullback, split_vjp
+from pir.autodiff import checkpoints, custom, implicit
+from pir.autodiff.batching import batch
+from pir.autodiff.transforms import differentiate, jvp, pullback, split_vjp, vjp
 
-__all__ = ["differentiate", "gradient", "pullback", "split_vjp"]
+__all__ = [
+    "batch",
+    "checkpoints",
+    "custom",
+    "differentiate",
+    "implicit",
+    "jvp",
+    "pullback",
+    "split_vjp",
+    "vjp",
+]

@@ -6,45 +6,88 @@ constant can become active on any trip.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 from pir.dialects.cf.control import IF, WHILE
-from pir.dialects.cf.lists import has_cotangent
-from pir.ir import Block, Operation, Value
+from pir.dialects.cf.lists import LENGTH, has_cotangent
+from pir.dialects.cf.rules import CHECKPOINT, ROOT
+from pir.dialects.tensor.shapes import DIM, SIZE
+from pir.ir import Operation, Value
 from pir.ir.definition import no_gradient
 
+_Node: TypeAlias = Value | Operation
+_Edges: TypeAlias = Iterator[tuple[_Node, _Node]]
 
-def active_values(block: Block, inputs: Iterable[Value], outputs: Iterable[Value]) -> set[Value]:
-    onward: defaultdict[object, list[object]] = defaultdict(list)
-    back: defaultdict[object, list[object]] = defaultdict(list)
-    for op in block.walk():
-        for source, target in _flows(op):
-            onward[source].append(target)
-            back[target].append(source)
+
+def active_values(
+    ops: Iterable[Operation], inputs: Iterable[Value], outputs: Iterable[Value]
+) -> set[Value]:
+    return _between(ops, inputs, outputs, _derivative_flows)
+
+
+def dependent_values(
+    ops: Iterable[Operation], inputs: Iterable[Value], outputs: Iterable[Value]
+) -> set[Value]:
+    """The values by which the inputs' elements reach the outputs, with a derivative or not."""
+    return _between(ops, inputs, outputs, _influences)
+
+
+def _between(
+    ops: Iterable[Operation],
+    inputs: Iterable[Value],
+    outputs: Iterable[Value],
+    edges: Callable[[Operation], _Edges],
+) -> set[Value]:
+    onward: defaultdict[_Node, list[_Node]] = defaultdict(list)
+    back: defaultdict[_Node, list[_Node]] = defaultdict(list)
+    for outer in ops:
+        for op in outer.walk():
+            for source, target in edges(op):
+                onward[source].append(target)
+                back[target].append(source)
     both = _reached(inputs, onward) & _reached(outputs, back)
     return {node for node in both if isinstance(node, Value)}
 
 
-def _flows(op: Operation) -> Iterator[tuple[object, object]]:
+def _flows(op: Operation) -> _Edges:
     if op.definition is WHILE:
         (body,) = op.regions
         for i, result in enumerate(op.results):
             for source in (op.operands[1 + i], body.yielded[1 + i]):
                 yield from ((source, body.arguments[i]), (source, result))
-    elif op.definition is IF:
+    elif op.definition in (IF, CHECKPOINT):
         for region in op.regions:
             yield from zip(region.yielded, op.results, strict=True)
-    elif op.definition.vjp is not no_gradient:
-        yield from ((operand, op) for operand in op.operands)
+    else:
+        operands = () if op.definition is ROOT else op.operands
+        captured = op.regions[0].captures() if op.regions else ()
+        yield from ((source, op) for source in (*operands, *captured))
         yield from ((op, result) for result in op.results)
 
 
-def _reached(starts: Iterable[object], edges: Mapping[object, Sequence[object]]) -> set[object]:
-    reached: set[object] = set()
+def _derivative_flows(op: Operation) -> _Edges:
+    if op.definition.vjp is not no_gradient:
+        for edge in _flows(op):
+            if all(isinstance(node, Operation) or has_cotangent(node.type) for node in edge):
+                yield edge
+
+
+def _influences(op: Operation) -> _Edges:
+    if op.definition not in (DIM, SIZE, LENGTH):
+        yield from _flows(op)
+    if op.definition in (WHILE, IF):
+        yield from ((op.operands[0], result) for result in op.results)
+    if op.definition is WHILE:
+        yield from ((op.regions[0].yielded[0], result) for result in op.results)
+
+
+def _reached(starts: Iterable[_Node], edges: Mapping[_Node, Sequence[_Node]]) -> set[_Node]:
+    reached: set[_Node] = set()
     pending = list(starts)
     while pending:
         node = pending.pop()
-        if node not in reached and (not isinstance(node, Value) or has_cotangent(node.type)):
+        if node not in reached:
             reached.add(node)
             pending.extend(edges.get(node, ()))
     return reached

@@ -10,7 +10,7 @@ The forward block is the transform's own copy, and gains its pushes and counters
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, ClassVar, TypeAlias
 
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.records import connect
@@ -20,15 +20,29 @@ from pir.dialects.cf.stacks import CREATE_STACK, HAS_ELEMENTS
 from pir.dialects.tensor.constants import CONSTANT, number_of
 from pir.dialects.tensor.elementwise import ADD, SUBTRACT
 from pir.dialects.tensor.shapes import apply
-from pir.errors import UnsupportedError
-from pir.ir import Block, Builder, Operation, Value
-from pir.ir.definition import OpDef
+from pir.errors import Error, UnsupportedError
+from pir.ir import Block, Operation, Value
+from pir.ir.definition import Cotangent, OpDef
 from pir.ir.stacks import Stack
+
+Terms: TypeAlias = Sequence[tuple[Value, Cotangent]]
+"""Values, each with a part of its cotangent."""
+
+Rule: TypeAlias = Callable[["Reverse", Operation, Sequence[Value | None]], Terms]
+"""Turns the cotangents of an op's results into those of its operands and what it captures."""
 
 
 class Reverse:
-    def __init__(self, builder: Builder, active: set[Value]) -> None:
-        self.builder = builder
+    rules: ClassVar[dict[OpDef, Rule]] = {}
+    """For the ops that hold a rule of their own, and for a loop with a budget of checkpoints.
+
+    Those rules use this class, and so add to it.
+    """
+
+    def __init__(self, home: Block, active: set[Value]) -> None:
+        self.home = home
+        """The outermost forward block."""
+        self.builder = home.builder
         self.active = active
 
     def sweep(self, ops: Sequence[Operation], cotangents: Cotangents) -> None:
@@ -37,16 +51,30 @@ class Reverse:
             if op.definition.port or not any(result in cotangents for result in op.results):
                 continue
             with self.builder.at(op.location):
-                if op.definition is WHILE:
+                if op.definition is WHILE and not op.attributes:
                     self._loop(op, cotangents)
                 elif op.definition is IF:
                     self._branch(op, cotangents)
+                elif op.definition in self.rules:
+                    self._own_rule(op, cotangents)
                 else:
                     self._op(op, cotangents)
 
+    def active_state(self, loop: Operation) -> list[int]:
+        pairs = enumerate(zip(loop.results, loop.regions[0].arguments, strict=True))
+        return [i for i, pair in pairs if not self.active.isdisjoint(pair)]
+
+    def _own_rule(self, op: Operation, cotangents: Cotangents) -> None:
+        seeds = [cotangents.take_if_any(result) for result in op.results]
+        try:
+            for value, term in self.rules[op.definition](self, op, seeds):
+                cotangents.add(value, term)
+        except Error as error:
+            raise error.at(op.location, op.name) from None
+
     def _op(self, op: Operation, cotangents: Cotangents) -> None:
         if op.definition.vjp is None:
-            raise UnsupportedError(f"{op.name} has no derivative rule", op.location)
+            raise UnsupportedError(f"reverse mode: {op.name} has no derivative rule", op.location)
         terms = op.definition.vjp(op, *map(cotangents.take_if_any, op.results))
         for operand, term in zip(op.operands, terms, strict=False):
             cotangents.add(operand, term)
@@ -69,9 +97,7 @@ class Reverse:
     def _loop(self, op: Operation, outer: Cotangents) -> None:
         builder, (body,) = self.builder, op.regions
         captured = [value for value in op.captures() if value in self.active]
-        slots = [
-            i for i, result in enumerate(op.results) if {result, body.arguments[i]} & self.active
-        ]
+        slots = self.active_state(op)
         seeded = [*captured, *(body.yielded[1 + i] for i in slots)]
         wanted = [*captured, *(body.arguments[i] for i in slots)]
         initial = [outer.take(value) for value in (*captured, *(op.results[i] for i in slots))]
@@ -113,8 +139,8 @@ class Reverse:
         return [cotangents.take(value) for value in wanted]
 
     def _first(self, definition: OpDef, **attributes: Any) -> Operation:
-        """Add an op at the very start of the forward program, where every region can see it."""
-        with self.builder.splice(self.builder.root, 0):
+        """Add an op at the very start of the forward block, where every region can see it."""
+        with self.builder.splice(self.home, 0):
             return self.builder.create(definition, [], attributes)
 
     def _new_stack(self) -> Stack:
@@ -126,6 +152,20 @@ class Reverse:
 
     def _has_elements(self, stack: Stack) -> Value:
         return self.builder.create(HAS_ELEMENTS, stack.origin.results[:1], {}).result
+
+
+def replace(op: Operation, build: Callable[[], Sequence[Value]]) -> Sequence[Value]:
+    """Put other ops in place of a forward op. They make its results first, and perhaps more."""
+    block = op.block
+    with block.builder.splice(block, block.ops.index(op)):
+        made = build()
+    for old, new in zip(op.results, made, strict=False):
+        for user in list(old.users):
+            user.set_operands([new if x is old else x for x in user.operands])
+    block.ops.remove(op)
+    for inner in op.walk():
+        inner.set_operands(())
+    return made
 
 
 def _is_inside_loop(op: Operation) -> bool:

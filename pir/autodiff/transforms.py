@@ -1,25 +1,25 @@
-"""Reverse mode on whole programs: a gradient in one program, or a pullback in a second one."""
+"""Derivatives of whole programs. But for `differentiate`, inputs and outputs go by position."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from pir.autodiff.activity import active_values
 from pir.autodiff.cotangents import Cotangents
-from pir.autodiff.functions import Function
+from pir.autodiff.forward import Forward
+from pir.autodiff.functions import call, give, keep, outline, parameters, pure, results, take
 from pir.autodiff.records import measure_early, remove_unused
 from pir.autodiff.reverse import Reverse
-from pir.dialects.builtin import declare_input
 from pir.dialects.cf.lists import cotangent_type, has_cotangent
+from pir.dialects.cf.rules import floats
 from pir.dialects.cf.stacks import FREEZE, OPEN
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.shapes import full_like
 from pir.errors import InputError, TypeMismatchError, listing, suggestion
 from pir.ir import Block, Builder, Program, Rewriter, Value, types_of, verify
 from pir.ir.stacks import Stack
-from pir.ir.types import DYNAMIC, HandleType, TensorType
+from pir.ir.types import DYNAMIC, HandleType, TensorType, Type
 from pir.location import Location
 from pir.passes import optimize
 from pir.passes.lowering import lower
-from pir.passes.stack_threading import thread_stacks
 
 
 def differentiate(program: Program, wrt: Sequence[str] | str, *, of: str | None = None) -> Program:
@@ -33,23 +33,17 @@ def differentiate(program: Program, wrt: Sequence[str] | str, *, of: str | None 
     names = list(dict.fromkeys([wrt] if isinstance(wrt, str) else wrt))
     for name in names:
         _check_input(program, name)
-    outputs = program.outputs
-    of = next(iter(outputs), "") if of is None else of
-    if of not in outputs:
-        which = f"an output named {of!r}" if of else "an output"
-        raise InputError(f"expected {which} to differentiate; there are: {listing(outputs)}")
-    type = outputs[of].type
-    if not (isinstance(type, TensorType) and has_cotangent(type)) or {*type.shape} - {1, DYNAMIC}:
-        raise TypeMismatchError(
-            f"expected the output {of!r} to be one float, to differentiate it; found {type}",
-            _location(outputs[of]),
-        )
-    taken, labels = set(outputs), {}
-    for name in names:
-        numbered = (f"grad_{name}_{n}" for n in range(2, len(taken) + 3))
-        labels[name] = next(x for x in (f"grad_{name}", *numbered) if x not in taken)
-        taken.add(labels[name])
-    return gradient(program, of, labels)
+    of = _check_output(program, of)
+    builder, forward = _open(program)
+    loss, inputs, taken = forward.outputs[of], forward.inputs, set(forward.outputs)
+    with builder.at(_location(loss)):
+        totals = _backward(builder, [inputs[name] for name in names], [(loss, full_like(loss, 1))])
+        for name, total in zip(names, totals, strict=True):
+            numbered = (f"grad_{name}_{n}" for n in range(2, len(taken) + 3))
+            label = next(x for x in (f"grad_{name}", *numbered) if x not in taken)
+            taken.add(label)
+            builder.output(label, total)
+    return optimize(builder.finish(check=False))
 
 
 def _check_input(program: Program, name: str) -> None:
@@ -67,84 +61,128 @@ def _check_input(program: Program, name: str) -> None:
         )
 
 
+def _check_output(program: Program, name: str | None) -> str:
+    outputs = program.outputs
+    name = next(iter(outputs), "") if name is None else name
+    if name not in outputs:
+        which = f"an output named {name!r}" if name else "an output"
+        raise InputError(f"expected {which} to differentiate; there are: {listing(outputs)}")
+    type = outputs[name].type
+    if not (isinstance(type, TensorType) and has_cotangent(type)) or {*type.shape} - {1, DYNAMIC}:
+        raise TypeMismatchError(
+            f"expected the output {name!r} to be one float, to differentiate it; found {type}",
+            _location(outputs[name]),
+        )
+    return name
+
+
 def _location(value: Value) -> Location:
     assert value.op is not None
     return value.op.location
 
 
-def _forward(program: Program) -> tuple[Builder, Program]:
-    """A copy of the program, simplified and without mutation, in a builder that is still open."""
+def _open(program: Program) -> tuple[Builder, Program]:
+    """A copy of the program for reverse mode to change, in a builder that is still open."""
     builder = Builder()
-    Rewriter(builder).block(thread_stacks(optimize(program)).block)
+    Rewriter(builder).block(pure(program).block)
     return builder, Program(builder.root)
 
 
 def _backward(
-    forward: Sequence[Value], seeds: Sequence[tuple[Value, Value]], builder: Builder
+    builder: Builder, inputs: Sequence[Value], seeds: Sequence[tuple[Value, Value]]
 ) -> list[Value]:
-    """The cotangents of the values `forward`, given those of some outputs."""
-    active = active_values(builder.root, forward, [output for output, _ in seeds])
+    """The cotangents of some inputs, given those of some values."""
+    active = active_values(builder.root.ops, inputs, [value for value, _ in seeds])
     cotangents = Cotangents(active)
-    for output, seed in seeds:
-        cotangents.add(output, seed)
-    Reverse(builder, active).sweep(builder.root.body, cotangents)
-    return [cotangents.take(value) for value in forward]
+    for value, seed in seeds:
+        cotangents.add(value, seed)
+    Reverse(builder.root, active).sweep(builder.root.body, cotangents)
+    return [cotangents.take(value) for value in inputs]
 
 
-def gradient(program: Program, of: str, labels: Mapping[str, str]) -> Program:
-    """Add the gradient of the output `of`. `labels` maps input names to the new outputs' names."""
-    builder, forward = _forward(program)
-    loss, inputs = forward.outputs[of], forward.inputs
-    with builder.at(_location(loss)):
-        totals = _backward([inputs[name] for name in labels], [(loss, full_like(loss, 1))], builder)
-        for label, total in zip(labels.values(), totals, strict=True):
-            builder.output(label, total)
-    return optimize(builder.finish(check=False))
+def _pick(values: Sequence[Value], positions: Sequence[int]) -> list[Value]:
+    return [values[i] for i in positions]
 
 
-def split_vjp(program: Program, wrt: Sequence[str], of: Sequence[str]) -> tuple[Program, Program]:
-    """The forward and backward programs, apart.
+def _cotangent_types(values: Sequence[Value]) -> list[Type]:
+    return [cotangent_type(value.type) for value in values]
+
+
+def jvp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
+    """Forward mode.
+
+    The new program also takes a tangent for each input in `wrt`, and also gives one for each
+    output in `of`.
+    """
+    program, builder = pure(program), Builder()
+    inputs, outputs = _pick(parameters(program), wrt), _pick(results(program), of)
+    forward = Forward(builder, active_values(program.block.ops, inputs, outputs))
+    primals = take(builder, types_of(parameters(program)))
+    forward.tangents.update(zip(inputs, take(builder, _cotangent_types(inputs)), strict=True))
+    made = forward.inline(program, dict(zip(program.inputs, primals, strict=True)))
+    return optimize(give(builder, [*made.values(), *forward.dense(floats(outputs))]))
+
+
+def vjp(
+    program: Program, wrt: Sequence[int], of: Sequence[int], onto: Sequence[int] = ()
+) -> Program:
+    """Reverse mode.
+
+    The new program also takes a cotangent for each output in `of`, and also gives one for each
+    input in `wrt`. Last it takes, for each input in `onto`, a sum that its cotangent is added to.
+    """
+    builder, forward = _open(program)
+    inputs = parameters(forward)
+    seeded = [*_pick(results(forward), of), *_pick(inputs, onto)]
+    seeds = list(zip(seeded, take(builder, _cotangent_types(seeded)), strict=True))
+    return optimize(give(builder, _backward(builder, _pick(inputs, wrt), seeds)))
+
+
+def split_vjp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> tuple[Program, Program]:
+    """Reverse mode, as a forward and a backward program.
 
     The first has the outputs of `program`, then the residuals. The second takes a cotangent for
-    each output in `of` and then the residuals, under the same names, and gives one for each
-    input in `wrt`. Stacks cross as frozen lists, so it can run any number of times.
+    each output in `of` and then the residuals, and gives one for each input in `wrt`. Stacks
+    cross as frozen lists, so it can run any number of times.
     """
-    builder, forward = _forward(program)
-    inputs, outputs = forward.inputs, forward.outputs
-    draft = Block(builder, [cotangent_type(outputs[name].type) for name in of])
+    builder, forward = _open(program)
+    inputs, outputs = _pick(parameters(forward), wrt), _pick(results(forward), of)
+    draft = Block(builder, _cotangent_types(outputs))
     with builder.inside(draft):
-        seeds = list(zip([outputs[name] for name in of], draft.arguments, strict=True))
-        builder.op("cf.yield", *_backward([inputs[name] for name in wrt], seeds, builder))
+        seeds = list(zip(outputs, draft.arguments, strict=True))
+        builder.op("cf.yield", *_backward(builder, inputs, seeds))
     remove_unused(draft)
     measure_early(builder.root, draft)
 
-    second = Rewriter(Builder())
-    arguments = [
-        declare_input(second.builder, name, seed.type)
-        for name, seed in zip(of, draft.arguments, strict=True)
-    ]
+    backward = Rewriter(Builder())
+    arguments = take(backward.builder, types_of(draft.arguments))
+    residuals = []
 
     def hand_over(value: Value) -> Value:
-        name = f"residual {len(second.values)}"
-        builder.output(name, value)
-        return declare_input(second.builder, name, value.type)
+        residuals.append(value)
+        return take(backward.builder, [value.type])[0]
 
     for value in draft.captures():
-        if value in second.values:
+        if value in backward.values:
             continue
         if isinstance(value.type, HandleType):
             handles = Stack.of(value).origin.results
             records = hand_over(builder.create(FREEZE, handles[:1], {}).result)
-            opened = second.builder.create(OPEN, [records], {})
-            second.values.update(zip(handles, opened.results, strict=True))
+            opened = backward.builder.create(OPEN, [records], {})
+            backward.values.update(zip(handles, opened.results, strict=True))
         elif constant := value.made_by(CONSTANT):
-            second.visit(constant)
+            backward.visit(constant)
         else:
-            second.values[value] = hand_over(value)
-    for name, total in zip(wrt, second.region(draft, arguments), strict=True):
-        second.builder.output(name, total)
+            backward.values[value] = hand_over(value)
+    totals = backward.region(draft, arguments)
     draft.discard()
-    return optimize(builder.finish(check=False)), optimize(second.builder.finish(check=False))
+    return optimize(give(builder, residuals)), optimize(give(backward.builder, totals))
+
+
+def cotangents_only(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
+    """Like `vjp`, but without the program's own outputs."""
+    n = len(program.outputs)
+    return keep(vjp(program, wrt, of), range(n, n + len(wrt)))
 
 
 def pullback(
@@ -153,13 +191,7 @@ def pullback(
     """The cotangents of a function's arguments, built where their builder stands."""
     builder = cotangent.builder
     region = builder.region(lambda *xs: [function(*xs)], types_of(primals))
-    closed = Function.of(region)
+    program, captured = outline(region)
     region.discard()
-    inner, forward = _forward(closed.program)
-    (result,), inputs = forward.outputs.values(), list(forward.inputs.values())
-    with inner.at(builder.location or _location(result)):
-        seed = declare_input(inner, "seed", cotangent.type)
-        for i, total in enumerate(_backward(inputs[: len(primals)], [(result, seed)], inner)):
-            inner.output(f"cotangent {i}", total)
-    whole = Function(optimize(inner.finish(check=False)))
-    return whole(builder, *primals, *closed.captured, cotangent)[1:]
+    backward = cotangents_only(program, range(len(primals)), [0])
+    return call(builder, backward, [*primals, *captured, cotangent])

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 from pir.dialects.cf import lists
-from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, reshape
+from pir.dialects.tensor.shapes import Size, apply, dim, reshape
 from pir.errors import InputError, ShapeError, TypeMismatchError
 from pir.frontend import trees
 from pir.frontend.eager import reusable, traceable
 from pir.frontend.staging import Abstract, check_callable, stage
-from pir.frontend.state import cast, merge, outline, rebuild, trace_body
+from pir.frontend.state import LoopBody, cast, merge, outline, rebuild, trace_body
 from pir.frontend.tracing import Tracer, active_trace, lift, value_of, wrap
 from pir.ir import Value
 from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType
@@ -29,31 +29,78 @@ def _scalar(x: Any, kinds: str, wanted: str) -> Tracer:
     return traced
 
 
+def _budget(checkpoints: Any) -> dict[str, Any]:
+    if checkpoints is None:
+        return {}
+    if isinstance(checkpoints, bool) or not isinstance(checkpoints, Integral) or checkpoints < 1:
+        raise InputError(
+            f"expected `checkpoints` to be None or an integer above 0, found {checkpoints!r}",
+            caller(),
+        )
+    return {"checkpoints": min(int(checkpoints), 2**31)}
+
+
+def _pair(returned: Any, who: str) -> tuple[Tree, Tree]:
+    if not isinstance(returned, tuple | list) or len(returned) != 2:
+        raise TypeMismatchError(
+            f"expected {who} to return a pair (state, y), found {returned!r}", caller()
+        )
+    return returned[0], returned[1]
+
+
+def _test(function: Callable[[Any], Any], body: LoopBody) -> Callable[[Sequence[Value]], Value]:
+    def condition(*state: Tracer) -> Tracer:
+        holds = function(trees.unflatten(body.structure, state))
+        return _scalar(holds, "b", "the loop's condition to be one boolean")
+
+    check_callable(function)
+    staged = stage(condition, body.types)
+    return lambda state: reshape(staged.inline(state)[0], [])
+
+
+def _stacked(body: LoopBody, collected: Sequence[Value], reverse: bool = False) -> Tree:
+    def stacked(ys: Value) -> Tracer:
+        rows = lists.collected(ys)
+        return wrap(rows[::-1] if reverse and rows is not ys else rows)  # a list is in trip order
+
+    return trees.unflatten(body.staged.structure.child(1), map(stacked, collected))
+
+
 @reusable
 def while_loop(
-    cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Tree], init_val: Tree
+    cond_fun: Callable[[Any], Any],
+    body_fun: Callable[[Any], Tree],
+    init_val: Tree,
+    *,
+    collect: bool = False,
+    checkpoints: int | None = None,
 ) -> Tree:
     """`while cond_fun(state): state = body_fun(state)`, with no bound, and differentiable.
 
     The state's sizes may change from trip to trip; its structure, ranks and dtypes may not.
+
+    With `collect`, the body returns `(state, y)` and the loop `(state, ys)`, with exactly one row
+    for each trip. With `checkpoints`, a gradient keeps at most that many states in place of a
+    record of every trip, and computes the rest again.
     """
-    check_callable(cond_fun)
     check_callable(body_fun)
-    (name,) = trees.parameter_names(body_fun, 1)
-    body = trace_body(lambda state: (body_fun(state), None), init_val, name)
+    builder = active_trace().builder
 
-    def condition(*state: Tracer) -> Tracer:
-        holds = cond_fun(trees.unflatten(body.structure, state))
-        return _scalar(holds, "b", "the loop's condition to be one boolean")
+    def step(state: Tree) -> tuple[Tree, Tree]:
+        after = body_fun(state)
+        return _pair(after, "the body of a loop that collects") if collect else (after, None)
 
-    test = stage(condition, body.types)
+    body = trace_body(step, init_val, trees.parameter_names(body_fun, 1)[0])
+    n, holds = len(body.types), _test(cond_fun, body)
 
     def trip(*state: Value) -> Sequence[Value]:
-        after, _ = body.step(state)
-        return [*test.inline(after), *after]
+        after, ys = body.step(state[:n])
+        return [holds(after), *after, *map(lists.append, state[n:], ys)]
 
-    (enter,) = test.inline(body.initial)
-    return body.result(active_trace().builder.loop(enter, body.initial, trip))
+    empty = [lists.empty_list(builder, [y]) for y, _ in body.staged.results[n:]]
+    state = builder.loop(holds(body.initial), [*body.initial, *empty], trip, **_budget(checkpoints))
+    last = body.result(state[:n])
+    return (last, _stacked(body, state[n:])) if collect else last
 
 
 @reusable
@@ -64,10 +111,11 @@ def fori_loop(
     init_val: Tree,
     *,
     unroll: int | bool | None = None,
+    checkpoints: int | None = None,
 ) -> Tree:
     """`for i in range(lower, upper): state = body_fun(i, state)`. The bounds may be traced.
 
-    `unroll` is a hint, which pir ignores.
+    `checkpoints` is as for `while_loop`. `unroll` is a hint, which pir ignores.
     """
     check_callable(body_fun)
     start, stop = (_scalar(x, "iu", "each bound to be one integer") for x in (lower, upper))
@@ -81,7 +129,9 @@ def fori_loop(
         after, following = body.step(state, i)[0], i + 1
         return [following < last, following, *after]
 
-    _, *state = first.builder.loop(first < last, [first, *body.initial], trip)
+    _, *state = first.builder.loop(
+        first < last, [first, *body.initial], trip, **_budget(checkpoints)
+    )
     return body.result(state)
 
 
@@ -118,44 +168,45 @@ def scan(
     length: Any = None,
     reverse: bool = False,
     unroll: int | bool = 1,
+    *,
+    until: Callable[[Any], Any] | None = None,
+    checkpoints: int | None = None,
 ) -> tuple[Tree, Tree]:
     """`for x in xs: carry, y = f(carry, x)`. Returns the last carry, and the `y`s stacked.
 
-    `length` gives the trips where there are no `xs`. `unroll` is a hint, which pir ignores.
+    `length` gives the trips where there are no `xs`. With `until`, the scan ends before the first
+    trip at which `until(carry)` holds, and has exactly one `y` for each trip that it took.
+    `checkpoints` is as for `while_loop`. `unroll` is a hint, which pir ignores.
     """
     check_callable(f)
     builder = active_trace().builder
     leaves, structure = trees.flatten(xs)
     sequences = [value_of(leaf) for leaf in leaves]
     trips = _scan_length(sequences, length)
-
-    def step(carry: Tree, *row: Tracer) -> tuple[Tree, Tree]:
-        pair = f(carry, trees.unflatten(structure, row))
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise TypeMismatchError(
-                f"expected scan's function to return a pair (carry, y), found {pair!r}", caller()
-            )
-        return pair[0], pair[1]
-
     rows = [Abstract(TensorType(x.shape[1:], x.dtype)) for x in sequences]
-    body = trace_body(step, init, trees.parameter_names(f, 1)[0], rows)
-    n = len(body.types)
-    # Rows of a known shape are written in place; the others wait in a list.
-    collected = [
-        broadcast_to(builder.constant(0, y.dtype), [trips, *y.shape])
-        if y.is_static
-        else lists.empty_list(builder, [y])
-        for y, _ in body.staged.results[n:]
-    ]
+    body = trace_body(
+        lambda carry, *row: _pair(f(carry, trees.unflatten(structure, row)), "scan's function"),
+        init,
+        trees.parameter_names(f, 1)[0],
+        rows,
+    )
+    n, ends = len(body.types), None if until is None else _test(until, body)
+
+    def goes_on(i: Value, carry: Sequence[Value]) -> Value:
+        return i < trips if ends is None else (i < trips) & ~ends(carry)
 
     def trip(i: Value, *state: Value) -> Sequence[Value]:
-        i = trips - 1 - i if reverse else i
-        carry, ys = body.step(state[:n], *(x[i] for x in sequences))
-        return [*carry, *map(partial(_collect, i), state[n:], ys)]
+        place, following = trips - 1 - i if reverse else i, i + 1
+        carry, ys = body.step(state[:n], *(x[place] for x in sequences))
+        ys = list(map(partial(lists.collect, place), state[n:], ys))
+        return [goes_on(following, carry), following, *carry, *ys]
 
-    state = repeat(builder, trips, [*body.initial, *collected], trip)
-    ys = [wrap(_stacked(y, reverse)) for y in state[n:]]
-    return body.result(state[:n]), trees.unflatten(body.staged.structure.child(1), ys)
+    zero, known = builder.constant(0, INT64), trips if ends is None else None
+    empty = [lists.collector(builder, y, known) for y, _ in body.staged.results[n:]]
+    _, *state = builder.loop(
+        goes_on(zero, body.initial), [zero, *body.initial, *empty], trip, **_budget(checkpoints)
+    )
+    return body.result(state[:n]), _stacked(body, state[n:], reverse)
 
 
 def _scan_length(sequences: Sequence[Value], length: Any) -> Size:
@@ -176,18 +227,6 @@ def _scan_length(sequences: Sequence[Value], length: Any) -> Size:
         if isinstance(size, Value):
             longest = apply("maximum", size, longest)
     return longest
-
-
-def _collect(i: Value, ys: Value, y: Value) -> Value:
-    if isinstance(ys.type, TensorType):
-        return apply("index_set", ys, y, key=i)
-    return lists.append(ys, y)
-
-
-def _stacked(ys: Value, reverse: bool) -> Value:
-    if isinstance(ys.type, TensorType):
-        return ys
-    return lists.to_tensor(ys)[:: -1 if reverse else 1]
 
 
 @traceable

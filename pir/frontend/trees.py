@@ -21,8 +21,13 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Tree:
     return structure.unflatten(leaves)
 
 
-def map_leaves(function: Callable[[Any], Any], tree: Tree) -> Tree:
-    return optree.tree_map(function, tree)
+def flatten_with_none(tree: Tree) -> tuple[list[Any], Structure]:
+    """None counts as a leaf."""
+    return optree.tree_flatten(tree, none_is_leaf=True)
+
+
+def map_leaves(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
+    return optree.tree_map(function, tree, *others)
 
 
 def leaf_names(structure: Structure, name: str) -> list[str]:
@@ -40,10 +45,31 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     return [*names, *(f"arg{i}" for i in range(len(names), count))][:count]
 
 
+def argument_names(function: Callable[..., Any], structure: Structure) -> list[str]:
+    """How a function would write each leaf of the pair (args, kwargs) that it is called with."""
+    positional, keywords = structure.children()
+    names = [*parameter_names(function, positional.num_children), *keywords.entries()]
+    pairs = zip(names, [*positional.children(), *keywords.children()], strict=True)
+    return [leaf for name, child in pairs for leaf in leaf_names(child, name)]
+
+
 def describe(structure: Structure, leaves: Sequence[object]) -> str:
     """The tree with a word in place of each leaf."""
     first, *rest = repr(unflatten(structure, ["\0"] * len(leaves))).split(repr("\0"))
     return first + "".join(f"{leaf}{text}" for leaf, text in zip(leaves, rest, strict=True))
+
+
+def fill(tree: Tree, structure: Structure, role: str) -> list[Any]:
+    """Like `flatten_like`, but a None may stand for any part, and gives one for each leaf there."""
+    parts, found = flatten_with_none(tree)
+    try:
+        likes = found.flatten_up_to(unflatten(structure, range(structure.num_leaves)))
+    except ValueError:
+        return flatten_like(tree, structure, role)
+    pairs = zip(parts, likes, strict=True)
+    whole = [map_leaves(lambda _: ..., like) if part is None else part for part, like in pairs]
+    leaves = flatten_like(unflatten(found, whole), structure, role)
+    return [None if leaf is ... else leaf for leaf in leaves]
 
 
 def flatten_like(tree: Tree, structure: Structure, role: str) -> list[Any]:

@@ -100,11 +100,7 @@ def YIELD(op: Operation) -> Sequence[Type]:
 
 
 def repeat(
-    builder: Builder,
-    trips: Size,
-    state: Sequence[Value],
-    body: Callable[..., Sequence[Value]],
-    **attributes: Any,
+    builder: Builder, trips: Size, state: Sequence[Value], body: Callable[..., Sequence[Value]]
 ) -> Sequence[Value]:
     """`for i in range(trips): state = body(i, *state)`."""
 
@@ -113,7 +109,7 @@ def repeat(
         return after < trips, after, *state
 
     zero = builder.constant(0, INT64)
-    return builder.loop(zero < trips, [zero, *state], trip, **attributes)[1:]
+    return builder.loop(zero < trips, [zero, *state], trip)[1:]
 
 
 def add_state(loop: Operation, initial: Value, step: Callable[[Value], Value]) -> Value:

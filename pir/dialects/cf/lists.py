@@ -8,7 +8,7 @@ from typing import Any
 
 from pir.dialects.builtin import check_data
 from pir.dialects.cf.control import repeat
-from pir.dialects.tensor.shapes import apply, broadcast_to, dims, full_like, narrow
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, full_like, narrow
 from pir.errors import ProgramError, TypeMismatchError
 from pir.ir import Builder, Operation, Value, types_of
 from pir.ir.definition import MANY, Cotangent, Family, Sparse, always, define
@@ -53,7 +53,11 @@ def empty_list(builder: Builder, fields: Sequence[Type]) -> Value:
     return builder.create(LIST, [], {}, types=[ListType(tuple(fields))]).result
 
 
-@define("cf.length", safe=always, cheap=True)
+def _known_length(records: Value) -> Value | None:
+    return records.builder.constant(0, INDEX.dtype) if records.made_by(LIST) else None
+
+
+@define("cf.length", safe=always, cheap=True, simplify=_known_length)
 def LENGTH(op: Operation) -> Sequence[Type]:
     """The number of records in a list."""
     fields_of(op.operands[0])
@@ -65,18 +69,17 @@ def length(records: Value) -> Value:
 
 
 def _get_vjp(op: Operation, *cotangents: Value | None) -> Sequence[Cotangent]:
-    index = op.operands[1]
     terms = [g for g, x in zip(cotangents, op.results, strict=True) if has_cotangent(x.type)]
 
     def add_to(total: Value) -> Value:
-        old = get(total, index)
+        old = get(total, index := op.operands[1])
         new = (a if g is None else add(a, g) for a, g in zip(old, terms, strict=True))
         return replace(total, index, *new)
 
     return [Sparse(add_to)]
 
 
-@define("cf.get", operands=2, vjp=_get_vjp, cheap=True)
+@define("cf.get", operands=2, vjp=_get_vjp, linear=True, cheap=True)
 def GET(op: Operation) -> Sequence[Type]:
     """The record at a position, which counts from the end if it is negative."""
     _check_position(op.operands[1])
@@ -106,7 +109,7 @@ def _set_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return replace(g, index, *map(zeros_like, old)), None, *_spread(by_record, record)
 
 
-@define("cf.set", operands=(2, MANY), family=Family.UPDATE, vjp=_set_vjp)
+@define("cf.set", operands=(2, MANY), family=Family.UPDATE, vjp=_set_vjp, linear=True)
 def SET(op: Operation) -> Sequence[Type]:
     """The list with the record at a position replaced."""
     _check_position(op.operands[1])
@@ -122,7 +125,7 @@ def _append_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return rest, *_spread(last, op.operands[1:])
 
 
-@define("cf.append", operands=(1, MANY), family=Family.UPDATE, vjp=_append_vjp)
+@define("cf.append", operands=(1, MANY), family=Family.UPDATE, vjp=_append_vjp, linear=True)
 def APPEND(op: Operation) -> Sequence[Type]:
     """The list with one more record."""
     return _holding(op.operands[0], op.operands[1:])
@@ -137,7 +140,7 @@ def _split_last_vjp(op: Operation, *cotangents: Value | None) -> Sequence[Cotang
     return [append(*(zeros_like(x) if g is None else g for g, x in pairs if has_cotangent(x.type)))]
 
 
-@define("cf.split_last", family=Family.UPDATE, vjp=_split_last_vjp)
+@define("cf.split_last", family=Family.UPDATE, vjp=_split_last_vjp, linear=True)
 def SPLIT_LAST(op: Operation) -> Sequence[Type]:
     """The list without its last record, then that record. It is to `append` as pop is to push."""
     return [op.operands[0].type, *fields_of(op.operands[0])]
@@ -171,6 +174,23 @@ def TO_TENSOR(op: Operation) -> Sequence[Type]:
 
 def to_tensor(records: Value) -> Value:
     return _call("to_tensor", records)[0]
+
+
+def collector(builder: Builder, row: TensorType, rows: Size | None) -> Value:
+    """Where a loop puts one row a trip: a tensor if its shape is known, and else a list."""
+    if rows is None or not row.is_static:
+        return empty_list(builder, [row])
+    return broadcast_to(builder.constant(0, row.dtype), [rows, *row.shape])
+
+
+def collect(position: Value, rows: Value, row: Value) -> Value:
+    if isinstance(rows.type, TensorType):
+        return apply("index_set", rows, row, key=position)
+    return append(rows, row)
+
+
+def collected(rows: Value) -> Value:
+    return rows if isinstance(rows.type, TensorType) else to_tensor(rows)
 
 
 def has_cotangent(type: Type) -> bool:

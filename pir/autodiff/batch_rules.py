@@ -1,0 +1,232 @@
+"""One op, for all lanes at once. An operand that differs between lanes has them as its first axis.
+
+Whether it does shows in its rank, beside that of the operand of the op for one lane.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from pir.dialects.cf import lists
+from pir.dialects.tensor.elementwise import STOP_GRADIENT
+from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET
+from pir.dialects.tensor.layout import expand_dims, matrix_transpose, permute_dims, squeeze
+from pir.dialects.tensor.shapes import (
+    Size,
+    apply,
+    arange,
+    broadcast_to,
+    dims,
+    merge_sizes,
+    product,
+    reshape,
+)
+from pir.dialects.tensor.subscripts import Key, key_of, select
+from pir.ir import Operation, Value, types_of
+from pir.ir.definition import Family
+from pir.ir.types import DYNAMIC, ListType, TensorType, Type
+
+_Rule: TypeAlias = Callable[[Operation, Sequence[Value], Size], Sequence[Value] | None]
+
+
+def has_lanes(type: Type, without: Type) -> bool:
+    """Whether the first type has the axis of lanes anywhere that the second lacks it."""
+    if isinstance(type, ListType) and isinstance(without, ListType):
+        return any(map(has_lanes, type.fields, without.fields))
+    if isinstance(type, TensorType) and isinstance(without, TensorType):
+        return len(type.shape) > len(without.shape)
+    return False
+
+
+def spread(x: Value, like: Type, lanes: Size) -> Value:
+    """`x`, repeated for each lane wherever `like` has lanes and it has not."""
+    if not has_lanes(like, x.type):
+        return x
+    if isinstance(like, TensorType):
+        return broadcast_to(x, [lanes, *dims(x)])
+    assert isinstance(like, ListType)
+    fields = like.fields
+
+    def record(i: Value) -> Sequence[Value]:
+        return [spread(field, t, lanes) for field, t in zip(lists.get(x, i), fields, strict=True)]
+
+    return lists.tabulate(x, _united(x.type, like), record)
+
+
+def _united(a: Type, b: Type) -> Type:
+    if isinstance(a, ListType) and isinstance(b, ListType):
+        return ListType(tuple(map(_united, a.fields, b.fields)))
+    return b if has_lanes(b, a) else a
+
+
+def one_lane(x: Value, type: Type, lane: Value) -> Value:
+    """What one lane has of `x`, as a value of the given type."""
+    if not has_lanes(x.type, type):
+        return x
+    if isinstance(type, TensorType):
+        return x[lane]
+    assert isinstance(type, ListType)
+    fields = type.fields
+
+    def record(i: Value) -> Sequence[Value]:
+        return [one_lane(field, t, lane) for field, t in zip(lists.get(x, i), fields, strict=True)]
+
+    return lists.tabulate(x, type, record)
+
+
+def _varying(op: Operation, operands: Sequence[Value]) -> list[bool]:
+    return list(map(has_lanes, types_of(operands), types_of(op.operands)))
+
+
+def _for_all(x: Value, old: Value, lanes: Size) -> Value:
+    return spread(x, TensorType((DYNAMIC, *old.shape), old.dtype), lanes)
+
+
+def _with_rank(x: Value, old: Value, rank: int) -> Value:
+    """`x`, ready to broadcast against values of this rank that have lanes too."""
+    return expand_dims(x, *range(1, 1 + rank - old.ndim)) if x.ndim > old.ndim else x
+
+
+def _again(op: Operation, operands: Sequence[Value], **changed: Any) -> Sequence[Value]:
+    builder = operands[0].builder
+    return builder.create(op.definition, operands, {**op.attributes, **changed}).results
+
+
+def _elementwise(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
+    pairs = zip(operands, op.operands, strict=True)
+    return _again(op, [_with_rank(x, old, op.results[0].ndim) for x, old in pairs])
+
+
+def _shifted(axis: int | tuple[int, ...]) -> int | tuple[int, ...]:
+    return axis + 1 if isinstance(axis, int) else tuple(a + 1 for a in axis)
+
+
+def _along_axis(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
+    if any(_varying(op, operands)[1:]):
+        return None
+    return _again(op, operands, axis=_shifted(op.attributes["axis"]))
+
+
+def _concat(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
+    pieces = [_for_all(x, old, lanes) for x, old in zip(operands, op.operands, strict=True)]
+    return _again(op, pieces, axis=_shifted(op.attributes["axis"]))
+
+
+def _permute(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
+    return [permute_dims(operands[0], [0, *(axis + 1 for axis in op.attributes["axes"])])]
+
+
+def _to_shape(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
+    if any(_varying(op, operands)[1:]):
+        return None
+    x, *given = operands
+    sizes = [lanes, *merge_sizes(op.attributes["shape"], given)]
+    if op.name == "tensor.reshape":
+        return [reshape(x, sizes)]
+    return [broadcast_to(_with_rank(x, op.operands[0], op.result.ndim), sizes)]
+
+
+def _matmul(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
+    (a, b), (left, right), varying = operands, op.operands, _varying(op, operands)
+    # Against a matrix that they share, the lanes are the rows of one product.
+    if not varying[1] and right.ndim <= 2:
+        *rows, depth = dims(a)
+        return [reshape(reshape(a, [product(rows), depth]) @ b, [*rows, *dims(b)[1:]])]
+    if not varying[0] and left.ndim <= 2 and right.ndim == 1:
+        return [b @ (matrix_transpose(a) if left.ndim == 2 else a)]
+    if not varying[0] and left.ndim == right.ndim == 2 and right.shape[1] == 1:
+        return [expand_dims(squeeze(b, 2) @ matrix_transpose(a), 2)]
+    rank = max(left.ndim, right.ndim, 2)
+    a, b = _with_rank(a, left, rank), expand_dims(b, -1) if right.ndim == 1 else b
+    if varying[1]:
+        b = expand_dims(b, *range(1, 1 + rank - max(right.ndim, 2)))
+    ones = [axis for axis, old in ((-2, left), (-1, right)) if old.ndim == 1]
+    return [squeeze((expand_dims(a, 0) if a.ndim == 1 else a) @ b, *ones)]
+
+
+def _subscript(
+    op: Operation, x: Value, indices: Sequence[Value], lanes: Size
+) -> tuple[Key, list[int]] | None:
+    """The key for all lanes, and the order of axes that puts what it selects as one lane has it."""
+    at, rank = op.attributes["at"], op.operands[0].ndim
+    before = op.operands[len(op.operands) - len(indices) :]
+    selection = select(key_of(at, before), rank)
+    points = {index for _, index in selection.points if isinstance(index, Value)}
+    depth = max((index.ndim for index in points), default=0)
+    pairs = list(zip(indices, before, strict=True))
+    key = key_of(at, [_with_rank(index, old, depth) for index, old in pairs])
+    bounds = (p for e in key if isinstance(e, slice) for p in (e.start, e.stop, e.step))
+    if any(isinstance(bound, Value) and bound.ndim for bound in bounds):
+        return None
+    # Axes go by number: 0 for the lanes, and then those that one lane selects.
+    arrays = list(range(1 + selection.position, 1 + selection.position + depth))
+    windows = [axis for axis in range(1, 1 + depth + len(selection.windows)) if axis not in arrays]
+    if any(index.ndim > old.ndim for index, old in pairs):
+        arrays.insert(0, 0)
+        if x.ndim > rank:
+            key = (expand_dims(arange(x.builder, lanes), *range(1, 1 + depth)), *key)
+    else:
+        windows.insert(0, 0)
+        key = (slice(None), *key)
+    position = select(key, x.ndim).position
+    return key, windows[:position] + arrays + windows[position:]
+
+
+def _index(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
+    x, *indices = operands
+    if (found := _subscript(op, x, indices, lanes)) is None:
+        return None
+    key, axes = found
+    return [permute_dims(x[key], [axes.index(axis) for axis in range(len(axes))])]
+
+
+def _update(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
+    x, new = (_for_all(operands[i], op.operands[i], lanes) for i in range(2))
+    if (found := _subscript(op, x, operands[2:], lanes)) is None:
+        return None
+    key, axes = found
+    return [apply(op.name.removeprefix("tensor."), x, permute_dims(new, axes), key=key)]
+
+
+def _read_list(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
+    return None if any(_varying(op, operands)[1:]) else _again(op, operands)
+
+
+def _write_list(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
+    first = 2 if op.definition is lists.SET else 1
+    if any(_varying(op, operands)[1:first]):
+        return None
+    records = spread(operands[0], ListType(types_of(operands[first:])), lanes)
+    fields = zip(operands[first:], lists.fields_of(records), strict=True)
+    return _again(op, [records, *operands[1:first], *(spread(x, t, lanes) for x, t in fields)])
+
+
+_RULES: dict[str, _Rule] = {
+    STOP_GRADIENT.name: _elementwise,
+    "tensor.dim": _along_axis,
+    "tensor.argsort": _along_axis,
+    "tensor.cumulative_sum": _along_axis,
+    "tensor.cumulative_prod": _along_axis,
+    "tensor.concat": _concat,
+    "tensor.permute_dims": _permute,
+    "tensor.reshape": _to_shape,
+    "tensor.broadcast_to": _to_shape,
+    "tensor.matmul": _matmul,
+    INDEX.name: _index,
+    INDEX_SET.name: _update,
+    INDEX_ADD.name: _update,
+    lists.LENGTH.name: _read_list,
+    lists.GET.name: _read_list,
+    lists.SPLIT_LAST.name: _read_list,
+    lists.SET.name: _write_list,
+    lists.APPEND.name: _write_list,
+}
+
+
+def batched(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
+    """The op's results for all lanes; None if each lane has to run it by itself."""
+    family = op.definition.family
+    if family is Family.ELEMENTWISE:
+        return _elementwise(op, operands, lanes)
+    if family in (Family.REDUCTION, Family.INDEX_MAP) and "axis" in op.attributes:
+        return _along_axis(op, operands, lanes)
+    return _RULES[op.name](op, operands, lanes) if op.name in _RULES else None

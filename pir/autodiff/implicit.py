@@ -1,0 +1,72 @@
+"""Both modes for `cf.root`, by the implicit function theorem.
+
+Where `r(x, p) = 0`, a change in `p` moves `x` by the solution of `(dr/dx) dx = -(dr/dp) dp`. That
+solution is itself a root, of a linear residual, and so the same rules give every higher order.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pir.autodiff.forward import Forward, Tangents
+from pir.autodiff.functions import call, keep, outline, silence
+from pir.autodiff.krylov import gmres
+from pir.autodiff.reverse import Reverse, Terms
+from pir.autodiff.transforms import cotangents_only, jvp
+from pir.dialects.cf.rules import GIVE_UP, ROOT
+from pir.ir import Operation, Value
+from pir.ir.types import DType
+
+
+def as_root(x: Value, residual: Callable[[Value], Value]) -> Value:
+    region = x.builder.region(lambda x: [residual(x)], [x.type])
+    return x.builder.create(ROOT, [x], {}, [region]).result
+
+
+def insist(solution: Value, error: Value, tolerance: Value | float, message: str) -> Value:
+    """The solution; but when the program runs, an error above the tolerance, or NaN, raises."""
+    builder = solution.builder
+
+    def give_up() -> Sequence[Value]:
+        return builder.create(GIVE_UP, [solution, error], {"message": message}).results
+
+    return builder.branch(error <= tolerance, lambda: [solution], give_up)[0]
+
+
+def loose_tolerance(dtype: DType) -> float:
+    """Beyond this, a relative residual is no rounding error."""
+    return float(np.cbrt(np.finfo(dtype).eps))
+
+
+def _solve(operator: Callable[[Value], Value], b: Value) -> Value:
+    message = (
+        "the linear solve for the derivative of a solution did not converge, "
+        "so the Jacobian there may be singular"
+    )
+    x = insist(*gmres(operator, b), loose_tolerance(b.dtype), message)
+    return as_root(x, lambda x: operator(x) - b)
+
+
+def _forward(forward: Forward, op: Operation) -> tuple[Sequence[Value], Tangents]:
+    builder, (x,) = forward.builder, forward.copy(op)
+    residual, captured = outline(op.regions[0])
+    residual, point = silence(residual), [x, *forward.map(captured)]
+    active = {i: p for i, p in enumerate(captured, 1) if p in forward.active}
+    by_x, by_others = (keep(jvp(residual, wrt, [0]), [1]) for wrt in ([0], list(active)))
+    (change,) = call(builder, by_others, [*point, *forward.dense(list(active.values()))])
+    return [x], [_solve(lambda v: call(builder, by_x, [*point, v])[0], -change)]
+
+
+def _reverse(reverse: Reverse, op: Operation, seeds: Sequence[Value | None]) -> Terms:
+    builder, (seed,) = reverse.builder, seeds
+    assert seed is not None
+    residual, captured = outline(op.regions[0])
+    residual, point = silence(residual), [op.result, *captured]
+    active = {i: p for i, p in enumerate(captured, 1) if p in reverse.active}
+    by_x, by_others = (cotangents_only(residual, wrt, [0]) for wrt in ([0], list(active)))
+    weights = _solve(lambda v: call(builder, by_x, [*point, v])[0], -seed)
+    return list(zip(active.values(), call(builder, by_others, [*point, weights]), strict=True))
+
+
+Forward.rules[ROOT] = _forward
+Reverse.rules[ROOT] = _reverse

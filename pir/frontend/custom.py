@@ -1,0 +1,246 @@
+"""Functions whose derivative the user has a say in. They take the arguments that JAX's do.
+
+A rule is traced with the call, and goes into the program. It may call its own function, whose
+rule is then traced in turn: as deep as the derivatives that wait for it go, and at least three.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import update_wrapper, wraps
+from typing import Any, TypeAlias
+
+from pir.dialects.cf.lists import placeholder, zeros_like
+from pir.dialects.cf.rules import CHECKPOINT, CUSTOM_JVP, CUSTOM_VJP, OPAQUE
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import may_equal
+from pir.errors import InputError, ShapeError, TypeMismatchError, count
+from pir.frontend import trees
+from pir.frontend.derivatives import seed
+from pir.frontend.differentiable import ORDER, positions, setting
+from pir.frontend.eager import reusable
+from pir.frontend.staging import Abstract, Staged, check_callable, stage
+from pir.frontend.tracing import Tracer, active_trace, lift, on_values, wrap
+from pir.ir import Block
+from pir.ir.definition import OpDef
+from pir.ir.types import TensorType
+from pir.location import caller
+
+Tree = trees.Tree
+_Function: TypeAlias = Callable[..., Any]
+
+_LEAST_DEPTH = 3
+_DEPTH: ContextVar[int | None] = ContextVar("depth", default=None)
+"""Within a rule, how many more may be nested in it."""
+
+
+def _region(staged: Staged) -> Block:
+    inputs = list(staged.program.inputs.values())
+    types = [x.type for x in inputs[: len(inputs) - len(staged.hidden)]]
+    return active_trace().builder.region(lambda *xs: staged.inline(xs), types)
+
+
+def _float_types(arrays: Sequence[Abstract]) -> list[Abstract]:
+    return [Abstract(x.type) for x in arrays if x.type.dtype.kind == "f"]
+
+
+def _with_zeros(floats: Sequence[Tracer], likes: Sequence[Tracer]) -> list[Tracer]:
+    rest = iter(floats)
+    return [next(rest) if x.dtype.kind == "f" else on_values(zeros_like, x) for x in likes]
+
+
+def _fitted(x: Tracer, type: TensorType, role: str) -> Tracer:
+    if not may_equal(x.value.shape, type.shape):
+        raise ShapeError(
+            f"expected {role} of shape {list(type.shape)}, found {list(x.value.shape)}", caller()
+        )
+    return wrap(astype(x.value, type.dtype))
+
+
+class _Call:
+    """One call of a function with a rule: its arguments, and the function traced on them."""
+
+    def __init__(self, custom: "_Custom", args: Sequence[Any]) -> None:
+        self.name: str = getattr(custom.fun, "__name__", "a function")
+        self.args = args
+        fixed = sorted(positions(custom.nondiff_argnums, len(args), "nondiff_argnums"))
+        self.fixed = [args[i] for i in fixed]
+        self.free = [i for i in range(len(args)) if i not in fixed]
+        leaves, self.structure = trees.flatten(tuple(args[i] for i in self.free))
+        self.arrays = [lift(leaf) for leaf in leaves]
+        self.types = [Abstract.of(x) for x in self.arrays]
+        self.function = stage(lambda *xs: custom.fun(*self.arguments(xs)), self.types)
+
+    def arguments(self, leaves: Sequence[Tracer]) -> list[Any]:
+        given = dict(zip(self.free, trees.unflatten(self.structure, leaves), strict=True))
+        return [given.get(i, arg) for i, arg in enumerate(self.args)]
+
+    def pair(self, returned: Any, second: str) -> tuple[list[Tracer], Tree]:
+        """What a rule returned: the leaves of the result, as the function has them, and more."""
+        if not isinstance(returned, tuple | list) or len(returned) != 2:
+            raise TypeMismatchError(
+                f"expected the rule of {self.name} to return a pair (result, {second}), "
+                f"found {returned!r}",
+                caller(),
+            )
+        role = f"the rule of {self.name} to give a result"
+        leaves = trees.flatten_like(returned[0], self.function.structure, role)
+        pairs = zip(leaves, self.function.results, strict=True)
+        return [_fitted(lift(x), like.type, role) for x, like in pairs], returned[1]
+
+    def changes(self, tree: Tree, structure: trees.Structure, likes: Sequence[Tracer]) -> list[Any]:
+        """The tangents or cotangents that a rule gave for some arrays, with None for zeros."""
+        role = f"the rule of {self.name} to give a derivative"
+        leaves = trees.fill(tree, structure, role)
+        return [
+            on_values(zeros_like, like) if x is None else seed(x, like, role)
+            for x, like in zip(leaves, likes, strict=True)
+            if like.dtype.kind == "f"
+        ]
+
+    def record(self, definition: OpDef, *rules: Staged) -> Tree:
+        regions = [_region(staged) for staged in (self.function, *rules)]
+        operands = [x.value for x in self.arrays]
+        op = active_trace().builder.create(definition, operands, {"name": self.name}, regions)
+        weak = (x.weak for x in self.function.results)
+        return trees.unflatten(self.function.structure, map(wrap, op.results, weak))
+
+
+class _Custom:
+    definition: OpDef
+
+    def __init__(self, fun: _Function, nondiff_argnums: Sequence[int] = ()) -> None:
+        check_callable(fun)
+        update_wrapper(self, fun, updated=())
+        self.fun = fun
+        self.nondiff_argnums = nondiff_argnums
+
+    @reusable
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        call, depth = _Call(self, self._by_position(args, kwargs)), _DEPTH.get()
+        if depth is None:
+            depth = max(ORDER.get() + 1, _LEAST_DEPTH)
+        elif depth <= 0:
+            return call.record(OPAQUE)
+        with setting(_DEPTH, depth - 1):
+            return call.record(self.definition, *self._trace_rules(call))
+
+    def _by_position(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
+        try:
+            bound = inspect.signature(self.fun).bind(*args, **kwargs)
+        except (TypeError, ValueError):
+            given = kwargs
+        else:
+            bound.apply_defaults()
+            args, given = bound.args, {name: kwargs[name] for name in bound.kwargs.keys() & kwargs}
+        if given:
+            raise InputError(
+                f"expected arguments that a rule can take by position, found {sorted(given)}",
+                caller(),
+            )
+        return args
+
+    def _trace_rules(self, call: _Call) -> Sequence[Staged]:
+        raise NotImplementedError
+
+
+class custom_jvp(_Custom):
+    """A function with a forward-mode rule of its own, given by `defjvp`.
+
+    Reverse mode transposes the rule. Arguments at `nondiff_argnums` may be anything.
+    """
+
+    definition = CUSTOM_JVP
+    _rule: _Function | None = None
+
+    def defjvp(self, jvp: _Function) -> _Function:
+        """`jvp(*nondiff, primals, tangents)` returns the result and its tangent."""
+        check_callable(jvp)
+        self._rule = jvp
+        return jvp
+
+    def defjvps(self, *jvps: _Function | None) -> None:
+        """One `jvp(tangent, result, *primals)` for each argument, or None for zero."""
+
+        def jvp(primals: Sequence[Tree], tangents: Sequence[Tree]) -> tuple[Tree, Tree]:
+            result, pairs = self(*primals), zip(jvps, tangents, strict=False)
+            terms = [part(tangent, result, *primals) for part, tangent in pairs if part]
+            return result, trees.map_leaves(lambda *xs: sum(xs), *terms) if terms else None
+
+        self.defjvp(jvp)
+
+    def _trace_rules(self, call: _Call) -> Sequence[Staged]:
+        rule, n = self._rule, len(call.types)
+        if rule is None:
+            raise InputError(f"custom_jvp: expected defjvp before {call.name} is called", caller())
+
+        def flat(*xs: Tracer) -> list[Tracer]:
+            both = (xs[:n], _with_zeros(xs[n:], xs[:n]))
+            returned = rule(*call.fixed, *(trees.unflatten(call.structure, x) for x in both))
+            results, tangent = call.pair(returned, "tangent")
+            return [*results, *call.changes(tangent, call.function.structure, results)]
+
+        return [stage(flat, [*call.types, *_float_types(call.types)])]
+
+
+class custom_vjp(_Custom):
+    """A function with a reverse-mode rule of its own, given by `defvjp`.
+
+    Forward mode transposes the rule. Arguments at `nondiff_argnums` may be anything.
+    """
+
+    definition = CUSTOM_VJP
+    _rules: tuple[_Function, _Function] | None = None
+
+    def defvjp(self, fwd: _Function, bwd: _Function) -> None:
+        """`fwd(*args)` returns the result and some residuals.
+
+        `bwd(*nondiff, residuals, cotangent)` returns a tuple with a cotangent, or None for zero,
+        for each of the other arguments.
+        """
+        check_callable(fwd)
+        check_callable(bwd)
+        self._rules = fwd, bwd
+
+    def _trace_rules(self, call: _Call) -> Sequence[Staged]:
+        if self._rules is None:
+            raise InputError(f"custom_vjp: expected defvjp before {call.name} is called", caller())
+        (fwd, bwd), results = self._rules, call.function.results
+
+        def forward(*xs: Tracer) -> Any:
+            return call.pair(fwd(*call.arguments(xs)), "residuals")
+
+        first = stage(forward, call.types)
+        residuals = first.results[len(results) :]
+
+        def backward(*xs: Tracer) -> list[Tracer]:
+            kept = trees.unflatten(first.structure.child(1), xs[: len(residuals)])
+            given, builder = iter(xs[len(residuals) :]), active_trace().builder
+            leaves = [
+                next(given) if y.type.dtype.kind == "f" else wrap(placeholder(builder, y.type))
+                for y in results
+            ]
+            returned = bwd(*call.fixed, kept, trees.unflatten(call.function.structure, leaves))
+            if not isinstance(returned, tuple | list) or len(returned) != len(call.free):
+                raise TypeMismatchError(
+                    f"expected the rule of {call.name} to return a tuple with "
+                    f"{count(len(call.free), 'cotangent')}, found {returned!r}",
+                    caller(),
+                )
+            return call.changes(tuple(returned), call.structure, call.arrays)
+
+        return first, stage(backward, [*residuals, *_float_types(results)])
+
+
+def checkpoint(fun: _Function) -> _Function:
+    """The same function; but a gradient records nothing inside it, and runs it again instead."""
+    check_callable(fun)
+
+    @wraps(fun)
+    @reusable
+    def checkpointed(*args: Any, **kwargs: Any) -> Any:
+        staged = stage(lambda: fun(*args, **kwargs))
+        op = active_trace().builder.create(CHECKPOINT, [], {}, [_region(staged)])
+        return staged.structure.unflatten(map(wrap, op.results, (x.weak for x in staged.results)))
+
+    return checkpointed

@@ -1,0 +1,146 @@
+"""What every derivative does first: traces a function of the arguments to differentiate by."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from pir.dialects.tensor.constants import as_array
+from pir.errors import Error, InputError, TypeMismatchError, count
+from pir.frontend import trees
+from pir.frontend.staging import Abstract, Staged, check_callable, stage
+from pir.frontend.tracing import Tracer, current_trace, is_weak, lift
+from pir.ir.types import TensorType
+from pir.location import caller
+
+Tree = trees.Tree
+
+ORDER: ContextVar[int] = ContextVar("order", default=0)
+"""How many derivatives wait for the function that is being traced."""
+
+
+@contextmanager
+def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def array_of(given: Any) -> Any:
+    """A traced array within a trace, and a NumPy array outside."""
+    try:
+        return as_array(given) if current_trace() is None else lift(given)
+    except Error as error:
+        raise error.at(caller()) from None
+
+
+def type_of(array: Any) -> TensorType:
+    return array.value.tensor if isinstance(array, Tracer) else TensorType(array.shape, array.dtype)
+
+
+@frozen
+class Differentiable:
+    """The program takes the leaves of the primals first, and gives those of (result, aux)."""
+
+    staged: Staged
+    primals: Sequence[Any]
+    structure: trees.Structure
+    names: Sequence[str]
+
+    @staticmethod
+    def of(
+        function: Callable[..., Tree], primals: Sequence[Tree], names: Sequence[str], has_aux: bool
+    ) -> "Differentiable":
+        leaves, structure = trees.flatten(tuple(primals))
+        arrays = [array_of(leaf) for leaf in leaves]
+        pairs = zip(structure.children(), names, strict=True)
+        labels = [label for child, name in pairs for label in trees.leaf_names(child, name)]
+
+        def flat(*tracers: Tracer) -> tuple[Tree, Tree]:
+            result = function(*trees.unflatten(structure, tracers))
+            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+                raise TypeMismatchError(
+                    f"expected a pair (result, aux), since has_aux is set; found {result!r}",
+                    caller(),
+                )
+            return tuple(result) if has_aux else (result, None)
+
+        for label, array in zip(labels, arrays, strict=True):
+            if array.dtype.kind != "f":
+                raise TypeMismatchError(
+                    f"expected `{label}` to hold floats, to differentiate by it; "
+                    f"found {array.dtype}",
+                    caller(),
+                )
+        with setting(ORDER, ORDER.get() + 1):
+            staged = stage(flat, list(map(Abstract, map(type_of, arrays), map(is_weak, leaves))))
+        return Differentiable(staged, arrays, structure, labels)
+
+    @staticmethod
+    def of_call(
+        function: Callable[..., Tree],
+        argnums: int | Sequence[int],
+        has_aux: bool,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+    ) -> "Differentiable":
+        check_callable(function)
+        chosen = positions(argnums, len(args), "argnums")
+
+        def of_chosen(*primals: Tree) -> Any:
+            given = dict(zip(chosen, primals, strict=True))
+            return function(*(given.get(i, arg) for i, arg in enumerate(args)), **kwargs)
+
+        names = trees.parameter_names(function, len(args))
+        primals = [args[i] for i in chosen]
+        return Differentiable.of(of_chosen, primals, [names[i] for i in chosen], has_aux)
+
+    @property
+    def inputs(self) -> list[Any]:
+        return [*self.primals, *self.staged.hidden]
+
+    @property
+    def wrt(self) -> range:
+        return range(len(self.primals))
+
+    @property
+    def result(self) -> trees.Structure:
+        return self.staged.structure.child(0)
+
+    @property
+    def types(self) -> list[TensorType]:
+        """Those of the result's leaves."""
+        return [x.type for x in self.staged.results[: self.result.num_leaves]]
+
+    @property
+    def floats(self) -> list[int]:
+        return [i for i, type in enumerate(self.types) if type.dtype.kind == "f"]
+
+    def split(self, outputs: Sequence[Any]) -> tuple[Tree, Tree, list[Any]]:
+        """The outputs of a derivative's program: the result, the aux, and those that it added."""
+        n = len(self.staged.results)
+        result, aux = trees.unflatten(self.staged.structure, outputs[:n])
+        return result, aux, list(outputs[n:])
+
+    def like_arguments(self, leaves: Sequence[Any], argnums: int | Sequence[int]) -> Tree:
+        arguments = trees.unflatten(self.structure, leaves)
+        return arguments[0] if np.ndim(argnums) == 0 else arguments
+
+
+def positions(numbers: int | Sequence[int], given: int, role: str) -> list[int]:
+    listed = np.ravel(numbers).tolist()
+    if any(type(number) is not int or not -given <= number < given for number in listed):
+        raise InputError(
+            f"expected {role} among the {count(given, 'positional argument')} given, "
+            f"found {numbers!r}",
+            caller(),
+        )
+    normal = [number % given for number in listed]
+    if len(set(normal)) < len(normal):
+        raise InputError(f"expected each of {role} once, found {numbers!r}", caller())
+    return normal
