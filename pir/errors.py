@@ -72,6 +72,10 @@ class OutOfMemoryError(Error, MemoryError):
     """A running program could not get the memory that it asked for."""
 
 
+class DerivativeError(Error, AssertionError):
+    """A derivative disagrees with finite differences."""
+
+
 def count(n: int, noun: str) -> str:
     return f"{n} {noun}{'' if n == 1 else 's'}"
 

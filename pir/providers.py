@@ -13,6 +13,7 @@ _PROVIDERS = {
     "numpy": "pir.numpy",
     "engines": "executor.executor",
     "devices": "executor.interpreter.devices",
+    "kernels": "executor.kernels",
     "evaluate": "executor.kernels:evaluate",
 }
 
