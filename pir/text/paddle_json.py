@@ -12,7 +12,7 @@ from lark import Token
 from pir.errors import Error, ProgramError, UnsupportedError
 from pir.ir import Program
 from pir.ir.attributes import Symbol
-from pir.ir.types import SPELLINGS, OpaqueType, Type, as_dtype, tensor_type
+from pir.ir.types import OpaqueType, Type
 from pir.location import Location
 from pir.text.paddle_parameters import attach_parameters
 from pir.text.parser import read_program, walk
@@ -27,10 +27,9 @@ _MAX_BRACKETS = 6 * MAX_DEPTH
 _BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]\n]')
 _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf"}
 _ELEMENTS = {
-    "0.t_bool": "bool",
-    "0.t_ui8": "uint8",
-    **{f"0.t_i{n}": f"int{n}" for n in (8, 16, 32, 64)},
-    **{f"0.t_f{n}": f"float{n}" for n in (16, 32, 64)},
+    "0.t_bool": "b",
+    "0.t_ui8": "u8",
+    **{f"0.t_{name}": name for name in ("i8", "i16", "i32", "i64", "f16", "f32", "f64")},
 }
 _NOT_FINITE = {"INF": math.inf, "-INF": -math.inf, "NaN": math.nan}
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
@@ -213,9 +212,11 @@ def _type(type: _Object) -> Type:
     name = element.field("#", str) if isinstance(element, _Object) else repr(element)
     if name not in _ELEMENTS:
         raise UnsupportedError(f"elements of type {name:.40} are not supported", type.location)
+    if tag != "0.t_dtensor":
+        return OpaqueType(f"pd_op.tensor_array<{_ELEMENTS[name]}>")
+    if not isinstance(shape, list) or not all(isinstance(n, int) for n in shape):
+        raise ProgramError(f"expected a shape of integers, found {shape!r:.40}", type.location)
     try:
-        if tag == "0.t_dtensor":
-            return tensor_type(shape, _ELEMENTS[name])
-        return OpaqueType(f"pd_op.tensor_array<{SPELLINGS[as_dtype(_ELEMENTS[name])]}>")
+        return read_type(f"tensor<{''.join(f'{n}x' for n in shape)}{_ELEMENTS[name]}>")
     except Error as error:
         raise error.at(type.location) from None

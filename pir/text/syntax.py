@@ -11,7 +11,7 @@ from lark import Token
 
 from pir.errors import Error, ProgramError
 from pir.ir.attributes import Symbol
-from pir.ir.types import SPELLINGS, HandleType, ListType, OpaqueType, TensorType, Type
+from pir.ir.types import DYNAMIC, SPELLINGS, HandleType, ListType, OpaqueType, TensorType, Type
 from pir.location import Location
 from pir.text.literals import read_number, read_string
 
@@ -20,7 +20,7 @@ MAX_DEPTH = 48
 
 _DTYPES = {spelling: dtype for dtype, spelling in SPELLINGS.items()}
 _HANDLES = {handle.value: handle for handle in HandleType}
-_TENSOR = re.compile(r"(?:builtin\.)?tensor<((?:(?:-1|[0-9]{1,18})x)*)(\w+)>")
+_TENSOR = re.compile(r"(?:builtin\.)?tensor<((?:-?[0-9]{1,18}x)*)(\w+)>")
 _EXPECTED = {
     "VALUE": "a value such as %x",
     "STRING": "a quoted string",
@@ -66,7 +66,10 @@ def read_type(text: str) -> Type:
             f"expected a type such as tensor<3x-1xf32>, with elements of {', '.join(_DTYPES)}; "
             f"found {text:.80}"
         )
-    return TensorType(tuple(map(int, match[1].split("x")[:-1])), _DTYPES[match[2]])
+    # Paddle multiplies unknown sizes as if they were numbers, so any negative one is unknown.
+    return TensorType(
+        tuple(max(int(n), DYNAMIC) for n in match[1].split("x")[:-1]), _DTYPES[match[2]]
+    )
 
 
 def _type(child: Token | Type) -> Type:

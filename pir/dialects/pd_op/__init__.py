@@ -16,7 +16,10 @@ from pir.dialects.pd_op import (
     indexing,
     losses,
     normalization,
+    pooling,
+    products,
     reductions,
+    resampling,
     shapes,
 )
 
@@ -34,6 +37,9 @@ __all__ = [
     "indexing",
     "losses",
     "normalization",
+    "pooling",
+    "products",
     "reductions",
+    "resampling",
     "shapes",
 ]

@@ -1,12 +1,11 @@
-"""Elementwise arithmetic, and products."""
+"""Elementwise arithmetic."""
 
 from pir.dialects.pd_op.creation import scalar
 from pir.dialects.pd_op.operands import Scalar, Tensor, Vec
 from pir.dialects.pd_op.table import Site, rule, rule_for
 from pir.dialects.tensor import elementwise
-from pir.dialects.tensor.layout import matrix_transpose
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import apply
+from pir.dialects.tensor.shapes import apply, dims, may_equal
 from pir.ir import Value
 from pir.ir.types import FLOAT64, TensorType
 
@@ -21,7 +20,6 @@ _UNARY = {
     },
     "logical_not": "logical_not",
     "bitwise_not": "bitwise_invert",
-    "rint": "round",
     "erf": "erf",
     "erfinv": "erfinv",
     "lgamma": "gammaln",
@@ -170,23 +168,17 @@ def allclose(x: Tensor, y: Tensor, rtol: Scalar, atol: Scalar, *, equal_nan: boo
     return apply("all", isclose(x, y, rtol, atol, equal_nan=equal_nan))
 
 
-@rule_for("matmul", "bmm", "mv")
-def matmul(x: Tensor, y: Tensor, *, transpose_x: bool = False, transpose_y: bool = False) -> Value:
-    x = matrix_transpose(x) if transpose_x and x.ndim > 1 else x
-    y = matrix_transpose(y) if transpose_y and y.ndim > 1 else y
-    return x @ y
+@rule
+def equal_all(x: Tensor, y: Tensor) -> Value:
+    if not may_equal(x.shape, y.shape):
+        return x.builder.constant(False)
+    alike = x.builder.constant(True)
+    for m, n in zip(dims(x), dims(y), strict=True):
+        alike = alike & (m == n)
+    return x.builder.branch(alike, lambda: [apply("all", x == y)], lambda: [False])[0]
 
 
 @rule
-def dot(x: Tensor, y: Tensor) -> Value:
-    return apply("sum", x * y, axis=-1)
-
-
-@rule
-def addmm(input: Tensor, x: Tensor, y: Tensor, *, beta: float = 1, alpha: float = 1) -> Value:
-    return beta * input + alpha * (x @ y)
-
-
-@rule
-def linear_v2(x: Tensor, weight: Tensor, bias: Tensor, *, transpose_weight: bool = False) -> Value:
-    return matmul(x, weight, transpose_y=transpose_weight) + bias
+def logit(x: Tensor, *, eps: float = 0) -> Value:
+    p = clip(x, eps, 1 - eps) if eps else x
+    return apply("log", p / (1 - p))

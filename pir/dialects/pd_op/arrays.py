@@ -6,11 +6,12 @@ An array does not say what it will hold. Until it is first written to, it is a l
 from collections.abc import Callable
 
 import numpy as np
+from attrs import evolve
 
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.pd_op.operands import Integer, Integers, Tensor, TensorArray
-from pir.dialects.pd_op.table import Site, rule, rule_for
+from pir.dialects.pd_op.table import Rule, Site, enter, rule
 from pir.dialects.tensor.layout import concat, expand_dims, permute_dims
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims, full_like, product
@@ -94,7 +95,6 @@ def array_write_(array: TensorArray, x: Tensor, i: Integer) -> Value:
     return lists.replace(array, i, x)
 
 
-@rule_for("array_pop_")
 def array_pop(array: TensorArray, *, index: int = -1, site: Site) -> tuple[Value, Value]:
     array = _typed(array, site.hints[1])
     if index == -1:
@@ -103,6 +103,9 @@ def array_pop(array: TensorArray, *, index: int = -1, site: Site) -> tuple[Value
     n = lists.length(array)
     rest = _select(array, n - 1, lambda i: i + (i >= (index if index >= 0 else n + index)))
     return rest, _at(array, index)
+
+
+enter("pd_op.array_pop", evolve(Rule.of(array_pop), writes={0: 0}))  # in place, despite its name
 
 
 @rule

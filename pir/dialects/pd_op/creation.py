@@ -11,7 +11,7 @@ from pir.dialects.tensor import matrices, shapes
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import expand_dims
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims
 from pir.errors import DomainError, ShapeError
 from pir.ir import Builder, Value
 from pir.ir.types import FLOAT64, INT64, DType, TensorType
@@ -59,6 +59,15 @@ def full_with_tensor(value: Tensor, shape: Integers, *, dtype: DType) -> Value:
 @rule
 def full_like(x: Tensor, value: Scalar, *, dtype: DType | None = None) -> Value:
     return broadcast_to(scalar(x.builder, value, dtype or x.dtype), dims(x))
+
+
+@rule
+def full_batch_size_like(
+    x: Tensor, *, shape: Ints, dtype: DType, value: float, input_dim_idx: int, output_dim_idx: int
+) -> Value:
+    sizes: list[Size] = list(shape)
+    sizes[output_dim_idx] = dim(x, input_dim_idx)
+    return broadcast_to(scalar(x.builder, value, dtype), sizes)
 
 
 @rule

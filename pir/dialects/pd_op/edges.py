@@ -1,10 +1,11 @@
-"""A program's inputs and outputs, and the packing of vecs."""
+"""Ops that compute nothing: inputs and outputs, the packing of vecs, copies and checks."""
 
 from typing import Any
 
 from pir.dialects.builtin import INPUT
 from pir.dialects.pd_op.operands import Data, Tensor, Vec
 from pir.dialects.pd_op.table import Rule, Site, enter, rule_for
+from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
 from pir.ir.definition import Port
 
@@ -42,9 +43,18 @@ def pick(x: Vec, *, index: int) -> Value:
     return x[index]
 
 
-@rule_for("assign", "share_data", "memcpy", "memcpy_d2h", "memcpy_h2d", "shadow_feed", "print")
+@rule_for("assign", "memcpy", "print")
 def identity(x: Data) -> Value:
     return x
+
+
+def detach(x: Tensor) -> Value:
+    return apply("stop_gradient", x)
+
+
+def check(condition: Tensor, data: Vec) -> tuple[()]:
+    condition.builder.op("tensor.check", apply("all", condition), message="an assertion failed")
+    return ()
 
 
 @rule_for("assign_out_", writes={0: 1})
@@ -56,6 +66,8 @@ for _name, _key in (("pd_op.data", "name"), ("builtin.parameter", "parameter_nam
     enter(_name, _input(_key), port=Port(is_input=True, key=_key))
 enter("pd_op.fetch", Rule.of(fetch), port=Port(is_input=False))
 enter("builtin.shadow_output", Rule.of(shadow_output), port=Port(False, key="output_name"))
+enter("pd_op.share_data_", Rule.of(detach))
+enter("pd_op.assert", Rule.of(check))
 enter("builtin.combine", Rule.of(combine))
 enter("builtin.split", Rule.of(split))
 enter("builtin.slice", Rule.of(pick))

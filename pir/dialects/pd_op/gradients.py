@@ -10,14 +10,14 @@ from typing import Any
 
 from attrs import evolve
 
-from pir.dialects.pd_op.operands import Form, Operand, Tensor, Unread
+from pir.dialects.pd_op.operands import Form, Operand, Tensor, Unread, Vec
 from pir.dialects.pd_op.table import RULES, Ints, enter, leaves, map_leaves, rule, rule_for
 from pir.dialects.tensor.elementwise import scale, where
 from pir.dialects.tensor.images import pixel_shuffle, pixel_unshuffle
-from pir.dialects.tensor.layout import expand_dims, permute_dims
+from pir.dialects.tensor.layout import expand_dims, permute_dims, stack
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import apply, arange, dim, dims, full_like, reshape
-from pir.ir import Value
+from pir.dialects.tensor.shapes import apply, arange, dim, dims, full_like, reshape, unbroadcast
+from pir.ir import Value, types_of
 from pir.ir.attributes import normal_axes, normal_axis
 from pir.providers import provider
 
@@ -26,18 +26,24 @@ _COTANGENT = Operand((Form.TENSOR,))
 
 _SIGNATURES = {
     "add subtract multiply maximum minimum elementwise_pow fmax fmin": "x y dout -> x y",
-    "atan2 remainder matmul bmm mv dot": "x y dout -> x y",
-    "divide": "x y _ dout -> x y",
+    "atan2 remainder heaviside copysign matmul bmm mv dot": "x y dout -> x y",
+    "divide dist": "x y _ dout -> x y",
     "abs log log1p log2 log10 square pow sin cos tan asin acos atan sinh cosh": "x dout -> x",
     "asinh acosh atanh erf lgamma gelu leaky_relu celu softplus softsign mish": "x dout -> x",
     "swish hardswish hardtanh hardshrink softshrink tanh_shrink logsigmoid": "x dout -> x",
-    "stanh thresholded_relu mean_all squared_l2_norm": "x dout -> x",
+    "stanh thresholded_relu logit mean_all squared_l2_norm": "x dout -> x",
     "silu elu amax amin logsumexp p_norm cumprod": "x _ dout -> x",
+    "diag diagonal trace repeat_interleave": "x dout -> x",
     "sum mean cumsum": "x dout axis -> x",
-    "max min prod": "x _ dout axis -> x",
+    "max min prod frobenius_norm": "x _ dout axis -> x",
     "clip": "x dout low high -> x",
     "where": "condition x y dout -> x y",
+    "masked_fill": "x mask value dout -> x value",
+    "masked_select": "x mask dout -> x",
+    "argsort": "_ x dout -> x",
+    "topk": "x _ dout k -> x",
     "lerp": "x y weight _ dout -> x y",
+    "einsum": "x _ dout -> x",
     "addmm": "input x y dout -> input x y",
     "linear_v2": "x weight bias dout -> x weight bias",
     "prelu": "x alpha dout -> x alpha",
@@ -46,23 +52,30 @@ _SIGNATURES = {
     "expand": "x dout shape -> x",
     "tile": "x dout repeat_times -> x",
     "roll": "x dout shifts -> x",
-    "tril triu": "x=dout -> x",
+    "tril triu channel_shuffle": "x=dout -> x",
     "slice": "x dout starts ends -> x",
     "strided_slice": "x dout starts ends strides -> x",
     "set_value_with_tensor": "values x=dout starts ends steps -> x values",
     "gather": "x index dout axis -> x",
     "gather_nd index_select index_sample": "x index dout -> x",
     "take_along_axis": "x indices dout -> x",
+    "put_along_axis": "x indices values _ dout -> x values",
+    "scatter scatter_nd_add": "index updates x=dout -> x updates",
+    "index_add": "index add_value x=dout -> x add_value",
+    "index_put": "x indices value dout -> x value",
     "embedding": "x weight dout -> weight",
     "conv2d depthwise_conv2d": "x filter dout -> x filter",
     "conv2d_transpose depthwise_conv2d_transpose": "x filter dout output_size -> x filter",
     "pool2d": "x _ dout kernel_size -> x",
+    "max_pool2d_with_index": "x _ dout -> x",
+    "nearest_interp bilinear_interp": "x out_size size_tensor scale_tensor dout -> x",
+    "pad": "x dout pad_value -> x",
     "pad3d": "x dout paddings -> x",
     "layer_norm": "x scale bias _ _ dout -> x scale bias",
     "instance_norm": "x scale bias _ _ dout -> x scale bias",
     "group_norm": "x scale bias _ _ _ dout -> x scale bias",
     "batch_norm": "x scale bias mean variance _ _ _ dout -> x scale bias",
-    "bce_loss": "x label dout -> x",
+    "bce_loss kldiv_loss": "x label dout -> x",
     "nll_loss": "x label weight _ dout -> x",
     "sigmoid_cross_entropy_with_logits": "x label pos_weight dout -> x",
 }
@@ -79,15 +92,15 @@ def _derive(name: str, signature: str) -> None:
 
     def build(*given: Any, **keywords: Any) -> tuple[Any, ...]:
         named = {n: x for names, x in zip(operands, given, strict=True) for n in names.split("=")}
-        primals = [named[n] for n in wanted]
+        primals, dout = [named[n] for n in wanted], named["dout"]
 
         def function(*values: Value) -> Any:
             rest = iter(values)
             now = named | dict(zip(wanted, map_leaves(lambda _: next(rest), primals), strict=True))
             results = forward.build(*(now[n] for n in forward.operands), **keywords)
-            return results[0] if isinstance(results, tuple) else results
+            return astype(results[0] if isinstance(results, tuple) else results, dout.dtype)
 
-        cotangents = iter(provider("pullback")(function, leaves(primals), named["dout"]))
+        cotangents = iter(provider("pullback")(function, leaves(primals), dout))
         return tuple(map_leaves(lambda _: next(cotangents), primals))
 
     kinds = {
@@ -211,3 +224,29 @@ def pixel_unshuffle_grad(
     dout: Tensor, *, downscale_factor: int, data_format: str = "NCHW"
 ) -> Value:
     return pixel_shuffle(dout, downscale_factor, data_format)
+
+
+@rule
+def expand_as_grad(x: Tensor, dout: Tensor) -> Value:
+    return unbroadcast(dout, x)
+
+
+@rule
+def unstack_grad(dout: Vec, *, axis: int = 0) -> Value:
+    return stack(dout, axis)
+
+
+@rule
+def meshgrid_grad(x: Vec, dout: Vec) -> list[Value]:
+    return [
+        reshape(apply("sum", g, axis=tuple(a for a in range(g.ndim) if a != axis)), dims(line))
+        for axis, (line, g) in enumerate(zip(x, dout, strict=True))
+    ]
+
+
+@rule
+def set_value_grad(dout: Tensor) -> Value:
+    """Paddle does not say where the write was. That is an error only if the result is needed."""
+    message = "Paddle's gradient of this write is wrong; differentiate the forward program with pir"
+    failure: Value = dout.builder.op("builtin.fail", message=message, types=types_of([dout]))
+    return failure

@@ -10,10 +10,21 @@ from pir.dialects.tensor import layout
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.indexing import update
 from pir.dialects.tensor.layout import expand_dims, squeeze
-from pir.dialects.tensor.shapes import Size, arange, dim
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import (
+    Size,
+    apply,
+    arange,
+    broadcast_to,
+    dim,
+    dims,
+    product,
+    reshape,
+)
 from pir.errors import ShapeError, UnsupportedError
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
+from pir.ir.types import BOOL
 
 
 def _window(
@@ -120,6 +131,19 @@ def gather_nd(x: Tensor, index: Tensor) -> Value:
 
 
 @rule
+def nonzero(condition: Tensor) -> Value:
+    sizes = dims(condition)
+    found = apply("nonzero", reshape(astype(condition, BOOL), [product(sizes)]))
+    return layout.stack([found // product(sizes[a + 1 :]) % n for a, n in enumerate(sizes)], 1)
+
+
+@rule
+def masked_select(x: Tensor, mask: Tensor) -> Value:
+    x = where(mask, x, x)
+    return gather_nd(x, nonzero(broadcast_to(mask, dims(x))))
+
+
+@rule
 def take_along_axis(x: Tensor, indices: Tensor, *, axis: int) -> Value:
     return x[_grid(x, indices, axis)]
 
@@ -172,4 +196,6 @@ def index_add(x: Tensor, index: Tensor, add_value: Tensor, *, axis: int = 0) -> 
 
 @rule
 def index_put(x: Tensor, indices: Vec, value: Tensor, *, accumulate: bool = False) -> Value:
-    return update("index_add" if accumulate else "index_set", x, tuple(indices), value)
+    parts = (_components(nonzero(i)) if i.dtype == BOOL else [i] for i in indices)
+    key = tuple(index for part in parts for index in part)
+    return update("index_add" if accumulate else "index_set", x, key, value)

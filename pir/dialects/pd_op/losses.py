@@ -8,7 +8,7 @@ from pir.dialects.tensor.layout import expand_dims, squeeze
 from pir.dialects.tensor.ordering import take_along_axis
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.reductions import mean
-from pir.dialects.tensor.shapes import apply
+from pir.dialects.tensor.shapes import apply, dim
 from pir.ir import Value
 
 
@@ -88,3 +88,20 @@ def huber_loss(x: Tensor, label: Tensor, *, delta: float) -> tuple[Value, Value]
     """The loss, and the residual."""
     r = label - x
     return where(abs(r) <= delta, 0.5 * r * r, delta * (abs(r) - 0.5 * delta)), r
+
+
+@rule
+def kldiv_loss(x: Tensor, label: Tensor, *, reduction: str, log_target: bool = False) -> Value:
+    if log_target:
+        losses = apply("exp", label) * (label - x)
+    else:
+        losses = where(label > 0, label * (apply("log", label) - x), 0)
+    if reduction == "batchmean":
+        return _reduced(mean(losses, [0] if x.ndim else []), "sum")
+    return _reduced(losses, reduction)
+
+
+@rule
+def label_smooth(label: Tensor, prior_dist: MaybeTensor, *, epsilon: float = 0) -> Value:
+    classes = astype(label.builder.value(dim(label, -1)), label.dtype)
+    return (1 - epsilon) * label + epsilon * (1 / classes if prior_dist is None else prior_dist)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from pir.dialects.pd_op.operands import MaybeTensor, Tensor
-from pir.dialects.pd_op.table import Ints, rule, rule_for
+from pir.dialects.pd_op.table import rule, rule_for
 from pir.dialects.tensor.activations import standardize
-from pir.dialects.tensor.layout import expand_dims, moveaxis
+from pir.dialects.tensor.layout import moveaxis
 from pir.dialects.tensor.promotion import astype, widen
 from pir.dialects.tensor.reductions import mean
 from pir.dialects.tensor.shapes import Size, apply, dims, reshape
@@ -46,16 +46,6 @@ def layer_norm(
     axes = range(normal_axis(begin_norm_axis, x.ndim), x.ndim)
     y = _affine(standardize(x, axes, epsilon), scale, bias, dims(x)[axes.start :])
     return y, *_moments(x, axes)
-
-
-@rule
-def rms_norm(
-    x: Tensor, scale: MaybeTensor, *, normalized_shape: Ints, epsilon: float = 1e-5
-) -> tuple[Value, Value]:
-    axes, wide = range(x.ndim - len(normalized_shape), x.ndim), widen(x)
-    inverse = 1 / apply("sqrt", mean(wide * wide, axes) + epsilon)
-    y = astype(wide * expand_dims(inverse, *axes), x.dtype)
-    return _affine(y, scale, None, normalized_shape), inverse
 
 
 @rule_for("batch_norm", writes={1: 1, 2: 2})

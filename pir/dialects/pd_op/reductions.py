@@ -122,6 +122,11 @@ def frobenius_norm(
 
 
 @rule
+def dist(x: Tensor, y: Tensor, *, p: float = 2) -> Value:
+    return p_norm(x - y, porder=p, asvector=True)
+
+
+@rule
 def squared_l2_norm(x: Tensor) -> Value:
     return reshape(apply("sum", x * x), [1])
 

@@ -10,7 +10,7 @@ from pir.dialects.tensor import layout, shapes
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import expand_dims, permute_dims
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims, product
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims, full_like, product
 from pir.errors import ProgramError, ShapeError
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
@@ -123,6 +123,12 @@ def expand(x: Tensor, shape: Integers) -> Value:
 @rule
 def expand_as(x: Tensor, y: MaybeTensor, *, target_shape: Ints = ()) -> Value:
     return expand(x, list(target_shape)) if y is None else broadcast_to(x, dims(y))
+
+
+@rule
+def broadcast_tensors(x: Vec) -> list[Value]:
+    together = sum((full_like(piece, 0, INT64) for piece in x[1:]), full_like(x[0], 0, INT64))
+    return [broadcast_to(piece, dims(together)) for piece in x]
 
 
 @rule

@@ -72,6 +72,7 @@ class Rule:
     takes_site: bool = False
     is_variadic: bool = False
     """Whether its one kind of operand comes any number of times."""
+    has_results: bool = True
     writes: Mapping[int, int] = {}
     """For each result that is written in place, the operand that it is written to."""
 
@@ -91,6 +92,7 @@ class Rule:
             },
             takes_site="site" in keywords,
             is_variadic=len(positional) > code.co_argcount,
+            has_results=annotations["return"] != tuple[()],
         )
 
     def check(self, forms: Sequence[Form]) -> list[Operand]:
@@ -203,7 +205,7 @@ def _infer(rule: Rule, op: Operation) -> Sequence[Type]:
     rule.check([Form.of_type(x.type) for x in op.operands])
     if op.definition.port and op.definition.port.is_input:
         return INPUT.infer(op)
-    if len(op.results) <= max(rule.writes, default=-1 if op.definition.port else 0):
+    if len(op.results) <= max(rule.writes, default=0 if rule.has_results else -1):
         raise ProgramError("expected a signature that gives the type of each result")
     return hinted(op)
 
@@ -227,14 +229,17 @@ def enter(name: str, rule: Rule, **facts: Any) -> OpDef:
 
 
 def rule_for(*names: str, writes: Mapping[int, int] = {0: 0}) -> Callable[[Function], Function]:
-    """Make a function the rule of these ops, and of their in-place twins, which do `writes`."""
+    """Make a function the rule of these ops, and of their in-place twins, which do `writes`.
+
+    A name that ends in an underscore has only the in-place form.
+    """
 
     def decorate(function: Function) -> Function:
         meaning = Rule.of(function)
         for name in names:
             if not name.endswith("_"):
                 enter(f"pd_op.{name}", meaning)
-            if meaning.operands:
+            if meaning.operands and not name.endswith("_grad"):
                 enter(f"pd_op.{name.rstrip('_')}_", evolve(meaning, writes=writes))
         return function
 
