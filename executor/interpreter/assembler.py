@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from executor.interpreter import instructions as ins
+from executor.kernels.device import HOST, Device
 from executor.kernels.registry import fault, resolve
 from executor.ownership import OpStep, lifetimes, moves
 from pir.dialects.cf import lists, stacks
@@ -13,6 +14,7 @@ from pir.dialects.cf.control import IF, WHILE, YIELD
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.indexing import INDEX
 from pir.dialects.tensor.shapes import DIM, SIZE
+from pir.frontend.arrays import is_foreign
 from pir.ir import Block, Operation, Program, Value
 from pir.ir.definition import Family
 from pir.ir.types import HandleType, TensorType
@@ -21,8 +23,10 @@ _FRESH_FAMILIES = (Family.ELEMENTWISE, Family.REDUCTION, Family.CONTRACTION)
 _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
 
 
-def compile_program(program: Program) -> Callable[[Sequence[Any]], Sequence[Any]]:
-    assembler = _Assembler()
+def compile_program(
+    program: Program, device: Device = HOST
+) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    assembler = _Assembler(device)
     inputs = assembler.slots(program.inputs.values())
     outputs = [(assembler.slot(op.operands[0]), op) for op in program.block.ops if _is_output(op)]
     code = assembler.block(program.block, kept=set(program.outputs.values()))
@@ -31,10 +35,10 @@ def compile_program(program: Program) -> Callable[[Sequence[Any]], Sequence[Any]
     def run(values: Sequence[Any]) -> Sequence[Any]:
         slots = blank.copy()
         for slot, value in zip(inputs, values, strict=True):
-            slots[slot] = value[()] if isinstance(value, np.ndarray) else list(value)
+            slots[slot] = _import(value, device)
         with np.errstate(all="ignore"):
             code.run(slots, set())
-        return [_export(slots[slot], op) for slot, op in outputs]
+        return [_export(slots[slot], op, device) for slot, op in outputs]
 
     return run
 
@@ -43,13 +47,22 @@ def _is_output(op: Operation) -> bool:
     return op.definition.port is not None and not op.definition.port.is_input
 
 
-def _export(value: Any, op: Operation) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        try:
-            return np.array(value, order="C")
-        except MemoryError as error:
-            raise fault(error, op) from None
-    return [tuple(_export(field, op) for field in record) for record in value]
+def _import(value: Any, device: Device) -> Any:
+    if isinstance(value, np.ndarray):
+        return value[()] if device is HOST else device.put(value)
+    if device is not HOST and is_foreign(value):
+        # Else torch would keep a record of its own of every trip.
+        return value.detach() if device.library == "torch" else value
+    return list(value)
+
+
+def _export(value: Any, op: Operation, device: Device) -> Any:
+    if isinstance(value, list):
+        return [tuple(_export(field, op, device) for field in record) for record in value]
+    try:
+        return device.copy(value)
+    except MemoryError as error:
+        raise fault(error, op) from None
 
 
 def _is_storage(value: Value) -> bool:
@@ -65,7 +78,8 @@ def _may_be_owned(value: Value) -> bool:
 
 
 class _Assembler:
-    def __init__(self) -> None:
+    def __init__(self, device: Device) -> None:
+        self.device = device
         self.numbers: dict[object, int] = {}
         self.initial: list[Any] = []
         """What each slot holds when a run starts: its constant, or None."""
@@ -91,7 +105,7 @@ class _Assembler:
         life = lifetimes([OpStep(op) for op in block.ops], [*block.arguments, *inherited])
         for op, last_uses in zip(block.ops, life.ending, strict=True):
             if op.definition is CONSTANT:
-                self.initial[self.slot(op.result)] = resolve(op)()
+                self.initial[self.slot(op.result)] = self.constant(op)
             elif op.definition.port is None:
                 ending = [value for value in last_uses if value not in kept]
                 freed = self.slots(x for x in ending if _is_storage(x) and not x.made_by(CONSTANT))
@@ -99,6 +113,12 @@ class _Assembler:
                 steps += [(instruction, op, []) for instruction in first]
                 steps.append((last, op, [slot for slot in freed if slot not in targets]))
         return ins.Code(steps)
+
+    def constant(self, op: Operation) -> Any:
+        try:
+            return resolve(op, self.device)()
+        except Exception as error:
+            raise fault(error, op) from None
 
     def instructions(
         self, op: Operation, ending: Sequence[Value], targets: Sequence[int]
@@ -113,7 +133,7 @@ class _Assembler:
             sides = (self.block(side, inherited, self.slots(op.results)) for side in op.regions)
             yield ins.If(self.slot(op.operands[0]), *sides)
         else:
-            if shared := [x for x in _retained(op) if _may_be_owned(x)]:
+            if shared := [x for x in _retained(op, self.device) if _may_be_owned(x)]:
                 yield ins.Share(self.slots(shared))
             yield self.simple(op, ending)
 
@@ -143,12 +163,15 @@ class _Assembler:
             case stacks.POP:
                 return ins.Pop(operands[0], results)
             case stacks.HAS_ELEMENTS:
-                return ins.HasElements(operands[0], results[0])
+                return ins.HasElements(
+                    operands[0], results[0], [self.device.put(x)[()] for x in (False, True)]
+                )
             case stacks.FREEZE:
                 return ins.Freeze(operands[0], results[0])
-        kernel = resolve(op)
+        kernel = resolve(op, self.device)
         if op.definition.family is Family.UPDATE:
-            return ins.Update(kernel, operands, results, op.operands[0] in set(ending))
+            copy = self.device.copy if isinstance(op.operands[0].type, TensorType) else list
+            return ins.Update(kernel, copy, operands, results, op.operands[0] in set(ending))
         if len(results) == 1 and len(operands) == 1:
             return ins.Unary(kernel, operands[0], results[0])
         if len(results) == 1 and len(operands) == 2:
@@ -156,9 +179,10 @@ class _Assembler:
         return ins.Call(kernel, operands, results)
 
 
-def _retained(op: Operation) -> Sequence[Value]:
+def _retained(op: Operation, device: Device) -> Sequence[Value]:
     """The operands that the op's results, or a stack, may refer to afterwards."""
     definition = op.definition
-    if definition.family in _FRESH_FAMILIES or definition in _READERS:
+    # Only NumPy is known never to hand back an operand as its result.
+    if (definition.family in _FRESH_FAMILIES and device is HOST) or definition in _READERS:
         return ()
     return op.operands[1:] if definition.family is Family.UPDATE else op.operands

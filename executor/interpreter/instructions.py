@@ -1,9 +1,9 @@
 """The instructions. Each has resolved all that it can when built, and has a short `run`."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
-import numpy as np
 from attrs import define, frozen
 
 from executor.kernels.lists import EMPTY_POP, Records
@@ -80,6 +80,7 @@ class Update:
     """Calls a kernel that changes its first operand."""
 
     kernel: Kernel
+    copy: Kernel
     operands: Sequence[int]
     results: Sequence[int]
     is_last_use: bool
@@ -87,7 +88,7 @@ class Update:
     def run(self, slots: Slots, owned: Owned) -> None:
         target, *others = [slots[i] for i in self.operands]
         if not (self.is_last_use and self.operands[0] in owned):
-            target = target.copy()
+            target = self.copy(target)
         _store(slots, self.results, self.kernel(target, *others))
         owned.add(self.results[0])
 
@@ -122,8 +123,8 @@ class Move:
 
 
 def _holds(condition: Any) -> bool:
-    if condition.size != 1:
-        raise ShapeError(f"expected a condition of one element, found {condition.size}")
+    if condition.ndim and (size := math.prod(condition.shape)) != 1:
+        raise ShapeError(f"expected a condition of one element, found {size}")
     return bool(condition)
 
 
@@ -208,9 +209,11 @@ class Pop:
 class HasElements:
     stack: int
     result: int
+    truths: Sequence[Any]
+    """False and true, as arrays of the device."""
 
     def run(self, slots: Slots, owned: Owned) -> None:
-        slots[self.result] = np.True_ if slots[self.stack].size else np.False_
+        slots[self.result] = self.truths[slots[self.stack].size > 0]
 
 
 @frozen

@@ -1,15 +1,17 @@
-"""The kernel registry, and NumPy's kernels by family."""
+"""The kernel registry, NumPy's kernels by family, and in `standard` those for other libraries."""
 
-from executor.kernels import elementwise, indexing, layout, lists, reductions, special, windows
-from executor.kernels.registry import evaluate
+from executor.kernels import (  # noqa: F401
+    debug,
+    elementwise,
+    indexing,
+    layout,
+    linalg,
+    lists,
+    reductions,
+    special,
+    standard,
+    windows,
+)
+from executor.kernels.registry import evaluate, kernel, table
 
-__all__ = [
-    "elementwise",
-    "evaluate",
-    "indexing",
-    "layout",
-    "lists",
-    "reductions",
-    "special",
-    "windows",
-]
+__all__ = ["evaluate", "kernel", "table"]

@@ -11,7 +11,7 @@ from pir.dialects.tensor.elementwise import UFUNCS
 from pir.dialects.tensor.random import UINT64, threefry
 from pir.errors import DomainError
 from pir.ir import Operation
-from pir.ir.types import Array, DType
+from pir.ir.types import SPELLINGS, Array, DType
 
 # On NumPy's scalars an operator takes a tenth of the time of its ufunc.
 _OPERATORS: dict[np.ufunc, Kernel] = {
@@ -28,14 +28,23 @@ _OPERATORS: dict[np.ufunc, Kernel] = {
     np.not_equal: operator.ne,
 }
 
+NEGATIVE_POWER = "an integer cannot be raised to a negative power"
+
+
+def dtypes_of(ufunc: np.ufunc) -> list[DType]:
+    """The dtypes that a ufunc takes as they are."""
+    taken = {np.dtype(loop[0]) for loop in ufunc.types}
+    return [dtype for dtype in SPELLINGS if dtype in taken]
+
+
 for _name, _ufunc in UFUNCS.items():
-    kernel(_name)(_OPERATORS.get(_ufunc, _ufunc))
+    kernel(_name, dtypes=dtypes_of(_ufunc))(_OPERATORS.get(_ufunc, _ufunc))
 
 
 @kernel("tensor.pow", dtypes=[np.dtype(f"i{n}") for n in (1, 2, 4, 8)])
 def _integer_pow(base: Array, exponent: Array) -> Any:
     if (np.broadcast_arrays(base, exponent)[1] < 0).any():
-        raise DomainError("an integer cannot be raised to a negative power")
+        raise DomainError(NEGATIVE_POWER)
     return np.power(base, exponent)
 
 

@@ -1,6 +1,6 @@
 """Kernels that make tensors, measure them, or move their elements."""
 
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -11,22 +11,17 @@ from pir.ir import Operation
 from pir.ir.types import Array, DType, Shape
 
 
-def read_sizes(shape: Shape, operands: tuple[Any, ...]) -> Any:
+def read_sizes(shape: Shape, operands: tuple[Any, ...]) -> Shape:
     for size in operands:
         if size < 0:
-            raise ShapeError(f"expected a size that is not negative, found {size}")
-    return merge_sizes(shape, [int(size) for size in operands]) if operands else shape
+            raise ShapeError(f"expected a size that is not negative, found {int(size)}")
+    return tuple(merge_sizes(shape, [int(size) for size in operands])) if operands else shape
 
 
 @binder("tensor.constant")
 def _constant(op: Operation) -> Kernel:
     value = op.attributes["value"].array[()]
     return lambda: value
-
-
-@kernel("builtin.fail")
-def _fail(*, message: str) -> NoReturn:
-    raise ShapeError(message)
 
 
 @kernel("tensor.dim")
@@ -45,7 +40,7 @@ def _eye(*sizes: Any, shape: Shape, dtype: DType) -> Array:
     return np.eye(rows, columns, dtype=dtype)
 
 
-@kernel("tensor.arange")
+@kernel("tensor.arange", dtypes=[np.int64])
 def _arange(*sizes: Any, shape: Shape) -> Array:
     return np.arange(read_sizes(shape, sizes)[0], dtype=np.int64)
 

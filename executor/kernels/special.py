@@ -4,11 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from executor.kernels.registry import Kernel, binder
+from executor.kernels.registry import FLOATS, Kernel, binder
 from pir.dialects.tensor.special import SCIPY_NAMES
 from pir.ir import Operation
-
-FLOATS = [np.dtype(f"f{n}") for n in (2, 4, 8)]
 
 
 def _bind(name: str, op: Operation) -> Kernel:

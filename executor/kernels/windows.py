@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from executor.kernels.layout import read_sizes
-from executor.kernels.registry import kernel
+from executor.kernels.registry import NUMBERS, kernel
 from pir.dialects.tensor.images import check_channels, shuffle_steps
 from pir.dialects.tensor.windows import check_windows, count_windows
 from pir.ir.types import Array, Shape
@@ -22,11 +22,11 @@ def _view(x: Array, window: Shape, stride: Shape, dilation: Shape) -> Array:
 kernel("tensor.windows")(_view)
 
 
-@kernel("tensor.overlap_add")
+@kernel("tensor.overlap_add", dtypes=NUMBERS)
 def _overlap_add(
     x: Array, *sizes: Any, shape: Shape, window: Shape, stride: Shape, dilation: Shape
 ) -> Array:
-    shape = tuple(read_sizes(shape, sizes))
+    shape = read_sizes(shape, sizes)
     check_windows(x.shape, shape, window, stride, dilation)
     total = np.zeros(x.shape[: -2 * len(window)] + shape, x.dtype)
     places = _view(total, window, stride, dilation)

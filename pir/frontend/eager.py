@@ -1,6 +1,6 @@
 """Lets functions that record ops be called on plain values: they are traced, and run at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, wraps
 from typing import Any, ParamSpec
 
@@ -9,11 +9,13 @@ from attrs import field, frozen
 
 from pir.dialects.cf.control import WHILE
 from pir.dialects.tensor.constants import as_array
+from pir.errors import Error
 from pir.frontend import trees
 from pir.frontend.staging import inline, stage
 from pir.frontend.tracing import Tracer, current_trace, value_of, wrap
 from pir.ir import Program
 from pir.ir.types import TensorType
+from pir.location import caller
 from pir.providers import provider
 
 P = ParamSpec("P")
@@ -55,11 +57,21 @@ def _compiled(text: _Text) -> Any:
     return provider("engines").compile_program(text.program, "native")
 
 
+def foreign_device(named: Iterable[tuple[str, Any]]) -> Any:
+    """The one device that other libraries' arrays among these are on, or None."""
+    devices = provider("devices")
+    places = ((name, devices.device_of(x)) for name, x in named)
+    return devices.common_device(pair for pair in places if pair[1] is not devices.HOST)
+
+
 def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
     """Run a program once. Only one with a loop is worth compiling."""
     ops = list(program.block.walk())
-    if any(op.definition is WHILE for op in ops):
-        run = _compiled(_Text(program, (str(program), tuple(op.location for op in ops))))
+    if device := foreign_device((f"input {i}", x) for i, x in enumerate(inputs)):
+        run = provider("devices").compile_program(program, device)
+    elif any(op.definition is WHILE for op in ops):
+        origins = tuple((op.definition, op.location) for op in ops)
+        run = _compiled(_Text(program, (str(program), origins)))
     else:
         run = provider("engines").compile_program(program, "interpreter", optimized=False)
     return [x.view(Array) if isinstance(x, np.ndarray) else x for x in run(exact(inputs))]
@@ -82,9 +94,13 @@ def call(program: Program, inputs: Sequence[Any]) -> list[Any]:
 def _traceable(function: Callable[P, Any], numbers_vary: bool) -> Callable[P, Any]:
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> Any:
-        if current_trace() is not None:
-            return function(*args, **kwargs)
-        staged = stage(lambda: function(*args, **kwargs), numbers_vary=numbers_vary)
+        try:
+            if current_trace() is not None:
+                return function(*args, **kwargs)
+            staged = stage(lambda: function(*args, **kwargs), numbers_vary=numbers_vary)
+        except Error as error:
+            error.at(caller())
+            raise
         return trees.unflatten(staged.structure, execute(staged.program, staged.hidden))
 
     return wrapper

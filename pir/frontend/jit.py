@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pir.dialects.builtin import INPUT
-from pir.dialects.tensor.constants import as_array
 from pir.errors import Error, InputError, ProgramError
 from pir.frontend import trees
-from pir.frontend.eager import exact
+from pir.frontend.arrays import as_input, type_of
+from pir.frontend.eager import exact, foreign_device
 from pir.frontend.staging import Abstract, Staged, check_callable, stage
 from pir.frontend.tracing import Tracer, active_trace, current_trace, is_weak
 from pir.ir import Builder, Operation, Program, Rewriter, Value
@@ -30,6 +30,9 @@ def jit(function: Callable[..., Any] | None = None, *, engine: str = "native") -
     It is traced and compiled once for each set of shapes and dtypes, whatever the values or the
     trips they lead to. The results are NumPy arrays that the caller owns. `engine` is "native"
     or "interpreter". Inside another traced function, it is simply called.
+
+    Given the arrays of another array API library, it runs the interpreter on their device, and
+    the results stay there.
     """
     provider("engines").check_engine(engine)
     if function is None:
@@ -37,17 +40,22 @@ def jit(function: Callable[..., Any] | None = None, *, engine: str = "native") -
     check_callable(function)
 
     @lru_cache(_SIGNATURES_KEPT)
-    def compiled(structure: trees.Structure, signature: _Signature) -> tuple[Any, ...]:
+    def compiled(structure: trees.Structure, signature: _Signature, device: Any) -> tuple[Any, ...]:
         staged = _stage_call(function, structure, signature)
-        run = provider("engines").compile_program(staged.program, engine)
+        closure = "an array that it closes over"
+        devices, other = provider("devices"), foreign_device((closure, x) for x in staged.hidden)
+        if device := devices.common_device([("its arguments", device), (closure, other)]):
+            run = devices.compile_program(staged.program, device)
+        else:
+            run = provider("engines").compile_program(staged.program, engine)
         return run, staged.hidden, _shapes(staged.hidden), staged.structure
 
     @wraps(function)
     def jitted(*args: Any, **kwargs: Any) -> Any:
         if current_trace() is not None:
             return function(*args, **kwargs)
-        arrays, structure, signature = _read_arguments(function, args, kwargs)
-        run, hidden, shapes, results = compiled(structure, signature)
+        arrays, structure, signature, device = _read_arguments(function, args, kwargs)
+        run, hidden, shapes, results = compiled(structure, signature, device)
         if hidden:
             if _shapes(hidden) != shapes:  # one was resized in place
                 compiled.cache_clear()
@@ -65,11 +73,15 @@ def trace(function: Callable[..., Any], *example_args: Any) -> Program:
     on. It stands alone: the arrays that the function closes over are constants in it.
     """
     check_callable(function)
-    _, structure, signature = _read_arguments(function, example_args, {})
-    staged = _stage_call(function, structure, signature)
+    _, structure, signature, _ = _read_arguments(function, example_args, {})
+    return standalone(_stage_call(function, structure, signature))
+
+
+def standalone(staged: Staged) -> Program:
+    """The program, with constants in place of its hidden inputs."""
     if not all(isinstance(x, np.ndarray) for x in staged.hidden):
-        raise ProgramError("expected a function that closes over arrays only", caller())
-    hidden = list(staged.program.inputs.values())[len(signature) :]
+        raise ProgramError("expected a function that closes over NumPy arrays only", caller())
+    hidden = list(staged.program.inputs.values())[len(staged.program.inputs) - len(staged.hidden) :]
     return _Embedder(dict(zip(hidden, staged.hidden, strict=True))).run(staged.program)
 
 
@@ -97,21 +109,28 @@ def _names(function: Callable[..., Any], structure: trees.Structure) -> list[str
 
 def _read_arguments(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[list[Array], trees.Structure, _Signature]:
+) -> tuple[list[Any], trees.Structure, _Signature, Any]:
+    """Their leaves as arrays, their structure and signature, and their device if not the host."""
     leaves, structure = trees.flatten((args, kwargs))
-    signature = []
+    arrays, signature, device = leaves.copy(), [], None
     for position, leaf in enumerate(leaves):
-        array = leaf
-        if type(leaf) is not np.ndarray or leaf.dtype not in SPELLINGS:
-            if isinstance(leaf, Tracer):
-                active_trace()
-            try:
-                leaves[position] = array = as_array(leaf)
-            except Error as error:
-                name = _names(function, structure)[position]
-                raise InputError(f"argument {name}: {error.message}", caller()) from None
-        signature.append((array.shape, array.dtype, array is not leaf and is_weak(leaf)))
-    return leaves, structure, tuple(signature)
+        if type(leaf) is np.ndarray and leaf.dtype in SPELLINGS:
+            signature.append((leaf.shape, leaf.dtype, False))
+            continue
+        if isinstance(leaf, Tracer):
+            active_trace()
+        try:
+            arrays[position] = array = as_input(leaf)
+            given = array if isinstance(array, np.ndarray) else type_of(array)
+        except Error as error:
+            name = _names(function, structure)[position]
+            raise InputError(f"argument {name}: {error.message}", caller()) from None
+        signature.append((given.shape, given.dtype, is_weak(leaf)))
+        if given is not array and device is None:
+            devices = provider("devices")
+            places = map(devices.device_of, leaves)
+            device = devices.common_device(zip(_names(function, structure), places, strict=True))
+    return arrays, structure, tuple(signature), device
 
 
 def _stage_call(

@@ -16,6 +16,7 @@ from pir.dialects.tensor.constants import CONSTANT, as_array
 from pir.dialects.tensor.promotion import Weak
 from pir.dialects.tensor.shapes import dims, product
 from pir.errors import Error, ProgramError, TypeMismatchError
+from pir.frontend.arrays import is_foreign, type_of
 from pir.ir import Builder, Value
 from pir.ir.operators import Operators
 from pir.ir.types import DYNAMIC, Array, DType, TensorType, Type
@@ -56,6 +57,7 @@ class Trace:
         """What each hidden input stands for."""
         self._captured: dict[Value, Value] = {}
         self._arrays: dict[int, tuple[Array, int, bytes, Value]] = {}
+        self._others: dict[int, Value] = {}
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -100,10 +102,12 @@ class Trace:
         return Tracer(known[-1], self)
 
     def records(self, records: Any, type: Type) -> "Tracer":
-        """A list that an earlier run made, such as the residuals of a pullback."""
+        """A list that an earlier run made, such as a pullback's, or another library's array."""
         if self.parent is not None:
             return self.parent.records(records, type)
-        return Tracer(self.hide(records, type), self)
+        if id(records) not in self._others:
+            self._others[id(records)] = self.hide(records, type)
+        return Tracer(self._others[id(records)], self)
 
     def _keep_if_changed(self, array: Array, position: int, snapshot: bytes, value: Value) -> bool:
         """An array that the function itself writes to counts as it was when it was read."""
@@ -120,9 +124,11 @@ def lift(x: Any) -> "Tracer":
         x = trace.array(x)
     if isinstance(x, Tracer):
         return x if x.trace is trace else Tracer(trace.value(x), trace, x.weak)
-    if isinstance(x, tuple | list) and _holds_arrays(x):
+    if isinstance(x, tuple | list) and holds_arrays(x):
         return lift(provider("numpy").stack(x))
     try:
+        if is_foreign(x):
+            return lift(trace.records(x, type_of(x)))
         array = as_array(x)
     except Error as error:
         raise error.at(caller()) from None
@@ -131,10 +137,10 @@ def lift(x: Any) -> "Tracer":
     return Tracer(trace.builder.constant(array), trace, is_weak(x))
 
 
-def _holds_arrays(x: Any) -> bool:
+def holds_arrays(x: Any) -> bool:
     if isinstance(x, tuple | list):
-        return any(map(_holds_arrays, x))
-    return isinstance(x, Tracer | np.ndarray)
+        return any(map(holds_arrays, x))
+    return isinstance(x, Tracer | np.ndarray) or is_foreign(x)
 
 
 def is_weak(x: Any) -> bool:
@@ -219,6 +225,15 @@ class Tracer(Operators):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         return provider("numpy")._methods.call_ufunc(ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return provider("numpy")._methods.call_function(function, args, kwargs)
+
+    def __divmod__(self, other: Any) -> tuple[Self, Self]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
+        return other // self, other % self
 
     def __len__(self) -> int:
         if not self.ndim:

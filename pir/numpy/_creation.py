@@ -1,84 +1,238 @@
-"""Functions that make arrays."""
+"""Functions that make arrays. Their sizes may be traced."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from pir.dialects.tensor import promotion, shapes
-from pir.dialects.tensor.shapes import Size
-from pir.errors import TypeMismatchError
+from pir.dialects.tensor import layout, matrices, promotion, shapes
+from pir.dialects.tensor.constants import as_array
+from pir.errors import DomainError, ShapeError
 from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, active_trace, apply, lift, on_values, value_of, wrap
-from pir.ir.types import FLOAT64, INDEX, INT64, as_dtype
-from pir.location import caller
+from pir.frontend.tracing import (
+    Tracer,
+    active_trace,
+    apply,
+    holds_arrays,
+    lift,
+    on_values,
+    value_of,
+    wrap,
+)
+from pir.ir import Value
+from pir.ir.types import FLOAT64, INT64, as_dtype
+from pir.numpy._arguments import (
+    axes_argument,
+    check_device,
+    common_shape,
+    integer,
+    of_rank,
+    option,
+    promoted,
+    require,
+    shape_argument,
+    size_argument,
+)
+from pir.numpy._dtypes import result_type
 
-
-def size_argument(size: Any) -> Size:
-    """One size, which may be traced."""
-    if isinstance(size, Tracer) and size.dtype.kind in "iu" and not size.ndim:
-        return promotion.astype(value_of(size), INDEX.dtype)
-    if isinstance(size, Tracer) or np.ndim(size) or np.asarray(size).dtype.kind not in "iu":
-        raise TypeMismatchError(f"expected each size as an integer, found {size!r}", caller())
-    return int(size)
-
-
-def shape_argument(shape: Any) -> list[Size]:
-    is_sequence = isinstance(shape, tuple | list) or getattr(shape, "ndim", 0) > 0
-    return [size_argument(size) for size in (shape if is_sequence else [shape])]
+__all__ = [
+    "arange", "array", "asarray", "astype", "copy", "diag", "diagonal", "empty", "empty_like",
+    "eye", "from_dlpack", "full", "full_like", "identity", "linspace", "logspace", "meshgrid",
+    "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
+]  # fmt: skip
 
 
 @traceable
-def asarray(x: Any, /, dtype: Any = None) -> Tracer:
-    if dtype is not None and type(x) in (int, float):
+def asarray(x: Any, /, dtype: Any = None, *, device: Any = None, copy: Any = None) -> Tracer:
+    check_device(device)
+    if dtype is not None and isinstance(x, int | float | list | tuple) and not holds_arrays(x):
         return wrap(active_trace().builder.constant(x, dtype))
-    return on_values(
-        lambda x: promotion.astype(x, as_dtype(x.dtype if dtype is None else dtype)), x
-    )
+    value = value_of(x)
+    return wrap(value if dtype is None else promotion.astype(value, as_dtype(dtype)))
 
 
 array = asarray
 
 
-@traceable
-def astype(x: Any, dtype: Any, /) -> Tracer:
-    return on_values(lambda x: promotion.astype(x, as_dtype(dtype)), x)
+def from_dlpack(x: Any, /, *, device: Any = None, copy: Any = None) -> Any:
+    return asarray(x if isinstance(x, Tracer) else np.from_dlpack(x), device=device)
+
+
+def copy(x: Any, /) -> Any:
+    return asarray(x)
 
 
 @traceable
-def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tracer:
-    sizes = shape_argument(shape)
-    return on_values(lambda x: shapes.broadcast_to(x, sizes), asarray(fill_value, dtype))
-
-
-def zeros(shape: Any, dtype: Any = None) -> Any:
-    return full(shape, 0, FLOAT64 if dtype is None else dtype)
-
-
-def ones(shape: Any, dtype: Any = None) -> Any:
-    return full(shape, 1, FLOAT64 if dtype is None else dtype)
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Tracer:
+    check_device(device)
+    return wrap(promotion.astype(value_of(x), as_dtype(dtype)))
 
 
 @traceable
-def full_like(x: Any, /, fill_value: Any, dtype: Any = None) -> Any:
+def full(shape: Any, fill_value: Any, dtype: Any = None, *, device: Any = None) -> Tracer:
+    fill = asarray(fill_value, dtype, device=device)
+    return wrap(shapes.broadcast_to(fill.value, shape_argument(shape)))
+
+
+def zeros(shape: Any, dtype: Any = None, *, device: Any = None) -> Any:
+    return full(shape, 0, FLOAT64 if dtype is None else dtype, device=device)
+
+
+def ones(shape: Any, dtype: Any = None, *, device: Any = None) -> Any:
+    return full(shape, 1, FLOAT64 if dtype is None else dtype, device=device)
+
+
+@traceable
+def full_like(
+    x: Any, /, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: Any = None
+) -> Any:
     x = lift(x)
-    return full(x.shape, fill_value, x.dtype if dtype is None else dtype)
+    dtype = x.dtype if dtype is None else dtype
+    return full(x.shape if shape is None else shape, fill_value, dtype, device=device)
 
 
-def zeros_like(x: Any, /, dtype: Any = None) -> Any:
-    return full_like(x, 0, dtype)
+def zeros_like(x: Any, /, dtype: Any = None, *, shape: Any = None, device: Any = None) -> Any:
+    return full_like(x, 0, dtype, shape=shape, device=device)
 
 
-def ones_like(x: Any, /, dtype: Any = None) -> Any:
-    return full_like(x, 1, dtype)
+def ones_like(x: Any, /, dtype: Any = None, *, shape: Any = None, device: Any = None) -> Any:
+    return full_like(x, 1, dtype, shape=shape, device=device)
+
+
+empty, empty_like = zeros, zeros_like
+
+
+def counting(n: Any) -> Tracer:
+    """0, 1, ..., n - 1."""
+    return wrap(shapes.arange(active_trace().builder, size_argument(n)))
+
+
+def _arange_length(start: Any, stop: Any, step: Any) -> Any:
+    if not any(isinstance(x, Tracer) for x in (start, stop, step)):
+        start, stop, step = (as_array(x).item() for x in (start, stop, step))
+        if step == 0 or not math.isfinite((stop - start) / step):
+            raise DomainError(f"there is no range from {start} to {stop} in steps of {step}")
+        is_whole = all(isinstance(x, int) for x in (start, stop, step))
+        return max(-((start - stop) // step) if is_whole else math.ceil((stop - start) / step), 0)
+    start, stop, step, _ = promoted(start, stop, step, np.int64(0))
+    step = require(step != 0, step, "expected a step that is not zero")
+    if step.dtype.kind == "f":
+        return apply("maximum", astype(apply("ceil", (stop - start) / step), INT64), 0)
+    return apply("maximum", -((start - stop) // step), 0)
 
 
 @traceable
-def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+def arange(
+    start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None
+) -> Any:
     """As `numpy.arange`. With a traced argument, its length is known only at run time."""
+    check_device(device)
     start, stop = (0, start) if stop is None else (start, stop)
-    if not any(isinstance(x, Tracer) for x in (start, stop, step)):
-        length: Any = len(np.arange(start, stop, step))
-    else:
-        length = apply("maximum", astype(-((start - lift(stop)) // step), INT64), 0)
-    steps = wrap(shapes.arange(active_trace().builder, size_argument(length)))
-    return asarray(start + steps * step, dtype)
+    step = 1 if step is None else step
+    steps = counting(_arange_length(start, stop, step))
+    dtype = result_type(start, stop, step, INT64) if dtype is None else as_dtype(dtype)
+    if type(start) is type(step) is int and (start, step) == (0, 1):
+        return astype(steps, dtype)
+    wide = INT64 if dtype.kind != "f" else np.promote_types(dtype, np.float32)
+    first, second = (astype(astype(x, dtype), wide) for x in (start, start + step))
+    return astype(first + astype(steps, wide) * (second - first), dtype)
+
+
+@traceable
+def linspace(
+    start: Any,
+    stop: Any,
+    /,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
+    *,
+    device: Any = None,
+) -> Any:
+    check_device(device)
+    start, stop, _ = promoted(start, stop, 0.0)
+    width, gaps = stop - start, num - 1 if endpoint else num
+    places = wrap(layout.expand_dims(counting(num).value, *range(1, 1 + width.ndim)))
+    step = width / astype(apply("maximum", gaps, 1), width.dtype)
+    points = astype(places, step.dtype) * step + start
+    if endpoint:
+        points = apply("where", (places == gaps) & (places > 0), stop, points)
+    if dtype is not None and as_dtype(dtype).kind in "iu":
+        points = apply("floor", points)
+    points = asarray(on_values(lambda x: layout.moveaxis(x, 0, axis), points), dtype)
+    return (points, apply("where", gaps > 0, step, math.nan)) if retstep else points
+
+
+@traceable
+def logspace(
+    start: Any, stop: Any, /, num: Any = 50, endpoint: bool = True, base: Any = 10.0
+) -> Any:
+    return apply("pow", base, linspace(start, stop, num, endpoint))
+
+
+@traceable
+def meshgrid(*arrays: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Tracer, ...]:
+    axes = list(range(len(arrays)))
+    if option(indexing, "indexing", ["xy", "ij"]) == "xy":
+        axes[:2] = axes[1::-1]
+    grids = [
+        lift(x).reshape([-1 if a == axis else 1 for a in range(len(axes))])
+        for x, axis in zip(arrays, axes, strict=True)
+    ]
+    shape = common_shape(*(grid.shape for grid in grids))
+    return tuple(grid if sparse else full(shape, grid) for grid in grids)
+
+
+@traceable
+def eye(
+    rows: Any, columns: Any = None, /, k: Any = 0, dtype: Any = None, *, device: Any = None
+) -> Any:
+    """Ones on the diagonal `k`, and zeros elsewhere. The sizes may be traced."""
+    check_device(device)
+    m, n = shape_argument([rows, rows if columns is None else columns])
+    builder, dtype = active_trace().builder, as_dtype(FLOAT64 if dtype is None else dtype)
+    if isinstance(k, int) and k == 0:
+        return wrap(matrices.eye(builder, m, n, dtype))
+    return astype(wrap(matrices.offsets(builder, m, n) == size_argument(k)), dtype)
+
+
+def identity(n: Any, /, dtype: Any = None) -> Any:
+    return eye(n, dtype=dtype)
+
+
+def _rows(x: Any) -> Value:
+    """To `tril` and `triu`, a vector is every row of a square."""
+    x = lift(x)
+    return value_of(full(x.shape * 2, x) if x.ndim == 1 else x)
+
+
+@traceable
+def tril(x: Any, /, k: Any = 0) -> Tracer:
+    return wrap(matrices.tril(_rows(x), size_argument(k)))
+
+
+@traceable
+def triu(x: Any, /, k: Any = 0) -> Tracer:
+    return wrap(matrices.triu(_rows(x), size_argument(k)))
+
+
+@traceable
+def diagonal(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tracer:
+    value = value_of(x)
+    if value.ndim < 2:
+        raise ShapeError(f"expected at least 2 dimensions, found {value.type}")
+    last = axes_argument((axis1, axis2), value.ndim)
+    value = layout.permute_dims(value, [*(a for a in range(value.ndim) if a not in last), *last])
+    return wrap(matrices.diagonal(value, integer(offset, "the offset")))
+
+
+@traceable
+def diag(x: Any, /, k: int = 0) -> Any:
+    x, k = of_rank(x, 1, 2), integer(k, "the offset")
+    if x.ndim == 2:
+        return diagonal(x, k)
+    steps = counting(x.shape[0])
+    blank = zeros([x.shape[0] + abs(k)] * 2, x.dtype)
+    return blank.at[steps + max(-k, 0), steps + max(k, 0)].set(x)

@@ -1,10 +1,33 @@
 """Functions that work element by element."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
+from pir.dialects.tensor.promotion import widen
+from pir.errors import InputError, TypeMismatchError
 from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift
+from pir.frontend.tracing import Tracer, apply, lift, on_values
+from pir.ir.types import FLOAT64
+from pir.numpy._arguments import integer, promoted
+from pir.numpy._creation import asarray, astype, zeros_like
+
+__all__ = [
+    "abs", "absolute", "acos", "acosh", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
+    "arctan2", "arctanh", "around", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
+    "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
+    "cbrt", "ceil", "clip", "conj", "conjugate", "copysign", "cos", "cosh", "deg2rad", "degrees",
+    "divide", "divmod", "equal", "exp", "exp2", "expm1", "fabs", "fix", "floor", "floor_divide",
+    "fmax", "fmin", "fmod", "greater", "greater_equal", "heaviside", "hypot", "imag", "invert",
+    "isclose", "isfinite", "isinf", "isnan", "left_shift", "less", "less_equal", "log", "log1p",
+    "log2", "log10", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "maximum", "minimum", "mod", "multiply", "nan_to_num", "negative", "nextafter", "not_equal",
+    "positive", "pow", "power", "rad2deg", "radians", "real", "reciprocal", "remainder",
+    "right_shift", "rint", "round", "select", "sign", "signbit", "sin", "sinc", "sinh", "sqrt",
+    "square", "subtract", "tan", "tanh", "true_divide", "trunc",
+]  # fmt: skip
 
 
 def _function(name: str) -> Callable[..., Any]:
@@ -39,6 +62,7 @@ log = _function("log")
 log1p = _function("log1p")
 log2 = _function("log2")
 log10 = _function("log10")
+logaddexp = _function("logaddexp")
 
 sin = _function("sin")
 cos = _function("cos")
@@ -56,7 +80,8 @@ atanh = arctanh = _function("atanh")
 
 floor = _function("floor")
 ceil = _function("ceil")
-trunc = _function("trunc")
+trunc = fix = _function("trunc")
+rint = _function("round")
 isnan = _function("isnan")
 isinf = _function("isinf")
 isfinite = _function("isfinite")
@@ -82,18 +107,177 @@ bitwise_right_shift = right_shift = _function("bitwise_right_shift")
 
 
 @traceable
-def square(x: Any, /) -> Tracer:
-    x = lift(x)
-    return apply("multiply", x, x)
+def positive(x: Any, /) -> Any:
+    if lift(x).dtype.kind == "b":
+        raise TypeMismatchError("positive is not defined for bool")
+    return asarray(x)
+
+
+def _number(x: Any) -> Any:
+    """As some of NumPy's ufuncs take an array: booleans as the smallest integers."""
+    return astype(x, np.int8) if lift(x).dtype.kind == "b" else asarray(x)
+
+
+def _inexact(x: Any) -> Any:
+    """An array in the narrowest float dtype that holds it."""
+    return astype(x, np.promote_types(lift(x).dtype, np.float16))
 
 
 @traceable
-def where(condition: Any, x: Any, y: Any, /) -> Tracer:
-    """`x` where the condition holds, else `y`. NaNs on the side not taken spoil no gradient."""
-    return apply("where", condition, x, y)
+def real(x: Any, /) -> Any:
+    return asarray(x)
 
 
 @traceable
-def clip(x: Any, /, min: Any = None, max: Any = None) -> Tracer:
-    x = lift(x) if min is None else apply("maximum", x, min)
-    return x if max is None else apply("minimum", x, max)
+def imag(x: Any, /) -> Any:
+    return zeros_like(x)
+
+
+@traceable
+def conj(x: Any, /) -> Any:
+    return _number(x)
+
+
+conjugate = conj
+
+
+@traceable
+def square(x: Any, /) -> Any:
+    x = _number(x)
+    return x * x
+
+
+@traceable
+def reciprocal(x: Any, /) -> Any:
+    x = _number(x)
+    return astype(1 / x, x.dtype)
+
+
+@traceable
+def round(x: Any, /, decimals: int = 0) -> Any:
+    """To the nearest multiple of `10**-decimals`, and a half to the even one."""
+    x, decimals = asarray(x), integer(decimals, "decimals")
+    if x.dtype.kind in "iu" and decimals >= 0:
+        return x
+    if decimals == 0:
+        return rint(x)
+    unit = 10.0 ** math.fabs(decimals)
+    return astype(rint(x * unit) / unit if decimals > 0 else rint(x / unit) * unit, x.dtype)
+
+
+around = round
+
+
+@traceable
+def fabs(x: Any, /) -> Any:
+    return abs(_inexact(x))
+
+
+@traceable
+def exp2(x: Any, /) -> Any:
+    return pow(2, _inexact(x))
+
+
+@traceable
+def cbrt(x: Any, /) -> Any:
+    x = _inexact(x)
+    return astype(copysign(pow(abs(astype(x, FLOAT64)), 1 / 3), x), x.dtype)
+
+
+@traceable
+def deg2rad(x: Any, /) -> Any:
+    return _inexact(x) * (math.pi / 180)
+
+
+@traceable
+def rad2deg(x: Any, /) -> Any:
+    return _inexact(x) * (180 / math.pi)
+
+
+radians, degrees = deg2rad, rad2deg
+
+
+@traceable
+def sinc(x: Any, /) -> Any:
+    """Near 0 it is a series, so that its derivatives are right there too."""
+    angle = math.pi * asarray(x)
+    wide = on_values(widen, angle)
+    is_small, squared = abs(wide) < 0.1, wide * wide
+    series: Any = 1.0
+    for n in range(12, 0, -2):
+        series = 1 - squared * series / (n * (n + 1))
+    return astype(apply("where", is_small, series, sin(wide) / wide), angle.dtype)
+
+
+@traceable
+def heaviside(x: Any, at_zero: Any, /) -> Any:
+    x, at_zero = map(_inexact, promoted(x, at_zero))
+    return apply("where", x == 0, at_zero, maximum(sign(x), 0))
+
+
+@traceable
+def fmax(a: Any, b: Any, /) -> Any:
+    return apply("where", isnan(a), b, apply("where", isnan(b), a, maximum(a, b)))
+
+
+@traceable
+def fmin(a: Any, b: Any, /) -> Any:
+    return apply("where", isnan(a), b, apply("where", isnan(b), a, minimum(a, b)))
+
+
+@traceable
+def fmod(a: Any, b: Any, /) -> Any:
+    """The remainder that has the sign of `a`, as in C."""
+    a, b = map(_number, promoted(a, b))
+    if a.dtype.kind == "f":
+        size = abs(b)
+        return apply("where", signbit(a), -(-a % size), a % size)
+    rest = a % b
+    return apply("where", (rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
+
+
+@traceable
+def divmod(a: Any, b: Any, /) -> tuple[Any, Any]:
+    return floor_divide(a, b), remainder(a, b)
+
+
+@traceable
+def clip(
+    x: Any, /, min: Any = None, max: Any = None, *, a_min: Any = None, a_max: Any = None
+) -> Any:
+    low, high = a_min if min is None else min, a_max if max is None else max
+    dtype = lift(x).dtype
+    if dtype.kind in "iu":  # a Python int that the dtype cannot hold bounds nothing
+        low = None if type(low) is int and low <= np.iinfo(dtype).min else low
+        high = None if type(high) is int and high >= np.iinfo(dtype).max else high
+    x = lift(x) if low is None else maximum(x, low)
+    return x if high is None else minimum(x, high)
+
+
+@traceable
+def select(conditions: Sequence[Any], choices: Sequence[Any], default: Any = 0) -> Any:
+    if len(conditions) != len(choices):
+        raise InputError(f"expected {len(conditions)} choices, found {len(choices)}")
+    *options, result = promoted(*choices, default)
+    for condition, choice in reversed([*zip(conditions, options, strict=True)]):
+        result = apply("where", condition, choice, result)
+    return result
+
+
+@traceable
+def nan_to_num(x: Any, /, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    x = asarray(x)
+    if x.dtype.kind != "f":
+        return x
+    largest = np.finfo(x.dtype).max
+    fills = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return select(
+        [isnan(x), x == math.inf, x == -math.inf], [asarray(f, x.dtype) for f in fills], x
+    )
+
+
+@traceable
+def isclose(a: Any, b: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    a, b, _ = promoted(a, b, 0.0)
+    close = ((abs(a - b) <= atol + rtol * abs(b)) & isfinite(b)) | (a == b)
+    return close | (isnan(a) & isnan(b)) if equal_nan else close

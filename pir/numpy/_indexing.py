@@ -1,32 +1,140 @@
-"""`x[...]` and `x.at[...]`."""
+"""`x[...]`, `x.at[...]`, and the functions that read by position."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
+from pir.dialects.cf.control import repeat
+from pir.dialects.tensor import layout, ordering, shapes
 from pir.dialects.tensor.indexing import update
-from pir.errors import UnsupportedError
+from pir.errors import IndexingError, UnsupportedError
 from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, on_values, operand_of, value_of
+from pir.frontend.tracing import Tracer, apply, lift, on_values, operand_of, value_of, wrap
+from pir.ir import Value
+from pir.ir.types import BOOL, INT64
 from pir.location import caller
+from pir.numpy._arguments import axis_argument, option
+from pir.numpy._creation import asarray, astype, counting
+
+__all__ = ["take", "take_along_axis"]
 
 
-def _subscript(key: Any) -> Any:
-    """The key, with IR values in place of arrays."""
-    if isinstance(key, tuple):
-        return tuple(_subscript(list(k) if isinstance(k, tuple) else k) for k in key)
-    if isinstance(key, slice):
-        return slice(*map(_subscript, (key.start, key.stop, key.step)))
-    is_literal = key is None or key is ... or type(key) is int or (type(key) is list and not key)
-    return key if is_literal else value_of(key)
+def positions(mask: Value, sizes: list[shapes.Size]) -> list[Value]:
+    """Where a mask is true, as an index array for each of its axes."""
+    flat = shapes.apply("nonzero", shapes.reshape(mask, [shapes.product(sizes)]))
+    indices = []
+    for size in sizes[:0:-1]:
+        indices.append(flat % size)
+        flat = flat // size
+    return [flat, *reversed(indices)]
+
+
+def _fitted(mask: Value, x: Value, axis: int) -> Value:
+    """The mask, which must have the shape of the axes of `x` that it covers."""
+    covered = x.shape[axis : axis + mask.ndim]
+    if not shapes.may_equal(mask.shape, covered):
+        raise IndexingError(f"expected a mask of shape {list(covered)}, found {list(mask.shape)}")
+    for a, size in enumerate(shapes.dims(mask), axis):
+        mask = shapes.require(size == shapes.dim(x, a), mask, f"the mask does not fit axis {a}")
+    return mask
+
+
+def _entry(given: Any) -> Any:
+    if isinstance(given, slice):
+        return slice(*map(_entry, (given.start, given.stop, given.step)))
+    if given is None or given is ... or type(given) is int:
+        return given
+    if isinstance(given, tuple | list | range):
+        return value_of(list(given)) if given else counting(0).value
+    if isinstance(given, str | float):
+        raise IndexingError(f"expected integers, masks, slices, None or ..., found {given!r}")
+    return value_of(given)
+
+
+def _is_mask(entry: Any) -> bool:
+    return isinstance(entry, Value) and entry.dtype == BOOL
+
+
+class _Place(NamedTuple):
+    """A subscript with no masks. One of rank 0 became an index into a new axis of the array."""
+
+    array: Value
+    key: tuple[Any, ...]
+    new_axes: list[int]
+
+
+def _place(x: Any, key: Any) -> _Place:
+    array, entries = value_of(x), [*map(_entry, key if isinstance(key, tuple) else [key])]
+    widths = [e.ndim if _is_mask(e) else int(e is not None and e is not ...) for e in entries]
+    spare, axis = array.ndim - sum(widths), 0
+    if spare < 0:
+        raise IndexingError(f"expected at most {array.ndim} indices, found {sum(widths)}")
+    plain: list[Any] = []
+    new_axes = []
+    for entry, width in zip(entries, widths, strict=True):
+        if _is_mask(entry) and width == 0:
+            array, entry, width = layout.expand_dims(array, axis), entry[None], 1
+            new_axes.append(axis)
+        plain += (
+            positions(_fitted(entry, array, axis), shapes.dims(entry))
+            if _is_mask(entry)
+            else [entry]
+        )
+        axis += spare if entry is ... else width
+    return _Place(array, tuple(plain), new_axes)
 
 
 @traceable
 def getitem(x: Any, key: Any) -> Tracer:
-    return on_values(lambda x: x[_subscript(key)], x)
+    place = _place(x, key)
+    return wrap(place.array[place.key])
+
+
+def _as_choice(x: Tracer, key: Any, values: Any) -> Tracer | None:
+    """A mask to choose by, if every place that it selects gets the same: no gather is needed."""
+    mask = None if isinstance(key, tuple) else _entry(key)
+    if mask is None or not _is_mask(mask) or lift(values).ndim > 0:
+        return None
+    return wrap(layout.expand_dims(_fitted(mask, x.value, 0), *range(mask.ndim, x.ndim)))
+
+
+def _write(name: str, x: Any, key: Any, values: Any) -> Tracer:
+    place = _place(x, key)
+    changed = update(name, place.array, place.key, operand_of(values))
+    return wrap(layout.squeeze(changed, *place.new_axes))
+
+
+def _in_turn(function: Callable[..., Any], place: _Place, values: Any) -> Value:
+    """Combine one element at a time, so that an index which comes twice acts twice."""
+    x, size = wrap(place.array), wrap(place.array).size
+    targets = wrap(counting(size).reshape(x.shape).value[place.key])
+    operands = on_values(lambda v: shapes.broadcast_to(v, shapes.dims(targets.value)), values)
+    targets, operands = targets.ravel(), operands.ravel()
+
+    def step(i: Value, flat: Value) -> list[Value]:
+        at = targets.value[i]
+        new = function(wrap(flat[at]), wrap(operands.value[i], lift(values).weak))
+        return [update("index_set", flat, at, new.value)]
+
+    (flat,) = repeat(x.value.builder, shapes.dim(targets.value, 0), [x.ravel().value], step)
+    return shapes.reshape(flat, shapes.dims(x.value))
 
 
 @traceable
-def _update(name: str, x: Any, key: Any, values: Any) -> Tracer:
-    return on_values(lambda x: update(name, x, _subscript(key), operand_of(values)), x)
+def _update(x: Any, key: Any, values: Any, function: Callable[..., Any] | str) -> Any:
+    """Put `function(old, values)` at a place. The IR has an op for "index_set" and "index_add"."""
+    x = lift(x)
+    if (mask := _as_choice(x, key, values)) is not None:
+        if isinstance(function, str):
+            new = asarray(values, x.dtype)
+            return apply("where", mask, new if function == "index_set" else x + new, x)
+        return apply("where", mask, astype(function(x, values), x.dtype), x)
+    if isinstance(function, str):
+        return _write(function, x, key, values)
+    place = _place(x, key)
+    if any(isinstance(entry, Value) and entry.ndim for entry in place.key):
+        return wrap(layout.squeeze(_in_turn(function, place, values), *place.new_axes))
+    return _write("index_set", x, key, function(getitem(x, key), values))
 
 
 def _check_hints(
@@ -36,8 +144,19 @@ def _check_hints(
         raise UnsupportedError(f"mode={mode!r} is not offered: a bad index is an error", caller())
 
 
+def _updater(function: Callable[..., Any] | str) -> Callable[..., Any]:
+    def method(self: "At", values: Any, **hints: Any) -> Any:
+        _check_hints(**hints)
+        return _update(self._array, self._key, values, function)
+
+    return method
+
+
 class At:
-    """`x.at[index]` is a place in `x`. Its methods return a new array, and leave `x` alone."""
+    """`x.at[index]` is a place in `x`. Its methods return a new array, and leave `x` alone.
+
+    Of equal indices, the last one counts in `set`, and each one in the other methods.
+    """
 
     def __init__(self, array: Any, key: Any = ...) -> None:
         self._array = array
@@ -50,12 +169,46 @@ class At:
         _check_hints(**hints)
         return getitem(self._array, self._key)
 
-    def set(self, values: Any, **hints: Any) -> Any:
-        """Of equal indices, the last wins."""
-        _check_hints(**hints)
-        return _update("index_set", self._array, self._key, values)
+    set = _updater("index_set")
+    add = _updater("index_add")
+    multiply = mul = _updater(partial(apply, "multiply"))
+    divide = _updater(partial(apply, "divide"))
+    power = _updater(partial(apply, "pow"))
+    min = _updater(partial(apply, "minimum"))
+    max = _updater(partial(apply, "maximum"))
 
-    def add(self, values: Any, **hints: Any) -> Any:
-        """Equal indices each add their part."""
+    @traceable
+    def subtract(self, values: Any, **hints: Any) -> Any:
+        return self.add(-asarray(values, lift(self._array).dtype), **hints)
+
+    def apply(self, function: Callable[[Any], Any], **hints: Any) -> Any:
+        """`function` must work element by element."""
         _check_hints(**hints)
-        return _update("index_add", self._array, self._key, values)
+        return _update(self._array, self._key, 0, lambda old, _: lift(function(old)))
+
+
+def flat_or_along(x: Any, axis: int | None) -> tuple[Tracer, int]:
+    """An array and one of its axes; where that is None, the array as a vector."""
+    x = lift(x)
+    if axis is None or (x.ndim == 0 and axis in (0, -1)):
+        return x.ravel(), 0
+    return x, axis_argument(axis, x.ndim)
+
+
+@traceable
+def take(x: Any, indices: Any, /, axis: int | None = None, *, mode: str = "raise") -> Any:
+    (x, axis), indices = (
+        flat_or_along(x, axis),
+        lift(counting(0) if isinstance(indices, list) and not indices else indices),
+    )
+    if option(mode, "mode", ["raise", "wrap", "clip"]) != "raise":
+        size = x.shape[axis]
+        indices = astype(indices, INT64)
+        indices = indices % size if mode == "wrap" else indices.clip(0, size - 1)
+    return x[layout.along(axis, astype(indices, INT64) if indices.dtype == BOOL else indices)]
+
+
+@traceable
+def take_along_axis(x: Any, indices: Any, /, axis: int | None = -1) -> Tracer:
+    x, axis = flat_or_along(x, axis)
+    return on_values(partial(ordering.take_along_axis, axis=axis), x, indices)

@@ -1,68 +1,106 @@
-"""Functions that rearrange arrays."""
+"""Functions that rearrange one array."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from pir.dialects.tensor import layout, promotion, shapes
-from pir.errors import ShapeError
+from pir.dialects.tensor import layout, promotion, shapes, windows
+from pir.dialects.tensor.constants import constant_of
+from pir.errors import ShapeError, TypeMismatchError
 from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, active_trace, lift, on_values, operand_of, value_of, wrap
-from pir.ir import Value
+from pir.frontend.tracing import Tracer, apply, lift, on_values, operand_of, size_of, value_of, wrap
 from pir.ir.types import DYNAMIC, INT64
-from pir.location import caller
-from pir.numpy._creation import shape_argument, size_argument
+from pir.numpy._arguments import (
+    axes_argument,
+    axis_argument,
+    common_shape,
+    items,
+    of_rank,
+    option,
+    require,
+    shape_argument,
+    size_argument,
+)
+from pir.numpy._creation import asarray, astype, counting, full
+from pir.numpy._indexing import flat_or_along, take
 
-
-def _axes(axis: Any) -> tuple[int, ...]:
-    return tuple(axis) if isinstance(axis, tuple | list) else (axis,)
+__all__ = [
+    "atleast_1d", "atleast_2d", "broadcast_arrays", "broadcast_to", "expand_dims", "flip", "fliplr",
+    "flipud", "matrix_transpose", "moveaxis", "pad", "permute_dims", "ravel", "repeat", "reshape",
+    "roll", "size", "squeeze", "swapaxes", "tile", "transpose",
+]  # fmt: skip
 
 
 @traceable
-def reshape(x: Any, /, shape: Any) -> Tracer:
-    sizes = shape_argument(shape)
+def size(x: Any, /, axis: int | None = None) -> Any:
+    """The number of elements as an int64 array; `x.size` is a plain int wherever it can be."""
+    x = lift(x)
+    return apply("size", x) if axis is None else asarray(x.shape[axis_argument(axis, x.ndim)])
+
+
+@traceable
+def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: Any = None) -> Any:
+    if option(order, "order", ["C", "F"]) == "F":
+        return transpose(reshape(transpose(x), items(shape)[::-1]))
+    value, sizes = value_of(x), shape_argument(shape)
     unknown = [i for i, size in enumerate(sizes) if isinstance(size, int) and size == -1]
-
-    def reshaped(x: Value) -> Value:
-        if unknown:
-            total = shapes.product(shapes.dims(x))
-            rest = shapes.product(sizes[: unknown[0]] + sizes[unknown[0] + 1 :])
-            if unknown[1:] or (isinstance(rest, int) and rest == 0):
-                raise ShapeError(f"cannot infer the -1 in the shape {shape}")
-            sizes[unknown[0]] = total // rest
-        return shapes.reshape(x, sizes)
-
-    return on_values(reshaped, x)
+    if unknown:
+        total = shapes.product(shapes.dims(value))
+        rest = shapes.product(sizes[: unknown[0]] + sizes[unknown[0] + 1 :])
+        if unknown[1:] or (isinstance(rest, int) and rest == 0):
+            raise ShapeError(f"cannot infer the -1 in the shape {shape}")
+        sizes[unknown[0]] = total // rest
+    return wrap(shapes.reshape(value, sizes))
 
 
-def ravel(x: Any, /) -> Any:
-    return reshape(x, -1)
+def ravel(x: Any, /, order: str = "C") -> Any:
+    return reshape(x, -1, order)
 
 
 @traceable
 def broadcast_to(x: Any, /, shape: Any) -> Tracer:
-    return on_values(lambda x: shapes.broadcast_to(x, shape_argument(shape)), x)
+    return wrap(shapes.broadcast_to(value_of(x), shape_argument(shape)))
+
+
+@traceable
+def broadcast_arrays(*arrays: Any) -> tuple[Any, ...]:
+    shape = common_shape(*(lift(x).shape for x in arrays))
+    return tuple(broadcast_to(x, shape) for x in arrays)
 
 
 @traceable
 def expand_dims(x: Any, /, axis: int | Sequence[int] = 0) -> Tracer:
-    return on_values(lambda x: layout.expand_dims(x, *_axes(axis)), x)
+    return wrap(layout.expand_dims(value_of(x), *items(axis)))
 
 
 @traceable
 def squeeze(x: Any, /, axis: int | Sequence[int] | None = None) -> Tracer:
     value = value_of(x)
     if axis is None and DYNAMIC in value.shape:
-        raise ShapeError(f"expected `axis`, since the sizes of a {value.type} vary", caller())
+        raise ShapeError(f"expected `axis`, since the sizes of a {value.type} vary")
     ones = [i for i, size in enumerate(value.shape) if size == 1]
-    return wrap(layout.squeeze(value, *_axes(ones if axis is None else axis)))
+    return wrap(layout.squeeze(value, *items(ones if axis is None else axis)))
+
+
+def _at_least(rank: int, arrays: Sequence[Any]) -> Any:
+    raised = [expand_dims(x, range(rank - lift(x).ndim)) for x in arrays]
+    return raised[0] if len(raised) == 1 else tuple(raised)
+
+
+@traceable
+def atleast_1d(*arrays: Any) -> Any:
+    return _at_least(1, arrays)
+
+
+@traceable
+def atleast_2d(*arrays: Any) -> Any:
+    return _at_least(2, arrays)
 
 
 @traceable
 def permute_dims(x: Any, /, axes: Sequence[int] | None = None) -> Tracer:
-    return on_values(
-        lambda x: layout.permute_dims(x, range(x.ndim)[::-1] if axes is None else axes), x
+    value = value_of(x)
+    return wrap(
+        layout.permute_dims(value, range(value.ndim)[::-1] if axes is None else items(axes))
     )
 
 
@@ -74,26 +112,40 @@ def matrix_transpose(x: Any, /) -> Tracer:
     return on_values(layout.matrix_transpose, x)
 
 
-def _promoted(arrays: Any) -> list[Value]:
-    operands = [operand_of(lift(x)) for x in arrays]
-    if not operands:
-        raise ShapeError("expected at least one array to join", caller())
-    return promotion.promote(active_trace().builder, operands)
+@traceable
+def moveaxis(x: Any, source: Any, destination: Any) -> Any:
+    x = lift(x)
+    sources, targets = axes_argument(source, x.ndim), axes_argument(destination, x.ndim)
+    if len(sources) != len(targets):
+        raise ShapeError(
+            f"expected as many destinations as sources, found {source} and {destination}"
+        )
+    order = [axis for axis in range(x.ndim) if axis not in sources]
+    for target, axis in sorted(zip(targets, sources, strict=True)):
+        order.insert(target, axis)
+    return permute_dims(x, order)
 
 
 @traceable
-def concat(arrays: Any, /, axis: int | None = 0) -> Tracer:
-    if axis is None:
-        arrays, axis = [ravel(x) for x in arrays], 0
-    return wrap(layout.concat(_promoted(arrays), axis))
-
-
-concatenate = concat
+def swapaxes(x: Any, axis1: int, axis2: int) -> Any:
+    x = lift(x)
+    a, b = axis_argument(axis1, x.ndim), axis_argument(axis2, x.ndim)
+    return permute_dims(x, [{a: b, b: a}.get(axis, axis) for axis in range(x.ndim)])
 
 
 @traceable
-def stack(arrays: Any, /, axis: int = 0) -> Tracer:
-    return wrap(layout.stack(_promoted(arrays), axis))
+def flip(x: Any, /, axis: int | Sequence[int] | None = None) -> Any:
+    x = lift(x)
+    axes = axes_argument(axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if a in axes else None) for a in range(x.ndim))]
+
+
+def flipud(x: Any, /) -> Any:
+    return flip(x, 0)
+
+
+def fliplr(x: Any, /) -> Any:
+    return flip(x, 1)
 
 
 @traceable
@@ -101,8 +153,97 @@ def roll(x: Any, /, shift: Any, axis: int | Sequence[int] | None = None) -> Any:
     x = lift(x)
     if axis is None:
         return reshape(roll(ravel(x), shift, 0), x.shape)
-    value, shifts, axes = x.value, _axes(shift), _axes(axis)
-    for i, j in np.broadcast(range(len(shifts)), range(len(axes))):
-        by = promotion.convert(value.builder, size_argument(shifts[i]), INT64)
-        value = shapes.apply("roll", value, by, axis=axes[j])
+    value, shifts, axes = x.value, items(shift), items(axis)
+    (n,) = shapes.broadcast_shapes((len(shifts),), (len(axes),))
+    for i in range(n):
+        by = promotion.convert(value.builder, size_argument(shifts[i % len(shifts)]), INT64)
+        value = shapes.apply("roll", value, by, axis=axes[i % len(axes)])
     return wrap(value)
+
+
+def _stretch(x: Tracer, axis: int, times: Any, is_inner: bool) -> Any:
+    """Repeat each element along an axis, or else the whole of it."""
+    before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    pair = (n, times) if is_inner else (times, n)
+    copies = broadcast_to(expand_dims(x, axis + is_inner), (*before, *pair, *after))
+    return reshape(copies, (*before, n * times, *after))
+
+
+@traceable
+def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
+    x, axis = flat_or_along(x, axis)
+    if not isinstance(repeats, tuple | list) and not getattr(repeats, "ndim", 0):
+        return _stretch(x, axis, size_of(size_argument(repeats)), is_inner=True)
+    counts = of_rank(repeats, 1)
+    if counts.dtype.kind == "f" and counts.value.shape != (0,):
+        raise TypeMismatchError(f"expected whole numbers of repeats, found {counts.dtype}")
+    counts = broadcast_to(astype(counts, INT64), x.shape[axis])
+    known = constant_of(counts.value)
+    if known is not None and known.min(initial=0) >= 0:
+        total = int(known.sum())
+    else:
+        total = require((counts >= 0).all(), counts.sum(), "expected repeats that are not negative")
+    ends = apply("cumulative_sum", counts)
+    return take(x, apply("searchsorted", ends, counting(total), side="right"), axis)
+
+
+@traceable
+def tile(x: Any, repetitions: Any, /) -> Any:
+    counts = [size_of(n) for n in shape_argument(repetitions)]
+    x = _at_least(len(counts), [x])
+    for axis, times in enumerate(counts, x.ndim - len(counts)):
+        x = _stretch(x, axis, times, is_inner=False)
+    return x
+
+
+def _pairs(given: Any, rank: int) -> list[Any]:
+    """(before, after) for each axis, from any of the short forms that `numpy.pad` takes."""
+    rows = items(given)
+    rows = [items(row) for row in rows] if rows and items(rows[0])[0] is not rows[0] else [rows]
+    if len(rows) not in (1, rank) or any(len(row) not in (1, 2) for row in rows):
+        raise ShapeError(f"expected a pair (before, after) for each of {rank} axes, found {given}")
+    return [(row[0], row[-1]) for row in (rows * rank)[:rank]]
+
+
+def _mirrored(i: Tracer, period: Any, is_edge_twice: bool) -> Any:
+    i = i % apply("maximum", period, 1)
+    return apply("minimum", i, period - i - int(is_edge_twice))
+
+
+_SOURCES = {
+    "edge": lambda i, n: i.clip(0, n - 1),
+    "wrap": lambda i, n: i % n,
+    "reflect": lambda i, n: _mirrored(i, 2 * n - 2, is_edge_twice=False),
+    "symmetric": lambda i, n: _mirrored(i, 2 * n, is_edge_twice=True),
+}
+"""For each way of padding, the position in an axis of size n that fills the position i."""
+
+
+@traceable
+def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    x = asarray(x)
+    option(mode, "mode", ["constant", *_SOURCES])
+    widths = [
+        [
+            require(n >= 0, n, "expected widths that are not negative")
+            for n in map(size_of, shape_argument(pair))
+        ]
+        for pair in _pairs(pad_width, x.ndim)
+    ]
+    if mode == "constant" and items(constant_values)[0] is constant_values:
+        return wrap(
+            windows.pad(x.value, [*map(shape_argument, widths)], operand_of(constant_values))
+        )
+    for axis, ((before, after), fills) in enumerate(
+        zip(widths, _pairs(constant_values, x.ndim), strict=True)
+    ):
+        n = x.shape[axis]
+        if mode == "constant":
+            ends = (
+                full((*x.shape[:axis], width, *x.shape[axis + 1 :]), fill, x.dtype).value
+                for width, fill in zip((before, after), fills, strict=True)
+            )
+            x = wrap(layout.concat([next(ends), x.value, next(ends)], axis))
+        elif not (type(before) is type(after) is int and before == after == 0):
+            x = take(x, _SOURCES[mode](counting(before + n + after) - before, n), axis)
+    return x

@@ -1,58 +1,226 @@
-"""Reductions and products."""
+"""Reductions, running totals and differences."""
 
+import builtins
+import math
 from typing import Any
 
 import numpy as np
 
-from pir.dialects.tensor import reductions
+from pir.dialects.tensor import layout, scans
+from pir.dialects.tensor.shapes import may_equal
+from pir.errors import InputError, ShapeError
 from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift, on_values
-from pir.ir.attributes import normal_axes
-from pir.ir.types import BOOL
-from pir.numpy._creation import astype
+from pir.frontend.tracing import Tracer, apply, lift, wrap
+from pir.ir.types import BOOL, DType, as_dtype
+from pir.numpy._arguments import axes_argument, axis_argument, integer
+from pir.numpy._creation import asarray, astype, full
+from pir.numpy._elementwise import isclose
+from pir.numpy._indexing import flat_or_along
+from pir.numpy._joining import concat
+from pir.numpy._manipulation import broadcast_to, expand_dims
+
+__all__ = [
+    "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "array_equal", "count_nonzero",
+    "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "max", "min", "prod", "ptp",
+    "sum", "trapezoid",
+]  # fmt: skip
+
+_COMBINE = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 
 
-def _reduce(name: str, x: Any, axis: Any, keepdims: bool) -> Tracer:
-    return on_values(lambda x: x.builder.op(f"tensor.{name}", x, axis=axis, keepdims=keepdims), x)
+def _axes(axis: Any, x: Tracer) -> tuple[int, ...]:
+    return () if x.ndim == 0 and axis in (0, -1) else axes_argument(axis, x.ndim)
+
+
+def _reduce(
+    name: str, x: Tracer, axis: Any, keepdims: bool, initial: Any = None, where: Any = None
+) -> Any:
+    axes, neutral = _axes(axis, x), {"sum": 0, "prod": 1}.get(name, initial)
+    if where is not None:
+        if neutral is None:
+            raise InputError(f"expected `initial` with `where`, since {name} has no identity")
+        x = apply("where", broadcast_to(where, x.shape), x, asarray(neutral, x.dtype))
+
+    def fold(name: str) -> Tracer:
+        return apply(name, x, axis=axes, keepdims=bool(keepdims))
+
+    if initial is None:
+        return fold(name)
+    start = asarray(initial, x.dtype)
+    if name in ("sum", "prod"):
+        return apply(_COMBINE[name], fold(name), start)
+    # Of no elements, the largest is `initial`: a sum gives the shape without failing.
+    shape = apply("sum", full(x.shape, 0), axis=axes, keepdims=bool(keepdims)).shape
+    is_filled = lift(math.prod(x.shape[a] for a in axes) > 0).value
+    filled = lambda: [apply(_COMBINE[name], fold(name), start).value]  # noqa: E731
+    if builtins.any(x.value.shape[a] == 0 for a in axes):
+        return full(shape, start)
+    return wrap(is_filled.builder.branch(is_filled, filled, lambda: [full(shape, start).value])[0])
+
+
+def _total_dtype(x: Any, dtype: Any) -> DType:
+    """Small integers are summed as large ones."""
+    return as_dtype(np.zeros(0, lift(x).dtype).sum().dtype if dtype is None else dtype)
 
 
 @traceable
-def sum(x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tracer:
-    x = lift(x)
-    dtype = np.zeros(0, x.dtype).sum().dtype if dtype is None else dtype
-    return _reduce("sum", astype(x, dtype), axis, keepdims)
+def sum(
+    x: Any,
+    /,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> Any:
+    return _reduce("sum", astype(x, _total_dtype(x, dtype)), axis, keepdims, initial, where)
 
 
 @traceable
-def mean(x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tracer:
-    x = lift(x)
-    dtype = np.ones(1, x.dtype).mean().dtype if dtype is None else dtype
-    axes = tuple(range(x.ndim) if axis is None else np.ravel(axis).tolist())
-    return on_values(
-        lambda x: reductions.mean(x, normal_axes(axes, x.ndim), keepdims), astype(x, dtype)
-    )
+def prod(
+    x: Any,
+    /,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> Any:
+    return _reduce("prod", astype(x, _total_dtype(x, dtype)), axis, keepdims, initial, where)
 
 
 @traceable
-def max(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Tracer:
-    return _reduce("max", x, axis, keepdims)
+def max(
+    x: Any, /, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None
+) -> Any:
+    """Elements that tie share the derivative equally."""
+    return _reduce("max", lift(x), axis, keepdims, initial, where)
 
 
 @traceable
-def min(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Tracer:
-    return _reduce("min", x, axis, keepdims)
+def min(
+    x: Any, /, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None
+) -> Any:
+    """Elements that tie share the derivative equally."""
+    return _reduce("min", lift(x), axis, keepdims, initial, where)
+
+
+amax, amin = max, min
 
 
 @traceable
-def all(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Tracer:
+def ptp(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return max(x, axis, keepdims=keepdims) - min(x, axis, keepdims=keepdims)
+
+
+@traceable
+def all(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return _reduce("all", astype(x, BOOL), axis, keepdims)
 
 
 @traceable
-def any(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Tracer:
+def any(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return _reduce("any", astype(x, BOOL), axis, keepdims)
 
 
 @traceable
-def matmul(a: Any, b: Any, /) -> Tracer:
-    return apply("matmul", a, b)
+def count_nonzero(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return sum(astype(x, BOOL), axis, keepdims=keepdims)
+
+
+@traceable
+def allclose(a: Any, b: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    return all(isclose(a, b, rtol, atol, equal_nan))
+
+
+@traceable
+def array_equal(a: Any, b: Any, /) -> Any:
+    a, b = lift(a), lift(b)
+    if not may_equal(a.value.shape, b.value.shape):
+        return asarray(False)
+    is_alike = all([True, *(m == n for m, n in zip(a.shape, b.shape, strict=True))]).value
+    return wrap(is_alike.builder.branch(is_alike, lambda: [all(a == b).value], lambda: [False])[0])
+
+
+def _position(name: str, x: Any, axis: int | None, keepdims: bool) -> Any:
+    rank, (along, chosen) = lift(x).ndim, flat_or_along(x, axis)
+    found = apply(name, along, axis=chosen)
+    return expand_dims(found, range(rank) if along.ndim == 1 else chosen) if keepdims else found
+
+
+@traceable
+def argmax(x: Any, /, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    return _position("argmax", x, axis, keepdims)
+
+
+@traceable
+def argmin(x: Any, /, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    return _position("argmin", x, axis, keepdims)
+
+
+def _running(name: str, x: Any, axis: int | None, dtype: Any, initial: int | None) -> Tracer:
+    if axis is None and lift(x).ndim > 1:
+        raise ShapeError(f"expected `axis`, for an array of rank {lift(x).ndim}")
+    x, axis = flat_or_along(astype(x, _total_dtype(x, dtype)), axis)
+    totals = apply(name, x, axis=axis)
+    return totals if initial is None else wrap(scans.prepend(totals.value, initial, axis))
+
+
+@traceable
+def cumulative_sum(
+    x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+) -> Tracer:
+    return _running("cumulative_sum", x, axis, dtype, 0 if include_initial else None)
+
+
+@traceable
+def cumulative_prod(
+    x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
+) -> Tracer:
+    return _running("cumulative_prod", x, axis, dtype, 1 if include_initial else None)
+
+
+@traceable
+def cumsum(x: Any, /, axis: int | None = None, dtype: Any = None) -> Tracer:
+    return _running("cumulative_sum", *flat_or_along(x, axis), dtype, None)
+
+
+@traceable
+def cumprod(x: Any, /, axis: int | None = None, dtype: Any = None) -> Tracer:
+    return _running("cumulative_prod", *flat_or_along(x, axis), dtype, None)
+
+
+def _neighbours(x: Tracer, axis: int) -> tuple[Tracer, Tracer]:
+    return x[layout.along(axis, slice(-1))], x[layout.along(axis, slice(1, None))]
+
+
+@traceable
+def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    x = asarray(x)
+    axis = axis_argument(axis, x.ndim)
+    if integer(n, "the order") < 0:
+        raise InputError(f"expected an order that is not negative, found {n}")
+    if n and (prepend is not None or append is not None):
+        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+        pieces = [lift(piece) for piece in (prepend, x, append) if piece is not None]
+        x = concat([piece if piece.ndim else full(edge, piece) for piece in pieces], axis)
+    for _ in range(n):
+        before, after = _neighbours(x, axis)
+        x = after != before if x.dtype == BOOL else after - before
+    return x
+
+
+@traceable
+def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    y = lift(y)
+    axis = axis_argument(axis, y.ndim)
+    if x is not None:
+        dx = (
+            diff(x, axis=axis)
+            if lift(x).ndim > 1
+            else expand_dims(diff(x), range(1, y.ndim - axis))
+        )
+    before, after = _neighbours(y, axis)
+    return sum(dx * (after + before) / 2.0, axis)

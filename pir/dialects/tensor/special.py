@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pir.dialects.tensor.elementwise import costly, where
+from pir.dialects.tensor.elementwise import costly, scale, where
 from pir.dialects.tensor.layout import squeeze
 from pir.dialects.tensor.promotion import astype, widen
 from pir.dialects.tensor.shapes import apply, dim, full_like, product
@@ -74,14 +74,17 @@ def _finite_peak(x: Value, axes: Sequence[int]) -> Value:
     return where(apply("isfinite", peak), peak, 0)
 
 
-def _log_total(x: Value, axes: Sequence[int]) -> Value:
-    return apply("log", apply("sum", apply("exp", x), axis=tuple(axes), keepdims=True))
+def _log_total(x: Value, axes: Sequence[int], weights: Value | None = None) -> Value:
+    terms = apply("exp", x) if weights is None else scale(apply("exp", x), weights)
+    return apply("log", apply("sum", terms, axis=tuple(axes), keepdims=True))
 
 
-def logsumexp(x: Value, axes: Sequence[int], keepdims: bool = False) -> Value:
+def logsumexp(
+    x: Value, axes: Sequence[int], keepdims: bool = False, weights: Value | None = None
+) -> Value:
     wide = widen(x)
-    peak = _finite_peak(wide, axes)
-    result = astype(_log_total(wide - peak, axes) + peak, x.dtype)
+    peak = _finite_peak(wide if weights is None else where(weights == 0, -math.inf, wide), axes)
+    result = astype(_log_total(wide - peak, axes, weights) + peak, x.dtype)
     return result if keepdims else squeeze(result, *axes)
 
 

@@ -1,0 +1,81 @@
+"""Wrappers around a kernel: the detour through the host, and the checks on a user's kernel."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from executor.kernels.device import HOST, Device
+from pir.dialects.tensor.constants import as_array
+from pir.dialects.tensor.shapes import may_equal
+from pir.errors import Error, ShapeError, TypeMismatchError, count
+from pir.frontend.arrays import is_foreign, type_of
+from pir.ir import Operation
+from pir.ir.types import DType, TensorType
+
+Kernel: TypeAlias = Callable[..., Any]
+
+_LOG = logging.getLogger("pir.devices")
+
+
+@cache
+def _log_once(name: str, device: Device, dtype: DType | None) -> None:
+    _LOG.warning("%s has no kernel for %s on %s: copying to the host and back", device, name, dtype)
+
+
+def on_host(kernel: Kernel, op: Operation, device: Device, dtype: DType | None) -> Kernel:
+    """NumPy's kernel, for arrays on another device."""
+
+    def detour(*operands: Any) -> Any:
+        made = kernel(*map(device.get, operands))
+        _log_once(op.name, device, dtype)
+        return device.put(made) if len(op.results) == 1 else tuple(map(device.put, made or ()))
+
+    return detour
+
+
+def or_else(kernel: Kernel, detour: Kernel) -> Kernel:
+    """Libraries differ in what they refuse, and in how they say so. NumPy then has the last word:
+    it gives the result, or the same error as it would have on the host.
+    """
+
+    def attempt(*operands: Any) -> Any:
+        try:
+            return kernel(*operands)
+        except Error:
+            raise
+        except Exception:
+            return detour(*operands)
+
+    return attempt
+
+
+def _conformed(made: Any, type: TensorType, device: Device) -> Any:
+    if device is HOST:
+        made = as_array(made)
+    elif not is_foreign(made):
+        made = device.put(as_array(made))
+    found = type_of(made)
+    if not may_equal(found.shape, type.shape):
+        raise ShapeError(f"expected its kernel to give a {type}, found a {found}")
+    if not np.can_cast(found.dtype, type.dtype, "same_kind"):
+        raise TypeMismatchError(f"expected its kernel to give a {type}, found a {found}")
+    return device.xp.astype(made, device.dtype(type.dtype))
+
+
+def checked(kernel: Kernel, op: Operation, device: Device) -> Kernel:
+    """A user's kernel gets copies, and gives them: so it may keep or change any array it sees."""
+    types = [result.tensor for result in op.results]
+
+    def run(*operands: Any) -> Any:
+        made = kernel(*map(device.copy, operands))
+        if len(types) == 1:
+            return _conformed(made, types[0], device)
+        if not isinstance(made, tuple | list) or len(made) != len(types):
+            wanted = count(len(types), "result")
+            raise TypeMismatchError(f"expected its kernel to give {wanted}, found {made!r:.80}")
+        return tuple(_conformed(x, type, device) for x, type in zip(made, types, strict=True))
+
+    return run

@@ -1,0 +1,34 @@
+"""Kernels that tell the user something. Only what they show leaves a device."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from executor.kernels.device import HOST, Device
+from executor.kernels.registry import Kernel, portable
+from pir.dialects.tensor.debug import render
+from pir.errors import CheckError, ConvergenceError, ShapeError
+
+
+def _everywhere(op: str) -> Callable[[Kernel], Kernel]:
+    return lambda function: portable(op)(portable(op, backend=HOST.library)(function))
+
+
+@_everywhere("tensor.print")
+def _print(device: Device, *arrays: Any, message: str) -> None:
+    print(render(message, [*map(device.get, arrays)]), flush=True)
+
+
+@_everywhere("tensor.check")
+def _check(device: Device, holds: Any, *arrays: Any, message: str) -> None:
+    if not holds:
+        raise CheckError(render(message, [*map(device.get, arrays)]))
+
+
+@_everywhere("builtin.fail")
+def _fail(device: Device, *, message: str) -> NoReturn:
+    raise ShapeError(message)
+
+
+@_everywhere("cf.give_up")
+def _give_up(device: Device, solution: Any, error: Any, *, message: str) -> NoReturn:
+    raise ConvergenceError(f"{message}; the error left is {float(error):.3g}")

@@ -1,0 +1,117 @@
+"""Reads the sizes, axes and options that NumPy's functions take. A size may be traced."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pir.dialects.tensor import promotion, shapes
+from pir.dialects.tensor.shapes import Size
+from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, listing
+from pir.frontend.tracing import Tracer, active_trace, lift, operand_of, size_of, value_of, wrap
+from pir.ir import Value
+from pir.ir.attributes import normal_axes, normal_axis
+from pir.ir.types import FLOAT64, INT64
+
+
+def integer(given: Any, role: str) -> int:
+    """An integer that must be known while tracing."""
+    try:
+        return operator.index(given)
+    except TypeError:
+        raise TypeMismatchError(f"expected {role} as a plain integer, found {given!r}") from None
+
+
+def items(given: Any) -> list[Any]:
+    """The entries of a sequence, or else the one thing given."""
+    is_sequence = isinstance(given, tuple | list | range) or getattr(given, "ndim", 0) > 0
+    return list(given) if is_sequence else [given]
+
+
+def size_argument(size: Any) -> Size:
+    if isinstance(size, Tracer) and size.dtype.kind in "iu" and not size.ndim:
+        return promotion.astype(value_of(size), INT64)
+    return integer(size, "each size")
+
+
+def shape_argument(shape: Any) -> list[Size]:
+    return [size_argument(size) for size in items(shape)]
+
+
+def axis_argument(axis: Any, rank: int) -> int:
+    return normal_axis(integer(axis, "the axis"), rank)
+
+
+def axes_argument(axis: Any, rank: int) -> tuple[int, ...]:
+    """One axis or several, in the order given; None means all."""
+    if axis is None:
+        return tuple(range(rank))
+    return normal_axes(tuple(integer(a, "each axis") for a in items(axis)), rank)
+
+
+def option(given: Any, name: str, known: Sequence[Any]) -> Any:
+    if given not in known:
+        raise InputError(f"expected {name} to be one of {listing(known)}, found {given!r}")
+    return given
+
+
+def check_device(device: Any) -> None:
+    if device not in (None, "cpu"):
+        raise UnsupportedError(
+            f"expected no device, found {device!r}: a program runs where its inputs are"
+        )
+
+
+def promoted(*arrays: Any) -> list[Tracer]:
+    """The arrays in the one dtype that NumPy would combine them in."""
+    return [wrap(x) for x in promotion.promote(active_trace().builder, [*map(operand_of, arrays)])]
+
+
+def floating(x: Any) -> Tracer:
+    """An array of floats as it is, and any other as float64."""
+    value = value_of(x)
+    return wrap(value if value.dtype.kind == "f" else promotion.astype(value, FLOAT64))
+
+
+def of_rank(x: Any, *ranks: int) -> Tracer:
+    array = lift(x)
+    if array.ndim not in ranks:
+        wanted = " or ".join(map(str, ranks))
+        raise ShapeError(f"expected an array of rank {wanted}, found {array.value.type}")
+    return array
+
+
+def require(condition: Any, x: Any, message: str) -> Any:
+    """`x`, or a ShapeError: now if the condition is known, else when the program needs `x`."""
+    if isinstance(condition, Tracer):
+        checked = shapes.require(value_of(condition), value_of(x), message)
+        return wrap(checked, lift(x).weak)
+    if not condition:
+        raise ShapeError(message)
+    return x
+
+
+def same_size(m: Any, n: Any, role: str) -> Any:
+    found = f", found {m} and {n}" if isinstance(m, int) and isinstance(n, int) else ""
+    return require(m == n, m, f"expected {role} to have one size{found}")
+
+
+def common_shape(*given: Sequence[Any]) -> tuple[Any, ...]:
+    """What shapes broadcast to. Of traced sizes, the broadcast itself will check that they do."""
+    each = [shape_argument(shape) for shape in given]
+    known = shapes.broadcast_shapes(*(shapes.split_sizes(sizes)[0] for sizes in each))
+    result: list[Size] = list(known)
+    for axis in range(-len(known), 0):
+        traced = [s[axis] for s in each if -axis <= len(s) and isinstance(s[axis], Value)]
+        if known[axis] < 0:
+            result[axis] = traced[0]
+            for size in traced[1:]:
+                result[axis] = active_trace().builder.op(
+                    "tensor.where", size == 1, result[axis], size
+                )
+    return tuple(map(size_of, result))
+
+
+def constant(given: Any, dtype: Any = None) -> Tracer:
+    return wrap(active_trace().builder.constant(np.asarray(given, dtype)))

@@ -1,0 +1,78 @@
+"""Questions about dtypes and shapes. They record nothing, and answer at once."""
+
+from typing import Any
+
+import numpy as np
+
+from pir.frontend.tracing import Tracer
+from pir.ir.types import FLOAT64, INT64, MAX_RANK, SPELLINGS, DType, as_dtype
+from pir.numpy._arguments import common_shape
+
+__all__ = ["broadcast_shapes", "can_cast", "finfo", "iinfo", "ndim", "result_type", "shape"]
+
+API_VERSION = "2025.12"
+
+
+def _described(x: Any) -> Any:
+    """What NumPy needs to know of an array or a dtype, in order to promote it."""
+    if isinstance(x, Tracer):
+        return x.dtype.type(0).item() if x.weak else x.dtype
+    return x.dtype if isinstance(x, np.ndarray | np.generic) else x
+
+
+def _dtype_of(x: Any) -> DType:
+    return as_dtype(x.dtype if isinstance(x, Tracer) else _described(x))
+
+
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    return as_dtype(np.result_type(*map(_described, arrays_and_dtypes)))
+
+
+def can_cast(from_: Any, to: Any, /, casting: Any = "safe") -> bool:
+    return np.can_cast(_dtype_of(from_), as_dtype(to), casting)
+
+
+def finfo(type: Any, /) -> Any:
+    return np.finfo(_dtype_of(type))
+
+
+def iinfo(type: Any, /) -> Any:
+    return np.iinfo(_dtype_of(type))
+
+
+def shape(x: Any, /) -> tuple[Any, ...]:
+    if isinstance(x, tuple | list) and x:
+        return (len(x), *shape(x[0]))
+    return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)
+
+
+def ndim(x: Any, /) -> int:
+    return x.ndim if isinstance(x, Tracer) else len(shape(x))
+
+
+def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
+    return common_shape(*shapes)
+
+
+class _Info:
+    """What the array API standard lets a library ask of a namespace."""
+
+    def capabilities(self) -> dict[str, Any]:
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
+
+    def default_device(self) -> None:
+        return None
+
+    def devices(self) -> tuple[None]:
+        return (None,)
+
+    def default_dtypes(self, *, device: Any = None) -> dict[str, DType]:
+        return {"real floating": FLOAT64, "integral": INT64, "indexing": INT64}
+
+    def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, DType]:
+        standard = (dtype for dtype in SPELLINGS if dtype != np.float16)
+        return {dtype.name: dtype for dtype in standard if kind is None or np.isdtype(dtype, kind)}
+
+
+def namespace_info() -> _Info:
+    return _Info()

@@ -1,0 +1,113 @@
+"""Functions that join arrays, or take one apart."""
+
+from itertools import accumulate, pairwise
+from typing import Any
+
+from pir.dialects.tensor import layout
+from pir.errors import ShapeError
+from pir.frontend.eager import traceable
+from pir.frontend.tracing import Tracer, lift, wrap
+from pir.ir import Value
+from pir.numpy._arguments import axis_argument, integer, items, promoted, require
+from pir.numpy._creation import asarray
+from pir.numpy._manipulation import atleast_1d, atleast_2d, moveaxis, ravel
+
+__all__ = [
+    "append", "array_split", "block", "column_stack", "concat", "concatenate", "hstack", "split",
+    "stack", "unstack", "vstack",
+]  # fmt: skip
+
+
+def _pieces(arrays: Any, dtype: Any) -> list[Value]:
+    pieces = [asarray(x, dtype) for x in arrays]
+    if not pieces:
+        raise ShapeError("expected at least one array to join")
+    return [x.value for x in promoted(*pieces)]
+
+
+@traceable
+def concat(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> Tracer:
+    if axis is None:
+        arrays, axis = [ravel(x) for x in arrays], 0
+    return wrap(layout.concat(_pieces(arrays, dtype), axis))
+
+
+concatenate = concat
+
+
+@traceable
+def stack(arrays: Any, /, axis: int = 0, *, dtype: Any = None) -> Tracer:
+    return wrap(layout.stack(_pieces(arrays, dtype), axis))
+
+
+@traceable
+def hstack(arrays: Any, /) -> Any:
+    pieces = [atleast_1d(x) for x in arrays]
+    return concat(pieces, int(any(x.ndim > 1 for x in pieces)))
+
+
+@traceable
+def vstack(arrays: Any, /) -> Any:
+    return concat([atleast_2d(x) for x in arrays])
+
+
+@traceable
+def column_stack(arrays: Any, /) -> Any:
+    return concat([x if x.ndim > 1 else atleast_2d(x).T for x in map(lift, arrays)], 1)
+
+
+@traceable
+def block(arrays: Any, /) -> Any:
+    """Nested lists as one array: the innermost are joined along the last axis, and so on out."""
+
+    def depth(part: Any) -> int:
+        return 1 + max(map(depth, part), default=0) if isinstance(part, list) else 0
+
+    def rank(part: Any) -> int:
+        return max(map(rank, part), default=0) if isinstance(part, list) else lift(part).ndim
+
+    def join(part: Any, level: int) -> Any:
+        if isinstance(part, list) != (level > 0):
+            raise ShapeError("expected every block to be nested equally deep")
+        if level:
+            return concat([join(inner, level - 1) for inner in part], -level)
+        return lift(part)[(None,) * (full_rank - lift(part).ndim)]
+
+    full_rank = max(depth(arrays), rank(arrays))
+    return join(arrays, depth(arrays))
+
+
+def append(x: Any, values: Any, /, axis: int | None = None) -> Any:
+    return concat([x, values], axis)
+
+
+@traceable
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tracer, ...]:
+    return tuple(moveaxis(x, axis, 0))
+
+
+@traceable
+def array_split(x: Any, indices_or_sections: Any, /, axis: int = 0) -> list[Any]:
+    x, cuts = lift(x), items(indices_or_sections)
+    axis = axis_argument(axis, x.ndim)
+    if cuts and cuts[0] is indices_or_sections:
+        sections, n = _sections(indices_or_sections), x.shape[axis]
+        cuts = [(n + sections - 1 - i) // sections for i in range(sections - 1)]
+        cuts = list(accumulate(cuts))
+    return [x[layout.along(axis, slice(*ends))] for ends in pairwise([None, *cuts, None])]
+
+
+def _sections(given: Any) -> int:
+    if integer(given, "the number of sections") < 1:
+        raise ShapeError(f"expected at least one section, found {given}")
+    return int(given)
+
+
+@traceable
+def split(x: Any, indices_or_sections: Any, /, axis: int = 0) -> Any:
+    x, cuts = lift(x), items(indices_or_sections)
+    if cuts and cuts[0] is indices_or_sections:
+        sections, n = _sections(indices_or_sections), x.shape[axis_argument(axis, x.ndim)]
+        n = require(n % sections == 0, n, f"expected a size that {sections} sections divide")
+        indices_or_sections = [n // sections * i for i in range(1, sections)]
+    return array_split(x, indices_or_sections, axis)

@@ -1,0 +1,213 @@
+"""Linear algebra on LAPACK, as in `numpy.linalg`. Leading axes hold a stack of matrices.
+
+A symmetric or triangular matrix is read from one triangle, so the other has no derivative.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from pir.dialects.tensor import solves
+from pir.errors import InputError, LinAlgError, ShapeError
+from pir.frontend.eager import traceable
+from pir.frontend.tracing import Tracer, apply, lift, on_values, wrap
+from pir.numpy._arguments import axes_argument, common_shape, floating, integer, option, promoted
+from pir.numpy._creation import asarray, astype
+from pir.numpy._elementwise import sqrt
+from pir.numpy._manipulation import broadcast_to, expand_dims, moveaxis
+from pir.numpy._reductions import max, min, sum
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "det",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "matrix_norm",
+    "matrix_power",
+    "norm",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "svd",
+    "svdvals",
+    "vector_norm",
+]
+
+
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
+class QRResult(NamedTuple):
+    Q: Any
+    R: Any
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class SVDResult(NamedTuple):
+    U: Any
+    S: Any
+    Vh: Any
+
+
+def _factors(name: str, a: Any, **attributes: Any) -> list[Tracer]:
+    value = floating(a).value
+    return [wrap(x) for x in value.builder.op(f"tensor.{name}", value, **attributes)]
+
+
+def _solve(name: str, a: Any, b: Any, **attributes: Any) -> Any:
+    """As in NumPy, `b` is one vector if it has rank 1, and else a stack of matrices."""
+    a, b = promoted(floating(a), floating(b))
+    solves.square_type(a.value)
+    if b.ndim == 0:
+        raise ShapeError("expected a vector or matrices on the right, found an array of rank 0")
+    if b.ndim == 1:
+        return _solve(name, a, b[:, None], **attributes)[..., 0]
+    if a.ndim > 2 or b.ndim > 2:
+        batch = common_shape(a.shape[:-2], b.shape[:-2])
+        a, b = (broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
+    return apply(name, a, b, **attributes)
+
+
+@traceable
+def solve(a: Any, b: Any, /) -> Any:
+    return _solve("solve", a, b)
+
+
+@traceable
+def solve_triangular(
+    a: Any, b: Any, /, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False
+) -> Any:
+    """As `scipy.linalg.solve_triangular`."""
+    a = floating(a)
+    if option(trans, "trans", [0, 1, 2, "N", "T", "C"]) not in (0, "N"):
+        a, lower = a.mT, not lower
+    if unit_diagonal:
+        a = apply("where", on_values(solves.identity_like, a), 1, a)
+    return _solve("solve_triangular", a, b, lower=bool(lower))
+
+
+@traceable
+def inv(a: Any, /) -> Tracer:
+    return on_values(solves.inverse, floating(a))
+
+
+@traceable
+def det(a: Any, /) -> Tracer:
+    return apply("det", floating(a))
+
+
+@traceable
+def slogdet(a: Any, /) -> SlogdetResult:
+    return SlogdetResult(*_factors("slogdet", a))
+
+
+@traceable
+def cholesky(a: Any, /, *, upper: bool = False) -> Any:
+    return apply("cholesky", floating(a).mT).mT if upper else apply("cholesky", floating(a))
+
+
+@traceable
+def qr(a: Any, /, mode: str = "reduced") -> Any:
+    q, r = _factors("qr", a, full=option(mode, "mode", ["reduced", "complete", "r"]) == "complete")
+    return r if mode == "r" else QRResult(q, r)
+
+
+@traceable
+def eigh(a: Any, /, UPLO: str = "L") -> EighResult:
+    is_upper = option(UPLO, "UPLO", ["L", "U"]) == "U"
+    return EighResult(*_factors("eigh", lift(a).mT if is_upper else a))
+
+
+@traceable
+def eigvalsh(a: Any, /, UPLO: str = "L") -> Any:
+    return eigh(a, UPLO).eigenvalues
+
+
+@traceable
+def svd(a: Any, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    return SVDResult(*_factors("svd", a, full=bool(full_matrices))) if compute_uv else svdvals(a)
+
+
+@traceable
+def svdvals(a: Any, /) -> Tracer:
+    return _factors("svd", a)[1]
+
+
+@traceable
+def pinv(a: Any, /, rcond: Any = 1e-15) -> Any:
+    """It has a derivative where the singular values that it keeps are distinct."""
+    u, s, vh = _factors("svd", a)
+    is_kept = s > rcond * max(s, -1, keepdims=True, initial=0)
+    return vh.mT @ (apply("where", is_kept, 1 / s, 0)[..., None] * u.mT)
+
+
+@traceable
+def matrix_power(a: Any, n: int, /) -> Any:
+    a, n = asarray(a), integer(n, "the exponent")
+    if a.ndim < 2:
+        raise ShapeError(f"expected at least 2 dimensions, found {a.value.type}")
+    solves.square_shape(a.value.shape)
+    if n < 0:
+        return matrix_power(inv(a), -n)
+    if n < 2:
+        return a if n else broadcast_to(on_values(solves.identity_like, a), a.shape)
+    half = matrix_power(a, n // 2)
+    return half @ half @ a if n % 2 else half @ half
+
+
+@traceable
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    """The derivative at a vector of zeros is zero."""
+    x = floating(x)
+    if not isinstance(ord, int | float):
+        raise InputError(f"expected the order of a vector's norm as a number, found {ord!r}")
+    if ord == 2:
+        return sqrt(sum(x * x, axis, keepdims=keepdims))
+    if ord == math.inf:
+        return _largest(abs(x), axis, keepdims)
+    if ord == -math.inf:
+        return min(abs(x), axis, keepdims=keepdims)
+    if ord == 0:
+        return sum(astype(x != 0, x.dtype), axis, keepdims=keepdims)
+    return sum(abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
+
+
+def _largest(x: Any, axis: Any, keepdims: bool = False) -> Any:
+    is_filled = all(x.value.shape[a] > 0 for a in axes_argument(axis, x.ndim))
+    return max(x, axis, keepdims=keepdims, initial=None if is_filled else 0)
+
+
+@traceable
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+    x = floating(x)
+    option(ord, "ord", ["fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf])
+    if ord == "fro":
+        result = vector_norm(x, axis=(-2, -1))
+    elif ord == "nuc":
+        result = sum(svdvals(x), -1)
+    else:
+        sizes = svdvals(x) if abs(ord) == 2 else sum(abs(x), -2 if abs(ord) == 1 else -1)
+        result = _largest(sizes, -1) if ord > 0 else min(sizes, -1)
+    return expand_dims(result, (-2, -1)) if keepdims else result
+
+
+@traceable
+def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    """The derivative at zero is zero."""
+    x = floating(x)
+    axes = axes_argument(axis, x.ndim)
+    if len(axes) == 1 or (ord is None and axis is None):
+        return vector_norm(x, axis=axes, keepdims=keepdims, ord=2 if ord is None else ord)
+    if len(axes) != 2:
+        raise ShapeError(f"expected the axes of a vector or of a matrix, found {list(axes)}")
+    result = matrix_norm(moveaxis(x, axes, (-2, -1)), ord="fro" if ord is None else ord)
+    return expand_dims(result, axes) if keepdims else result
