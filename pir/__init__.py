@@ -1,37 +1,60 @@
 """Exact gradients of loops whose trip count depends on the data, in native code.
 
-The names in `__all__` here and in `pir.numpy` are the public interface, with `executor.Executor`.
+The names in `__all__` here and in the modules that it lists are the public interface, with
+`executor.Executor`.
 """
 
 from os import PathLike as _PathLike
 
-from pir import numpy
+from pir import debug, nn, numpy, random, special
 from pir.autodiff import differentiate
-from pir.errors import Error
+from pir.errors import ConvergenceError, DerivativeError, Error
+from pir.frontend.checking import check_grads
 from pir.frontend.control import cond, fori_loop, scan, stop_gradient, while_loop
-from pir.frontend.derivatives import grad, value_and_grad, vjp
+from pir.frontend.custom import checkpoint, custom_jvp, custom_vjp
+from pir.frontend.derivatives import grad, jvp, value_and_grad, vjp
+from pir.frontend.jacobians import hessian, jacfwd, jacrev
 from pir.frontend.jit import jit, trace
+from pir.frontend.mapping import vmap
+from pir.frontend.solvers import fixed_point, root
 from pir.ir import Builder, Program, verify
 from pir.providers import provider as _provider
 
 __all__ = [
     "Builder",
+    "ConvergenceError",
+    "DerivativeError",
     "Error",
     "Program",
+    "check_grads",
+    "checkpoint",
     "cond",
+    "custom_jvp",
+    "custom_vjp",
+    "debug",
     "differentiate",
+    "fixed_point",
     "fori_loop",
     "grad",
+    "hessian",
+    "jacfwd",
+    "jacrev",
     "jit",
+    "jvp",
     "load",
+    "nn",
     "numpy",
     "parse",
+    "random",
+    "root",
     "scan",
+    "special",
     "stop_gradient",
     "trace",
     "value_and_grad",
     "verify",
     "vjp",
+    "vmap",
     "while_loop",
 ]
 

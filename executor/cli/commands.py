@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from executor import Executor
+from executor import Executor, kernels
 from executor.cli import arrays
 from executor.cli.sources import opened
 from executor.executor import ENGINES
@@ -117,3 +117,9 @@ def opt(file: str, grad: Sequence[str], of: str | None, passes: str | None) -> N
             program = PASSES[name](program)
         text = str(optimize(program) if passes is None else program)
     click.echo(text.encode(), nl=False)
+
+
+@main.command("kernels")
+def list_kernels() -> None:
+    """List the interpreter's kernels, by op, backend and dtype."""
+    click.echo(kernels.table())
