@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from executor.native.storage.contexts import trim_idle
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -15,3 +17,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the shared cases are not beside this checkout")
     return SHARED
+
+
+@pytest.fixture(autouse=True)
+def no_native_leak():
+    """Every test also checks that compiled code released each block that it took."""
+    before = trim_idle()
+    yield
+    assert trim_idle() <= before

@@ -43,10 +43,13 @@ class Context:
         self.words[runtime.REFERENCES.number] = 1 << 60
         self.words[runtime.KEPT.number] = id(self.kept)
 
-    def free_blocks(self) -> None:
-        ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)(runtime.trim.address)(
-            self.address, True
-        )
+    @property
+    def held(self) -> int:
+        return int(self.words[runtime.HELD.number])
+
+    def trim(self, everything: bool) -> None:
+        trim = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)(runtime.trim.address)
+        trim(self.address, everything)
 
     def take_fault(self) -> tuple[int, list[int]]:
         """The number of the fault that the code noted, or 0, and its details."""
@@ -66,6 +69,15 @@ def acquire() -> Context:
 
 def give_back(context: Context, has_failed: bool) -> None:
     context.kept.clear()
-    if has_failed or context.words[runtime.HELD.number] > _KEPT_BYTES:
-        context.free_blocks()
+    if has_failed or context.held > _KEPT_BYTES:
+        context.trim(everything=True)
     _IDLE.append(context)
+
+
+def trim_idle() -> int:
+    """Give the idle contexts' free memory back, and return what is left, which has leaked."""
+    idle = [acquire() for _ in range(len(_IDLE))]
+    for context in idle:
+        context.trim(everything=False)
+    _IDLE.extend(idle)
+    return sum(context.held for context in idle)

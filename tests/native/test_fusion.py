@@ -1,0 +1,168 @@
+"""Fused loops against NumPy, at sizes that reach registers, vector tails, edges and blocks."""
+
+import numpy as np
+import pytest
+
+import pir
+import pir.numpy as xp
+from executor import Executor
+from pir.dialects.builtin import INPUT, declare_input
+from pir.ir import Builder, Rewriter
+from pir.ir.types import TensorType
+
+
+def put(np_, x, key, new, add=False):
+    if np_ is xp:
+        return x.at[key].add(new) if add else x.at[key].set(new)
+    x = x.copy()
+    np.add.at(x, key, new) if add else x.__setitem__(key, new)
+    return x
+
+
+def everything(np_, a, b):
+    """`a` is a matrix, and `b` one of its rows."""
+    picks = np_.asarray([0, -1, 0])
+    c = a * b + 1
+    return [
+        c,
+        np_.sum(c),
+        np_.sum(c, axis=0),
+        np_.max(c, axis=1, keepdims=True),
+        np_.min(a - b, axis=0),
+        np_.any(c > 2, axis=1),
+        np_.roll(a, 1, 0) + np_.roll(a, 1, 1) - np_.roll(a, -1, 1) * np_.roll(c, -11, 1),
+        np_.roll(a.T, 2, 0) + np_.roll(a[:, ::-1], 3, 1).T,
+        a[:, 1:] - a[:, :-1],
+        c[::-1, ::2] * a[:, ::2],
+        a[:, ::7] + a[-1, ::7],
+        a[picks] * a[:, picks][0, :, None],
+        np_.concatenate([c, b[None] * 2, a]),
+        np_.concatenate([a.T, c.T], axis=1),
+        np_.reshape(c.T, (-1,)),
+        put(np_, c, (slice(None), slice(1, None)), c[:, :-1] * 2),
+        put(np_, a * 2, (slice(None), picks), 1.5, add=True),
+        put(np_, a * 3, picks, b),
+        np_.where(a > b, a, b).astype(np.int32),
+    ]
+
+
+class Opener(Rewriter):
+    narrows = True
+
+    def copy(self, op):
+        if op.definition is not INPUT:
+            return super().copy(op)
+        type = TensorType((-1,) * op.result.ndim, op.result.dtype)
+        return [declare_input(self.builder, op.attributes["name"], type)]
+
+
+def assert_all_close(found, expected, tolerance):
+    for position, (x, y) in enumerate(zip(found, expected, strict=True)):
+        assert (x.shape, x.dtype) == (y.shape, y.dtype), position
+        np.testing.assert_allclose(x, y, tolerance, tolerance, err_msg=f"result {position}")
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [
+        ((1, 1), "f8"),
+        ((3, 5), "f8"),
+        ((33, 1), "f4"),
+        ((5, 67), "f8"),
+        ((70, 3), "f8"),
+        ((9, 64), "f4"),
+    ],
+)
+def test_static_shapes(shape, dtype):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=shape).astype(dtype), rng.normal(size=shape[1]).astype(dtype)
+    found = pir.jit(lambda a, b: everything(xp, a, b))(a, b)
+    assert_all_close(found, everything(np, a, b), 100 * np.finfo(dtype).eps)
+
+
+def test_sizes_that_broadcast_only_at_run_time():
+    def function(np_, a, b):
+        c = a * b + b
+        return [c, np_.sum(a - b, axis=0), np_.max(np_.exp(a) * b), np_.roll(c, 2, 1), c[::-1, 1:]]
+
+    program = pir.trace(lambda a, b: function(xp, a, b), np.ones((5, 7)), np.ones((5, 7)))
+    executor = Executor(Opener(Builder()).run(program), optimize=False)
+    rng = np.random.default_rng(0)
+    for shapes in [(4, 19), (4, 19)], [(4, 1), (1, 19)], [(1, 19), (3, 1)], [(2, 2), (1, 1)]:
+        a, b = (rng.normal(size=shape) for shape in shapes)
+        assert_all_close(executor.run({"a": a, "b": b}).values(), function(np, a, b), 1e-13)
+    with pytest.raises(pir.Error, match=r"broadcast, found \[4, 3\] and \[4, 2\]"):
+        executor.run({"a": np.ones((4, 3)), "b": np.ones((4, 2))})
+
+
+PRODUCTS = [
+    ((3,), (3,)),
+    ((3, 3), (3, 2)),
+    ((37,), (37, 45)),
+    ((45, 37), (37,)),
+    ((7, 37), (37, 1)),
+    ((7, 1), (1, 45)),
+    ((5, 0), (0, 9)),
+    ((13, 37), (37, 21)),
+    ((2, 1, 9, 5), (3, 5, 11)),
+    ((70, 90), (90, 80)),
+]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+def test_products_with_either_operand_transposed(dtype):
+    def products(pairs):
+        stored = lambda x: x.mT if x.ndim > 1 else x  # noqa: E731
+        return [
+            [a @ b, stored(at) @ b, a @ stored(bt), stored(at) @ stored(bt)]
+            for a, b, at, bt in pairs
+        ]
+
+    rng = np.random.default_rng(0)
+    pairs = [[rng.integers(-4, 5, shape).astype(dtype) for shape in shapes] for shapes in PRODUCTS]
+    pairs = [[a, b, *(x.mT.copy() if x.ndim > 1 else x for x in (a, b))] for a, b in pairs]
+    for found, (a, b, *_) in zip(pir.jit(products)(pairs), pairs, strict=True):
+        assert_all_close(found, [a @ b] * 4, 0)
+
+
+def test_products_of_sizes_known_only_at_run_time():
+    b = pir.Builder()
+    b.output("y", b.input("a", (-1, -1, -1)) @ b.input("b", (-1, -1)))
+    executor = Executor(b.finish(), optimize=False)
+    rng = np.random.default_rng(0)
+    for m, k, n in [(1, 1, 1), (5, 0, 3), (6, 7, 9), (70, 80, 90)]:
+        left, right = rng.normal(size=(2, m, k)), rng.normal(size=(k, n))
+        assert_all_close(executor.run({"a": left, "b": right}).values(), [left @ right], 1e-12)
+
+
+def test_a_long_float32_sum_is_as_accurate_as_numpys():
+    x = np.full(3_000_000, 0.1, np.float32)
+    assert pir.jit(xp.sum)(x) == pytest.approx(x.astype(float).sum(), rel=1e-7)
+
+
+def test_a_machine_without_avx_gives_the_same_results(monkeypatch):
+    import platform
+
+    monkeypatch.setenv("PIR_CPU", "x86-64" if platform.machine() == "x86_64" else "generic")
+
+    def function(np_, a, b):
+        smooth = np_.exp(a) + np_.sin(a * 1000) + np_.tanh(a) + np_.log(a * a) + (a * a) ** b
+        return [*everything(np_, a, b), smooth, a @ b, np_.floor(a), a.astype(np.float16) * 3]
+
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(6, 21)), rng.normal(size=21)
+    assert_all_close(pir.jit(lambda a, b: function(xp, a, b))(a, b), function(np, a, b), 1e-13)
+
+
+def test_a_long_program_is_split_into_functions():
+    def chain(np_, x, v):
+        kept = []
+        for i in range(400):
+            x = np_.where(x > 2, x * 0.5, x + v[i % 40])
+            v = v * 0.999 + x if i % 20 == 0 else v
+            kept += [v] * (i % 100 == 0)
+        return [x, *kept]
+
+    arguments = np.float64(1.0), np.linspace(0, 1, 40)
+    found = pir.jit(lambda x, v: chain(xp, x, v))(*arguments)
+    assert_all_close(found, map(np.asarray, chain(np, *arguments)), 0)
