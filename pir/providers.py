@@ -8,6 +8,7 @@ _PROVIDERS = {
     "printer": "pir.text.printer:print_program",
     "parser": "pir.text.parser",
     "files": "pir.text.files",
+    "capture": "pir.capture.calls",
     "call": "pir.frontend.programs:call",
     "pullback": "pir.autodiff:pullback",
     "numpy": "pir.numpy",
