@@ -69,13 +69,15 @@ class _Loop:
         types = types_of(self.op.results)
 
         def trip(*values: Value) -> Sequence[Value]:
-            *state, trips, kept = values
-            kept = remember(kept, self.budget, trips, [state[i] for i in self.needed])
-            return [*Rewriter(self.builder).region(self.op.regions[0], state), trips + 1, kept]
+            *state, trips, kept, due = values
+            store = partial(remember, kept, self.budget, trips, [state[i] for i in self.needed])
+            schedule = self.builder.branch(trips == due, store, lambda: [kept, due])
+            return [*Rewriter(self.builder).region(self.op.regions[0], state), trips + 1, *schedule]
 
         none = lists.empty_list(self.builder, [INDEX, INDEX, *(types[i] for i in self.needed)])
         condition, *initial = self.op.operands
-        return self.builder.loop(condition, [*initial, 0, none], trip, [*types, INDEX, none.type])
+        guess = [*types, INDEX, none.type, INDEX]
+        return self.builder.loop(condition, [*initial, 0, none, 0], trip, guess)[:-1]
 
     def backward(self, trips: Value, kept: Value, totals: Sequence[Value]) -> Sequence[Value]:
         def trip(left: Value, kept: Value, *totals: Value) -> Sequence[Value]:

@@ -4,8 +4,9 @@ A checkpoint is a record of (trip, level, state), and they form a stack in order
 
 While the number of trips is unknown, the schedule is that of Wang, Moin and Iaccarino. Every
 state is kept at level 0 until the stack is full. Then the checkpoints of the last level give way
-to one of the next, so that a level counts how often the trips before it will be repeated. Here
-they go at once, where that method drops one a trip; the backward loop makes use of the room.
+to one of the next, so that a level counts how often the trips before it will be repeated. There
+are two departures. They give way at once, where that method drops one a trip. And those of level
+0, which are most of the writes and hardly ever last, are only counted and never made.
 
 On the way back the number is known, and each gap is filled by Griewank's binomial schedule. With
 `s` checkpoints and `r` repeats, both reach C(s + r, r) trips.
@@ -22,16 +23,14 @@ _FOR_GOOD = 2**62
 """The level of the first state, which nothing could compute again."""
 
 
-def remember(kept: Value, budget: int, trip: Value, state: Sequence[Value]) -> Value:
-    """The checkpoints, once the forward loop has offered them the state before `trip`."""
+def remember(kept: Value, budget: int, trip: Value, state: Sequence[Value]) -> Sequence[Value]:
+    """The checkpoints with the state before `trip`, and the trip at which the next one is due."""
     builder = kept.builder
 
     def with_room() -> Sequence[Value]:
-        return [append(kept, trip, where(trip == 0, _FOR_GOOD, 0), *state)]
+        return [append(kept, trip, where(trip == 0, _FOR_GOOD, 1), *state)]
 
     def when_full() -> Sequence[Value]:
-        if budget == 1:
-            return [kept]
         level = get(kept, -1)[1]
 
         def drop(kept: Value) -> Sequence[Value]:
@@ -41,7 +40,10 @@ def remember(kept: Value, budget: int, trip: Value, state: Sequence[Value]) -> V
         (rest,) = builder.loop(True, [kept], drop)
         return [append(rest, trip, level + 1, *state)]
 
-    return builder.branch(length(kept) < budget, with_room, when_full)[0]
+    if budget == 1:
+        return *with_room(), builder.constant(_FOR_GOOD)
+    (more,) = builder.branch(length(kept) < budget, with_room, when_full)
+    return more, trip + 1 + (budget - length(more))
 
 
 def stride(states: Value, slots: Value) -> Value:

@@ -1,5 +1,7 @@
 """Small programs that are known to break differentiable control flow, with their true answers."""
 
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -181,12 +183,20 @@ CASES = {
     "15 repeated index": Case(repeated_index, [[1.0, 2, 3]], 11, [[4, 0, 6]]),
     "15 broadcast capture": Case(broadcast_capture, [2.0], 24, [24], 12),
     "16 untaken branch": Case(untaken_branch, [-1.0], -2, [2], 0),
-    "16 untaken choice": Case(untaken_choice, [-1.0], -2, [2]),
+    "16 untaken choice": Case(untaken_choice, [-1.0], -2, [2], 0),
     "16 returns its input": Case(returns_its_input, [-1.0], -1, [1]),
     "17 rejected by a branch": Case(by_branch, [1.25], 1 + 0.5**0.5, [0.5**0.5]),
     "17 rejected by a choice": Case(by_choice, [1.25], 1 + 0.5**0.5, [0.5**0.5]),
     "17 unused carry": Case(unused_carry, [1.5], 11.390625, [45.5625], 151.875),
     "19 zero powers": Case(zero_powers, [0.0], 1, [1], 2),
+    "19 product": Case(lambda v: xp.prod(v), [[2.0, 0, 3]], 0, [[0, 6, 0]]),
+    "19 logsumexp": Case(
+        lambda v: pir.special.logsumexp(v),
+        [[1000, 1000, -np.inf]],
+        1000 + np.log(2),
+        [[0.5, 0.5, 0]],
+    ),
+    "20 norm": Case(lambda v: xp.linalg.norm(v) ** 2, [[0.0, 0.0]], 0, [[0, 0]]),
     "20 maximum": Case(lambda x: xp.maximum(x, x), [0.5], 0.5, [1]),
     "20 max": Case(lambda v: xp.max(v), [[3.0, 3, 1]], 3, [[0.5, 0.5, 0]]),
     "21 cold start": Case(lambda a: newton(a, 1.0), [4.0], 2, [0.25], -0.03125),
@@ -197,6 +207,8 @@ CASES = {
     "23 event": Case(lambda q: event(q)[1], [1.2], 0.75, [0], 0),
     "23 located event": Case(located, [1.2], 0.6, [0.5]),
 }
+
+MODES = ["forward", "reverse"]
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
@@ -213,6 +225,123 @@ def test_gradient(case, engine):
     value, gradient = pir.jit(both, engine=engine)(*arguments)
     check([value, *gradient], [case.value, *case.gradient])
     check(arguments, case.arguments)
+
+
+def derivative(function, mode):
+    return pir.grad(function) if mode == "reverse" else lambda x: pir.jvp(function, [x], [1.0])[1]
+
+
+@every_case
+def test_forward_mode(case, engine):
+    jacobian = pir.jacfwd(case.function, tuple(range(len(case.arguments))))
+    check(pir.jit(jacobian, engine=engine)(*map(np.array, case.arguments)), case.gradient)
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.second is not None])
+def test_second_derivative(name, engine):
+    function, (first, *others), *_, second = CASES[name]
+
+    def every_mix(x, *others):
+        f = lambda x: function(x, *others)  # noqa: E731
+        return [derivative(derivative(f, a), b)(x) for a, b in product(MODES, MODES)]
+
+    check(pir.jit(every_mix, engine=engine)(first, *map(np.array, others)), [second] * 4)
+
+
+@pytest.mark.parametrize("modes", list(product(MODES, repeat=3)), ids="-".join)
+def test_third_derivative(modes, engine):
+    function = power
+    for mode in modes:
+        function = derivative(function, mode)
+    check([pir.jit(function, engine=engine)(1.5)], [405])
+
+
+@pytest.mark.parametrize("modes", list(product(MODES, MODES)), ids="-".join)
+def test_discarded_work_leaves_higher_derivatives_alone(modes, engine):
+    def seconds(x):
+        chain = lambda x: xp.where(x < 2, x**3, xp.log(xp.sqrt(x - 2)))  # noqa: E731
+        return [derivative(derivative(f, modes[0]), modes[1])(x) for f in (chain, by_choice)]
+
+    # The steps taken are sqrt(x - 1) + 1, and sqrt of that less 1, plus 1.
+    check(pir.jit(seconds, engine=engine)(1.25), [7.5, -3 / 16 * 0.25**-1.75])
+
+
+def shrinking(y):
+    return while_loop(lambda y: y > 0, lambda y: xp.sqrt(y) - 1, y)
+
+
+def guarded(y):
+    return cond(y > 0, lambda: while_loop(lambda y: y < 10, lambda y: y * 2, y), lambda: y)
+
+
+@pytest.mark.parametrize(
+    ("function", "lanes", "slopes"),
+    [
+        (power, [1.5, 2, 3, 11], [45.5625, 32, 27, 1]),
+        (shrinking, [0.25, 100], [1, 0.00228893]),
+        (guarded, [1.0, -1], [16, 1]),
+    ],
+)
+def test_lanes_take_their_own_trips(function, lanes, slopes, engine):
+    def every_way(xs):
+        inside = [pir.vmap(derivative(function, mode))(xs) for mode in MODES]
+        total = pir.grad(lambda xs: pir.vmap(function)(xs).sum())(xs)
+        return [*inside, total, pir.jvp(pir.vmap(function), [xs], [xp.ones_like(xs)])[1]]
+
+    assert_allclose(pir.jit(every_way, engine=engine)(np.array(lanes)), [slopes] * 4, atol=1e-8)
+
+
+@pytest.mark.parametrize("start", [1.0, 2.0])
+def test_warm_start_with_an_implicit_rule(start, engine):
+    def derivatives(a):
+        solves = [
+            lambda a: pir.fixed_point(lambda y: (y + a / y) / 2, start),
+            lambda a: pir.root(lambda y: y * y - a, start),
+        ]
+        return [(f(a), pir.grad(f)(a), pir.jacfwd(f)(a), pir.hessian(f)(a)) for f in solves]
+
+    check(pir.jit(derivatives, engine=engine)(4.0), [[2, 0.25, 0.25, -0.03125]] * 2)
+
+
+def conjugate_gradients(residual, x):
+    def step(state):
+        x, r, p = state
+        image = residual(p) - residual(0 * p)
+        length = (r @ r) / (p @ image)
+        rest = r - length * image
+        return x + length * p, rest, rest + (rest @ rest) / (r @ r) * p
+
+    return while_loop(lambda s: s[1] @ s[1] > 1e-24, step, (x, -residual(x), -residual(x)))[0]
+
+
+def test_solver_that_stops_early(engine):
+    def gradients(b):
+        solve = lambda how, b: how(lambda x: xp.asarray([1, 2]) * x - b, xp.zeros(2)).sum()  # noqa: E731
+        ways = [conjugate_gradients, partial(pir.root, solver=conjugate_gradients)]
+        return [pir.grad(partial(solve, how))(b) for how in ways]
+
+    check(pir.jit(gradients, engine=engine)(np.array([1.0, 0.0])), [[1, 1], [1, 0.5]])
+
+
+@pytest.mark.parametrize("budget", [1, 2, 4])
+@pytest.mark.parametrize("name", ["2 no trip", "2 one trip", "10 inner trips", "12 part way"])
+def test_any_budget_gives_the_same_numbers(name, budget, engine, monkeypatch):
+    for loop in (while_loop, fori_loop):
+        monkeypatch.setitem(globals(), loop.__name__, partial(loop, checkpoints=budget))
+    function, (x,), value, gradient, _ = CASES[name]
+    check(pir.jit(pir.value_and_grad(function), engine=engine)(np.array(x)), [value, *gradient])
+
+
+def test_replay_sees_the_same_draws(engine):
+    def step(state):
+        key, draw = pir.random.split(state[1])
+        return state[0] * (1 + pir.random.uniform(draw)), key
+
+    def walk(x):
+        return while_loop(lambda s: s[0] < 1e4, step, (x, pir.random.key(0)), checkpoints=3)[0]
+
+    y, slope = pir.jit(pir.value_and_grad(walk), engine=engine)(1.5)
+    assert_allclose(slope, y / 1.5, rtol=1e-12)
 
 
 @every_case

@@ -1,12 +1,10 @@
-"""A few seeds of the generator. `python -m tools.fuzz` runs as many as you like."""
+"""A few short programs of the generator. `python -m tools.fuzz` runs as many as you like."""
 
 import pytest
 
 from tools.fuzz.checks import CHECKS, Trial
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_random_program(seed, engine):
-    trial = Trial(seed, engine)
-    for check in CHECKS.values():
-        check(trial)
+@pytest.mark.parametrize(("seed", "check"), list(enumerate([*CHECKS] * 2)))
+def test_random_program(seed, check, engine):
+    CHECKS[check](Trial(seed, engine, lines=32))

@@ -13,16 +13,23 @@ from tools.fuzz.checks import CHECKS, Trial
 @click.option("--count", default=100, help="How many seeds to try.")
 @click.option("--engine", default="native", type=click.Choice(["native", "interpreter"]))
 @click.option("--check", "names", multiple=True, type=click.Choice(list(CHECKS)), help="Only this.")
+@click.option("--lines", default=150, type=click.IntRange(20), help="The longest program.")
 @click.option("--keep-going", is_flag=True, help="List every failure, each on one line.")
 @click.option("--verbose", is_flag=True, help="Name each check before it runs, to find a crash.")
 def main(
-    seed: int, count: int, engine: str, names: tuple[str, ...], keep_going: bool, verbose: bool
+    seed: int,
+    count: int,
+    engine: str,
+    lines: int,
+    names: tuple[str, ...],
+    keep_going: bool,
+    verbose: bool,
 ) -> None:
     failures = 0
     for number in range(seed, seed + count):
-        trial = Trial(number, engine)
+        trial = Trial(number, engine, lines)
         for name in names or CHECKS:
-            again = f"--seed {number} --count 1 --engine {engine} --check {name}"
+            again = f"--seed {number} --count 1 --lines {lines} --engine {engine} --check {name}"
             if verbose:
                 print(again, flush=True)
             try:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,27 @@ from pir.dialects.builtin import INPUT, declare_input
 from pir.ir import Builder, Operation, Program, Rewriter, Value
 from pir.ir.types import DYNAMIC, TensorType
 from pir.passes import optimize
-from tools.fuzz.generator import generate
+from tools.fuzz.generator import Case, generate
 from tools.fuzz.oracle import Estimate, Oracle, UnfitError, define
+
+_ALL = (0, 1, 2, 3, 4)
+_MODES = ["forward", "reverse"]
+
+
+def _dot(left: Sequence[Any], right: Sequence[Any]) -> Any:
+    return sum((a * b).sum() for a, b in zip(left, right, strict=True))
 
 
 class Trial:
-    """The first case of a seed that the oracle can vouch for, and the oracle's answers."""
+    """The first case of a seed that is short enough and that the oracle can vouch for."""
 
-    def __init__(self, seed: int, engine: str) -> None:
+    def __init__(self, seed: int, engine: str, lines: int = 150) -> None:
         self.engine = engine
         self.rng = np.random.default_rng(seed)
         for attempt in itertools.count():
             self.source, self.arguments = case = generate(seed, attempt)
+            if self.source.count("\n") > lines:
+                continue
             self.direction = self.random_direction()
             try:
                 self.oracle = Oracle(case)
@@ -39,11 +48,18 @@ class Trial:
     def random_direction(self) -> list[Any]:
         return [self.rng.uniform(-1, 1, x.shape).astype(x.dtype) for x in self.arguments]
 
+    def is_fit(self, arguments: list[Any]) -> bool:
+        try:
+            Oracle(Case(self.source, arguments)).derivatives(self.direction)
+        except UnfitError:
+            return False
+        return True
+
     def _partial(self, position: int) -> Estimate:
         alone = [v * (i == position) for i, v in enumerate(self.direction)]
         return self.oracle.derivatives(alone)[0]
 
-    def function(self) -> Callable[..., Any]:
+    def function(self, checkpoints: int | None = None) -> Callable[..., Any]:
         real = self.arguments[0].dtype
         return define(
             self.source,
@@ -54,11 +70,11 @@ class Trial:
             cast=xp.asarray,
             set_at=lambda x, key, new: x.at[key].set(new),
             add_at=lambda x, key, new: x.at[key].add(new),
-            while_loop=pir.while_loop,
-            fori_loop=pir.fori_loop,
-            scan=pir.scan,
+            while_loop=partial(pir.while_loop, checkpoints=checkpoints),
+            fori_loop=partial(pir.fori_loop, checkpoints=checkpoints),
+            scan=partial(pir.scan, checkpoints=checkpoints),
             cond=pir.cond,
-            checkpoint=lambda f: f,
+            checkpoint=pir.checkpoint if checkpoints else lambda f: f,
         )
 
     @cached_property
@@ -79,14 +95,23 @@ class Trial:
         results = Executor(program, engine or self.engine, **options).run(inputs)
         return list(results.values())
 
+    def jit(self, function: Callable[..., Any]) -> Any:
+        return pir.jit(function, engine=self.engine)
+
+    def slope(self, function: Callable[..., Any], mode: str) -> Callable[..., Any]:
+        """A function's derivative along the trial's direction."""
+        if mode == "forward":
+            return lambda *xs: pir.jvp(function, xs, self.direction)[1]
+        return lambda *xs: _dot(pir.grad(function, _ALL)(*xs), self.direction)
+
     def expect(self, what: str, found: Any, estimate: Estimate, order: int = 1) -> None:
         allowed = estimate.error + self.tolerance * 4**order * (1 + abs(estimate.value))
         if not abs(found - estimate.value) <= allowed:
             raise AssertionError(f"{what} is {found}; the oracle says {estimate}")
 
-    def same(self, what: str, found: Sequence[Any], wanted: Sequence[Any]) -> None:
+    def same(self, what: str, found: Sequence[Any], wanted: Sequence[Any], order: int = 1) -> None:
         for position, (a, b) in enumerate(zip(found, wanted, strict=True)):
-            slack = 4 * self.tolerance * (np.max(np.abs(b), initial=0) + 1 / b.size)
+            slack = 4**order * self.tolerance * (np.max(np.abs(b), initial=0) + 1 / b.size)
             message = f"{what}, result {position}"
             np.testing.assert_allclose(a, b, 0, slack, False, message, strict=True)
 
@@ -129,4 +154,63 @@ def dynamic(trial: Trial) -> None:
     trial.same("with sizes of -1", trial.run(gradient, optimize=False), trial.reference)
 
 
-CHECKS = {check.__name__: check for check in (values, gradients, text, dynamic)}
+def forward(trial: Trial) -> None:
+    """Forward mode agrees with the oracle, and with reverse mode."""
+    found = trial.jit(trial.slope(trial.function(), "forward"))(*trial.arguments)
+    trial.expect("the tangent", found, trial.along[0])
+    by_reverse = Estimate(_dot(trial.reference[1:], trial.direction), 0)
+    trial.expect("beside reverse mode, the tangent", found, by_reverse)
+
+
+def hessian(trial: Trial) -> None:
+    """The Hessian is symmetric, the same by both roads, and what differences give."""
+    f, u, v = trial.function(), trial.direction, trial.random_direction()
+    product = trial.jit(lambda xs, ts: pir.jvp(pir.grad(f, _ALL), xs, ts)[1])
+    by_u, by_v = product(trial.arguments, u), product(trial.arguments, v)
+    trial.expect("the second derivative", _dot(by_u, u), trial.along[1], order=2)
+    trial.expect("by symmetry, u H v", _dot(by_v, u), Estimate(_dot(by_u, v), 0), order=2)
+    twice = trial.jit(pir.grad(trial.slope(f, "reverse"), _ALL))(*trial.arguments)
+    trial.same("reverse over reverse", twice, by_u, order=2)
+
+
+def third(trial: Trial) -> None:
+    """So is the third derivative, by a random mix of modes, with or without checkpoints."""
+    f, modes = trial.function(trial.rng.choice([None, 2])), trial.rng.choice(_MODES, 3)
+    for mode in modes:
+        f = trial.slope(f, mode)
+    found = trial.jit(f)(*trial.arguments)
+    trial.expect(f"the third derivative by {modes}", found, trial.along[2], order=3)
+
+
+def checkpoints(trial: Trial) -> None:
+    """A budget of checkpoints changes no number, and survives printing."""
+    budget = int(trial.rng.integers(1, 5))
+    program = pir.parse(str(pir.trace(trial.function(budget), *trial.arguments)))
+    gradient = pir.differentiate(program, list(program.inputs))
+    trial.same(f"with {budget} checkpoints", trial.run(gradient), trial.reference)
+
+
+def lanes(trial: Trial) -> None:
+    """`vmap` is a Python loop, inside a gradient and around it."""
+    f, mapped = trial.function(), trial.rng.permutation(_ALL) < trial.rng.integers(1, 6)
+    axes = [0 if is_mapped else None for is_mapped in mapped]
+    points = [trial.arguments, trial.random_direction(), trial.random_direction()]
+    points = [list(map(np.where, mapped, point, trial.arguments)) for point in points]
+    if not all(map(trial.is_fit, points[1:])):
+        points = [trial.arguments] * 2
+    executor = Executor(trial.gradient, "interpreter")
+    runs = [executor.run(dict(zip(trial.gradient.inputs, x, strict=True))) for x in points]
+    values, *grads = (np.stack([run[name] for run in runs]) for name in trial.gradient.outputs)
+    stacked = [
+        np.stack(xs) if mapped[i] else xs[0] for i, xs in enumerate(zip(*points, strict=True))
+    ]
+    value, grad = trial.jit(pir.vmap(pir.value_and_grad(f, _ALL), axes))(*stacked)
+    trial.same("vmap of grad", [value, *grad], [values, *grads])
+    total = trial.jit(pir.grad(lambda *xs: pir.vmap(f, axes)(*xs).sum(), _ALL))(*stacked)
+    trial.same("grad of vmap", total, [g if mapped[i] else g.sum(0) for i, g in enumerate(grads)])
+
+
+CHECKS = {
+    check.__name__: check
+    for check in (values, gradients, text, dynamic, forward, hessian, third, checkpoints, lanes)
+}

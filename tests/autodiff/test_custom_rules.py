@@ -1,0 +1,162 @@
+"""Rules of the user's own, in the mode that they were written for and in every other."""
+
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pir
+import pir.numpy as xp
+from executor import Executor
+
+MODES = [pir.jacfwd, pir.grad]
+
+
+def halted_exp(x):
+    """The exponential series, of which only a rule can give the derivative."""
+
+    def step(state):
+        total, term, n = state
+        return total + term, term * pir.stop_gradient(x) / n, n + 1
+
+    return pir.while_loop(lambda s: abs(s[1]) > 1e-18, step, (0.0, 1.0, 1.0))[0]
+
+
+by_jvp = pir.custom_jvp(halted_exp)
+by_jvp.defjvp(lambda xs, ts: (y := by_jvp(*xs), y * ts[0]))
+by_vjp = pir.custom_vjp(halted_exp)
+by_vjp.defvjp(lambda x: (y := by_vjp(x), y), lambda y, g: (y * g,))
+both_kinds = pytest.mark.parametrize("exp", [by_jvp, by_vjp], ids=["jvp", "vjp"])
+
+
+@both_kinds
+def test_every_mix_to_third_order(exp, engine):
+    def derivatives(x):
+        f = lambda x: exp(2 * x)  # noqa: E731
+        return [a(b(c(f)))(x) for a, b, c in product(MODES, repeat=3)]
+
+    assert_allclose(pir.jit(derivatives, engine=engine)(0.3), 8 * np.exp(0.6))
+
+
+@both_kinds
+def test_in_a_loop_and_in_lanes(exp, engine):
+    def f(x, exp=exp, checkpoints=None):
+        step = lambda y: exp(y / 2) * x  # noqa: E731
+        return pir.while_loop(lambda y: y < 3, step, x, checkpoints=checkpoints)
+
+    def derivatives(f, xs):
+        total = lambda xs: pir.vmap(f)(xs).sum()  # noqa: E731
+        return pir.vmap(pir.hessian(f))(xs), pir.grad(total)(xs)
+
+    xs = np.array([1.0, 1.7, 4.0])
+    wanted = pir.jit(partial(derivatives, partial(f, exp=xp.exp)), engine="interpreter")(xs)
+    for version in (f, partial(f, checkpoints=2)):
+        assert_allclose(pir.jit(partial(derivatives, version), engine=engine)(xs), wanted)
+
+
+@both_kinds
+def test_rule_survives_text_until_its_depth_runs_out(exp):
+    program = pir.trace(exp, 0.5)
+    for _ in range(3):
+        program = pir.differentiate(pir.parse(str(program)), "x", of=list(program.outputs)[-1])
+    assert_allclose(list(Executor(program, "interpreter").run({"x": 0.5}).values()), np.exp(0.5))
+    with pytest.raises(pir.Error, match=r"halted_exp was not traced to so high an order"):
+        pir.differentiate(program, "x", of="grad_x_3")
+
+
+def test_rules_that_call_each_other_go_as_deep_as_needed():
+    sin, cos = pir.custom_jvp(xp.sin), pir.custom_jvp(xp.cos)
+    sin.defjvps(lambda t, y, x: 2 * cos(x) * t)
+    cos.defjvp(lambda xs, ts: (cos(*xs), -sin(*xs) * ts[0]))
+    f = sin
+    for _ in range(4):
+        f = pir.grad(f)
+    assert_allclose(pir.jit(f, engine="interpreter")(0.5), 4 * np.sin(0.5))
+
+
+def test_trees_integers_and_fixed_arguments(engine):
+    @partial(pir.custom_vjp, nondiff_argnums=(0,))
+    def f(label, pair, n, scale=2.0):
+        return {"y": pair[0] * pair[1] * n * scale, "n": n + 1}
+
+    def bwd(label, kept, g):
+        assert label == "word"
+        return (g["y"] * kept["n"] * 10, None), None, g["y"].sum()
+
+    f.defvjp(lambda *args: (f(*args), {"n": args[2]}), bwd)
+
+    def loss(a, b, scale):
+        result = f("word", (a, b), n=3, scale=scale)
+        return result["y"].sum() * result["n"]
+
+    for mode in MODES:
+        found = pir.jit(mode(loss, (0, 1, 2)), engine=engine)(np.ones(2), np.ones(2), 1.0)
+        assert [x.tolist() for x in found] == [[120, 120], [0, 0], 8]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_what_a_function_closes_over_is_differentiated_too(mode, engine):
+    def f(x):
+        g, h = pir.custom_jvp(lambda y: y * x), pir.custom_vjp(lambda y: y * x)
+        g.defjvp(lambda ys, ts: (g(*ys), 10 * x * ts[0]))
+        h.defvjp(lambda y: (h(y), None), lambda _, t: (100 * x * t,))
+        return g(x) + h(x)
+
+    assert pir.jit(mode(f), engine=engine)(2.0) == 224
+
+
+def neumann(a, b):
+    """Solves x = a x + b, for as many trips as `b` needs."""
+    step = lambda s: (s[0] + s[1], a @ s[1])  # noqa: E731
+    return pir.while_loop(lambda s: abs(s[1]).max() > 1e-14, step, (0 * b, b))[0]
+
+
+@pytest.mark.parametrize("kind", ["jvp", "vjp"])
+def test_rule_that_iterates_on_its_tangent(kind, engine):
+    if kind == "jvp":
+        solve = pir.custom_jvp(neumann)
+        solve.defjvp(lambda xs, ts: (x := solve(*xs), solve(xs[0], ts[0] @ x + ts[1])))
+    else:
+        solve = pir.custom_vjp(neumann)
+        solve.defvjp(
+            lambda a, b: (x := solve(a, b), (a, x)),
+            lambda kept, g: ((w := solve(kept[0].T, g))[:, None] * kept[1], w),
+        )
+    a = np.array([[0.1, 0.03], [-0.2, 0.04]])
+    for mode in (pir.jacfwd, pir.jacrev):
+        found = pir.jit(mode(solve, 1), engine=engine)(a, np.array([1.0, 0.0]))
+        assert_allclose(found, np.linalg.inv(np.eye(2) - a))
+    pir.check_grads(solve, (a, np.array([1.0, 2.0])), engine=engine)
+
+
+@pytest.mark.parametrize("change", [lambda g: xp.clip(g, -1, 1), xp.sign, lambda g: g * g])
+def test_rule_that_is_not_linear_serves_its_own_mode_only(change):
+    f, g = pir.custom_vjp(lambda x: x), pir.custom_jvp(lambda x: x)
+    f.defvjp(lambda x: (x, None), lambda _, t: (change(t),))
+    g.defjvp(lambda xs, ts: (xs[0], change(ts[0])))
+    assert pir.grad(lambda x: 5 * f(x))(1.0) == pir.jvp(g, [1.0], [5.0])[1] == change(5.0)
+    with pytest.raises(pir.Error, match=r"rules\.py:\d+: cf.custom_vjp: for forward mode.*linear"):
+        pir.jvp(f, [1.0], [1.0])
+    with pytest.raises(pir.Error, match=r"rules\.py:\d+: cf.custom_jvp: for reverse mode.*linear"):
+        pir.grad(g)(1.0)
+
+
+@pytest.mark.parametrize(
+    ("message", "rules"),
+    [
+        ("defvjp before", None),
+        (r"a pair \(result, residuals\)", (lambda x: x, lambda _, g: (g,))),
+        ("a result with the structure", (lambda x: ((x, x), None), lambda _, g: (g,))),
+        (r"a result of shape \[\]", (lambda x: (x[None], None), lambda _, g: (g,))),
+        ("a tuple with 1 cotangent", (lambda x: (x, None), lambda _, g: g)),
+        (r"a derivative of shape \[\]", (lambda x: (x, None), lambda _, g: (g[None],))),
+    ],
+)
+def test_faults(message, rules):
+    f = pir.custom_vjp(xp.sin)
+    if rules:
+        f.defvjp(*rules)
+    with pytest.raises(pir.Error, match=rf"rules\.py:\d+: .*{message}"):
+        pir.grad(f)(1.0)
