@@ -76,6 +76,10 @@ class DerivativeError(Error, AssertionError):
     """A derivative disagrees with finite differences."""
 
 
+class RankError(Error, RuntimeError):
+    """The ranks of a sharded program do not fit its mesh, disagree, or have lost one of them."""
+
+
 def count(n: int, noun: str) -> str:
     return f"{n} {noun}{'' if n == 1 else 's'}"
 

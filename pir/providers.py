@@ -15,6 +15,8 @@ _PROVIDERS = {
     "engines": "executor.executor",
     "devices": "executor.interpreter.devices",
     "kernels": "executor.kernels",
+    "distributed": "executor.distributed",
+    "pin": "pir.distributed:pin",
     "evaluate": "executor.kernels:evaluate",
 }
 
