@@ -59,6 +59,7 @@ class Op:
         most = MANY if any(p.kind is p.VAR_POSITIONAL for p in parameters) else n
         definition = OpDef(name, self.__doc__ or "", self._infer, (n, most), fields, vjp=self._vjp)
         register(definition, replace=True)
+        provider("kernels").registry.forget(name)
 
     @traceable
     def __call__(self, *operands: Any, **attributes: Any) -> Any:

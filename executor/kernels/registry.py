@@ -85,6 +85,12 @@ def portable(op: str, dtypes: DTypes = None, backend: str = PORTABLE) -> Callabl
     return register
 
 
+def forget(op: str) -> None:
+    """Drop the kernels of an op that is being defined anew."""
+    for key in [key for key in _BINDERS if key.op == op]:
+        del _BINDERS[key]
+
+
 def _dtype_of(op: Operation) -> DType | None:
     """The first operand's, unless that is only a size or a condition."""
     makes = not op.operands or op.definition in (EYE, WHERE)

@@ -3,7 +3,7 @@
 import os
 import warnings
 import zlib
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -260,3 +260,24 @@ def check(row, chosen, losses, jit):
 def losses_of(row):
     smooth = (case for case in cases(row) if case.dtype == "float64" and case.form != "extremes")
     return [loss for case in smooth if (loss := Loss.of(row, case)) is not None]
+
+
+@cache
+def ops_of(row):
+    """The names of the ops that a row is traced to; none if it only fails."""
+    for case in (Case("float64", "plain"), Case("int64", "plain")):
+        given = arguments(row, case)
+        if case in cases(row) and not isinstance(expected(row, given), Exception):
+            program = pir.trace(partial(traced, row, case), given, 99)
+            return {op.name for op in program.block.walk()}
+    return set()
+
+
+def covering(rows):
+    """All of the rows in a thorough run, and else each that is the first to have some op."""
+    seen, chosen = set(), []
+    for row in rows:
+        if THOROUGH or not ops_of(row) <= seen:
+            seen |= ops_of(row)
+            chosen.append(row)
+    return chosen

@@ -1,6 +1,7 @@
 """Every op and function against NumPy or SciPy, and every derivative against finite differences.
 
-A quick run takes a sample of each row's cases. `PIR_TEST_THOROUGH=1` takes them all.
+A quick run takes a sample of each row's cases, and compiles to machine code only as many rows as
+it takes to reach every op. `PIR_TEST_THOROUGH=1` runs every case of every row on both engines.
 """
 
 import re
@@ -11,52 +12,55 @@ import numpy as np
 import pytest
 
 import pir
-from pir import numpy as xp
 from pir.ir.definition import DEFINITIONS
 from tests.ops import harness
 from tests.ops.table import ROWS
 
-expression = attrgetter("expression")
-
 ANSWERED_WHILE_TRACING = {"can_cast", "finfo", "iinfo", "result_type"}
 """These give no array. `test_numpy.py` has them."""
-
-
-@pytest.mark.parametrize("row", ROWS, ids=expression)
-def test_values_and_gradients(row, engine):
-    cases = harness.sample(row, harness.cases(row), 2 if engine == "native" else 5)
-    losses = harness.sample(row, harness.losses_of(row), 1)
-    harness.check(row, cases, losses, partial(pir.jit, engine=engine))
-
 
 SMOOTH = [row for row in ROWS if harness.losses_of(row)]
 
 
-@pytest.mark.parametrize("row", SMOOTH if harness.THOROUGH else SMOOTH[::4], ids=expression)
-def test_second_derivatives(row):
+def each(rows):
+    return pytest.mark.parametrize("row", rows, ids=attrgetter("expression"))
+
+
+def check(row, engine, sampled):
+    cases = harness.sample(row, harness.cases(row), sampled)
+    losses = harness.sample(row, harness.losses_of(row), 1)
+    harness.check(row, cases, losses, partial(pir.jit, engine=engine))
+
+
+@each(ROWS)
+def test_interpreter(row):
+    check(row, "interpreter", 4)
+
+
+@each(harness.covering(ROWS))
+def test_native(row):
+    check(row, "native", 2)
+
+
+@each(harness.covering(SMOOTH))
+def test_second_derivatives_and_forward_mode(row):
     for loss in harness.losses_of(row)[: None if harness.THOROUGH else 1]:
 
         def slope(floats, others, bound, loss=loss):
-            return loss.along(pir.grad(loss.traced)(floats, others, bound), xp)
+            function = partial(loss.traced, others=others, bound=bound)
+            return pir.jvp(function, (floats,), (loss.direction,))[1]
 
         run = pir.jit(pir.value_and_grad(slope), engine="interpreter")
         ahead, here, behind = (run(loss.moved(h), loss.others, 99) for h in (1e-6, 0, -1e-6))
-        wanted = (ahead[0] - behind[0]) / 2e-6
-        assert loss.along(here[1]) == pytest.approx(wanted, rel=1e-5, abs=1e-6), loss.case
+        curvature = (ahead[0] - behind[0]) / 2e-6
+        assert here[0] == pytest.approx(loss.slope(), rel=1e-5, abs=1e-6), loss.case
+        assert loss.along(here[1]) == pytest.approx(curvature, rel=1e-5, abs=1e-6), loss.case
 
 
 def test_every_op_has_a_row():
-    missing = {name for name in DEFINITIONS if name.startswith("tensor.")}
-    for row in ROWS:
-        for case in (harness.Case("float64", "dynamic"), harness.Case("int64", "plain")):
-            given = harness.arguments(row, case)
-            if case in harness.cases(row) and not isinstance(
-                harness.expected(row, given), Exception
-            ):
-                program = pir.trace(partial(harness.traced, row, case), given, 99)
-                missing -= {op.name for op in program.block.walk()}
+    defined = {name for name in DEFINITIONS if name.startswith("tensor.")}
     # Derivative rules alone make this one, so finite differences are its check.
-    assert missing == {"tensor.overlap_add"}
+    assert defined.difference(*map(harness.ops_of, ROWS)) == {"tensor.overlap_add"}
 
 
 @pytest.mark.parametrize("space", ["xp", "linalg", "special", "nn", "random", "debug"])

@@ -18,6 +18,7 @@ from pir.ir.types import DYNAMIC, TensorType, Type
 Padding: TypeAlias = Sequence[Sequence[Size]]
 """((top, bottom), (left, right))."""
 
+CHANNELS = "expected a number of channels that {} (the factor {}, squared) divides, found {}"
 _NO_PADDING = ((0, 0), (0, 0))
 
 
@@ -96,10 +97,7 @@ def _factor(given: Any, op: Operation) -> int:
 
 def check_channels(channels: int, factor: int) -> None:
     if channels != DYNAMIC and channels % factor**2:
-        raise ShapeError(
-            f"expected a number of channels that {factor**2} (the factor {factor}, squared) "
-            f"divides, found {channels}"
-        )
+        raise ShapeError(CHANNELS.format(factor**2, factor, channels))
 
 
 def shuffle_steps(sizes: Sequence[Any], factor: int, data_format: str) -> tuple[list[Any], ...]:

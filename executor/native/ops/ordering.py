@@ -1,0 +1,109 @@
+"""Native forms of sorting and searching."""
+
+import numpy as np
+
+from executor.native.llvm.flow import counting, repeat
+from executor.native.llvm.memory import load, offset, store, variable
+from executor.native.llvm.registers import UINT64, Reg, constant, select
+from executor.native.ops.arithmetic import bits, is_nan, minimum
+from executor.native.ops.forms import form
+from executor.native.ops.scans import lines, placed
+from executor.native.storage.faults import spend
+from executor.native.storage.positions import Position, Sweep
+from executor.native.storage.tensors import SMALL, Buffer, Tensor, blank, blank_for
+from pir.ir import Operation
+from pir.ir.types import INT64
+
+_PAIR = np.dtype((INT64, 2))
+"""A rank, and the position that it came from."""
+_LARGEST = 2**63 - 1
+
+
+def _rank(x: Reg) -> Reg:
+    """An int64 that sorts as `x` does: NaNs last, and the two zeros alike."""
+    if x.dtype.kind != "f":
+        return x.to(INT64) ^ ~_LARGEST if x.dtype == UINT64 else x.to(INT64)
+    size = bits(abs(x)).to(INT64)
+    return select(is_nan(x), _LARGEST, select(x < 0, -size, size))
+
+
+def _merge(source: Reg, target: Reg, low: Reg, middle: Reg, high: Reg) -> None:
+    """It has no branch to mispredict, and so reads one pair past the end of a run."""
+    left, right = variable(low), variable(middle)
+    for k in counting(low, high):
+        i, j = left.get(), right.get()
+        a, b = (load(offset(source, n, _PAIR), INT64) for n in (i, j))
+        is_left = (j >= high) | ((i < middle) & (a <= b))
+        store(
+            offset(target, k, _PAIR), load(offset(source, select(is_left, i, j), _PAIR), INT64, 2)
+        )
+        left.add(is_left.to(INT64))
+        right.add((~is_left).to(INT64))
+
+
+def _merge_sort(pairs: Reg, spare: Reg, n: Reg) -> Reg:
+    """Sort stably by rank, back and forth between two arrays, and say which holds the result."""
+
+    def double(width: Reg, source: Reg, target: Reg) -> list[Reg]:
+        def run(low: Reg) -> list[Reg]:
+            high = minimum(low + 2 * width, n)
+            _merge(source, target, low, minimum(low + width, n), high)
+            return [high < n, high]
+
+        repeat(n > 0, [constant(0)], run)
+        return [2 * width < n, 2 * width, target, source]
+
+    return repeat(n > 1, [constant(1), pairs, spare], double)[1]
+
+
+@form("tensor.argsort", fuses=lambda op: op.operands)
+def _argsort(op: Operation, x: Tensor) -> Tensor:
+    axis, result = op.attributes["axis"], blank_for(op.result.tensor, x.shape)
+    n = x.shape[axis]
+    room = blank(INT64, [constant(2), n + 1, constant(2)], n.known is not None and n.known <= SMALL)
+    pairs, spare = room.data, offset(room.data, n + 1, _PAIR)
+    for end in (pairs, spare):
+        store(offset(end, n, _PAIR), constant(0))
+    spend(32 * x.size)
+    for line in lines(x, axis, vectors=False):
+        for i in counting(0, n):
+            store(offset(pairs, 2 * i, INT64), _rank(x.at(placed(line, axis, i))))
+            store(offset(pairs, 2 * i + 1, INT64), i)
+        ordered = _merge_sort(pairs, spare, n)
+        for i in counting(0, n):
+            result.put(placed(line, axis, i), load(offset(ordered, 2 * i + 1, INT64), INT64))
+    room.release()
+    return result
+
+
+@form("tensor.searchsorted", fuses=lambda op: op.operands[1:] if len({*op.operands}) > 1 else ())
+def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
+    result = blank_for(op.result.tensor, keys.shape)
+    spend(32 * keys.size)
+    for index in Sweep(keys.shape, None, 1):
+        key = _rank(keys.at(index))
+
+        def halve(low: Reg, high: Reg, key: Reg = key) -> list[Reg]:
+            middle = (low + high) >> 1
+            there = _rank(x.at([Position(middle)]))
+            is_before = there < key if op.attributes["side"] == "left" else there <= key
+            low, high = select(is_before, middle + 1, low), select(is_before, high, middle)
+            return [low < high, low, high]
+
+        result.put(index, repeat(x.size > 0, [constant(0), x.size], halve)[0])
+    return result
+
+
+@form("tensor.nonzero")
+def _nonzero(op: Operation, mask: Tensor) -> Tensor:
+    """Each position is written whether it counts or not, so there is room for one more."""
+    found = variable(constant(0))
+    spend(mask.size)
+    for i in counting(0, mask.size):
+        found.add(mask.at([Position(i)]).to(INT64))
+    result = blank_for(op.result.tensor, [found.get() + 1])
+    found.set(0)
+    for i in counting(0, mask.size):
+        result.put([Position(found.get())], i)
+        found.add(mask.at([Position(i)]).to(INT64))
+    return Buffer(INT64, [found.get()], result.data, result.owner)

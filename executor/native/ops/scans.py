@@ -1,0 +1,73 @@
+"""Native forms of the ops that walk along one axis: running totals, and where an extreme is."""
+
+import operator
+from collections.abc import Iterator, Sequence
+
+from executor.native.llvm.flow import counting, rarely, when
+from executor.native.llvm.memory import variable
+from executor.native.llvm.registers import Reg, any_lane, constant, select, splat
+from executor.native.ops.arithmetic import is_nan, narrowed
+from executor.native.ops.forms import form
+from executor.native.storage import half
+from executor.native.storage.faults import require, spend
+from executor.native.storage.positions import (
+    Index,
+    Position,
+    Sweep,
+    lanes_of,
+    last_long_axis,
+)
+from executor.native.storage.tensors import Buffer, Tensor, blank_for, lanes_for
+from pir.errors import ShapeError
+from pir.ir import Operation
+from pir.ir.types import INT64
+
+
+def placed(index: Index, axis: int, i: Reg) -> Index:
+    return [*index[:axis], Position(i), *index[axis + 1 :]]
+
+
+def lines(x: Tensor, axis: int, vectors: bool = True) -> Iterator[Index]:
+    """The start of each line along an axis; of a vector of lines, where they lie side by side."""
+    spend(x.size)
+    last = last_long_axis(x.shape)
+    lanes = 2 * lanes_for(x.dtype) if vectors and last != axis else 1
+    return Sweep(x.shape, last, lanes, x.stretched).over(
+        [a for a in range(len(x.shape)) if a != axis]
+    )
+
+
+@form("tensor.cumulative_sum", "tensor.cumulative_prod", fuses=lambda op: op.operands)
+def _cumulative(op: Operation, x: Tensor) -> Tensor:
+    axis, result = op.attributes["axis"], blank_for(op.result.tensor, x.shape)
+    combine, neutral = (operator.add, -0.0) if op.name.endswith("sum") else (operator.mul, 1)
+    for line in lines(x, axis):
+        total = variable(constant(neutral, half.in_registers(x.dtype), lanes_of(line)))
+        for i in counting(0, x.shape[axis]):
+            index = placed(line, axis, i)
+            total.set(narrowed(combine(total.get(), x.at(index)), x.dtype))
+            result.put(index, total.get())
+    return result
+
+
+def _without(sizes: Sequence[Reg], axis: int, keepdims: bool) -> list[Reg]:
+    return [*sizes[:axis], *[constant(1)] * keepdims, *sizes[axis + 1 :]]
+
+
+@form("tensor.argmax", "tensor.argmin", fuses=lambda op: op.operands)
+def _position(op: Operation, x: Tensor) -> Tensor:
+    (axis,), beats = op.attributes["axis"], operator.gt if op.name.endswith("max") else operator.lt
+    require(x.shape[axis] > 0, ShapeError, "expected at least one element to search, found none")
+    result = blank_for(op.result.tensor, _without(x.shape, axis, op.attributes["keepdims"]))
+    kept = Buffer(INT64, _without(x.shape, axis, keepdims=True), result.data, None)
+    for line in lines(x, axis):
+        lanes = lanes_of(line)
+        best, found = variable(splat(x.at(line), lanes)), variable(constant(0, INT64, lanes))
+        for i in counting(1, x.shape[axis]):
+            new, old = x.at(placed(line, axis, i)), best.get()
+            is_better = beats(new, old) | (is_nan(new) & ~is_nan(old))
+            with when(rarely(any_lane(is_better))):
+                best.set(select(is_better, new, old))
+                found.set(select(is_better, i, found.get()))
+        kept.put(line, found.get())
+    return result
