@@ -9,6 +9,7 @@ from os import PathLike as _PathLike
 from pir import debug, nn, numpy, random, special
 from pir.autodiff import differentiate
 from pir.errors import ConvergenceError, DerivativeError, Error
+from pir.extending import define_op
 from pir.frontend.checking import check_grads
 from pir.frontend.control import cond, fori_loop, scan, stop_gradient, while_loop
 from pir.frontend.custom import checkpoint, custom_jvp, custom_vjp
@@ -32,6 +33,7 @@ __all__ = [
     "custom_jvp",
     "custom_vjp",
     "debug",
+    "define_op",
     "differentiate",
     "fixed_point",
     "fori_loop",

@@ -8,15 +8,20 @@ import numpy as np
 from executor.interpreter import assembler
 from executor.kernels.device import HOST, Device
 from pir.errors import InputError
-from pir.frontend.arrays import is_foreign
+from pir.frontend.arrays import Sharded, is_foreign
 from pir.ir import Program
 from pir.location import caller
 from pir.passes import lower, optimize
 from pir.passes.specialization import specialize
 
+RANKS = Device("pir", np, "the ranks of a mesh")
+"""Where sharded values are. Any other array can go with them: it is given to every rank."""
+
 
 def device_of(x: Any) -> Device | None:
     """Where an array is, or the arrays in a list of records. A number is in no place."""
+    if isinstance(x, Sharded):
+        return RANKS
     if is_foreign(x):
         import array_api_compat
 
@@ -34,6 +39,8 @@ def common_device(named: Iterable[tuple[str, Device | None]]) -> Device | None:
     for name, device in named:
         if device is not None:
             found.setdefault(device, name)
+    if RANKS in found:
+        return RANKS
     if len(found) > 1:
         places = " and ".join(f"{name} in {device}" for device, name in found.items())
         raise InputError(f"expected arrays on one device, found {places}", caller())

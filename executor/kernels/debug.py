@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 
 from executor.kernels.device import HOST, Device
 from executor.kernels.registry import Kernel, portable
-from pir.dialects.tensor.debug import render
-from pir.errors import CheckError, ConvergenceError, ShapeError
+from pir.dialects.tensor.debug import error_class, render
+from pir.errors import ConvergenceError, ShapeError
 
 
 def _everywhere(op: str) -> Callable[[Kernel], Kernel]:
@@ -14,14 +14,14 @@ def _everywhere(op: str) -> Callable[[Kernel], Kernel]:
 
 
 @_everywhere("tensor.print")
-def _print(device: Device, *arrays: Any, message: str) -> None:
-    print(render(message, [*map(device.get, arrays)]), flush=True)
+def _print(device: Device, *arrays: Any, message: str, end: str = "\n") -> None:
+    print(render(message, [*map(device.get, arrays)]), end=end, flush=True)
 
 
 @_everywhere("tensor.check")
-def _check(device: Device, holds: Any, *arrays: Any, message: str) -> None:
+def _check(device: Device, holds: Any, *arrays: Any, message: str, error: str = "") -> None:
     if not holds:
-        raise CheckError(render(message, [*map(device.get, arrays)]))
+        raise error_class(error)(render(message, [*map(device.get, arrays)]))
 
 
 @_everywhere("builtin.fail")

@@ -42,7 +42,7 @@ class Key(NamedTuple):
 
 
 _BINDERS: dict[Key, Callable[[Operation, Device], Kernel]] = {}
-_OWN_DIALECTS = ("builtin.", "cf.", "tensor.")
+_OWN_DIALECTS = ("builtin.", "cf.", "dist.", "tensor.")
 
 
 def _register(op: str, backend: str, dtypes: DTypes, bind: Callable[..., Kernel]) -> None:
@@ -148,7 +148,7 @@ def fault(error: Exception, op: Operation) -> Exception:
     """What a kernel raised, as a `pir.Error` at its op if the program or its data is the cause."""
     message = str(error).strip()
     match error:
-        case errors.CheckError() | errors.ConvergenceError():
+        case errors.Error() if op.name in ("tensor.check", "cf.give_up"):
             return error.at(op.location)
         case errors.Error():
             return error.at(op.location, op.name)

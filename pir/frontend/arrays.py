@@ -8,7 +8,13 @@ from pir.dialects.tensor.constants import as_array
 from pir.ir.types import TensorType, as_dtype
 
 
+class Sharded:
+    """A value that is spread over ranks. A program that is given one runs on all of them."""
+
+
 def is_foreign(x: Any) -> bool:
+    if isinstance(x, Sharded):
+        return True
     if isinstance(x, np.ndarray | np.generic) or not hasattr(type(x), "__dlpack__"):
         return False
     from array_api_compat import is_array_api_obj

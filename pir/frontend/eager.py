@@ -53,8 +53,8 @@ class _Text:
 
 
 @lru_cache(maxsize=128)
-def _compiled(text: _Text) -> Any:
-    return provider("engines").compile_program(text.program, "native")
+def _compiled(text: _Text, compiler: str, engine: str) -> Any:
+    return provider(compiler).compile_program(text.program, engine)
 
 
 def foreign_device(named: Iterable[tuple[str, Any]]) -> Any:
@@ -67,11 +67,14 @@ def foreign_device(named: Iterable[tuple[str, Any]]) -> Any:
 def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
     """Run a program once. Only one with a loop is worth compiling."""
     ops = list(program.block.walk())
-    if device := foreign_device((f"input {i}", x) for i, x in enumerate(inputs)):
+    has_loop = any(op.definition is WHILE for op in ops)
+    device = foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
+    if device and device is not provider("devices").RANKS:
         run = provider("devices").compile_program(program, device)
-    elif any(op.definition is WHILE for op in ops):
-        origins = tuple((op.definition, op.location) for op in ops)
-        run = _compiled(_Text(program, (str(program), origins)))
+    elif device or has_loop:
+        text = _Text(program, (str(program), tuple((op.definition, op.location) for op in ops)))
+        compiler = "distributed" if device else "engines"
+        run = _compiled(text, compiler, "native" if has_loop else "interpreter")
     else:
         run = provider("engines").compile_program(program, "interpreter", optimized=False)
     return [x.view(Array) if isinstance(x, np.ndarray) else x for x in run(exact(inputs))]

@@ -44,7 +44,10 @@ def jit(function: Callable[..., Any] | None = None, *, engine: str = "native") -
         staged = _stage_call(function, structure, signature)
         closure = "an array that it closes over"
         devices, other = provider("devices"), foreign_device((closure, x) for x in staged.hidden)
-        if device := devices.common_device([("its arguments", device), (closure, other)]):
+        device = devices.common_device([("its arguments", device), (closure, other)])
+        if device is devices.RANKS:
+            run = provider("distributed").compile_program(staged.program, engine)
+        elif device:
             run = devices.compile_program(staged.program, device)
         else:
             run = provider("engines").compile_program(staged.program, engine)
@@ -100,13 +103,6 @@ def _shapes(hidden: Sequence[Any]) -> list[Any]:
     return [(x.shape, x.dtype) for x in hidden if isinstance(x, np.ndarray)]
 
 
-def _names(function: Callable[..., Any], structure: trees.Structure) -> list[str]:
-    positional, keywords = structure.children()
-    names = [*trees.parameter_names(function, positional.num_children), *keywords.entries()]
-    pairs = zip(names, [*positional.children(), *keywords.children()], strict=True)
-    return [leaf for name, child in pairs for leaf in trees.leaf_names(child, name)]
-
-
 def _read_arguments(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[list[Any], trees.Structure, _Signature, Any]:
@@ -123,13 +119,15 @@ def _read_arguments(
             arrays[position] = array = as_input(leaf)
             given = array if isinstance(array, np.ndarray) else type_of(array)
         except Error as error:
-            name = _names(function, structure)[position]
+            name = trees.argument_names(function, structure)[position]
             raise InputError(f"argument {name}: {error.message}", caller()) from None
         signature.append((given.shape, given.dtype, is_weak(leaf)))
         if given is not array and device is None:
             devices = provider("devices")
             places = map(devices.device_of, leaves)
-            device = devices.common_device(zip(_names(function, structure), places, strict=True))
+            device = devices.common_device(
+                zip(trees.argument_names(function, structure), places, strict=True)
+            )
     return arrays, structure, tuple(signature), device
 
 
@@ -141,4 +139,4 @@ def _stage_call(
         return function(*args, **kwargs)
 
     arguments = [Abstract(TensorType(shape, dtype), weak) for shape, dtype, weak in signature]
-    return stage(flat, arguments, _names(function, structure))
+    return stage(flat, arguments, trees.argument_names(function, structure))

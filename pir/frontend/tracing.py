@@ -18,6 +18,7 @@ from pir.dialects.tensor.shapes import dims, product
 from pir.errors import Error, ProgramError, TypeMismatchError
 from pir.frontend.arrays import is_foreign, type_of
 from pir.ir import Builder, Value
+from pir.ir.definition import lookup
 from pir.ir.operators import Operators
 from pir.ir.types import DYNAMIC, Array, DType, TensorType, Type
 from pir.location import caller
@@ -76,7 +77,7 @@ class Trace:
 
     def value(self, x: "Tracer") -> Value:
         """A traced array of this trace or of one around it, as a value of this program."""
-        if x.trace is self:
+        if x.owner is self:
             return x.value
         if self.parent is None:
             raise _escaped()
@@ -123,7 +124,7 @@ def lift(x: Any) -> "Tracer":
     if isinstance(x, np.ndarray):
         x = trace.array(x)
     if isinstance(x, Tracer):
-        return x if x.trace is trace else Tracer(trace.value(x), trace, x.weak)
+        return x if x.owner is trace else Tracer(trace.value(x), trace, x.weak)
     if isinstance(x, tuple | list) and holds_arrays(x):
         return lift(provider("numpy").stack(x))
     try:
@@ -164,8 +165,8 @@ def wrap(value: Value, weak: bool = False) -> "Tracer":
 
 
 def apply(name: str, *operands: Any, **attributes: Any) -> "Tracer":
-    """Record the op `tensor.<name>`, which promotes its operands."""
-    given = [operand_of(x) for x in operands]
+    """Record the op `tensor.<name>`, which promotes its operands if it can."""
+    given = map(operand_of if lookup(f"tensor.{name}").sugar else value_of, operands)
     return wrap(active_trace().builder.op(f"tensor.{name}", *given, **attributes))
 
 
@@ -176,12 +177,12 @@ def size_of(size: int | Value) -> "int | Tracer":
 class Tracer(Operators):
     """Stands for an array while a function is traced. Its methods are those of `pir.numpy`."""
 
-    __slots__ = ("trace", "value", "weak")
+    __slots__ = ("owner", "value", "weak")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, value: Value, trace: Trace, weak: bool = False) -> None:
         self.value = value
-        self.trace = trace
+        self.owner = trace
         self.weak = weak
         """Whether it stands for a Python number, and so takes the dtype of an array beside it."""
 

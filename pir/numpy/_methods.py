@@ -54,6 +54,8 @@ def attribute(x: Any, name: str) -> Any:
             return None
         case "to_device":
             return partial(_to_device, x)
+        case "reshard":
+            return partial(provider("pin"), x)
         case "itemsize":
             return x.dtype.itemsize
         case "nbytes":

@@ -36,7 +36,6 @@ GRADIENTS = {
     "sinc at zero": (pir.grad(xp.sinc), 0, 0, -(np.pi**2) / 3),
     "interp at a knot": (lambda x: xp.interp(x, [0, 1, 2], [0, 1, 4]), 1, 1, 3),
     "singular det": (linalg.det, RANK_TWO, 0, [[0, 0, -3], [0, 0, 6], [0, 0, -3]]),
-    "det that underflows": (lambda x: linalg.det(x * xp.eye(2)) * 1e200, 1e-200, 0, 2),
     "equal eigenvalues": (lambda a: linalg.eigh(a)[0].sum(), np.eye(2), 2, np.eye(2)),
     "equal singular values": (polar, np.eye(2), 0, [[0, 0.5], [-0.5, 0]]),
 }

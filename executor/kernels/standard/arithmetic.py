@@ -19,6 +19,10 @@ def _call(name: str, device: Device, *operands: Any, **attributes: Any) -> Any:
     return getattr(device.xp, name)(*operands, **attributes)
 
 
+def _logical(name: str, device: Device, *operands: Any) -> Any:
+    return _call(name, device, *(device.xp.astype(x, device.xp.bool) for x in operands))
+
+
 def _in_own_dtype(name: str, device: Device, x: Any, **attributes: Any) -> Any:
     return getattr(device.xp, name)(x, dtype=x.dtype, **attributes)
 
@@ -37,6 +41,9 @@ for _name in ("sum", "prod", "cumulative_sum", "cumulative_prod"):
     portable(f"tensor.{_name}", NUMBERS)(partial(_in_own_dtype, _name))
 for _name in ("argmax", "argmin"):
     portable(f"tensor.{_name}", NUMBERS)(partial(_position, _name))
+
+for _name in ("logical_and", "logical_or", "logical_xor", "logical_not"):
+    portable(f"tensor.{_name}")(partial(_logical, _name))
 
 portable("tensor.argsort", NUMBERS)(partial(_call, "argsort", stable=True))
 portable("tensor.nonzero", [bool])(lambda device, x: device.xp.nonzero(x)[0])

@@ -1,5 +1,16 @@
 """The native form of each op, filed by family."""
 
-from executor.native.ops import elementwise, indexing, layout, lists, products, shapes, windows
-
-__all__ = ["elementwise", "indexing", "layout", "lists", "products", "shapes", "windows"]
+from executor.native.ops import (  # noqa: F401
+    debug,
+    elementwise,
+    images,
+    indexing,
+    lapack,
+    layout,
+    lists,
+    ordering,
+    products,
+    scans,
+    shapes,
+    windows,
+)
