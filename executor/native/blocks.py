@@ -5,18 +5,20 @@ from functools import partial
 from typing import Any
 
 from executor.native import callbacks
-from executor.native.kernel import write_kernel
+from executor.native.kernel import make_room
 from executor.native.llvm.code import blaming
 from executor.native.llvm.flow import branch, repeat
 from executor.native.llvm.registers import Reg
 from executor.native.ops.forms import FORMS
 from executor.native.ops.shapes import reshaped
+from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
 from executor.native.schedule import Kernel, Single, is_reduction, schedule
 from executor.native.storage.faults import TANK, outlined, pass_on, poll, require, spend
 from executor.native.storage.tensors import Scalar, Tensor
 from executor.native.storage.values import Held, from_parts, settle, to_parts
 from executor.ownership import lifetimes
 from pir.dialects.cf.control import IF, WHILE
+from pir.dialects.cf.lanes import Lanes
 from pir.dialects.tensor.constants import CONSTANT
 from pir.errors import ShapeError
 from pir.ir import Block, Operation, Value, types_of
@@ -68,13 +70,12 @@ class Writer:
 
     def region(self, block: Block, given: Iterable[Value], results: Sequence[Value]) -> list[Held]:
         """Run a block that owns the `given` values, and return these results of it."""
-        steps = [
-            step
-            for step in schedule(block)
-            if isinstance(step, Kernel)
-            or (step.op is not block.terminator and step.op.definition.port is None)
-        ]
-        return self._run(_in_parts(steps), given, results)
+        return self._ops([op for op in block.body if op.definition.port is None], given, results)
+
+    def _ops(
+        self, ops: Sequence[Operation], given: Iterable[Value], results: Sequence[Value]
+    ) -> list[Any]:
+        return self._run(_in_parts(schedule(ops)), given, results)
 
     def _run(
         self, steps: Sequence[Any], given: Iterable[Value], results: Sequence[Value]
@@ -86,7 +87,7 @@ class Writer:
                 self._part(step, ending)
             elif isinstance(step, Kernel):
                 with blaming(step.fused[-1]):
-                    self._define(write_kernel(step, self._fuse(step), ending).items())
+                    self._kernel(step, ending)
             else:
                 with blaming(step.op):
                     self._define(zip(step.writes, self._single(step, ending), strict=True))
@@ -114,22 +115,20 @@ class Writer:
                 taken.append(self.values[value].shared())
         return taken
 
-    def _fuse(self, step: Single | Kernel) -> dict[Value, Any]:
-        """What the step reads, with the lazy results of its fused ops."""
-        known = {x: self.values[x] for x in step.reads}
-        for op in step.fused:
-            if not is_reduction(op):
-                with blaming(op):
-                    known[op.result] = FORMS[op.name].write(op, *(known[x] for x in op.operands))
-        return known
+    def _kernel(self, kernel: Kernel, ending: dict[Value, None]) -> None:
+        tensors = _fuse(kernel, self.values)
+        results = make_room(kernel, tensors, ending)
+        run_kernel(kernel, tensors, results, partial(_fuse, kernel))
+        self._define(results.items())
 
     def _single(self, step: Single, ending: dict[Value, None]) -> Sequence[Held]:
         op = step.op
         if op.definition is WHILE:
-            return self._loop(op, ending)
+            lanes = threaded_lanes(op)
+            return self._loop(op, ending) if lanes is None else self._lanes(op, lanes, ending)
         if op.definition is IF:
             return self._branch(op, ending)
-        known = self._fuse(step)
+        known = _fuse(step, self.values)
         operands = [known[x] for x in op.operands]
         form = FORMS.get(op.name)
         if form is None:
@@ -156,6 +155,15 @@ class Writer:
         condition = _truth(self.values[op.operands[0]])
         initial = to_parts(self._take(op.operands[1:], ending, op.captures()), types)
         return from_parts(repeat(condition, initial, trip), types)
+
+    def _lanes(self, op: Operation, lanes: Lanes, ending: dict[Value, None]) -> Sequence[Held]:
+        ops = [inner for inner in op.regions[0].body if inner not in lanes.writes]
+        rows = [write.operands[1] for write in lanes.writes]
+        is_entered = _truth(self.values[op.operands[0]])
+        captures = {x: self.values[x] for x in op.captures()}
+        state = self._take(op.operands[2:], ending, captures)
+        lane = lambda values: Writer(values)._ops(ops, (), rows)  # noqa: E731
+        return run_lanes(op, lanes, is_entered, captures, state, lane)
 
     def _branch(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
         types, condition = types_of(op.results), _truth(self.values[op.operands[0]])
@@ -187,6 +195,16 @@ class Writer:
             if (op := x.made_by(CONSTANT)) and x.tensor.size == 1:
                 self.values[x] = FORMS[op.name].write(op)
         ending.clear()
+
+
+def _fuse(step: Single | Kernel, values: Mapping[Value, Any]) -> dict[Value, Any]:
+    """What the step reads, with the lazy results of its fused ops."""
+    known = {x: values[x] for x in step.reads}
+    for op in step.fused:
+        if not is_reduction(op):
+            with blaming(op):
+                known[op.result] = FORMS[op.name].write(op, *(known[x] for x in op.operands))
+    return known
 
 
 def _keep(lazy: Tensor, op: Operation, operands: Sequence[Tensor]) -> Tensor:

@@ -10,7 +10,7 @@ from executor.native.llvm.code import Module, writing
 from executor.native.llvm.machine import MachineCode, new_module
 from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg
-from executor.native.storage import contexts, objects, runtime
+from executor.native.storage import contexts, objects, runtime, settings
 from executor.native.storage.faults import fallible, outlined, pass_on
 from executor.native.storage.runtime import CONTEXT, python
 from executor.native.storage.values import from_parts, to_parts
@@ -52,12 +52,17 @@ class NativeProgram:
         self._faults = module.faults
         self._code = MachineCode(module)
         self._main = _ENTRY(self._code.address("main"))
-        self._limit = contexts.memory_limit()
+        self._limit = settings.memory_limit()
+        self._threads = settings.thread_count() if module.uses_threads else 0
+        if module.blas_calls:
+            settings.limit_blas()
 
     def __call__(self, inputs: Sequence[Any]) -> Sequence[Any]:
         context, has_failed = contexts.acquire(), True
         try:
             context.words[runtime.LIMIT.number] = self._limit
+            if self._threads:
+                context.hire(self._threads)
             if self._main(context.address, inputs) & 1:
                 number, details = context.take_fault()
                 raise self._faults[number - 1].error(details)

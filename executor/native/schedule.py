@@ -12,7 +12,7 @@ from executor.native.ops.forms import FORMS
 from executor.native.ops.reductions import REDUCERS
 from pir.dialects.tensor.layout import EXPAND_DIMS, SQUEEZE
 from pir.dialects.tensor.shapes import DIM
-from pir.ir import Block, Operation, Value
+from pir.ir import Operation, Value
 from pir.ir.definition import Effect, Family
 
 _MOST_WAITING = 96
@@ -48,6 +48,29 @@ class Kernel(NamedTuple):
     def reads(self) -> Sequence[Value]:
         return _outside(self.fused, ())
 
+    @property
+    def reductions(self) -> list[Operation]:
+        return [op for op in self.fused if is_reduction(op)]
+
+    @property
+    def maps(self) -> list[Value]:
+        """The results that have the loop's own shape."""
+        return [x for x in self.writes if x.op is not None and not is_reduction(x.op)]
+
+    @property
+    def swept(self) -> list[Value]:
+        return [*self.maps, *(op.operands[0] for op in self.reductions)]
+
+    @property
+    def axes(self) -> Sequence[int]:
+        return next((op.attributes["axis"] for op in self.reductions), ())
+
+    @property
+    def work(self) -> int:
+        """About how many instructions an element takes."""
+        costly = sum(not (op.definition.cheap or is_reduction(op)) for op in self.fused)
+        return max(1, sum(not is_view(op) for op in self.fused) + 8 * costly)
+
 
 def is_reduction(op: Operation) -> bool:
     return op.name in REDUCERS
@@ -68,9 +91,10 @@ def _domain(op: Operation) -> Hashable:
     return swept.shape if swept.tensor.is_static else op
 
 
-def schedule(block: Block) -> list[Single | Kernel]:
+def schedule(ops: Iterable[Operation]) -> list[Single | Kernel]:
+    """Whatever an op that is not among these uses is stored by the end."""
     scheduler = _Scheduler()
-    for op in block.ops:
+    for op in ops:
         scheduler.add(op)
     scheduler.flush()
     return scheduler.steps
@@ -112,8 +136,7 @@ class _Scheduler:
         return [user for user in x.users if user not in self.done]
 
     def _run(self, op: Operation) -> None:
-        has_effect = op.definition.effect is not Effect.NONE and op.definition.port is None
-        if has_effect or op.regions or op is op.block.terminator:
+        if op.regions or op.definition.effect is not Effect.NONE:
             self.flush()
         fusible = set(FORMS[op.name].fuses(op) if op.name in FORMS else ())
         if op.definition.family is Family.UPDATE:

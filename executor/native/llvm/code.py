@@ -33,6 +33,8 @@ class Module:
         self.faults: list[Any] = []
         self.objects: list[Any] = []
         """Python objects whose addresses are in the code, and so must live as long as it."""
+        self.uses_threads = False
+        self.blas_calls = 0
         self._parts: dict[str, None] = {}
         self._numbers = count()
 

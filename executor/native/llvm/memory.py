@@ -83,6 +83,10 @@ class Cell(NamedTuple):
         self.set(total)
         return total
 
+    def add_atomically(self, n: Operand) -> Reg:
+        """What it held before."""
+        return Reg(assign(f"atomicrmw add {self.pointer}, {alike(n)[0]} seq_cst"), self.dtype)
+
 
 def variable(first: Reg) -> Cell:
     cell = Cell(local(first.dtype, first.lanes), first.dtype, first.lanes)

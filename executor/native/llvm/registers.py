@@ -255,11 +255,11 @@ def clamp(x: Reg, least: Operand, most: Operand) -> Reg:
     return select(x < least, least, select(x > most, most, x))
 
 
-def call(callee: str | int, result: DType | None, *arguments: Reg, lanes: int = 1) -> Reg:
+def call(callee: str | int | Reg, result: DType | None, *arguments: Reg, lanes: int = 1) -> Reg:
     """Call a C function by name or address, or one of this module by its name with `@`."""
     type = "void" if result is None else spell(result, lanes)
-    if isinstance(callee, int):
-        callee = _literal(callee, POINTER)
+    if not isinstance(callee, str):
+        callee = callee.text if isinstance(callee, Reg) else _literal(callee, POINTER)
     elif not callee.startswith("@"):
         callee = f"@{callee}"
         module().declare(f"declare {type} {callee}({listed([x.type for x in arguments])})")

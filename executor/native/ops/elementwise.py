@@ -55,7 +55,7 @@ def _next_half(a: Reg, b: Reg) -> Reg:
 
 
 def _power(a: Reg, b: Reg) -> Reg:
-    return library("pow")(a, b) if a.dtype.kind == "f" else arithmetic.integer_power(a, b)
+    return transcendental.power(a, b) if a.dtype.kind == "f" else arithmetic.integer_power(a, b)
 
 
 _FUNCTIONS: dict[str, Callable[..., Reg]] = {

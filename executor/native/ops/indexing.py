@@ -84,7 +84,7 @@ class _Subscript:
         places, axes = dict(self._points), self.array_axes
         for axis, x in self._arrays.items():
             found = x.at(index[axes.start : axes.stop])
-            places[axis] = Position.of(_from_start(found, self._sizes[axis]))
+            places[axis] = Position(_from_start(found, self._sizes[axis]))
         others = [*index[: axes.start], *index[axes.stop :]]
         for window, position in zip(self._windows, others, strict=True):
             if window:

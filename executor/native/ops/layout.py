@@ -65,16 +65,16 @@ def _roll(op: Operation, x: Tensor, by: Tensor) -> Tensor:
             return x.at(_replaced(index, axis, position))
 
         moved = index[axis] + ahead
-        span = (moved.lanes - 1) * moved.step
-        if (moved.start + max(span, 0) < n).known:
+        if (moved.start + max(moved.offsets, default=0) < n).known:
             return read(moved)
-        if (moved.start + min(span, 0) >= n).known:
+        if (moved.start + min(moved.offsets, default=0) >= n).known:
             return read(moved + -n)
         before = (n - moved.start).known
-        if moved.step == 1 and before and sum(p.lanes > 1 for p in index) == 1:
-            end, start = Position.run(moved.start, before), Position.run(n - n, span + 1 - before)
+        if moved.is_run and before and sum(p.lanes > 1 for p in index) == 1:
+            end = Position.run(moved.start, before)
+            start = Position.run(constant(0), moved.lanes - before)
             return joined(splat(read(end), end.lanes), splat(read(start), start.lanes))
-        return read(Position.of(select(moved.each >= n, moved.each - n, moved.each)))
+        return read(Position(select(moved.each >= n, moved.each - n, moved.each)))
 
     return Lazy(x.dtype, x.shape, element, [x.stretched])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch, counting
 from executor.native.llvm.foreign import scipy_function
 from executor.native.llvm.memory import variable
@@ -117,6 +118,7 @@ def _gemm(a: Buffer, b: Buffer, c: Buffer) -> Sequence[Reg]:
     (m, k), n = a.shape, b.shape[1]
     (flag_b, of_b), (flag_a, of_a), (_, of_c) = operand(b), operand(a), operand(c)
     first = [flag_b, flag_a, n.to(INT32), m.to(INT32), k.to(INT32), constant(1, c.dtype)]
+    module().blas_calls += 1
     gemm = scipy_function("linalg.cython_blas", "sgemm" if c.dtype == FLOAT32 else "dgemm")
     call(
         gemm,

@@ -2,12 +2,21 @@
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from executor.native.llvm.memory import variable
-from executor.native.llvm.registers import FLOAT16, Reg, constant, fold_lanes, joined, splat
+from executor.native.llvm.registers import (
+    FLOAT16,
+    Reg,
+    constant,
+    fold_lanes,
+    joined,
+    shuffle,
+    splat,
+)
 from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.storage import half
 from pir.ir.types import BOOL, FLOAT64, DType
@@ -56,7 +65,13 @@ class Accumulator:
             x = joined(x, self._identity(self._cell.lanes - lanes))
         self._cell.set(self._reducer.combine(x, self._cell.get()))
 
-    def result(self, across_lanes: bool) -> Reg:
-        x = self._cell.get()
-        x = fold_lanes(x, self._reducer.combine) if across_lanes else x
+    def result(self, width: int, folds_rows: bool, folds_columns: bool) -> Reg:
+        """The lanes are rows of `width`, and either direction may be one that is reduced."""
+        x, combine = self._cell.get(), self._reducer.combine
+        if folds_rows and folds_columns:
+            x = fold_lanes(x, combine)
+        elif folds_rows:
+            x = reduce(combine, [shuffle(x, range(i, i + width)) for i in range(0, x.lanes, width)])
+        elif folds_columns:
+            x = reduce(combine, [shuffle(x, range(i, x.lanes, width)) for i in range(width)])
         return half.rounded(x) if self._result == FLOAT16 else x.to(self._result)

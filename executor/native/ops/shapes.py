@@ -92,7 +92,7 @@ def broadcast(x: Tensor, shape: Sequence[Reg]) -> Tensor:
     def inward(position: Position, size: Reg, is_stretched: Reg) -> Position:
         if size.known == 1:
             return ORIGIN
-        return position if position.step else Position.of(select(is_stretched, 0, position.start))
+        return position if position.offsets else Position(select(is_stretched, 0, position.start))
 
     def element(index: Index) -> Reg:
         return x.at(list(map(inward, index[len(index) - len(sizes) :], x.shape, stretched)))

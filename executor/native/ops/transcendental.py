@@ -141,6 +141,52 @@ def log(x: Reg) -> Reg:
     return select((x > 0) & (x < np.inf), result, special)
 
 
+def _two_sum(a: Operand, b: Operand) -> tuple[Reg, Reg]:
+    """The sum and its rounding error, if `a` is the larger or zero."""
+    a, b = alike(a, b)
+    return a + b, b - ((a + b) - a)
+
+
+def _head(x: Reg, digits: int) -> Reg:
+    """Only the leading digits, so that a product of such numbers is exact."""
+    return (bits(x) & -(1 << (53 - digits))).bits_as(x.dtype)
+
+
+def _precise_log(x: Reg) -> tuple[Reg, Reg]:
+    """The logarithm of a float64 as a sum of two, with ten more bits than one could hold."""
+    k, f = logarithm_parts(x)
+    divisor, divisor_error = _two_sum(2.0, f)
+    s = f / divisor
+    head, divisor_head = _head(s, 13), _head(divisor, 26)
+    tail = ((f - head * divisor_head) - head * ((divisor - divisor_head) + divisor_error)) / divisor
+    # log(1 + f) is 2s + 2s**3 / 3 + ..., and the first two terms are exact for the head of s.
+    third, cube, z = _pieces(Fraction(2, 3), 13, 2), head * head * head, s * s
+    rest = z * z * s * polynomial(z, [2 / n for n in range(5, 27, 2)])
+    rest += third[1] * cube + tail * (2 / 3) * (z + s * head + head * head) + 2 * tail
+    near, near_error = _two_sum(2 * head, third[0] * cube)
+    high, low = _ln2(x)
+    total, error = _two_sum(k * high, near)
+    return _two_sum(total, error + (k * low + (near_error + rest)))
+
+
+@subroutine
+def power(x: Reg, y: Reg) -> Reg:
+    size, wide = abs(x).to(FLOAT64), y.to(FLOAT64)
+    if x.dtype == FLOAT32:
+        result = exponential(log(size) * wide).to(FLOAT32)
+    else:
+        high, low = _precise_log(size)
+        head, y_head = _head(high, 26), _head(y, 26)
+        product, error = _two_sum(head * y_head, head * (y - y_head) + ((high - head) + low) * y)
+        result = exponential(product, select(abs(product) < 760, error, 0))
+    is_whole = intrinsic("floor", y) == y
+    is_odd = is_whole & (intrinsic("floor", y * 0.5) != y * 0.5)
+    result = select(x < 0, select(is_odd, -result, select(is_whole, result, np.nan)), result)
+    is_special = ~((size > 0) & (size < np.inf) & (abs(wide) < 2.0**64))
+    exact = lambda: [select(is_special, library("pow")(x, y), result)]  # noqa: E731
+    return branch(rarely(any_lane(is_special)), exact, lambda: [result])[0]
+
+
 def _sine(name: str, x: Reg, quarter_turns: int) -> Reg:
     wide = x.to(FLOAT64)
     k, r = _reduced(wide, _HALF_PI, _pieces(_HALF_PI, 32, 3))

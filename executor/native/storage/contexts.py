@@ -1,38 +1,10 @@
 """The contexts that calls run in. One that is idle keeps its memory for the next call."""
 
 import ctypes
-import os
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 
 from executor.native.storage import runtime
-from pir.errors import InputError
 
 _KEPT_BYTES = 1 << 30
-_UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-@cache
-def _default_limit() -> int:
-    """Half of what there is, so that pir gives up before the system kills the process."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits) // 2
-
-
-def memory_limit() -> int:
-    """The most bytes that one call may hold."""
-    text = os.environ.get("PIR_MEMORY_LIMIT", "").strip().upper()
-    if not text:
-        return _default_limit()
-    digits = text.rstrip("KMG")
-    if not digits.isdecimal() or len(text) > len(digits) + 1:
-        raise InputError(f"expected PIR_MEMORY_LIMIT to be like 500M or 8G, found {text!r}")
-    return min(int(digits) * _UNITS.get(text[-1], 1), 1 << 60)
 
 
 class Context:
@@ -40,16 +12,28 @@ class Context:
         self.words = (ctypes.c_int64 * runtime.CONTEXT_WORDS)()
         self.address = ctypes.addressof(self.words)
         self.kept: list[object] = []
+        self.helpers: list[Context] = []
         self.words[runtime.REFERENCES.number] = 1 << 60
         self.words[runtime.KEPT.number] = id(self.kept)
 
+    def hire(self, threads: int) -> None:
+        """Provide a context for each thread that the next call may use."""
+        if len(self.helpers) < threads:
+            self.helpers += [Context() for _ in range(threads - len(self.helpers))]
+            self._addresses = (ctypes.c_void_p * threads)(*(x.address for x in self.helpers))
+            self.words[runtime.HELPERS.number] = ctypes.addressof(self._addresses)
+        self.words[runtime.THREADS.number] = threads
+
     @property
     def held(self) -> int:
-        return int(self.words[runtime.HELD.number])
+        own: int = self.words[runtime.HELD.number]
+        return own + sum([helper.held for helper in self.helpers]) if self.helpers else own
 
     def trim(self, everything: bool) -> None:
         trim = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)(runtime.trim.address)
-        trim(self.address, everything)
+        for context in (self, *self.helpers):
+            trim(context.address, everything)
+            context.kept.clear()
 
     def take_fault(self) -> tuple[int, list[int]]:
         """The number of the fault that the code noted, or 0, and its details."""

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from attrs import frozen
 
@@ -16,40 +16,41 @@ NO = constant(False, BOOL)
 
 @frozen(eq=False)
 class Position:
-    """Lane `n` is at `start + n * step`. Where they follow no such rule, `start` is a vector."""
+    """Each lane is at `start` plus its offset. Lanes that follow no fixed pattern have a vector."""
 
     start: Reg
-    step: int = 0
-    lanes: int = 1
-
-    @staticmethod
-    def of(x: Reg) -> "Position":
-        return Position(x, 0, x.lanes)
+    offsets: tuple[int, ...] = ()
 
     @staticmethod
     def run(start: Reg, lanes: int) -> "Position":
-        return Position(start, int(lanes > 1), lanes)
+        return Position(start, tuple(range(lanes)) if lanes > 1 else ())
+
+    @property
+    def lanes(self) -> int:
+        return len(self.offsets) or self.start.lanes
+
+    @property
+    def is_run(self) -> bool:
+        return self.offsets == tuple(range(self.lanes))
 
     @property
     def each(self) -> Reg:
         """The place of every lane."""
-        if not self.step:
-            return self.start
-        return self.start + vector([n * self.step for n in range(self.lanes)], INT64)
+        return self.start + vector(self.offsets, INT64) if self.offsets else self.start
 
     def __add__(self, other: "Position | Reg") -> "Position":
-        other = other if isinstance(other, Position) else Position.of(other)
+        other = other if isinstance(other, Position) else Position(other)
         if max(self.start.lanes, other.start.lanes) > 1:
-            return Position.of(self.each + other.each)
-        step = self.step + other.step
-        return Position(self.start + other.start, step, max(self.lanes, other.lanes) if step else 1)
+            return Position(self.each + other.each)
+        offsets = tuple(map(operator.add, self.offsets, other.offsets))
+        return Position(self.start + other.start, offsets or self.offsets or other.offsets)
 
     def __mul__(self, factor: Reg) -> "Position":
         if factor.known == 0:
             return ORIGIN
-        if not self.step or factor.known is None:
-            return Position.of(self.each * factor)
-        return Position(self.start * factor, self.step * factor.known, self.lanes)
+        if factor.known is None:
+            return Position(self.each * factor)
+        return Position(self.start * factor, tuple(n * factor.known for n in self.offsets))
 
 
 ORIGIN = Position(constant(0))
@@ -80,6 +81,14 @@ def last_long_axis(shape: Sequence[Reg]) -> int | None:
     return max((axis for axis, size in enumerate(shape) if size.known != 1), default=None)
 
 
+class Share(NamedTuple):
+    """The part of a sweep that one task takes: `length` places along `axis`, or up to its end."""
+
+    axis: int
+    start: Reg
+    length: int
+
+
 @frozen(eq=False)
 class Sweep:
     """A way to visit every element of a shape: `lanes` at a time along one axis."""
@@ -93,13 +102,29 @@ class Sweep:
     """How many vectors at each end of that axis get code of their own, with known positions."""
     unrolled: Sequence[int] = ()
     """The axes that get no loop."""
+    short: int | None = None
+    """A later axis, too short to fill a vector. It gets no loop: `tile` adds all of it."""
+    share: Share | None = None
 
     def __iter__(self) -> Iterator[Index]:
-        return self.over(range(len(self.shape)))
+        return map(self.tile, self.over(range(len(self.shape))))
 
     def over(self, axes: Sequence[int], fixed: Index | None = None) -> Iterator[Index]:
         """Loop over these axes, the first outermost. The others stay as in `fixed`."""
-        return self._nest(axes, dict(enumerate(fixed or ())))
+        return self._nest([a for a in axes if a != self.short], dict(enumerate(fixed or ())))
+
+    @property
+    def width(self) -> int:
+        return 1 if self.short is None else self.shape[self.short].known or 1
+
+    def tile(self, index: Index) -> Index:
+        """The index with each of its lanes widened to a whole row of the short axis."""
+        if self.short is None or self.axis is None:
+            return index
+        tiled, rows, row = list(index), index[self.axis], range(self.width)
+        tiled[self.axis] = Position(rows.start, tuple(n for n in rows.offsets for _ in row))
+        tiled[self.short] = Position(constant(0), tuple(row) * rows.lanes)
+        return tiled
 
     def _nest(self, axes: Sequence[int], fixed: Mapping[int, Position]) -> Iterator[Index]:
         if not axes:
@@ -109,21 +134,25 @@ class Sweep:
             yield from self._nest(axes[1:], {**fixed, axes[0]: position})
 
     def _along(self, axis: int) -> Iterator[Position]:
-        size = self.shape[axis]
+        start, stop = constant(0), self.shape[axis]
         lanes, edge = (self.lanes, self.edge) if axis == self.axis else (1, 0)
-        if size.known is None or (lanes > 1 and self.scalar.known != 0):
-            whole = select(self.scalar, 0, size // lanes * lanes) if lanes > 1 else constant(0)
-            yield from (Position.run(i, lanes) for i in counting(0, whole, lanes))
-            yield from map(Position, counting(whole, size))
+        if self.share and self.share.axis == axis:
+            start, end = self.share.start, self.share.start + self.share.length
+            stop = select(end < stop, end, stop)
+        if stop.known is None or (lanes > 1 and self.scalar.known != 0):
+            whole = select(self.scalar, start, stop // lanes * lanes) if lanes > 1 else start
+            yield from _runs(counting(start, whole, lanes), lanes)
+            yield from _runs(counting(whole, stop), 1)
             return
-        n = size.known
+        n = stop.known
         starts = range(0, n, lanes)
-        inner = starts[edge : max(edge, n // lanes - edge)] if axis not in self.unrolled else ()
-        if len(inner) < 2:
-            inner = starts[:0]
-        for start in starts[:edge] if inner else ():
-            yield Position.run(constant(start), lanes)
-        if inner:
-            yield from (Position.run(i, lanes) for i in counting(inner[0], inner[-1] + 1, lanes))
-        for start in starts[edge + len(inner) :] if inner else starts:
-            yield Position.run(constant(start), min(lanes, n - start))
+        looped = starts[edge : max(edge, n // lanes - edge)]
+        if len(looped) > 1 and axis not in self.unrolled:
+            yield from _runs(map(constant, starts[:edge]), lanes)
+            yield from _runs(counting(looped[0], looped[-1] + 1, lanes), lanes)
+            starts = starts[edge + len(looped) :]
+        yield from (Position.run(constant(i), min(lanes, n - i)) for i in starts)
+
+
+def _runs(starts: Iterable[Reg], lanes: int) -> Iterator[Position]:
+    return (Position.run(start, lanes) for start in starts)

@@ -36,9 +36,9 @@ HEADER_BYTES = 64
 
 # A context starts with the header of an empty block that is never freed. That block stands as
 # the owner of memory that is someone else's, and as the storage of an empty list.
-FAULT, HELD, LIMIT, _NEXT_POLL = map(Word, range(8, 12))
-KEPT, _BLOCKS = Word(12, POINTER), Word(13, POINTER)
-DETAILS, _FREE = Word(16), Word(96, POINTER)
+FAULT, HELD, LIMIT, THREADS, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 14))
+KEPT, HELPERS, BATCH, _BLOCKS = (Word(n, POINTER) for n in range(14, 18))
+DETAILS, _FREE = Word(24), Word(160, POINTER)
 _SIZE_CLASSES = 256
 CONTEXT_WORDS = _FREE.number + _SIZE_CLASSES
 
@@ -72,8 +72,12 @@ class Routine:
         flow.define(self._name, parameters, lambda _, *given: self._body(*given), "", "noinline")
 
     def __call__(self, *arguments: Operand) -> Reg:
-        callee = f"@{self._name}" if self in module().symbols else self.address
-        return call(callee, self._result, CONTEXT, *(alike(x)[0] for x in arguments))
+        return call(self.callee, self._result, CONTEXT, *(alike(x)[0] for x in arguments))
+
+    @property
+    def callee(self) -> Reg:
+        is_here = self in module().symbols
+        return Reg(f"@{self._name}", POINTER) if is_here else constant(self.address, POINTER)
 
     @cached_property
     def address(self) -> int:
@@ -229,7 +233,9 @@ def reserve(block: Reg, length: Reg, room: Reg, stride: Reg, owners: Reg) -> Reg
 
 @routine(BOOL)
 def poll() -> Reg:
-    """Whether to stop: a signal's handler has raised. The GIL is taken only now and then."""
+    """Whether to stop, as when a signal's handler has raised. It seldom takes the GIL."""
+    with when(IS_CALLED_OFF(CONTEXT).get() != 0):
+        leave(constant(True, BOOL))
     now = local(INT64, 2)
     call("clock_gettime", INT32, constant(time.CLOCK_MONOTONIC, INT32), now)
     nanoseconds = Word(0)(now).get() * 10**9 + Word(1)(now).get()

@@ -28,7 +28,8 @@ from pir.ir.types import DYNAMIC, FLOAT64, MAX_SIZE, DType, TensorType
 SMALL = 32
 """A tensor of a static size up to this has no block, and mostly lives in registers."""
 
-_WIDEST_STEP = 4
+_SPARSEST = 4
+"""Lanes up to this far apart are read by one load and a shuffle."""
 
 
 def is_small(type: TensorType) -> bool:
@@ -89,7 +90,7 @@ class Lazy(Tensor):
 
     def at(self, index: Index) -> Reg:
         with blaming(self._op):
-            key = (self, *((p.start.text, p.step, p.lanes) for p in index))
+            key = (self, *((p.start.text, p.offsets) for p in index))
             return once(key, lambda: self._element(index))
 
 
@@ -122,11 +123,10 @@ class Buffer(Tensor):
 
     def at(self, index: Index) -> Reg:
         place, raw = self._place(index), half.BITS if self.dtype == FLOAT16 else self.dtype
-        if 0 < abs(place.step) <= _WIDEST_STEP:
-            steps = [n * place.step for n in range(place.lanes)]
-            first = offset(self.data, place.start + min(steps), raw)
-            x = load(first, raw, max(steps) - min(steps) + 1)
-            x = x if place.step == 1 else shuffle(x, [n - min(steps) for n in steps])
+        first, last = min(place.offsets, default=0), max(place.offsets, default=0)
+        if place.offsets and last - first < _SPARSEST * place.lanes:
+            x = load(offset(self.data, place.start + first, raw), raw, last - first + 1)
+            x = x if place.is_run else shuffle(x, [n - first for n in place.offsets])
         else:
             x = load(offset(self.data, place.each, raw), raw, place.lanes)
         return half.unpack(x) if self.dtype == FLOAT16 else x
@@ -134,7 +134,7 @@ class Buffer(Tensor):
     def put(self, index: Index, x: Reg) -> None:
         place = self._place(index)
         x = splat(half.pack(x) if self.dtype == FLOAT16 else x, lanes_of(index))
-        store(offset(self.data, place.start if place.step == 1 else place.each, self.dtype), x)
+        store(offset(self.data, place.start if place.is_run else place.each, self.dtype), x)
 
     def shared(self) -> "Buffer":
         if self.owner is None:

@@ -1,0 +1,137 @@
+"""What runs on threads: the lanes of a `vmap`, and the rows of a large kernel."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from attrs import evolve
+
+from executor.native.kernel import sweep_of, write_loop
+from executor.native.llvm.code import blaming
+from executor.native.llvm.registers import Reg, constant, select
+from executor.native.ops.forms import FORMS
+from executor.native.schedule import Kernel
+from executor.native.storage.positions import Share, Sweep
+from executor.native.storage.runtime import CONTEXT
+from executor.native.storage.tensors import Buffer, Scalar, Tensor, stored
+from executor.native.storage.threads import in_parallel
+from executor.native.storage.values import from_parts, to_parts
+from pir.dialects.cf.control import WHILE
+from pir.dialects.cf.lanes import Lanes, lanes_of
+from pir.ir import Operation, Value, types_of
+from pir.ir.types import BOOL, TensorType
+
+_WORTH_THREADS = 3_000_000
+"""In instructions on one element each: about 0.3 ms."""
+_TASK_ELEMENTS = 4096
+_LOOP_TRIPS = 100
+"""A guess at how long a loop inside a lane runs."""
+
+Task = Callable[[Reg, dict[Value, Any], list[Buffer]], None]
+
+
+def _run(
+    count: Reg, is_large: Reg, reads: Mapping[Value, Tensor], targets: Sequence[Buffer], task: Task
+) -> None:
+    """A task gets its number, and views of the tensors to read and of those to write to."""
+    shared = {x: tensor for x, tensor in reads.items() if not _is_constant(tensor)}
+    parts = to_parts(shared.values(), types_of(shared))
+    places = [reg for x in targets for reg in (x.data, *x.shape)]
+
+    def enter(i: Reg, *given: Reg) -> None:
+        values = {**reads, **dict(zip(shared, from_parts(given, types_of(shared)), strict=True))}
+        for x in values.values():
+            if isinstance(x, Buffer) and x.owner is not None:
+                x.owner = CONTEXT  # the block's count is the caller's alone
+        rest, views = iter(given[len(parts) :]), []
+        for x in targets:
+            data, *shape = (next(rest) for _ in range(1 + len(x.shape)))
+            shape = [m if m.known is not None else n for m, n in zip(x.shape, shape, strict=True)]
+            views.append(Buffer(x.dtype, shape, data, None))
+        task(i, values, views)
+
+    in_parallel(count, is_large, [*parts, *places], enter)
+
+
+def _is_constant(x: Tensor) -> bool:
+    return isinstance(x, Scalar) and not x.reg.text.startswith("%")
+
+
+def run_kernel(
+    kernel: Kernel,
+    tensors: Mapping[Value, Tensor],
+    results: Mapping[Value, Buffer],
+    fuse: Callable[[Mapping[Value, Any]], Mapping[Value, Tensor]],
+) -> None:
+    """`fuse` makes the kernel's lazy tensors anew, from those that it reads."""
+    sweep = sweep_of(kernel, tensors)
+    split = _split(kernel, sweep)
+    if split is None:
+        write_loop(kernel, sweep, tensors, results)
+        return
+    axis, length = split
+
+    def task(i: Reg, reads: dict[Value, Any], views: list[Buffer]) -> None:
+        share = evolve(sweep, share=Share(axis, i * length, length))
+        write_loop(kernel, share, fuse(reads), dict(zip(results, views, strict=True)))
+
+    count = (sweep.shape[axis] + (length - 1)) // length
+    reads = {x: tensors[x] for x in kernel.reads}
+    _run(count, constant(True, BOOL), reads, list(results.values()), task)
+
+
+def _split(kernel: Kernel, sweep: Sweep) -> tuple[int, int] | None:
+    """The axis to share out, and how much of it makes a task. No total is ever split."""
+    size = kernel.swept[0].tensor.size
+    if size * (kernel.work + 2 * len(kernel.swept)) < _WORTH_THREADS or sweep.scalar.known != 0:
+        return None
+    for axis, n in enumerate(x.known or 0 for x in sweep.shape):
+        is_whole = axis == sweep.short or (axis == sweep.axis and sweep.edge)
+        length = -(-_TASK_ELEMENTS * n // size)
+        length += -length % sweep.lanes if axis == sweep.axis else 0
+        if axis not in kernel.axes and not is_whole and n >= 4 * length:
+            return axis, length
+    return None
+
+
+def threaded_lanes(loop: Operation) -> Lanes | None:
+    lanes = lanes_of(loop)
+    if lanes is None or not all(isinstance(x.type, TensorType) for x in loop.captures()):
+        return None
+    # A plain loop that fills a small array keeps its state in registers.
+    is_long = _work(loop.regions[0].ops) >= 2000
+    return lanes if is_long else None
+
+
+def _work(ops: Sequence[Operation]) -> int:
+    total = 0
+    for op in ops:
+        inner = sum(_work(region.ops) for region in op.regions)
+        tensors = [x.type for x in op.results if isinstance(x.type, TensorType)]
+        elements = max((t.size if t.is_static else 1000 for t in tensors), default=1)
+        own = 0 if op.regions or op.name == "tensor.index_set" else max(elements, 10)
+        total += own + inner * (_LOOP_TRIPS if op.definition is WHILE else 1)
+    return total
+
+
+def run_lanes(
+    loop: Operation,
+    lanes: Lanes,
+    is_entered: Reg,
+    captures: Mapping[Value, Tensor],
+    state: Sequence[Tensor],
+    lane: Callable[[dict[Value, Any]], Sequence[Tensor]],
+) -> list[Tensor]:
+    """`lane` takes the captured values and the counter, and gives the row for each write."""
+    (body,), stop = loop.regions, captures[lanes.stop].item
+    count = select(is_entered, select(stop > 1, stop, 1), 0)
+    targets = [x.unshared() if isinstance(x, Buffer) else stored(x) for x in state]
+
+    def task(i: Reg, values: dict[Value, Any], views: list[Buffer]) -> None:
+        rows = lane({**values, body.arguments[0]: Scalar(i)})
+        for write, view, row in zip(lanes.writes, views, rows, strict=True):
+            with blaming(write):
+                FORMS[write.name].write(write, view, row, Scalar(i))
+            row.release()
+
+    _run(count, count > _WORTH_THREADS // _work(body.ops), captures, targets, task)
+    return [Scalar(count), *targets]
