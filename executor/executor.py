@@ -12,6 +12,7 @@ from pir.ir.types import TensorType, Type
 from pir.passes import lower, optimize
 from pir.passes.inlining import inline_rules
 from pir.passes.specialization import specialize
+from pir.passes.trip_limit import limit_trips
 
 Compiled: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 """Takes one value for each input, of exactly its type, and gives the outputs in order."""
@@ -45,13 +46,25 @@ class Executor:
     """A program, ready to run any number of times.
 
     It is compiled once for each set of input shapes. With `optimize=False` the engine gets the
-    program as it stands, with none of the passes run on it.
+    program as it stands, with none of the passes run on it. With `max_trips`, a loop that would
+    take more trips than that is an error.
     """
 
-    def __init__(self, program: Program, engine: str = "native", *, optimize: bool = True) -> None:
+    def __init__(
+        self,
+        program: Program,
+        engine: str = "native",
+        *,
+        optimize: bool = True,
+        max_trips: int | None = None,
+    ) -> None:
         check_engine(engine)
         verify(program)
         program = lower(program)
+        if max_trips is not None:
+            if not isinstance(max_trips, int) or not 0 <= max_trips < 2**63:
+                raise InputError(f"expected max_trips to be a count, found {max_trips!r}")
+            program = limit_trips(inline_rules(program), max_trips)
         self._inputs, self._outputs = program.inputs, list(program.outputs)
 
         @lru_cache(_SHAPES_KEPT)

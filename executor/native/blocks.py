@@ -8,12 +8,12 @@ from executor.native import callbacks
 from executor.native.kernel import make_room
 from executor.native.llvm.code import blaming
 from executor.native.llvm.flow import branch, repeat
-from executor.native.llvm.registers import Reg
+from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.forms import FORMS
 from executor.native.ops.shapes import reshaped
 from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
 from executor.native.schedule import Kernel, Single, is_reduction, schedule
-from executor.native.storage.faults import TANK, outlined, pass_on, poll, require, spend
+from executor.native.storage.faults import TANK, on_trip, outlined, pass_on, poll, require, spend
 from executor.native.storage.tensors import Scalar, Tensor
 from executor.native.storage.values import Held, from_parts, settle, to_parts
 from executor.ownership import lifetimes
@@ -144,17 +144,18 @@ class Writer:
     def _loop(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
         (body,), types = op.regions, types_of(op.results)
 
-        def trip(*state: Reg) -> list[Reg]:
+        def trip(number: Reg, *state: Reg) -> list[Reg]:
             self.values.update(zip(body.arguments, from_parts(state, types), strict=True))
-            condition, *after = self.region(body, body.arguments, body.yielded)
-            parts = [_truth(condition), *to_parts(after, types)]
-            condition.release()
-            poll()
+            with on_trip(number):
+                condition, *after = self.region(body, body.arguments, body.yielded)
+                parts = [_truth(condition), number + 1, *to_parts(after, types)]
+                condition.release()
+                poll()
             return parts
 
         condition = _truth(self.values[op.operands[0]])
         initial = to_parts(self._take(op.operands[1:], ending, op.captures()), types)
-        return from_parts(repeat(condition, initial, trip), types)
+        return from_parts(repeat(condition, [constant(1), *initial], trip)[1:], types)
 
     def _lanes(self, op: Operation, lanes: Lanes, ending: dict[Value, None]) -> Sequence[Held]:
         ops = [inner for inner in op.regions[0].body if inner not in lanes.writes]

@@ -10,6 +10,7 @@ from executor.native.llvm.code import blaming
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.forms import FORMS
 from executor.native.schedule import Kernel
+from executor.native.storage.faults import on_trip
 from executor.native.storage.positions import Share, Sweep
 from executor.native.storage.runtime import CONTEXT
 from executor.native.storage.tensors import Buffer, Scalar, Tensor, stored
@@ -127,11 +128,12 @@ def run_lanes(
     targets = [x.unshared() if isinstance(x, Buffer) else stored(x) for x in state]
 
     def task(i: Reg, values: dict[Value, Any], views: list[Buffer]) -> None:
-        rows = lane({**values, body.arguments[0]: Scalar(i)})
-        for write, view, row in zip(lanes.writes, views, rows, strict=True):
-            with blaming(write):
-                FORMS[write.name].write(write, view, row, Scalar(i))
-            row.release()
+        with on_trip(i + 1):
+            rows = lane({**values, body.arguments[0]: Scalar(i)})
+            for write, view, row in zip(lanes.writes, views, rows, strict=True):
+                with blaming(write):
+                    FORMS[write.name].write(write, view, row, Scalar(i))
+                row.release()
 
     _run(count, count > _WORTH_THREADS // _work(body.ops), captures, targets, task)
     return [Scalar(count), *targets]

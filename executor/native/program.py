@@ -4,17 +4,19 @@ import ctypes
 from collections.abc import Sequence
 from typing import Any
 
+from executor import settings
 from executor.native.blocks import Writer
 from executor.native.llvm import flow
 from executor.native.llvm.code import Module, writing
 from executor.native.llvm.machine import MachineCode, new_module
 from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg
-from executor.native.storage import contexts, objects, runtime, settings
+from executor.native.storage import contexts, objects, runtime
 from executor.native.storage.faults import fallible, outlined, pass_on
 from executor.native.storage.runtime import CONTEXT, python
 from executor.native.storage.values import from_parts, to_parts
-from pir.errors import OutOfMemoryError
+from executor.trips import on_trip
+from pir.errors import Error, OutOfMemoryError
 from pir.ir import Program, types_of
 
 # It is entered with the GIL, so that ctypes raises whatever exception it leaves behind.
@@ -64,14 +66,15 @@ class NativeProgram:
             if self._threads:
                 context.hire(self._threads)
             if self._main(context.address, inputs) & 1:
-                number, details = context.take_fault()
-                raise self._faults[number - 1].error(details)
+                fault = self._faults[context.take(runtime.FAULT) - 1]
+                raise fault.error(context.words[runtime.DETAILS.number :])
             has_failed = False
             outputs: Any = context.kept[-1]
             return list(outputs)
+        except Error as error:
+            trip = context.take(runtime.TRIP)
+            raise on_trip(error, trip) if trip else error from None
         except MemoryError as error:
-            if isinstance(error, OutOfMemoryError):
-                raise
             raise OutOfMemoryError(str(error) or "out of memory") from None
         finally:
             contexts.give_back(context, has_failed)

@@ -1,8 +1,9 @@
 """The engine's own mathematical functions, against NumPy's in a wider type."""
 
+import math
+
 import numpy as np
 import pytest
-import scipy.special
 
 import pir
 import pir.numpy as xp
@@ -39,7 +40,7 @@ def assert_same_bits(found, expected):
 def test_within_four_ulps_and_exact_on_special_values(name, dtype):
     ours = pir.special.erf if name == "erf" else getattr(xp, name)
     wide = np.float64 if name == "erf" else np.longdouble
-    theirs = scipy.special.erf if name == "erf" else getattr(np, name)
+    theirs = np.vectorize(math.erf) if name == "erf" else getattr(np, name)
     x, special = samples(dtype), np.array(SPECIAL[: 5 + 2 * (name == "log")], dtype)
     found, at_special = pir.jit(lambda x, y: (ours(x), ours(y)))(x, special)
     with np.errstate(all="ignore"):

@@ -21,6 +21,8 @@ class Function:
         self.known: dict[Hashable, Any] = {}
         """What has been computed on every path to here, and need not be again."""
         self.fuel: Any = None
+        self.on_failure = "failed"
+        """The label that code jumps to when it gives up."""
 
 
 class Module:

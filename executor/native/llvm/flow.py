@@ -125,6 +125,25 @@ def counting(start: Operand, stop: Operand, step: int = 1) -> Iterator[Reg]:
         loop.repeat(after < stop, [after])
 
 
+def jump(label: str, condition: Reg | None = None) -> None:
+    after = module().name("b")
+    _fork(constant(True, BOOL) if condition is None else condition, label, after)
+    _enter(after)
+
+
+@contextmanager
+def aside(label: str) -> Iterator[None]:
+    """Code that only a `jump` reaches. It may use only what was computed before every jump."""
+    after, function = module().name("b"), module().function
+    write(f"br label %{after}")
+    _enter(label)
+    outer, function.known = function.known, {}
+    yield
+    function.known = outer
+    write("unreachable")
+    _enter(after)
+
+
 def leave(result: Reg | None = None) -> None:
     """Return from the function."""
     write(f"ret {'void' if result is None else result}")

@@ -1,8 +1,12 @@
 """The C functions that SciPy and NumPy export, by address."""
 
 import ctypes
+import os
+import sys
 from functools import cache
 from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from typing import Any
 
 _name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
@@ -18,9 +22,23 @@ def _address(capsule: Any) -> int:
 
 
 @cache
+def _extension(name: str) -> Any:
+    """Load BLAS or LAPACK without the rest of `scipy.linalg`, which takes ten times as long."""
+    if name.startswith("scipy.linalg.") and "scipy.linalg" not in sys.modules:
+        folders = [os.path.join(path, "linalg") for path in import_module("scipy").__path__]
+        spec = PathFinder.find_spec(name, folders)
+        if spec is not None and spec.loader is not None:
+            extension = module_from_spec(spec)
+            spec.loader.exec_module(extension)
+            sys.modules.pop(name, None)  # so that a later import binds it in its package
+            return extension
+    return import_module(name)
+
+
+@cache
 def scipy_function(module: str, name: str, signature: str = "") -> int:
     """`signature` is the start of a C type, and picks among the versions for several dtypes."""
-    exported = import_module(f"scipy.{module}").__pyx_capi__
+    exported = _extension(f"scipy.{module}").__pyx_capi__
     versions = [name, *(f"__pyx_fuse_{n}{name}" for n in range(4))]
     capsules = (exported[version] for version in versions if version in exported)
     return _address(next(c for c in capsules if _name(c).decode().startswith(signature)))

@@ -10,6 +10,10 @@ import llvmlite.binding as llvm
 from executor.native.llvm.code import Module
 
 _LOCK = threading.RLock()
+# A child must not inherit LLVM in the middle of another thread's work.
+os.register_at_fork(
+    before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
+)
 
 
 class Target(NamedTuple):

@@ -1,5 +1,6 @@
 """Native forms of the elementwise ops: for each, one function of registers."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +17,7 @@ from executor.native.ops.transcendental import lane_by_lane, library
 from executor.native.storage import half
 from executor.native.storage.tensors import Lazy, Scalar, Tensor
 from pir.dialects.tensor.constants import number_of
+from pir.dialects.tensor.random import threefry
 from pir.ir import Operation
 from pir.ir.types import BOOL, FLOAT64
 
@@ -52,6 +54,11 @@ def _next_half(a: Reg, b: Reg) -> Reg:
         a == 0, (half.pack(b) & 0x8000) + 1, select((a < b) == (a > 0), now + 1, now - 1)
     )
     return select(is_nan(a) | is_nan(b), a + b, select(a == b, a, half.unpack(moved)))
+
+
+def _log_add_exp(a: Reg, b: Reg) -> Reg:
+    excess = library("log1p")(transcendental.exp(-abs(a - b)))
+    return select(a == b, a + math.log(2), arithmetic.maximum(a, b) + excess)
 
 
 def _power(a: Reg, b: Reg) -> Reg:
@@ -97,11 +104,14 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     "bitwise_left_shift": arithmetic.shift_left,
     "bitwise_right_shift": arithmetic.shift_right,
     **{name: getattr(transcendental, name) for name in ("exp", "log", "tanh", "sin", "cos")},
+    "erf": transcendental.erf,
+    "logaddexp": _log_add_exp,
+    "threefry": partial(threefry, astype=Reg.to),
     "expit": lambda x: 1 / (1 + transcendental.exp(-x)),
     **{
         name: library(name)
         for name in (
-            *("expm1", "log1p", "log2", "log10", "hypot", "nextafter", "erf", "erfc"),
+            *("expm1", "log1p", "log2", "log10", "hypot", "nextafter", "erfc"),
             *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh"),
         )
     },

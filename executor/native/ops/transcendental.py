@@ -1,6 +1,6 @@
 """The common mathematical functions, in arithmetic that vectorises and needs no library.
 
-Each reduces its argument and sums a Taylor series, to within 4 units in the last place. A scalar
+Each reduces its argument and sums a series, to within 4 units in the last place. A scalar
 and a lane of a vector get the same bits, so a result does not depend on how a loop was split.
 """
 
@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from decimal import Context
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -185,6 +185,38 @@ def power(x: Reg, y: Reg) -> Reg:
     is_special = ~((size > 0) & (size < np.inf) & (abs(wide) < 2.0**64))
     exact = lambda: [select(is_special, library("pow")(x, y), result)]  # noqa: E731
     return branch(rarely(any_lane(is_special)), exact, lambda: [result])[0]
+
+
+@cache
+def _erfc_series(largest: float, degree: int) -> list[float]:
+    """`erfc(x) * exp(x**2)` from 1 to `largest`, as a polynomial in `_erfc_variable`."""
+
+    def scaled(t: float) -> float:
+        x = 1 / (1 / 3 + (t + 1) / 2 * (1 / (largest + 2) - 1 / 3)) - 2
+        return math.erfc(x) * math.exp(x * x)
+
+    nodes = np.cos(np.linspace(0, np.pi, 64))
+    powers, values = np.vander(nodes, degree + 1, increasing=True), np.vectorize(scaled)(nodes)
+    series = np.zeros(degree + 1)
+    for _ in range(2):  # the second fit takes up the rounding errors of the first
+        series += np.linalg.lstsq(powers, values - powers @ series)[0]
+    return list(series)
+
+
+def _erfc_variable(x: Reg, largest: float) -> Reg:
+    slope = 2 / (1 / (largest + 2) - 1 / 3)
+    return slope / (x + 2) - (slope / 3 + 1)
+
+
+@subroutine
+def erf(x: Reg) -> Reg:
+    terms, largest, degree = (11, 4.0, 6) if x.dtype == FLOAT32 else (19, 6.0, 16)
+    series = [(-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(terms)]
+    first, *rest = (c * 2 / math.sqrt(math.pi) for c in series)
+    near = x + x * polynomial(x * x, [first - 1, *rest])
+    size = select(abs(x) > largest, largest, abs(x))
+    scaled = polynomial(_erfc_variable(size, largest), _erfc_series(largest, degree))
+    return select(size < 1, near, intrinsic("copysign", 1 - exp(-size * size) * scaled, x))
 
 
 def _sine(name: str, x: Reg, quarter_turns: int) -> Reg:

@@ -2,6 +2,7 @@
 
 import ctypes
 
+from executor.native.llvm.memory import Word
 from executor.native.storage import runtime
 
 _KEPT_BYTES = 1 << 30
@@ -35,10 +36,11 @@ class Context:
             trim(context.address, everything)
             context.kept.clear()
 
-    def take_fault(self) -> tuple[int, list[int]]:
-        """The number of the fault that the code noted, or 0, and its details."""
-        number, self.words[runtime.FAULT.number] = self.words[runtime.FAULT.number], 0
-        return number, self.words[runtime.DETAILS.number :]
+    def take(self, word: Word) -> int:
+        """Read a word that compiled code has noted, and clear it."""
+        noted: int = self.words[word.number]
+        self.words[word.number] = 0
+        return noted
 
 
 _IDLE: list[Context] = []
@@ -55,6 +57,7 @@ def give_back(context: Context, has_failed: bool) -> None:
     context.kept.clear()
     if has_failed or context.held > _KEPT_BYTES:
         context.trim(everything=True)
+        context.take(runtime.TRIP)
     _IDLE.append(context)
 
 

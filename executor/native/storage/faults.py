@@ -1,13 +1,14 @@
 """How compiled code gives up: it notes a number and a few sizes, and each function returns true."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from executor.native.llvm import flow
 from executor.native.llvm.code import module, once
 from executor.native.llvm.flow import leave, rarely, when
 from executor.native.llvm.memory import NULL, Cell, Layout, local, variable
-from executor.native.llvm.registers import Reg, call, constant
+from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.storage import runtime
 from executor.native.storage.runtime import CONTEXT
 from pir.errors import Error, OutOfMemoryError
@@ -41,7 +42,7 @@ def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> N
             runtime.FAULT(CONTEXT).set(len(faults))
             for position, detail in enumerate(details):
                 runtime.DETAILS(CONTEXT, position).set(detail.to(INT64))
-            leave(_FAILED)
+            flow.jump(module().function.on_failure)
 
     if not condition.known:
         once((require, condition.text), check)
@@ -58,8 +59,20 @@ def verbatim(text: str) -> str:
 
 def pass_on(failed: Reg) -> None:
     """Give up too, if a callee has noted its fault or Python has an exception."""
-    with when(rarely(failed)):
+    flow.jump(module().function.on_failure, rarely(failed))
+
+
+@contextmanager
+def on_trip(number: Reg) -> Iterator[None]:
+    """A fault in the code written within notes this trip, unless an inner loop's is noted."""
+    function = module().function
+    outer, function.on_failure = function.on_failure, module().name("failed")
+    yield
+    with flow.aside(function.on_failure):
+        noted = runtime.TRIP(CONTEXT).get()
+        runtime.TRIP(CONTEXT).set(select(noted == 0, number, noted))
         leave(_FAILED)
+    function.on_failure = outer
 
 
 def allocated(block: Reg) -> Reg:
@@ -89,6 +102,8 @@ def fallible(body: Callable[..., None]) -> Callable[..., Reg]:
     def function(context: Reg, *parameters: Reg) -> Reg:
         module().function.fuel = variable(constant(TANK))
         body(*parameters)
+        with flow.aside(module().function.on_failure):
+            leave(_FAILED)
         return ~_FAILED
 
     return function

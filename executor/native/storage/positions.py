@@ -1,7 +1,7 @@
 """Places along an axis, a vector of them at a time, and the loops that visit them all."""
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +9,7 @@ from attrs import frozen
 
 from executor.native.llvm.flow import counting
 from executor.native.llvm.registers import Reg, constant, select, vector
+from executor.native.storage.faults import poll, spend
 from pir.ir.types import BOOL, INT64
 
 NO = constant(False, BOOL)
@@ -132,6 +133,17 @@ class Sweep:
             return
         for position in self._along(axes[0]):
             yield from self._nest(axes[1:], {**fixed, axes[0]: position})
+            if self._is_endless(axes[0], inner := self._inside({*fixed, axes[0]} - {*axes[1:]})):
+                spend(inner)
+                poll()
+
+    def _inside(self, outer: Collection[int]) -> Reg:
+        return product([size for axis, size in enumerate(self.shape) if axis not in outer])
+
+    def _is_endless(self, axis: int, inner: Reg) -> bool:
+        """Whether a loop over this axis might keep Ctrl-C waiting, and does enough to ask."""
+        is_short = self.shape[axis].known == 1 or (inner < 64).known
+        return not is_short and not (product(self.shape) < 1 << 24).known
 
     def _along(self, axis: int) -> Iterator[Position]:
         start, stop = constant(0), self.shape[axis]

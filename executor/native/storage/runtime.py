@@ -36,8 +36,8 @@ HEADER_BYTES = 64
 
 # A context starts with the header of an empty block that is never freed. That block stands as
 # the owner of memory that is someone else's, and as the storage of an empty list.
-FAULT, HELD, LIMIT, THREADS, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 14))
-KEPT, HELPERS, BATCH, _BLOCKS = (Word(n, POINTER) for n in range(14, 18))
+FAULT, TRIP, HELD, LIMIT, THREADS, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 15))
+KEPT, HELPERS, BATCH, _BLOCKS = (Word(n, POINTER) for n in range(15, 19))
 DETAILS, _FREE = Word(24), Word(160, POINTER)
 _SIZE_CLASSES = 256
 CONTEXT_WORDS = _FREE.number + _SIZE_CLASSES

@@ -46,7 +46,6 @@ def work() -> Reg:
     batch = runtime.BATCH(CONTEXT).get()
     with when(call(_WORKER(batch).get(), BOOL, CONTEXT, batch)):
         _call_off(batch)
-        runtime.FAULT(CONTEXT).set(0)
         runtime.trim(_YES)
     _RUNNING(batch).add_atomically(-1)
     return NULL
