@@ -9,7 +9,8 @@ A row is the kind of its result, the kinds of its operands, and a Python express
     y  the kind of x, or one that broadcasts to it
 
 `{c}` is a random constant. An expression should be defined for all operands, and keep values of
-about 1 at about 1. `oracle.py` defines the names that it may use. Compare floats with `less`.
+about 1 at about 1. `oracle.py` and `extended.py` define the names that it may use. Compare floats
+with `less`.
 """
 
 from typing import NamedTuple
@@ -98,6 +99,37 @@ d  ss   xp.stack([{0}, {1}])
 d  dd   xp.mean({0}[:, None] * {1}[:7], axis=1)
 d  d    {0} * {0}[::-1]
 d  si   {0} * xp.sin(real(xp.arange(1 + {1} % 40)))
+
+x  x    xp.special.erf(xp.sin({0})) - xp.special.erfc(xp.cos({0}))
+x  x    xp.special.erfinv(0.75 * xp.sin({0}))
+x  x    xp.special.gammaln(2 + xp.sin({0}))
+x  x    xp.special.expit({0})
+x  xy   xp.logaddexp({0}, {1}) - 1
+s  x    xp.special.logsumexp({0}) / 4
+m  m    xp.special.softmax({0}, 0)
+s  x    xp.prod(1 + xp.sin({0}) / xp.astype(xp.asarray(xp.size({0})), {0}.dtype))
+m  m    xp.cumsum({0}, 0) / N
+d  d    xp.cumprod(xp.cos({0}))
+v  v    xp.sort({0} + xp.sin(real(xp.arange(N))))
+i  v    xp.argmax({0} + xp.sin(real(xp.arange(N))))
+i  ji   xp.searchsorted(xp.cumsum({0}), {1})
+d  vs   xp.concat([{0}[less({c}, {0})], {1}[None]])
+m  m    xp.pad({0}, 1, "reflect")[2:, :-2]
+m  mi   xp.tril({0}, {1} % K) + xp.eye(N, K, dtype={0}.dtype)
+v  mmv  xp.einsum("ij,kj,k->i", {0}, {1}, {2}) / (N * K)
+v  vi   {0} * xp.noise({1}, {0})
+
+w  mw   xp.linalg.solve(xp.definite({0}), {1})
+w  mw   xp.linalg.solve_triangular(xp.definite({0}), {1})
+w  mw   xp.linalg.cholesky(xp.definite({0})) @ {1} / K
+s  m    xp.linalg.det(xp.definite({0})) ** (1 / K) / K
+s  m    xp.linalg.slogdet(xp.definite({0}))[1] / K
+w  m    xp.sin(xp.linalg.eigvalsh(xp.definite({0})))
+w  m    xp.sin(xp.linalg.svdvals(xp.triu(xp.definite({0}))))
+w  m    xp.mean(xp.linalg.qr(xp.definite({0}), "r") ** 2, axis=1) / K
+s  mm   weigh(xp.nn.conv2d({0}[None, None], {1}[None, None, :2, :2], padding=1))
+m  m    xp.nn.avg_pool2d({0}[None, None], 3, 1, 1)[0, 0]
+s  mm   weigh(xp.nn.pixel_shuffle(xp.stack([{0}, {1}, -{0}, {0}])[None], 2))
 
 i  ii   ({0} + {1}) % 11
 i  i    ({0} * 3 + 1) // 2 % 13

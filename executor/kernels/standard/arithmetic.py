@@ -33,7 +33,7 @@ def _position(name: str, device: Device, x: Any, *, axis: Shape, keepdims: bool)
 
 for _name, _ufunc in UFUNCS.items():
     portable(_name, dtypes_of(_ufunc))(partial(_call, _name.removeprefix("tensor.")))
-for _name in ("where", "matmul", "max", "min", "searchsorted"):
+for _name in ("where", "matmul", "max", "min"):
     portable(f"tensor.{_name}")(partial(_call, _name))
 for _name in ("all", "any"):
     portable(f"tensor.{_name}", [bool])(partial(_call, _name))
@@ -70,6 +70,26 @@ def _threefry(device: Device, key: Any, counter: Any) -> Any:
     return threefry(key, counter, lambda x, dtype: _astype(device, x, dtype=dtype))
 
 
+@portable("tensor.searchsorted", NUMBERS)
+def _searchsorted(device: Device, x: Any, keys: Any, *, side: str) -> Any:
+    xp = device.xp
+    numbers = x.shape[0] - int(xp.count_nonzero(x != x))
+    found = xp.searchsorted(xp.asarray(x[:numbers], copy=True), xp.reshape(keys, (-1,), copy=True), side=side)
+    found = xp.reshape(found, keys.shape)
+    return xp.where(keys == keys, found, numbers if side == "left" else x.shape[0])
+
+
+@portable("tensor.remainder", FLOATS)
+def _float_remainder(device: Device, a: Any, b: Any) -> Any:
+    return device.xp.copysign(a % b, b)
+
+
+@portable("tensor.nextafter", [np.float16])
+def _next_half(device: Device, a: Any, b: Any) -> Any:
+    """Of two zeros, NumPy gives the first in this dtype alone."""
+    return device.xp.where(a == b, a, device.xp.nextafter(a, b))
+
+
 def _divisor(xp: Any, b: Any) -> Any:
     """1 in place of the divisors at which a processor may trap: 0, and -1 for the lowest number."""
     is_risky = (b == 0) | (b == -1) if xp.iinfo(b.dtype).min else b == 0
@@ -96,7 +116,8 @@ def _pow(device: Device, a: Any, b: Any) -> Any:
 
 def _torch_special(name: str, device: Device, x: Any) -> Any:
     wide = _astype(device, x, dtype=np.dtype("float64"))
-    return device.xp.astype(getattr(device.xp.special, name)(wide), x.dtype)
+    result = device.xp.astype(getattr(device.xp.special, name)(wide), x.dtype)
+    return device.xp.where(x == -np.inf, x, result) if name == "gammaln" else result
 
 
 for _name in SCIPY_NAMES:
