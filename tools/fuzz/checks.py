@@ -14,6 +14,7 @@ from pir.dialects.builtin import INPUT, declare_input
 from pir.ir import Builder, Operation, Program, Rewriter, Value
 from pir.ir.types import DYNAMIC, TensorType
 from pir.passes import optimize
+from tools.fuzz import extended
 from tools.fuzz.generator import Case, generate
 from tools.fuzz.oracle import Estimate, Oracle, UnfitError, define
 
@@ -63,7 +64,7 @@ class Trial:
         real = self.arguments[0].dtype
         return define(
             self.source,
-            xp,
+            extended.PIR,
             less=lambda a, b: a < b,
             stop_gradient=pir.stop_gradient,
             real=lambda x: xp.asarray(x, real),

@@ -120,7 +120,9 @@ def functions(frozen: Callable[[Any], Any], check_gap: Callable[..., None]) -> d
             qr=lambda a, mode: _cholesky(a.T @ a).T,
         ),
         "nn": SimpleNamespace(
-            conv2d=lambda x, w, padding: np.einsum("nchwij,ocij->nohw", _windows(x, w.shape[2:]), w),
+            conv2d=lambda x, w, padding: np.einsum(
+                "nchwij,ocij->nohw", _windows(x, w.shape[2:]), w
+            ),
             avg_pool2d=lambda x, size, stride, padding: _windows(x, (size, size)).mean((4, 5)),
             pixel_shuffle=_pixel_shuffle,
         ),

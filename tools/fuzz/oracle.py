@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tools.fuzz import extended
 from tools.fuzz.generator import Case
 
 _STEP = np.longdouble(2) ** -12
@@ -59,7 +60,7 @@ class Oracle:
         }
         self._function = define(
             case.source,
-            SimpleNamespace(**{**vars(np), **kinks}),
+            SimpleNamespace(**vars(np) | kinks | extended.functions(self._frozen, self._check_gap)),
             less=self._less,
             stop_gradient=self._frozen,
             real=lambda x: np.asarray(x, np.longdouble),

@@ -11,6 +11,9 @@ from pir.ir.attributes import Dense, Field
 from pir.ir.definition import always, define
 from pir.ir.types import Array, DType, TensorType, Type, as_dtype
 
+_LARGEST_FILL = 1 << 20
+"""A constant is stored whole, so a short text must not be able to ask for any amount of memory."""
+
 
 def as_array(given: Any, dtype: DType | None = None) -> Array:
     """Numbers, nested sequences of them, or an array, as an array of a supported dtype."""
@@ -39,6 +42,11 @@ def _dense(given: Any, op: Operation) -> Dense:
                 raise ProgramError(f"expected whole numbers for {type}, found {number!r}")
     array = as_array(given, type.dtype)
     if array.ndim == 0 and type.is_static:
+        if type.size > _LARGEST_FILL:
+            raise ProgramError(
+                f"one number can fill at most {_LARGEST_FILL} elements, found {type}; "
+                "use tensor.broadcast_to"
+            )
         array = np.broadcast_to(array, type.shape)
     elif array.ndim == 1 and type.is_static:
         if array.size != type.size:
