@@ -55,7 +55,9 @@ def _ops() -> list[OpDef]:
 
 def _operands(op: OpDef) -> str:
     least, most = op.operands
-    return f"{least} or more" if most == MANY else f"{least} to {most}" if most > least else str(least)
+    return (
+        f"{least} or more" if most == MANY else f"{least} to {most}" if most > least else str(least)
+    )
 
 
 def _attribute(name: str, default: object) -> str:

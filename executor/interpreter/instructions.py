@@ -6,9 +6,10 @@ from typing import Any, Protocol, TypeAlias
 
 from attrs import define, frozen
 
-from executor.kernels.lists import EMPTY_POP, Records
+from executor.kernels.lists import EMPTY_POP, Records, grow
 from executor.kernels.registry import Kernel, fault
-from pir.errors import IndexingError, ShapeError
+from executor.trips import on_trip
+from pir.errors import Error, IndexingError, ShapeError
 from pir.ir import Operation
 
 Slots: TypeAlias = list[Any]
@@ -139,8 +140,13 @@ class While:
 
     def run(self, slots: Slots, owned: Owned) -> None:
         self.enter.run(slots, owned)
+        trip = 0
         while _holds(slots[self.condition]):
-            self.body.run(slots, owned)
+            trip += 1
+            try:
+                self.body.run(slots, owned)
+            except Error as error:
+                raise on_trip(error, trip) from None
         self.leave.run(slots, owned)
 
 
@@ -186,7 +192,7 @@ class Push:
         stack = slots[self.inlet]
         if stack.is_shared:
             stack.records, stack.is_shared = stack.records[: stack.size], False
-        stack.records.append(tuple([slots[i] for i in self.record]))
+        grow(stack.records, tuple([slots[i] for i in self.record]))
         stack.size += 1
 
 

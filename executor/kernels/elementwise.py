@@ -19,7 +19,10 @@ _OPERATORS: dict[np.ufunc, Kernel] = {
     np.subtract: operator.sub,
     np.multiply: operator.mul,
     np.divide: operator.truediv,
+    np.floor_divide: operator.floordiv,
+    np.remainder: operator.mod,
     np.negative: operator.neg,
+    np.absolute: operator.abs,
     np.less: operator.lt,
     np.less_equal: operator.le,
     np.greater: operator.gt,
@@ -51,9 +54,22 @@ def _integer_pow(base: Array, exponent: Array) -> Any:
 @binder("tensor.scale")
 def _scale(op: Operation) -> Kernel:
     zero = op.result.dtype.type(0)
-    if op.result.ndim == 0:
-        return lambda g, factor: g * factor if g and factor else zero
-    return lambda g, factor: np.where((g == 0) | (factor == 0), zero, g * factor)
+
+    def scale_number(g: Any, factor: Any) -> Any:
+        product = g * factor
+        return product if product == product or (g and factor) else zero
+
+    def scale(g: Array, factor: Array) -> Any:
+        product = g * factor
+        squares = np.vdot(product, product)  # the quickest way to ask whether any is NaN
+        return product if squares == squares else np.where((g == 0) | (factor == 0), zero, product)
+
+    return scale if op.result.ndim else scale_number
+
+
+@binder("tensor.where")
+def _where(op: Operation) -> Kernel:
+    return np.where if op.result.ndim else lambda holds, a, b: a if holds else b
 
 
 @kernel("tensor.astype")
@@ -62,5 +78,4 @@ def _astype(x: Array, *, dtype: DType) -> Array:
 
 
 kernel("tensor.threefry", dtypes=[UINT64])(partial(threefry, astype=lambda x, to: x.astype(to)))
-kernel("tensor.where")(np.where)
 kernel("tensor.stop_gradient")(lambda x: x)

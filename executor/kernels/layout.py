@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 
 from executor.kernels.registry import Kernel, binder, kernel
+from pir.dialects.tensor.layout import along
 from pir.dialects.tensor.shapes import merge_sizes
 from pir.errors import ShapeError
 from pir.ir import Operation
 from pir.ir.types import Array, DType, Shape
+
+_QUICKER_TO_COPY = 4096
+"""Up to this size, filling an array takes less time than NumPy does to make a view."""
 
 
 def read_sizes(shape: Shape, operands: tuple[Any, ...]) -> Shape:
@@ -45,9 +49,18 @@ def _arange(*sizes: Any, shape: Shape) -> Array:
     return np.arange(read_sizes(shape, sizes)[0], dtype=np.int64)
 
 
-@kernel("tensor.broadcast_to")
-def _broadcast_to(x: Array, *sizes: Any, shape: Shape) -> Array:
-    return np.broadcast_to(x, read_sizes(shape, sizes))
+@binder("tensor.broadcast_to")
+def _broadcast_to(op: Operation) -> Kernel:
+    shape, dtype = op.attributes["shape"], op.result.dtype
+
+    def copied(x: Array) -> Array:
+        result = np.empty(shape, dtype)
+        result[...] = x
+        return result
+
+    if 0 <= op.result.tensor.size <= _QUICKER_TO_COPY:
+        return copied
+    return lambda x, *sizes: np.broadcast_to(x, read_sizes(shape, sizes))
 
 
 @kernel("tensor.reshape")
@@ -61,7 +74,12 @@ def _expand_dims(op: Operation) -> Kernel:
     return lambda x: x[key]
 
 
+@kernel("tensor.roll")
+def _roll(x: Array, shift: Any, *, axis: int) -> Array:
+    cut = -int(shift) % (x.shape[axis] or 1)
+    return np.concatenate([x[along(axis, slice(cut, None))], x[along(axis, slice(cut))]], axis)
+
+
 kernel("tensor.squeeze")(lambda x, axis: x.squeeze(axis))
 kernel("tensor.permute_dims")(lambda x, axes: x.transpose(axes))
-kernel("tensor.roll")(lambda x, shift, axis: np.roll(x, int(shift), axis))
 kernel("tensor.concat")(lambda *pieces, axis: np.concatenate(pieces, axis))

@@ -6,12 +6,38 @@ import numpy as np
 
 from executor.kernels.device import HOST, PORTABLE
 from executor.kernels.registry import Kernel, binder, kernel, portable
-from pir.errors import IndexingError
+from executor.settings import memory_limit
+from pir.errors import IndexingError, OutOfMemoryError
 from pir.ir import Operation
 
 Records: TypeAlias = list[tuple[Any, ...]]
 
 EMPTY_POP = "the stack is empty"
+
+
+_OVERHEAD = 64
+"""About what Python adds to each record, and to each of its fields."""
+
+
+def _bytes(records: Records) -> int:
+    """An estimate from the last record, without what it shares with the one before."""
+    total = _OVERHEAD
+    for new, old in zip(*records[:-3:-1], strict=True) if records[1:2] else ():
+        if isinstance(new, list):
+            total += 0 if new is old else _bytes(new)
+        elif new is not old:
+            total += _OVERHEAD + (new.nbytes if isinstance(new, np.ndarray) else 0)
+    return total * len(records)
+
+
+def grow(records: Records, record: tuple[Any, ...]) -> None:
+    """Append a record, and a few times for each doubling see that the list is within the limit."""
+    records.append(record)
+    n = len(records)
+    if n < 8 * (n & -n) and _bytes(records) > memory_limit():
+        raise OutOfMemoryError(
+            "out of memory; if a loop's stack is what grows, give the loop `checkpoints`"
+        )
 
 
 def _position(records: Records, index: Any) -> int:
@@ -36,7 +62,7 @@ def _set(records: Records, index: Any, *record: Any) -> Records:
 
 
 def _append(records: Records, *record: Any) -> Records:
-    records.append(record)
+    grow(records, record)
     return records
 
 

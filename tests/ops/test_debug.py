@@ -21,7 +21,9 @@ def test_each_trip_prints_once_under_a_gradient(engine, capsys):
 
 
 def test_a_failed_check_gives_its_line_and_values(engine):
-    with pytest.raises(AssertionError, match=r"test_debug.py:12: it shrank to 0.5 \(on trip 1\)$") as caught:
+    with pytest.raises(
+        AssertionError, match=r"test_debug.py:12: it shrank to 0.5 \(on trip 1\)$"
+    ) as caught:
         pir.jit(power, engine=engine)(0.5)
     assert isinstance(caught.value, pir.Error)
 
