@@ -106,6 +106,10 @@ def _along_axis(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequen
     return _again(op, operands, axis=_shifted(op.attributes["axis"]))
 
 
+def _on_last_axes(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
+    return _again(op, [_for_all(*pair, lanes) for pair in zip(operands, op.operands, strict=True)])
+
+
 def _concat(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
     pieces = [_for_all(x, old, lanes) for x, old in zip(operands, op.operands, strict=True)]
     return _again(op, pieces, axis=_shifted(op.attributes["axis"]))
@@ -200,16 +204,18 @@ def _write_list(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequen
     return _again(op, [records, *operands[1:first], *(spread(x, t, lanes) for x, t in fields)])
 
 
+def _each(rule: _Rule, *names: str) -> dict[str, _Rule]:
+    return {f"tensor.{name}": rule for name in names}
+
+
 _RULES: dict[str, _Rule] = {
     STOP_GRADIENT.name: _elementwise,
-    "tensor.dim": _along_axis,
-    "tensor.argsort": _along_axis,
-    "tensor.cumulative_sum": _along_axis,
-    "tensor.cumulative_prod": _along_axis,
+    **_each(_along_axis, "dim", "argsort", "cumulative_sum", "cumulative_prod"),
+    **_each(_on_last_axes, "solve", "solve_triangular", "det", "slogdet"),
+    **_each(_on_last_axes, "cholesky", "eigh", "qr", "svd", "windows"),
     "tensor.concat": _concat,
     "tensor.permute_dims": _permute,
-    "tensor.reshape": _to_shape,
-    "tensor.broadcast_to": _to_shape,
+    **_each(_to_shape, "reshape", "broadcast_to"),
     "tensor.matmul": _matmul,
     INDEX.name: _index,
     INDEX_SET.name: _update,

@@ -5,7 +5,7 @@ rule is then traced in turn: as deep as the derivatives that wait for it go, and
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import update_wrapper, wraps
 from typing import Any, TypeAlias
@@ -55,6 +55,16 @@ def _fitted(x: Tracer, type: TensorType, role: str) -> Tracer:
             f"expected {role} of shape {list(type.shape)}, found {list(x.value.shape)}", caller()
         )
     return wrap(astype(x.value, type.dtype))
+
+
+def _traced_part(tree: Tree) -> tuple[list[Tracer], Callable[[Iterator[Tracer]], Tree]]:
+    """The traced leaves, and a way to put others in their place. A shape, say, stays as it is."""
+    leaves, structure = trees.flatten(tree)
+
+    def restore(others: Iterator[Tracer]) -> Tree:
+        return structure.unflatten([next(others) if isinstance(x, Tracer) else x for x in leaves])
+
+    return [x for x in leaves if isinstance(x, Tracer)], restore
 
 
 class _Call:
@@ -207,15 +217,20 @@ class custom_vjp(_Custom):
             raise InputError(f"custom_vjp: expected defvjp before {call.name} is called", caller())
         (fwd, bwd), results = self._rules, call.function.results
 
-        def forward(*xs: Tracer) -> Any:
-            return call.pair(fwd(*call.arguments(xs)), "residuals")
+        restore: Callable[[Iterator[Tracer]], Tree]
+
+        def forward(*xs: Tracer) -> list[Tracer]:
+            nonlocal restore
+            result, kept = call.pair(fwd(*call.arguments(xs)), "residuals")
+            arrays, restore = _traced_part(kept)
+            return [*result, *arrays]
 
         first = stage(forward, call.types)
         residuals = first.results[len(results) :]
 
         def backward(*xs: Tracer) -> list[Tracer]:
-            kept = trees.unflatten(first.structure.child(1), xs[: len(residuals)])
-            given, builder = iter(xs[len(residuals) :]), active_trace().builder
+            given, builder = iter(xs), active_trace().builder
+            kept = restore(given)
             leaves = [
                 next(given) if y.type.dtype.kind == "f" else wrap(placeholder(builder, y.type))
                 for y in results

@@ -61,6 +61,27 @@ def grad(
     return differentiated
 
 
+class _Pullback:
+    """Within a trace it is a tree of what it keeps, so that a traced function can return it."""
+
+    def __init__(self, pull: Callable[[Sequence[Any], Tree], Tree], kept: Sequence[Any]) -> None:
+        self._pull, self._kept = pull, kept
+
+    def __call__(self, cotangent: Tree) -> Tree:
+        return self._pull(self._kept, cotangent)
+
+    def flatten(self) -> tuple[Sequence[Any], Any]:
+        is_traced = any(isinstance(x, Tracer) for x in self._kept)
+        return (self._kept, self._pull) if is_traced else ((), self)
+
+    @staticmethod
+    def unflatten(fixed: Any, kept: Sequence[Any]) -> Any:
+        return _Pullback(fixed, kept) if kept else fixed
+
+
+trees.register(_Pullback, _Pullback.flatten, _Pullback.unflatten)
+
+
 def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple[Any, ...]:
     """Run `fun`, and return its result with a pullback; with `has_aux`, also its aux.
 
@@ -72,12 +93,14 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
     outputs = call(forward, f.inputs)
     value, aux, residuals = f.split(outputs)
+    result, floats, structure = f.result, f.floats, f.structure
 
-    def pullback(cotangent: Tree) -> tuple[Tree, ...]:
-        leaves = trees.flatten_like(cotangent, f.result, "a cotangent")
-        seeds = [seed(leaves[i], outputs[i], "a cotangent") for i in f.floats]
-        return tuple(trees.unflatten(f.structure, call(backward, [*seeds, *residuals])))
+    def pull(kept: Sequence[Any], cotangent: Tree) -> tuple[Tree, ...]:
+        leaves = trees.flatten_like(cotangent, result, "a cotangent")
+        seeds = [seed(leaves[i], y, "a cotangent") for i, y in zip(floats, kept, strict=False)]
+        return tuple(trees.unflatten(structure, call(backward, [*seeds, *kept[len(seeds) :]])))
 
+    pullback = _Pullback(pull, [*(outputs[i] for i in floats), *residuals])
     return (value, pullback, aux) if has_aux else (value, pullback)
 
 

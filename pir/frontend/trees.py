@@ -13,8 +13,15 @@ Tree: TypeAlias = Any
 Structure: TypeAlias = optree.PyTreeSpec
 
 
+_NAMESPACE = "pir"
+
+
+def register(kind: type, flatten: Callable[[Any], Any], unflatten: Callable[..., Any]) -> None:
+    optree.register_pytree_node(kind, flatten, unflatten, namespace=_NAMESPACE)
+
+
 def flatten(tree: Tree) -> tuple[list[Any], Structure]:
-    return optree.tree_flatten(tree)
+    return optree.tree_flatten(tree, namespace=_NAMESPACE)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Tree:
@@ -23,11 +30,11 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Tree:
 
 def flatten_with_none(tree: Tree) -> tuple[list[Any], Structure]:
     """None counts as a leaf."""
-    return optree.tree_flatten(tree, none_is_leaf=True)
+    return optree.tree_flatten(tree, none_is_leaf=True, namespace=_NAMESPACE)
 
 
 def map_leaves(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
-    return optree.tree_map(function, tree, *others)
+    return optree.tree_map(function, tree, *others, namespace=_NAMESPACE)
 
 
 def leaf_names(structure: Structure, name: str) -> list[str]:
