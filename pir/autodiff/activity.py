@@ -33,6 +33,11 @@ def dependent_values(
     return _between(ops, inputs, outputs, _influences)
 
 
+def active_state(loop: Operation, active: set[Value]) -> list[int]:
+    pairs = enumerate(zip(loop.results, loop.regions[0].arguments, strict=True))
+    return [i for i, pair in pairs if not active.isdisjoint(pair)]
+
+
 def _between(
     ops: Iterable[Operation],
     inputs: Iterable[Value],

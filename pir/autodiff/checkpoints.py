@@ -8,44 +8,42 @@ states are kept. Only the state that a derivative reads is kept: a buffer of out
 from collections.abc import Sequence
 from functools import partial
 
+from pir.autodiff.activity import active_state
+from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.functions import call, keep, outline, parameters, silence
-from pir.autodiff.reverse import Reverse, Terms, replace
+from pir.autodiff.reverse import Reverse, Seeds, replace
 from pir.autodiff.schedule import remember, stride
-from pir.autodiff.transforms import cotangents_only, vjp
+from pir.autodiff.transforms import cotangents_only, replay
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import WHILE, repeat
 from pir.dialects.cf.rules import CHECKPOINT
 from pir.dialects.tensor.shapes import apply
-from pir.ir import Builder, Operation, Program, Rewriter, Value, types_of
+from pir.ir import Operation, Program, Rewriter, Value, types_of
 from pir.ir.types import INDEX, TensorType
 
 
-def _function(reverse: Reverse, op: Operation, seeds: Sequence[Value | None]) -> Terms:
-    function, captured = outline(op.regions[0])
-    active = {i: x for i, x in enumerate(captured) if x in reverse.active}
-    known = {i: seed for i, seed in enumerate(seeds) if seed is not None}
-    # No pass sees through `positive`, so none takes this run for the first and merges the two.
-    arguments = [
-        apply("positive", x) if x in reverse.active and isinstance(x.type, TensorType) else x
-        for x in captured
-    ]
-    derivative = cotangents_only(silence(function), list(active), list(known))
-    totals = call(reverse.builder, derivative, [*arguments, *known.values()])
-    return list(zip(active.values(), totals, strict=True))
+def _function(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    def disguised(x: Value) -> Value:
+        """Where both runs share a block, `positive` keeps a pass from merging them."""
+        is_exposed = op.block.parent is None and isinstance(x.type, TensorType)
+        return apply("positive", x) if is_exposed and x in cotangents.active else x
+
+    replay(op.regions[0], (), seeds, cotangents, disguised)
 
 
 class _Loop:
-    def __init__(self, reverse: Reverse, op: Operation) -> None:
-        self.builder: Builder = reverse.builder
+    """A loop's body as two programs: the `derivative` of a trip, and a `step` of its replay."""
+
+    def __init__(self, op: Operation, active: set[Value]) -> None:
+        self.builder = op.block.builder
         self.op = op
         self.budget: int = op.attributes["checkpoints"]
         body, self.captured = outline(op.regions[0])
         body, n = silence(body), len(op.results)
-        self.slots = reverse.active_state(op)
-        self.shared = {i: x for i, x in enumerate(self.captured, n) if x in reverse.active}
+        self.slots = active_state(op, active)
+        self.shared = {i: x for i, x in enumerate(self.captured, n) if x in active}
         wrt = [*self.slots, *self.shared]
-        derivative = vjp(body, wrt, [1 + i for i in self.slots], onto=list(self.shared))
-        self.derivative = keep(derivative, range(1 + n, 1 + n + len(wrt)))
+        self.derivative = cotangents_only(body, wrt, [1 + i for i in self.slots], list(self.shared))
         self.needed = self._read_by(self.derivative)
         while True:
             self.step = keep(body, [1 + i for i in self.needed])
@@ -98,7 +96,7 @@ class _Loop:
             (kept,) = builder.branch(at < trip, lambda: [store()], lambda: [kept])
             return at < trip, at, kept, *after
 
-        def replay() -> Sequence[Value]:
+        def recompute() -> Sequence[Value]:
             at, _, *state = lists.get(kept, -1)
             return builder.loop(True, [at, kept, *state], advance)[1:]
 
@@ -106,16 +104,17 @@ class _Loop:
             rest, _, _, *state = lists.split_last(kept)
             return rest, *state
 
-        return builder.branch(lists.get(kept, -1)[0] == trip, use_up, replay)
+        return builder.branch(lists.get(kept, -1)[0] == trip, use_up, recompute)
 
 
-def _loop(reverse: Reverse, op: Operation, seeds: Sequence[Value | None]) -> Terms:
-    loop = _Loop(reverse, op)
+def _loop(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    loop = _Loop(op, cotangents.active)
     sources = [*(op.operands[1 + i] for i in loop.slots), *loop.shared.values()]
-    totals = [lists.zeros_like(op.results[i]) if (g := seeds[i]) is None else g for i in loop.slots]
-    totals += [lists.zeros_like(x) for x in loop.shared.values()]
+    totals = [seeds[i] if i in seeds else lists.zeros_like(op.results[i]) for i in loop.slots]
+    totals += map(cotangents.take, loop.shared.values())
     *_, trips, kept = replace(op, loop.forward)
-    return list(zip(sources, loop.backward(trips, kept, totals), strict=True))
+    for source, total in zip(sources, loop.backward(trips, kept, totals), strict=True):
+        cotangents.add(source, total)
 
 
 Reverse.rules.update({CHECKPOINT: _function, WHILE: _loop})

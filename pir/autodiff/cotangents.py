@@ -9,7 +9,7 @@ class Cotangents:
     """Zeros stay symbolic, and a sparse term waits for a dense one that it can be added into."""
 
     def __init__(self, active: set[Value]) -> None:
-        self._active = active
+        self.active = active
         self._dense: dict[Value, Value] = {}
         self._sparse: dict[Value, list[Sparse]] = {}
 
@@ -17,7 +17,7 @@ class Cotangents:
         return primal in self._dense or primal in self._sparse
 
     def add(self, primal: Value, term: Cotangent) -> None:
-        if term is None or primal not in self._active:
+        if term is None or primal not in self.active:
             return
         if isinstance(term, Sparse):
             self._sparse.setdefault(primal, []).append(term)

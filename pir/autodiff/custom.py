@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
+from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
 from pir.autodiff.functions import call, float_positions, keep, outline, silence
 from pir.autodiff.linear import transposable, transpose_by_columns
-from pir.autodiff.reverse import Reverse, Terms, replace
-from pir.autodiff.transforms import cotangents_only, jvp, split_vjp
+from pir.autodiff.reverse import Reverse, Seeds, replace
+from pir.autodiff.transforms import cotangents_only, jvp, replay, split_vjp
 from pir.dialects.cf.lists import add, zeros_like
 from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE, floats
 from pir.errors import UnsupportedError
@@ -23,13 +24,13 @@ def _who(mode: str, op: Operation) -> str:
     return f"for {mode} mode, the rule of {op.attributes['name']}"
 
 
-def _jvp_forward(forward: Forward, op: Operation) -> tuple[Sequence[Value], Tangents]:
+def _jvp_forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
     arguments = [*forward.map(op.operands), *forward.dense(floats(op.operands))]
     made, n = forward.region(op.regions[1], arguments), len(op.results)
     return made[:n], _with_closure(forward, op, made[n:])
 
 
-def _vjp_forward(forward: Forward, op: Operation) -> tuple[Sequence[Value], Tangents]:
+def _vjp_forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
     made, n = forward.region(op.regions[1], forward.map(op.operands)), len(op.results)
     rule, captured = outline(op.regions[2])
     likes, operands = floats(made[:n]), floats(op.operands)
@@ -40,7 +41,9 @@ def _vjp_forward(forward: Forward, op: Operation) -> tuple[Sequence[Value], Tang
     def arguments(cotangents: Sequence[Value]) -> list[Value]:
         return [*made[n:], *cotangents, *forward.map(captured)]
 
-    if linear := transposable(silence(rule), wrt, of, _who("forward", op)):
+    if not of:
+        tangents = list(map(zeros_like, likes))
+    elif linear := transposable(silence(rule), wrt, of, _who("forward", op)):
         zeros = arguments([zeros_like(x) for x in likes])
         tangents = call(forward.builder, cotangents_only(linear, wrt, of), [*zeros, *seeds])
     else:
@@ -58,54 +61,47 @@ def _with_closure(forward: Forward, op: Operation, tangents: Sequence[Value]) ->
     return list(map(add, tangents, call(forward.builder, derivative, arguments)[len(op.results) :]))
 
 
-def _jvp_reverse(reverse: Reverse, op: Operation, seeds: Sequence[Value | None]) -> Terms:
-    builder, n, given = reverse.builder, len(op.results), len(op.operands)
+def _jvp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    replay(op.regions[0], op.operands, seeds, cotangents)
+    builder, n, first = op.block.builder, len(op.results), len(op.operands)
     rule, captured = outline(op.regions[1])
-    operands = floats(op.operands)
-    wrt = [i for i, x in enumerate(operands, given) if x in reverse.active]
-    likes = [operands[i - given] for i in wrt]
-    seeded = enumerate((seeds[i] for i in float_positions(op.results)), n)
-    known = {i: seed for i, seed in seeded if seed is not None}
-    terms = _closure_terms(reverse, op, seeds)
+    operands = dict(enumerate(floats(op.operands), first))
+    active = {i: x for i, x in operands.items() if x in cotangents.active}
+    likes = list(active.values())
+    known = {j: seeds[i] for j, i in enumerate(float_positions(op.results), n) if i in seeds}
 
     def arguments(tangents: Sequence[Value]) -> list[Value]:
-        chosen = dict(zip(wrt, tangents, strict=True))
-        rest = (chosen[i] if i in chosen else zeros_like(x) for i, x in enumerate(operands, given))
+        given = dict(zip(active, tangents, strict=True))
+        rest = (given[i] if i in given else zeros_like(x) for i, x in operands.items())
         return [*op.operands, *rest, *captured]
 
-    if linear := transposable(rule, wrt, list(known), _who("reverse", op)):
-        first, second = split_vjp(linear, wrt, list(known))
-        first = keep(first, [*range(n), *range(len(rule.outputs), len(first.outputs))])
-        made = replace(op, lambda: call(builder, first, arguments([zeros_like(x) for x in likes])))
-        totals = call(builder, second, [*known.values(), *made[n:]])
+    if not active:
+        return
+    if linear := transposable(rule, list(operands), list(known), _who("reverse", op)):
+        forward, backward = split_vjp(linear, list(active), list(known))
+        forward = keep(forward, [*range(n), *range(len(rule.outputs), len(forward.outputs))])
+        made = replace(op, lambda: call(builder, forward, arguments(list(map(zeros_like, likes)))))
+        totals = call(builder, backward, [*known.values(), *made[n:]])
     else:
         totals = transpose_by_columns(rule, list(known), arguments, likes, list(known.values()))
-    return [*terms, *zip(likes, totals, strict=True)]
+    for operand, total in zip(likes, totals, strict=True):
+        cotangents.add(operand, total)
 
 
-def _vjp_reverse(reverse: Reverse, op: Operation, seeds: Sequence[Value | None]) -> Terms:
-    copy, operands, (_, first, second) = Rewriter(reverse.builder), op.operands, op.regions
-    terms = _closure_terms(reverse, op, seeds)
-    pairs = ((op.results[i], seeds[i]) for i in float_positions(op.results))
-    dense = [zeros_like(result) if seed is None else seed for result, seed in pairs]
-    rule, captured = outline(second)
-    residuals = replace(op, partial(copy.region, first, operands))[len(op.results) :]
-    totals = call(reverse.builder, rule, [*residuals, *dense, *captured])
-    return [*terms, *zip(floats(operands), totals, strict=True)]
+def _vjp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    replay(op.regions[0], op.operands, seeds, cotangents)
+    builder, operands, results = op.block.builder, op.operands, op.results
+    if cotangents.active.isdisjoint(operands):
+        return
+    dense = [seeds[i] if i in seeds else zeros_like(results[i]) for i in float_positions(results)]
+    rule, captured = outline(op.regions[2])
+    made = replace(op, partial(Rewriter(builder).region, op.regions[1], operands))
+    totals = call(builder, rule, [*made[len(results) :], *dense, *captured])
+    for operand, total in zip(floats(operands), totals, strict=True):
+        cotangents.add(operand, total)
 
 
-def _closure_terms(reverse: Reverse, op: Operation, seeds: Sequence[Value | None]) -> Terms:
-    function, captured = outline(op.regions[0])
-    active = {i: x for i, x in enumerate(captured, len(op.operands)) if x in reverse.active}
-    if not active:
-        return []
-    known = {i: seed for i, seed in enumerate(seeds) if seed is not None}
-    derivative = cotangents_only(silence(function), list(active), list(known))
-    totals = call(reverse.builder, derivative, [*op.operands, *captured, *known.values()])
-    return list(zip(active.values(), totals, strict=True))
-
-
-def _too_deep(mode: object, op: Operation, *seeds: object) -> NoReturn:
+def _too_deep(op: Operation, *_: object) -> NoReturn:
     raise UnsupportedError(
         f"the custom rule of {op.attributes['name']} was not traced to so high an order; "
         "take some of these derivatives in Python, before tracing",

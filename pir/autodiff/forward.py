@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, ClassVar, TypeAlias
 
-from pir.autodiff.activity import active_values
+from pir.autodiff.activity import active_state, active_values
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.reverse import Reverse
 from pir.dialects.cf import lists
@@ -23,7 +23,7 @@ from pir.ir.definition import Family, OpDef, Sparse
 Tangents: TypeAlias = Sequence[Value | None]
 """None is zero."""
 
-Rule: TypeAlias = Callable[["Forward", Operation], tuple[Sequence[Value], Tangents]]
+Rule: TypeAlias = Callable[[Operation, "Forward"], tuple[Sequence[Value], Tangents]]
 """Builds the results of an op with regions, and the tangents of those that are floats."""
 
 _FIRST_FIELD = {lists.APPEND: 1, lists.SET: 2}
@@ -50,13 +50,10 @@ class Forward(Rewriter):
             return self._loop(op)
         if op.definition in (IF, CHECKPOINT):
             return self._branch(op)
-        results, tangents = self.rules.get(op.definition, Forward._op)(self, op)
+        rule = self.rules.get(op.definition)
+        results, tangents = rule(op, self) if rule else self._op(op)
         self.tangents.update(zip(floats(op.results), tangents, strict=True))
         return results
-
-    def _active(self, *columns: Sequence[Value]) -> list[int]:
-        rows = enumerate(zip(*columns, strict=True))
-        return [i for i, row in rows if not self.active.isdisjoint(row)]
 
     def _split(self, op: Operation, slots: Sequence[int], made: Sequence[Value]) -> Sequence[Value]:
         n = len(op.results)
@@ -65,7 +62,7 @@ class Forward(Rewriter):
 
     def _loop(self, op: Operation) -> Sequence[Value]:
         (body,), n = op.regions, len(op.results)
-        slots = self._active(op.results, body.arguments)
+        slots = active_state(op, self.active)
 
         def trip(*state: Value) -> Sequence[Value]:
             self.tangents.update(zip([body.arguments[i] for i in slots], state[n:], strict=True))
@@ -79,7 +76,7 @@ class Forward(Rewriter):
         return self._split(op, slots, made)
 
     def _branch(self, op: Operation) -> Sequence[Value]:
-        slots = self._active(op.results)
+        slots = [i for i, result in enumerate(op.results) if result in self.active]
 
         def side(region: Block) -> Sequence[Value]:
             return [*self.region(region, ()), *self.dense([region.yielded[i] for i in slots])]

@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
 from pir.autodiff.functions import call, keep, outline, silence
 from pir.autodiff.krylov import gmres
-from pir.autodiff.reverse import Reverse, Terms
-from pir.autodiff.transforms import cotangents_only, jvp
+from pir.autodiff.reverse import Reverse, Seeds
+from pir.autodiff.transforms import cotangents_only, jvp, replay
 from pir.dialects.cf.rules import GIVE_UP, ROOT
 from pir.ir import Operation, Value
 from pir.ir.types import DType
@@ -47,7 +48,7 @@ def _solve(operator: Callable[[Value], Value], b: Value) -> Value:
     return as_root(x, lambda x: operator(x) - b)
 
 
-def _forward(forward: Forward, op: Operation) -> tuple[Sequence[Value], Tangents]:
+def _forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
     builder, (x,) = forward.builder, forward.copy(op)
     residual, captured = outline(op.regions[0])
     residual, point = silence(residual), [x, *forward.map(captured)]
@@ -57,15 +58,11 @@ def _forward(forward: Forward, op: Operation) -> tuple[Sequence[Value], Tangents
     return [x], [_solve(lambda v: call(builder, by_x, [*point, v])[0], -change)]
 
 
-def _reverse(reverse: Reverse, op: Operation, seeds: Sequence[Value | None]) -> Terms:
-    builder, (seed,) = reverse.builder, seeds
-    assert seed is not None
+def _reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
     residual, captured = outline(op.regions[0])
-    residual, point = silence(residual), [op.result, *captured]
-    active = {i: p for i, p in enumerate(captured, 1) if p in reverse.active}
-    by_x, by_others = (cotangents_only(residual, wrt, [0]) for wrt in ([0], list(active)))
-    weights = _solve(lambda v: call(builder, by_x, [*point, v])[0], -seed)
-    return list(zip(active.values(), call(builder, by_others, [*point, weights]), strict=True))
+    by_x, point = cotangents_only(silence(residual), [0], [0]), [op.result, *captured]
+    weights = _solve(lambda v: call(v.builder, by_x, [*point, v])[0], -seeds[0])
+    replay(op.regions[0], op.results, {0: weights}, cotangents)
 
 
 Forward.rules[ROOT] = _forward

@@ -8,9 +8,10 @@ from pir.autodiff.transforms import cotangents_only
 from pir.dialects.cf.control import WHILE, repeat
 from pir.dialects.cf.lists import zeros_like
 from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE
+from pir.dialects.tensor.constants import constant_of
 from pir.dialects.tensor.elementwise import scale
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import apply, dims, product, reshape
+from pir.dialects.tensor.shapes import BROADCAST_TO, apply, dims, product, reshape
 from pir.errors import UnsupportedError
 from pir.ir import Builder, Operation, Program, Rewriter, Value
 
@@ -18,7 +19,8 @@ from pir.ir import Builder, Operation, Program, Rewriter, Value
 def transposable(rule: Program, wrt: Sequence[int], of: Sequence[int], who: str) -> Program | None:
     """The rule in a form that reverse mode transposes, from the outputs `of` to the inputs `wrt`.
 
-    None if it iterates for as long as those inputs make it: on zeros, it would take no trip.
+    None if what it does on zeros says nothing: if it iterates for as long as those inputs make
+    it, or gives something other than zeros without reading them.
     """
     rule = pure(rule)
     through = _through(rule, wrt, of)
@@ -27,6 +29,8 @@ def transposable(rule: Program, wrt: Sequence[int], of: Sequence[int], who: str)
         through = _through(rule, wrt, of)
     loops = (op for op in rule.block.walk() if op.definition is WHILE)
     if any(loop.regions[0].yielded[0] in through for loop in loops):
+        return None
+    if not all(x in through or _is_zero(x) for x in _ends(rule, wrt, of)[1]):
         return None
     smooth = active_values(rule.block.ops, *_ends(rule, wrt, of))
     transposed = pure(cotangents_only(rule, wrt, of))
@@ -42,6 +46,12 @@ def _ends(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> list[list[Val
 
 def _through(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> set[Value]:
     return dependent_values(rule.block.ops, *_ends(rule, wrt, of))
+
+
+def _is_zero(x: Value) -> bool:
+    if broadcast := x.made_by(BROADCAST_TO):
+        return _is_zero(broadcast.operands[0])
+    return (array := constant_of(x)) is not None and not array.any()
 
 
 def _is_call(op: Operation, through: set[Value]) -> bool:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, ClassVar, TypeAlias
 
+from pir.autodiff.activity import active_state
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.records import connect
 from pir.dialects.cf.control import IF, WHILE, add_state
@@ -22,14 +23,14 @@ from pir.dialects.tensor.elementwise import ADD, SUBTRACT
 from pir.dialects.tensor.shapes import apply
 from pir.errors import Error, UnsupportedError
 from pir.ir import Block, Operation, Value
-from pir.ir.definition import Cotangent, OpDef
+from pir.ir.definition import OpDef
 from pir.ir.stacks import Stack
 
-Terms: TypeAlias = Sequence[tuple[Value, Cotangent]]
-"""Values, each with a part of its cotangent."""
+Seeds: TypeAlias = dict[int, Value]
+"""The cotangents of an op's results that are not zero, by position."""
 
-Rule: TypeAlias = Callable[["Reverse", Operation, Sequence[Value | None]], Terms]
-"""Turns the cotangents of an op's results into those of its operands and what it captures."""
+Rule: TypeAlias = Callable[[Operation, Seeds, Cotangents], None]
+"""Adds to the cotangents of an op's operands, and of what it captures."""
 
 
 class Reverse:
@@ -60,15 +61,10 @@ class Reverse:
                 else:
                     self._op(op, cotangents)
 
-    def active_state(self, loop: Operation) -> list[int]:
-        pairs = enumerate(zip(loop.results, loop.regions[0].arguments, strict=True))
-        return [i for i, pair in pairs if not self.active.isdisjoint(pair)]
-
     def _own_rule(self, op: Operation, cotangents: Cotangents) -> None:
-        seeds = [cotangents.take_if_any(result) for result in op.results]
+        seeds = {i: cotangents.take(x) for i, x in enumerate(op.results) if x in cotangents}
         try:
-            for value, term in self.rules[op.definition](self, op, seeds):
-                cotangents.add(value, term)
+            self.rules[op.definition](op, seeds, cotangents)
         except Error as error:
             raise error.at(op.location, op.name) from None
 
@@ -97,7 +93,7 @@ class Reverse:
     def _loop(self, op: Operation, outer: Cotangents) -> None:
         builder, (body,) = self.builder, op.regions
         captured = [value for value in op.captures() if value in self.active]
-        slots = self.active_state(op)
+        slots = active_state(op, self.active)
         seeded = [*captured, *(body.yielded[1 + i] for i in slots)]
         wanted = [*captured, *(body.arguments[i] for i in slots)]
         initial = [outer.take(value) for value in (*captured, *(op.results[i] for i in slots))]

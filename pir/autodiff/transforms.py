@@ -5,9 +5,19 @@ from collections.abc import Callable, Sequence
 from pir.autodiff.activity import active_values
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward
-from pir.autodiff.functions import call, give, keep, outline, parameters, pure, results, take
+from pir.autodiff.functions import (
+    call,
+    give,
+    keep,
+    outline,
+    parameters,
+    pure,
+    results,
+    silence,
+    take,
+)
 from pir.autodiff.records import measure_early, remove_unused
-from pir.autodiff.reverse import Reverse
+from pir.autodiff.reverse import Reverse, Seeds
 from pir.dialects.cf.lists import cotangent_type, has_cotangent
 from pir.dialects.cf.rules import floats
 from pir.dialects.cf.stacks import FREEZE, OPEN
@@ -179,10 +189,32 @@ def split_vjp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> tuple[
     return optimize(give(builder, residuals)), optimize(give(backward.builder, totals))
 
 
-def cotangents_only(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
+def cotangents_only(
+    program: Program, wrt: Sequence[int], of: Sequence[int], onto: Sequence[int] = ()
+) -> Program:
     """Like `vjp`, but without the program's own outputs."""
     n = len(program.outputs)
-    return keep(vjp(program, wrt, of), range(n, n + len(wrt)))
+    return keep(vjp(program, wrt, of, onto), range(n, n + len(wrt)))
+
+
+def replay(
+    region: Block,
+    arguments: Sequence[Value],
+    seeds: Seeds,
+    cotangents: Cotangents,
+    read: Callable[[Value], Value] = lambda x: x,
+) -> None:
+    """Run a region again, to pull cotangents back to what it captures, as `read` gives that."""
+    program, captured = outline(region)
+    active = {i: x for i, x in enumerate(captured, len(arguments)) if x in cotangents.active}
+    if not active:
+        return
+    sums = ((i, cotangents.take_if_dense(x)) for i, x in active.items())
+    onto = {i: total for i, total in sums if total is not None}
+    derivative = cotangents_only(silence(program), list(active), list(seeds), list(onto))
+    given = [*arguments, *map(read, captured), *seeds.values(), *onto.values()]
+    for value, total in zip(active.values(), call(region.builder, derivative, given), strict=True):
+        cotangents.add(value, total)
 
 
 def pullback(

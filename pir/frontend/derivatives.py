@@ -16,6 +16,7 @@ from pir.frontend.staging import check_callable
 from pir.frontend.tracing import Tracer, active_trace, on_values, wrap
 from pir.ir import Value
 from pir.location import caller
+from pir.providers import provider
 
 Tree = trees.Tree
 
@@ -145,7 +146,8 @@ def seed(given: Any, like: Any, role: str) -> Any:
             f"expected {role} of shape {list(wanted.shape)}, found {list(found)}", caller()
         )
     if not isinstance(array, Tracer):
-        return array.astype(wanted.dtype)
+        is_same = type_of(array).dtype == wanted.dtype
+        return array if is_same else provider("numpy").astype(array, wanted.dtype)
 
     def fitted(x: Value, primal: Value) -> Value:
         return reshape(astype(x, wanted.dtype), dims(primal))  # which checks each -1

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from pir.dialects.tensor.constants import as_array
 from pir.errors import Error, InputError, TypeMismatchError, count
-from pir.frontend import trees
+from pir.frontend import arrays, trees
 from pir.frontend.staging import Abstract, Staged, check_callable, stage
 from pir.frontend.tracing import Tracer, current_trace, is_weak, lift
 from pir.ir.types import TensorType
@@ -32,15 +31,15 @@ def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
 
 
 def array_of(given: Any) -> Any:
-    """A traced array within a trace, and a NumPy array outside."""
+    """A traced array within a trace, and an array on its own device outside."""
     try:
-        return as_array(given) if current_trace() is None else lift(given)
+        return arrays.as_input(given) if current_trace() is None else lift(given)
     except Error as error:
         raise error.at(caller()) from None
 
 
 def type_of(array: Any) -> TensorType:
-    return array.value.tensor if isinstance(array, Tracer) else TensorType(array.shape, array.dtype)
+    return array.value.tensor if isinstance(array, Tracer) else arrays.type_of(array)
 
 
 @frozen
@@ -57,7 +56,8 @@ class Differentiable:
         function: Callable[..., Tree], primals: Sequence[Tree], names: Sequence[str], has_aux: bool
     ) -> "Differentiable":
         leaves, structure = trees.flatten(tuple(primals))
-        arrays = [array_of(leaf) for leaf in leaves]
+        given = [array_of(leaf) for leaf in leaves]
+        types = [type_of(array) for array in given]
         pairs = zip(structure.children(), names, strict=True)
         labels = [label for child, name in pairs for label in trees.leaf_names(child, name)]
 
@@ -70,16 +70,16 @@ class Differentiable:
                 )
             return tuple(result) if has_aux else (result, None)
 
-        for label, array in zip(labels, arrays, strict=True):
-            if array.dtype.kind != "f":
+        for label, type in zip(labels, types, strict=True):
+            if type.dtype.kind != "f":
                 raise TypeMismatchError(
                     f"expected `{label}` to hold floats, to differentiate by it; "
-                    f"found {array.dtype}",
+                    f"found {type.dtype}",
                     caller(),
                 )
         with setting(ORDER, ORDER.get() + 1):
-            staged = stage(flat, list(map(Abstract, map(type_of, arrays), map(is_weak, leaves))))
-        return Differentiable(staged, arrays, structure, labels)
+            staged = stage(flat, list(map(Abstract, types, map(is_weak, leaves))))
+        return Differentiable(staged, given, structure, labels)
 
     @staticmethod
     def of_call(

@@ -85,6 +85,25 @@ def test_outputs_of_a_scan_are_not_kept(engine):
     assert_allclose(pir.jit(pir.grad(f), engine=engine)(xs), wanted)
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        pir.checkpoint,
+        lambda f: lambda y: pir.fori_loop(0, 2, lambda _, y: f(y), y, checkpoints=1),
+        lambda f: lambda y: pir.fixed_point(f, y),
+    ],
+)
+def test_element_read_in_a_replay_costs_one_element(wrap):
+    def f(v):
+        return pir.fori_loop(0, 99, lambda i, y: wrap(lambda y: xp.cos(y) * v[i])(y), 0.5)
+
+    loops = [op for op in pir.trace(pir.grad(f), np.ones(99)).block.ops if op.regions]
+    whole = (op for loop in loops for op in loop.walk() if op.results and not op.regions)
+    assert {op.name for op in whole if str(op.results[0].type) == "tensor<99xf64>"} == {
+        "tensor.index_add"
+    }
+
+
 def test_replay_repeats_no_effect(engine, capsys):
     @pir.checkpoint
     def step(i, y):

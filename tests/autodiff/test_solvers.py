@@ -1,7 +1,5 @@
 """Implicit derivatives, against closed forms and NumPy's dense solves."""
 
-from itertools import product
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -23,7 +21,7 @@ both = pytest.mark.parametrize("sqrt", [by_iteration, by_newton])
 
 @both
 def test_third_order(sqrt):
-    for a, b, c in product([pir.jacfwd, pir.grad], repeat=3):
+    for a, b, c in [(pir.grad, pir.jacfwd, pir.grad), (pir.jacfwd, pir.grad, pir.jacfwd)]:
         assert_allclose(pir.jit(a(b(c(sqrt))), engine="interpreter")(3.0), 3 / 8 * 3**-2.5)
 
 

@@ -64,6 +64,15 @@ def test_subscripts(key, engine):
     check_every_mapping(updated, arguments, engine, in_numpy)
 
 
+def test_linear_algebra():
+    def f(a, b):
+        return np.linalg.solve(a, b) * np.linalg.det(a) + np.linalg.svd(a)[1] + np.cumsum(b)
+
+    arguments = [RNG.normal(size=(LANES, 4, 4)), RNG.normal(size=(LANES, 4))]
+    check_every_mapping(f, arguments, "interpreter")
+    assert "cf.while" not in str(pir.trace(pir.vmap(f), *arguments))
+
+
 def test_axes_trees_and_nesting(engine):
     def f(pair, scale, *, shift):
         return {"sum": pair[0] * scale + pair[1] + shift, "same": pair[1] * 2, "one": 1.0}

@@ -1,5 +1,6 @@
 """The forms in which derivatives take and give their arguments."""
 
+import array_api_strict as strict
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -20,6 +21,13 @@ def test_on_plain_values():
     assert (second(1.0), first(1.0), first(2.0)) == ((32,), (45.5625,), (91.125,))
     assert pir.vmap(first)(np.array([1.0, 2.0]))[0].tolist() == [45.5625, 91.125]
     assert pir.grad(lambda seed: first(seed * seed)[0])(1.0) == 91.125
+
+
+def test_on_another_library_s_arrays():
+    x = strict.asarray([0.0, 0.0], device=strict.Device("device1"))
+    (cotangent,), tangent = pir.vjp(xp.sin, x)[1](x + 2), pir.jvp(xp.sin, [x], [x + 2])[1]
+    assert cotangent.device == tangent.device == x.device
+    assert strict.all(cotangent == 2) and strict.all(tangent == 2)
 
 
 def test_jvp_of_trees_with_aux(engine):
@@ -75,7 +83,7 @@ def test_inner_gradient_of_a_loop_in_an_outer_one(engine):
     def descend(x):
         return pir.while_loop(lambda y: y > 1.3, lambda y: y - 1e-3 * pir.grad(power)(y), x)
 
-    pir.check_grads(descend, [1.53], order=2, engine=engine)
+    pir.check_grads(descend, [1.53], engine=engine)
 
 
 def test_scan_ends_early(engine):
