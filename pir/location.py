@@ -14,6 +14,8 @@ class Location(NamedTuple):
     file: str
     line: int = 0
     column: int = 0
+    is_backward: bool = False
+    """Whether the op is on the way back, as part of the derivative of what stands there."""
 
     def __str__(self) -> str:
         return ":".join([self.file, *(str(n) for n in (self.line, self.column) if n)])
@@ -24,7 +26,9 @@ def caller() -> Location:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         file = frame.f_code.co_filename
-        if not file.startswith(_LIBRARY) and frame.f_globals.get("__name__") != "contextlib":
+        module = str(frame.f_globals.get("__name__"))
+        is_ours = file.startswith(_LIBRARY) or module.startswith("executor.")
+        if not is_ours and module != "contextlib":
             return Location(file, frame.f_lineno)
         frame = frame.f_back
     return Location("<unknown>")

@@ -146,5 +146,5 @@ def _transposed(op: Operation, tangents: Tangents) -> Tangents:
     totals = Cotangents(active)
     for term, tangent in seeds:
         totals.add(term, tangent)
-    Reverse(block, active).sweep(ops, totals)
+    Reverse(block, active, is_backward=False).sweep(ops, totals)
     return [totals.take_if_any(probe) for probe in probes.values()]

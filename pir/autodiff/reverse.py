@@ -10,6 +10,7 @@ The forward block is the transform's own copy, and gains its pushes and counters
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import takewhile
 from typing import Any, ClassVar, TypeAlias
 
 from pir.autodiff.activity import active_state
@@ -25,6 +26,7 @@ from pir.errors import Error, UnsupportedError
 from pir.ir import Block, Operation, Value
 from pir.ir.definition import OpDef
 from pir.ir.stacks import Stack
+from pir.location import Location
 
 Seeds: TypeAlias = dict[int, Value]
 """The cotangents of an op's results that are not zero, by position."""
@@ -40,18 +42,20 @@ class Reverse:
     Those rules use this class, and so add to it.
     """
 
-    def __init__(self, home: Block, active: set[Value]) -> None:
+    def __init__(self, home: Block, active: set[Value], is_backward: bool = True) -> None:
         self.home = home
         """The outermost forward block."""
         self.builder = home.builder
         self.active = active
+        self.is_backward = is_backward
+        """False where the sweep only transposes a rule, for forward mode."""
 
     def sweep(self, ops: Sequence[Operation], cotangents: Cotangents) -> None:
         """Turn the cotangents of what these ops make into those of what they use."""
         for op in reversed(ops):
             if op.definition.port or not any(result in cotangents for result in op.results):
                 continue
-            with self.builder.at(op.location):
+            with self.builder.at(self._marked(op.location)):
                 if op.definition is WHILE and not op.attributes:
                     self._loop(op, cotangents)
                 elif op.definition is IF:
@@ -61,12 +65,20 @@ class Reverse:
                 else:
                     self._op(op, cotangents)
 
+    def _marked(self, location: Location) -> Location:
+        return location._replace(is_backward=True) if self.is_backward else location
+
     def _own_rule(self, op: Operation, cotangents: Cotangents) -> None:
         seeds = {i: cotangents.take(x) for i, x in enumerate(op.results) if x in cotangents}
+        made = self.builder.block
+        last = self.builder.constant(0).op  # marks where the rule's ops begin
         try:
             self.rules[op.definition](op, seeds, cotangents)
         except Error as error:
             raise error.at(op.location, op.name) from None
+        for new in takewhile(lambda new: new is not last, reversed(made.ops)):
+            for inner in new.walk():  # what a rule inlines comes with locations of its own
+                inner.location = self._marked(inner.location)
 
     def _op(self, op: Operation, cotangents: Cotangents) -> None:
         if op.definition.vjp is None:
@@ -153,7 +165,7 @@ class Reverse:
 def replace(op: Operation, build: Callable[[], Sequence[Value]]) -> Sequence[Value]:
     """Put other ops in place of a forward op. They make its results first, and perhaps more."""
     block = op.block
-    with block.builder.splice(block, block.ops.index(op)):
+    with block.builder.splice(block, block.ops.index(op)), block.builder.at(op.location):
         made = build()
     for old, new in zip(op.results, made, strict=False):
         for user in list(old.users):

@@ -86,6 +86,20 @@ def test_inner_gradient_of_a_loop_in_an_outer_one(engine):
     pir.check_grads(descend, [1.53], engine=engine)
 
 
+def test_ops_know_whether_they_are_on_the_way_back():
+    exp = pir.custom_vjp(xp.exp)
+    exp.defvjp(lambda x: (xp.expm1(x) + 1, x), lambda x, g: (xp.exp(x) * g,))
+
+    def ways(function):
+        ops = pir.trace(function, 1.5).block.walk()
+        return {(op.name, op.location.is_backward) for op in ops}
+
+    found = ways(pir.grad(lambda x: exp(xp.sin(power(x))) ** 2))
+    assert {("cf.while", False), ("tensor.sin", False), ("tensor.expm1", False)} < found
+    assert {("cf.while", True), ("tensor.cos", True), ("tensor.exp", True)} < found
+    assert not any(is_backward for _, is_backward in ways(pir.jacfwd(xp.sin)))
+
+
 def test_scan_ends_early(engine):
     def f(v, reverse=False):
         return pir.scan(lambda s, x: (s + x * x, s), 0.0, v, reverse=reverse, until=lambda s: s > 9)
