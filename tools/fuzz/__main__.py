@@ -6,6 +6,7 @@ import traceback
 import click
 
 from tools.fuzz.checks import CHECKS, Trial
+from tools.fuzz.shrinker import as_test, shrink
 
 
 @click.command(help=__doc__)
@@ -14,6 +15,7 @@ from tools.fuzz.checks import CHECKS, Trial
 @click.option("--engine", default="native", type=click.Choice(["native", "interpreter"]))
 @click.option("--check", "names", multiple=True, type=click.Choice(list(CHECKS)), help="Only this.")
 @click.option("--lines", default=150, type=click.IntRange(20), help="The longest program.")
+@click.option("--rotate", is_flag=True, help="Give each program one check, in turn.")
 @click.option("--keep-going", is_flag=True, help="List every failure, each on one line.")
 @click.option("--verbose", is_flag=True, help="Name each check before it runs, to find a crash.")
 def main(
@@ -22,22 +24,24 @@ def main(
     engine: str,
     lines: int,
     names: tuple[str, ...],
+    rotate: bool,
     keep_going: bool,
     verbose: bool,
 ) -> None:
-    failures = 0
+    checks, failures = names or list(CHECKS), 0
     for number in range(seed, seed + count):
-        trial = Trial(number, engine, lines)
-        for name in names or CHECKS:
+        trial = Trial.draw(number, engine, lines)
+        for name in [checks[number % len(checks)]] if rotate else checks:
             again = f"--seed {number} --count 1 --lines {lines} --engine {engine} --check {name}"
             if verbose:
                 print(again, flush=True)
             try:
-                CHECKS[name](trial)
+                trial.check(name)
             except Exception as error:
                 failures += 1
                 if not keep_going:
-                    print(trial.source, traceback.format_exc(), sep="\n")
+                    print(traceback.format_exc(), "Shrinking...\n", sep="\n", flush=True)
+                    print(as_test(shrink(trial, name, type(error)), name))
                     sys.exit(f"Failed. To see it again: python -m tools.fuzz {again}")
                 print(f"{again}: {' '.join(f'{error!r}'.split())[:200]}", flush=True)
     print(f"{count} programs, {failures} failures")

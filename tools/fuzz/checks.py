@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -27,24 +28,31 @@ def _dot(left: Sequence[Any], right: Sequence[Any]) -> Any:
 
 
 class Trial:
-    """The first case of a seed that is short enough and that the oracle can vouch for."""
+    """A case, and the oracle's answers for it. An `UnfitError` says that there are none."""
 
-    def __init__(self, seed: int, engine: str, lines: int = 150) -> None:
-        self.engine = engine
+    def __init__(self, case: Case, seed: int, engine: str) -> None:
+        self.source, self.arguments = case
+        self.seed, self.engine = seed, engine
         self.rng = np.random.default_rng(seed)
-        for attempt in itertools.count():
-            self.source, self.arguments = case = generate(seed, attempt)
-            if self.source.count("\n") > lines:
-                continue
-            self.direction = self.random_direction()
-            try:
-                self.oracle = Oracle(case)
-                self.along = self.oracle.derivatives(self.direction)
-                self.partials = [self._partial(i) for i in range(len(self.arguments))]
-            except UnfitError:
-                continue
-            break
+        self.direction = self.random_direction()
+        self.oracle = Oracle(case)
+        self.along = self.oracle.derivatives(self.direction)
+        self.partials = [self._partial(i) for i in range(len(self.arguments))]
         self.tolerance = 3e-4 if self.oracle.precision > 1e-10 else 1e-10
+
+    @staticmethod
+    def draw(seed: int, engine: str, lines: int = 150) -> "Trial":
+        """The first case of a seed that is short enough, and that the oracle can vouch for."""
+        for attempt in itertools.count():
+            if (case := generate(seed, attempt)).source.count("\n") <= lines:
+                with suppress(UnfitError):
+                    return Trial(case, seed, engine)
+        raise AssertionError
+
+    def check(self, name: str) -> None:
+        """What a check draws does not depend on the checks before it."""
+        self.rng = np.random.default_rng([self.seed, *name.encode()])
+        CHECKS[name](self)
 
     def random_direction(self) -> list[Any]:
         return [self.rng.uniform(-1, 1, x.shape).astype(x.dtype) for x in self.arguments]

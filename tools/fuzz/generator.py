@@ -1,5 +1,6 @@
 """Writes a random Python function: nested loops and branches around the rows of the table."""
 
+import ast
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -31,7 +32,16 @@ Slots: TypeAlias = Sequence[tuple[str, str]]
 
 
 def generate(seed: int, attempt: int = 0) -> Case:
-    return _Writer(random.Random(f"{seed} {attempt}")).case()
+    writer = _Writer(random.Random(f"{seed} {attempt}"))
+    return with_arguments(writer.source(), writer.rng.choices(writer.dtypes, k=5), seed)
+
+
+def with_arguments(source: str, dtypes: Sequence[str], seed: int) -> Case:
+    """The first line of the source gives the sizes."""
+    n, k = ast.literal_eval(source.partition("\n")[0].removeprefix("N, K = "))
+    draw, shapes = np.random.default_rng([seed, n, k]), [(), (), (n,), (k,), (n, k)]
+    pairs = zip(shapes, dtypes, strict=True)
+    return Case(source, [draw.uniform(-1.5, 1.5, shape).astype(dtype) for shape, dtype in pairs])
 
 
 def _names(variables: Sequence[Variable]) -> str:
@@ -52,9 +62,8 @@ class _Writer:
         self.used: set[Variable] = set()
         self.depth = self.count = 0
 
-    def case(self) -> Case:
+    def source(self) -> str:
         n, k = self.rng.choice(_SIZES)
-        shapes = {"s": (), "v": (n,), "w": (k,), "m": (n, k)}
         self.line(f"N, K = {n}, {k}")
         parameters = [self.fresh(kind) for kind in "ssvwm"]
         with self.function("f", parameters):
@@ -68,12 +77,7 @@ class _Writer:
             self.statements(self.rng.randint(0, 3))
             terms = [f"weigh({self.pick(_FLOATS).name})", *self.loose_ends(made)]
             self.line(f"return {' + '.join(terms)}")
-        draw = np.random.default_rng(self.rng.getrandbits(64))
-        arguments = [
-            draw.uniform(-1.5, 1.5, shapes[x.kind]).astype(self.rng.choice(self.dtypes))
-            for x in parameters
-        ]
-        return Case("\n".join(self.lines) + "\n", arguments)
+        return "\n".join(self.lines) + "\n"
 
     def line(self, text: str) -> None:
         self.lines.append("    " * self.depth + text)
