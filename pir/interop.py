@@ -1,0 +1,143 @@
+"""pir's functions inside other libraries, none of which pir depends on."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, wraps
+from importlib import import_module
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from pir.errors import UnsupportedError
+from pir.frontend import trees
+from pir.frontend.derivatives import jvp, vjp
+from pir.frontend.jit import jit
+from pir.frontend.mapping import vmap
+from pir.frontend.staging import check_callable
+from pir.frontend.tracing import lift
+from pir.location import caller
+
+__all__ = ["to_torch"]
+
+_KEPT = 32
+
+
+def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callable[..., Any]:
+    """A function of arrays, or of trees of them, as one of PyTorch's tensors.
+
+    Autograd differentiates it to any order and in either mode, by its arguments. Tensors on the
+    CPU go in and come out without a copy. Nothing but the arguments is kept for the backward
+    pass, which runs the function again.
+    """
+    check_callable(function)
+    operator = _operator()
+
+    @lru_cache(_KEPT)
+    def flat(structure: trees.Structure) -> _Flat:
+        def on_leaves(*leaves: Any) -> Any:
+            args, kwargs = trees.unflatten(structure, leaves)
+            return function(*args, **kwargs)
+
+        return _Flat(on_leaves, engine)
+
+    @wraps(function)
+    def on_tensors(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = trees.flatten((args, kwargs))
+        call = _Call(flat(structure))
+        results = operator.apply(call, *leaves)
+        return trees.unflatten(call.structure, results)
+
+    return on_tensors
+
+
+class _Flat:
+    """A compiled function of leaves. Its derivatives are such functions too, each made once."""
+
+    def __init__(self, function: Callable[..., Any], engine: str) -> None:
+        self.function = function
+        self.compiled = jit(function, engine=engine)
+        self.derived = lru_cache(_KEPT)(lambda how, *facts: _Flat(how(self, *facts), engine))
+
+    def _of(self, leaves: Sequence[Any], wrt: Sequence[int]) -> Callable[..., list[Any]]:
+        """The float leaves of the result, as a function of the leaves at `wrt`."""
+
+        def floats(*chosen: Any) -> list[Any]:
+            given = dict(zip(wrt, chosen, strict=True))
+            result = self.function(*(given.get(i, leaf) for i, leaf in enumerate(leaves)))
+            return [y for y in map(lift, trees.flatten(result)[0]) if y.dtype.kind == "f"]
+
+        return floats
+
+    def backward(self, n: int, wrt: Sequence[int]) -> Callable[..., Any]:
+        return lambda *xs: vjp(self._of(xs[:n], wrt), *(xs[i] for i in wrt))[1](list(xs[n:]))
+
+    def forward(self, n: int, wrt: Sequence[int]) -> Callable[..., Any]:
+        return lambda *xs: jvp(self._of(xs[:n], wrt), [xs[i] for i in wrt], xs[n:])[1]
+
+    def mapped(self, axes: Sequence[int | None]) -> Callable[..., Any]:
+        return vmap(self.function, axes)
+
+
+class _Call:
+    """Autograd passes only tensors out of a function, so the result's structure is left here."""
+
+    structure: trees.Structure
+
+    def __init__(self, flat: _Flat) -> None:
+        self.flat = flat
+
+
+@cache
+def _operator() -> Any:
+    try:
+        torch = import_module("torch")
+    except ImportError:
+        raise UnsupportedError("to_torch needs PyTorch; install torch", caller()) from None
+
+    def to_array(x: Any) -> Any:
+        if not torch.is_tensor(x):
+            return x
+        return x.numpy(force=True) if x.device.type == "cpu" else x.detach()
+
+    def derive(ctx: Any, how: Any, wrt: tuple[int, ...], seeds: Sequence[Any]) -> Any:
+        saved = iter(ctx.saved_tensors)
+        leaves = [next(saved) if x is None else x for x in ctx.numbers]
+        return Pir.apply(_Call(ctx.flat.derived(how, len(leaves), wrt)), *leaves, *seeds)
+
+    class Pir(torch.autograd.Function):  # type: ignore[name-defined, misc]
+        @staticmethod
+        def forward(call: _Call, *leaves: Any) -> tuple[Any, ...]:
+            results, call.structure = trees.flatten(call.flat.compiled(*map(to_array, leaves)))
+            return tuple(torch.from_numpy(y) if isinstance(y, np.ndarray) else y for y in results)
+
+        @staticmethod
+        def setup_context(ctx: Any, inputs: Sequence[Any], output: Sequence[Any]) -> None:
+            call, *leaves = inputs
+            ctx.flat, ctx.floats = call.flat, [y.is_floating_point() for y in output]
+            ctx.numbers = [None if torch.is_tensor(x) else x for x in leaves]
+            ctx.save_for_backward(*filter(torch.is_tensor, leaves))
+            ctx.save_for_forward(*filter(torch.is_tensor, leaves))
+
+        @staticmethod
+        def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
+            wanted = ctx.needs_input_grad[1:]
+            wrt = tuple(compress(range(len(wanted)), wanted))
+            grads = iter(derive(ctx, _Flat.backward, wrt, [*compress(cotangents, ctx.floats)]))
+            return None, *(next(grads) if is_wanted else None for is_wanted in wanted)
+
+        @staticmethod
+        def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
+            given = {
+                i: t for i, t in enumerate(tangents) if t is not None and t.is_floating_point()
+            }
+            changes = iter(derive(ctx, _Flat.forward, tuple(given), list(given.values())))
+            return tuple(next(changes) if is_float else None for is_float in ctx.floats)
+
+        @staticmethod
+        def vmap(_: Any, axes: Sequence[int | None], call: _Call, *leaves: Any) -> tuple[Any, ...]:
+            mapped = _Call(call.flat.derived(_Flat.mapped, tuple(axes[1:])))
+            results = Pir.apply(mapped, *leaves)
+            call.structure = mapped.structure
+            return results, (0,) * len(results)
+
+    return Pir
