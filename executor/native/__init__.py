@@ -1,9 +1,17 @@
 """The native engine: a whole program, with its loops, branches and stacks, as one call."""
 
-from executor.native.program import NativeProgram
+from executor.native.llvm.machine import listing
+from executor.native.program import NativeProgram, write_program
 from pir.ir import Program
-from pir.passes.stack_threading import thread_stacks
 
 
 def compile_program(program: Program) -> NativeProgram:
-    return NativeProgram(thread_stacks(program))
+    return NativeProgram(write_program(program))
+
+
+def llvm_text(program: Program) -> str:
+    return listing(write_program(program), as_assembly=False)
+
+
+def assembly(program: Program) -> str:
+    return listing(write_program(program), as_assembly=True)

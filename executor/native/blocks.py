@@ -14,6 +14,7 @@ from executor.native.ops.shapes import reshaped
 from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
 from executor.native.schedule import Kernel, Single, is_reduction, schedule
 from executor.native.storage.faults import TANK, on_trip, outlined, pass_on, poll, require, spend
+from executor.native.storage.meters import measure, start_clock, stop_clock
 from executor.native.storage.tensors import Scalar, Tensor
 from executor.native.storage.values import Held, from_parts, settle, to_parts
 from executor.ownership import lifetimes
@@ -125,7 +126,11 @@ class Writer:
         op = step.op
         if op.definition is WHILE:
             lanes = threaded_lanes(op)
-            return self._loop(op, ending) if lanes is None else self._lanes(op, lanes, ending)
+            start_clock()
+            results = self._loop(op, ending) if lanes is None else self._lanes(op, lanes, ending)
+            stop_clock()
+            measure("runs", lambda: 1)
+            return results
         if op.definition is IF:
             return self._branch(op, ending)
         known = _fuse(step, self.values)
@@ -155,7 +160,9 @@ class Writer:
 
         condition = _truth(self.values[op.operands[0]])
         initial = to_parts(self._take(op.operands[1:], ending, op.captures()), types)
-        return from_parts(repeat(condition, [constant(1), *initial], trip)[1:], types)
+        number, *final = repeat(condition, [constant(1), *initial], trip)
+        measure("trips", lambda: number - 1)
+        return from_parts(final, types)
 
     def _lanes(self, op: Operation, lanes: Lanes, ending: dict[Value, None]) -> Sequence[Held]:
         ops = [inner for inner in op.regions[0].body if inner not in lanes.writes]

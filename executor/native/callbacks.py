@@ -10,6 +10,7 @@ from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import INT32, POINTER, Reg, constant
 from executor.native.storage import objects, runtime
 from executor.native.storage.faults import TANK, outlined, pass_on, spend
+from executor.native.storage.meters import measure
 from executor.native.storage.runtime import CONTEXT, python
 from executor.native.storage.values import Held, from_parts, to_parts
 from pir.ir import Operation, types_of
@@ -48,4 +49,5 @@ def call_kernel(op: Operation, operands: Sequence[Held]) -> list[Held]:
     python("PyGILState_Release", None, state)
     pass_on(failed)
     spend(TANK)
+    measure("callbacks", lambda: 1)
     return from_parts(read(), wanted)

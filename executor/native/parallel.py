@@ -11,6 +11,7 @@ from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.forms import FORMS
 from executor.native.schedule import Kernel
 from executor.native.storage.faults import on_trip
+from executor.native.storage.meters import measure
 from executor.native.storage.positions import Share, Sweep
 from executor.native.storage.runtime import CONTEXT
 from executor.native.storage.tensors import Buffer, Scalar, Tensor, stored
@@ -136,4 +137,5 @@ def run_lanes(
                 row.release()
 
     _run(count, count > _WORTH_THREADS // _work(body.ops), captures, targets, task)
+    measure("trips", lambda: count)
     return [Scalar(count), *targets]

@@ -18,13 +18,15 @@ from executor.native.storage.values import from_parts, to_parts
 from executor.trips import on_trip
 from pir.errors import Error, OutOfMemoryError
 from pir.ir import Program, types_of
+from pir.passes.stack_threading import thread_stacks
 
 # It is entered with the GIL, so that ctypes raises whatever exception it leaves behind.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p, ctypes.py_object)
 
 
-def write_program(program: Program) -> Module:
+def write_program(program: Program, metered: bool = False) -> Module:
     """The function `main` takes the inputs, and leaves the outputs in the context."""
+    program = thread_stacks(program)
     inputs, outputs = list(program.inputs.values()), list(program.outputs.values())
     given, wanted = types_of(inputs), types_of(outputs)
 
@@ -44,13 +46,13 @@ def write_program(program: Program) -> Module:
             result.release()
 
     with writing(new_module()) as module:
+        module.meters = {} if metered else None
         flow.define("main", [CONTEXT, NULL], fallible(main))
     return module
 
 
 class NativeProgram:
-    def __init__(self, program: Program) -> None:
-        module = write_program(program)
+    def __init__(self, module: Module) -> None:
         self._faults = module.faults
         self._code = MachineCode(module)
         self._main = _ENTRY(self._code.address("main"))

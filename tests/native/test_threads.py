@@ -10,7 +10,6 @@ import pir.numpy as xp
 from executor.native.program import write_program
 from pir.passes import optimize
 from pir.passes.inlining import inline_rules
-from pir.passes.stack_threading import thread_stacks
 
 
 @pytest.fixture(params=["1", "3"])
@@ -20,7 +19,7 @@ def threads(request, monkeypatch):
 
 def uses_threads(function, *args):
     program = optimize(inline_rules(pir.trace(function, *args)))
-    return write_program(thread_stacks(program)).uses_threads
+    return write_program(program).uses_threads
 
 
 def decay(x, rates):

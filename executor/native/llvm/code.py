@@ -21,6 +21,8 @@ class Function:
         self.known: dict[Hashable, Any] = {}
         """What has been computed on every path to here, and need not be again."""
         self.fuel: Any = None
+        self.trip: Any = None
+        """The number of the trip of the outermost loop around here."""
         self.on_failure = "failed"
         """The label that code jumps to when it gives up."""
 
@@ -37,6 +39,9 @@ class Module:
         """Python objects whose addresses are in the code, and so must live as long as it."""
         self.uses_threads = False
         self.blas_calls = 0
+        self.subroutine_calls = 0
+        self.meters: dict[tuple[Operation | None, Hashable], Any] | None = None
+        """The counters that the code adds to, if it is being profiled."""
         self._parts: dict[str, None] = {}
         self._numbers = count()
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any
 
 from executor.native.llvm.code import assign, listed, module, scope, write
 from executor.native.llvm.registers import Operand, Reg, alike, call, constant
 from pir.ir.types import BOOL
+
+_MOST_INLINED = 64
 
 
 def _enter(label: str) -> None:
@@ -172,16 +173,17 @@ def define(
 
 
 def subroutine(body: Callable[..., Reg]) -> Callable[..., Reg]:
-    """Write a long computation once for each type of its operands. LLVM may inline it."""
+    """Write a long computation once for each type of its operands. The first uses are inlined."""
 
     @wraps(body)
     def caller(*operands: Operand) -> Reg:
-        arguments = alike(*operands)
-        key = (body, *((x.dtype, x.lanes) for x in arguments))
-        symbols: dict[Any, tuple[str, Any]] = module().symbols
+        arguments, symbols = alike(*operands), module().symbols
+        module().subroutine_calls += 1
+        inlining = "alwaysinline" if module().subroutine_calls <= _MOST_INLINED else "noinline"
+        key = (body, inlining, *((x.dtype, x.lanes) for x in arguments))
         if key not in symbols:
             name = module().name(f"{body.__name__}.")
-            symbols[key] = name, define(name, arguments, body, "internal", "inlinehint")
+            symbols[key] = name, define(name, arguments, body, "internal", inlining)
         name, result = symbols[key]
         return call(f"@{name}", result.dtype, *arguments, lanes=result.lanes)
 

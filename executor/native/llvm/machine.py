@@ -42,17 +42,33 @@ def new_module() -> Module:
     return Module(target().vector_bytes)
 
 
-def _optimize(parsed: Any, machine: Any) -> None:
-    # Vectors are explicit, and loops are already unrolled as far as pays.
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.slp_vectorization = False
-    options.loop_unrolling = options.loop_interleaving = False
-    builder = llvm.create_pass_builder(machine, options)
-    passes = builder.getModulePassManager()
-    passes.run(parsed, builder)
+# Vectors are explicit, loops are unrolled as far as pays, and repeats are merged as they are
+# written. LLVM's default pipeline takes ten times as long as these, and its code is no faster.
+_PASSES = ("always_inliner", "simplify_cfg", "sroa", "instruction_combine", "simplify_cfg")
+
+
+def _prepare(module: Module, context: Any) -> tuple[Any, Any]:
+    """The optimised module, and the machine that it is for."""
+    cpu, features = target()
+    machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, jit=True)
+    parsed = llvm.parse_assembly(str(module), context)
+    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    parsed.verify()
+    passes = llvm.create_new_module_pass_manager()
+    for name in _PASSES:
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
     # llvmlite's own `close` leaves the pipeline behind.
     llvm.newpassmanagers.NewPassManager._dispose(passes)
     passes.detach()
+    return parsed, machine
+
+
+def listing(module: Module, as_assembly: bool) -> str:
+    with _LOCK, llvm.create_context() as context:
+        parsed, machine = _prepare(module, context)
+        with parsed:
+            return str(machine.emit_assembly(parsed) if as_assembly else parsed)
 
 
 class MachineCode:
@@ -60,17 +76,9 @@ class MachineCode:
 
     def __init__(self, module: Module) -> None:
         self._objects = module.objects
-        cpu, features = target()
         with _LOCK:
-            machine = llvm.Target.from_default_triple().create_target_machine(
-                cpu, features, opt=2, jit=True
-            )
             self._context = llvm.create_context()
-            parsed = llvm.parse_assembly(str(module), self._context)
-            parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
-            parsed.verify()
-            _optimize(parsed, machine)
-            self._engine = llvm.create_mcjit_compiler(parsed, machine)
+            self._engine = llvm.create_mcjit_compiler(*_prepare(module, self._context))
             self._engine.finalize_object()
 
     def address(self, name: str) -> int:

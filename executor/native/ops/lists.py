@@ -1,10 +1,13 @@
 """Native forms of the ops on lists, which also serve for stacks."""
 
+from functools import partial
+
 from executor.kernels.lists import EMPTY_POP
 from executor.native.llvm.registers import Reg
 from executor.native.ops.forms import form
 from executor.native.ops.indexing import checked_position
 from executor.native.storage.faults import require
+from executor.native.storage.meters import measure
 from executor.native.storage.tensors import Scalar, Tensor
 from executor.native.storage.values import Held, Records, settle
 from pir.errors import IndexingError
@@ -20,6 +23,11 @@ def _widened(op: Operation, records: Records) -> Records:
     wide = settle(records, op.result.type)
     assert isinstance(wide, Records)
     return wide
+
+
+def _bytes(x: Held) -> Reg | int:
+    """The records of an inner list are counted where they are appended."""
+    return x.size * x.dtype.itemsize if isinstance(x, Tensor) else 0
 
 
 @form("cf.list")
@@ -45,6 +53,9 @@ def _set(op: Operation, records: Records, index: Tensor, *record: Held) -> Held:
 
 @form("cf.append")
 def _append(op: Operation, records: Records, *record: Held) -> Held:
+    measure("records", lambda: 1)
+    for field, x in enumerate(record):
+        measure(field, partial(_bytes, x))
     return _widened(op, records).appended([x.shared() for x in record])
 
 

@@ -43,6 +43,7 @@ class Context:
         return noted
 
 
+_ALL: list[Context] = []
 _IDLE: list[Context] = []
 
 
@@ -50,7 +51,8 @@ def acquire() -> Context:
     try:
         return _IDLE.pop()
     except IndexError:
-        return Context()
+        _ALL.append(context := Context())
+        return context
 
 
 def give_back(context: Context, has_failed: bool) -> None:
@@ -59,6 +61,14 @@ def give_back(context: Context, has_failed: bool) -> None:
         context.trim(everything=True)
         context.take(runtime.TRIP)
     _IDLE.append(context)
+
+
+def progress() -> tuple[int, int] | None:
+    """For another thread to ask: the trip that a running call is on, and the bytes it holds."""
+    running = next((context for context in _ALL if context not in _IDLE), None)
+    if running is None:
+        return None
+    return max(x.take(runtime.PROGRESS) for x in (running, *running.helpers)), running.held
 
 
 def trim_idle() -> int:

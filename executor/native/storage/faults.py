@@ -66,13 +66,15 @@ def pass_on(failed: Reg) -> None:
 def on_trip(number: Reg) -> Iterator[None]:
     """A fault in the code written within notes this trip, unless an inner loop's is noted."""
     function = module().function
-    outer, function.on_failure = function.on_failure, module().name("failed")
+    outer = function.on_failure, function.trip
+    function.on_failure = module().name("failed")
+    function.trip = number if function.trip is None else function.trip
     yield
     with flow.aside(function.on_failure):
         noted = runtime.TRIP(CONTEXT).get()
         runtime.TRIP(CONTEXT).set(select(noted == 0, number, noted))
         leave(_FAILED)
-    function.on_failure = outer
+    function.on_failure, function.trip = outer
 
 
 def allocated(block: Reg) -> Reg:
@@ -93,6 +95,8 @@ def poll() -> None:
     fuel = module().function.fuel
     with when(rarely(fuel.add(-8) < 0)):
         fuel.set(TANK)
+        if module().function.trip is not None:
+            runtime.PROGRESS(CONTEXT).set(module().function.trip)
         pass_on(runtime.poll())
 
 

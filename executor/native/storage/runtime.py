@@ -36,8 +36,8 @@ HEADER_BYTES = 64
 
 # A context starts with the header of an empty block that is never freed. That block stands as
 # the owner of memory that is someone else's, and as the storage of an empty list.
-FAULT, TRIP, HELD, LIMIT, THREADS, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 15))
-KEPT, HELPERS, BATCH, _BLOCKS = (Word(n, POINTER) for n in range(15, 19))
+FAULT, TRIP, PROGRESS, HELD, LIMIT, THREADS, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 16))
+KEPT, HELPERS, BATCH, _BLOCKS = (Word(n, POINTER) for n in range(16, 20))
 DETAILS, _FREE = Word(24), Word(160, POINTER)
 _SIZE_CLASSES = 256
 CONTEXT_WORDS = _FREE.number + _SIZE_CLASSES
@@ -231,17 +231,21 @@ def reserve(block: Reg, length: Reg, room: Reg, stride: Reg, owners: Reg) -> Reg
     return new
 
 
+def nanoseconds() -> Reg:
+    now = local(INT64, 2)
+    call("clock_gettime", INT32, constant(time.CLOCK_MONOTONIC, INT32), now)
+    return Word(0)(now).get() * 10**9 + Word(1)(now).get()
+
+
 @routine(BOOL)
 def poll() -> Reg:
     """Whether to stop, as when a signal's handler has raised. It seldom takes the GIL."""
     with when(IS_CALLED_OFF(CONTEXT).get() != 0):
         leave(constant(True, BOOL))
-    now = local(INT64, 2)
-    call("clock_gettime", INT32, constant(time.CLOCK_MONOTONIC, INT32), now)
-    nanoseconds = Word(0)(now).get() * 10**9 + Word(1)(now).get()
-    with when(nanoseconds < _NEXT_POLL(CONTEXT).get()):
+    now = nanoseconds()
+    with when(now < _NEXT_POLL(CONTEXT).get()):
         leave(constant(False, BOOL))
-    _NEXT_POLL(CONTEXT).set(nanoseconds + _POLL_NANOSECONDS)
+    _NEXT_POLL(CONTEXT).set(now + _POLL_NANOSECONDS)
     state = python("PyGILState_Ensure", INT32)
     has_raised = python("PyErr_CheckSignals", INT32) != 0
     python("PyGILState_Release", None, state)
