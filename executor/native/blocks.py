@@ -6,7 +6,7 @@ from typing import Any
 
 from executor.native import callbacks
 from executor.native.kernel import make_room
-from executor.native.llvm.code import blaming
+from executor.native.llvm.code import blaming, module
 from executor.native.llvm.flow import branch, repeat
 from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.forms import FORMS
@@ -198,6 +198,7 @@ class Writer:
         failed, read = outlined(body, to_parts([self.values[x] for x in reads], types_of(reads)))
         pass_on(failed)
         spend(TANK)
+        module().function.calls_parts = True
         self.values.update(zip(results, from_parts(read(), types_of(results)), strict=True))
         for x in results:
             if (op := x.made_by(CONSTANT)) and x.tensor.size == 1:

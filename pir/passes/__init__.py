@@ -10,13 +10,7 @@ from pir.passes.invariants import hoist_invariants
 from pir.passes.lowering import lower
 from pir.passes.subexpressions import merge_subexpressions
 
-__all__ = ["PASSES", "lower", "optimize"]
-
-
-def optimize(program: Program) -> Program:
-    """Every pass, in an order that works well."""
-    program = remove_dead_code(fold(lower(program)))
-    return remove_dead_code(merge_subexpressions(fold(hoist_invariants(program))))
+__all__ = ["PASSES", "PIPELINE", "lower", "optimize"]
 
 
 PASSES: Mapping[str, Callable[[Program], Program]] = MappingProxyType(
@@ -28,3 +22,12 @@ PASSES: Mapping[str, Callable[[Program], Program]] = MappingProxyType(
         "licm": hoist_invariants,
     }
 )
+
+PIPELINE = ("lower", "fold", "dce", "licm", "fold", "cse", "dce")
+
+
+def optimize(program: Program) -> Program:
+    """Every pass, in an order that works well."""
+    for name in PIPELINE:
+        program = PASSES[name](program)
+    return program

@@ -18,7 +18,7 @@ def power(x):
     return pir.while_loop(lambda y: y < 10, lambda y: y * x, x)
 
 
-def test_a_fault_names_the_op_the_line_and_the_trip(engine="native"):
+def test_a_fault_names_the_op_the_line_and_the_trip(engine):
     def total(v):
         return pir.while_loop(lambda s: s[1] < 100, lambda s: (s[0] + 1, s[1] + v[s[0]]), (0, 0.0))
 
@@ -36,7 +36,7 @@ def test_max_trips(engine):
         executor.run({"x": 1.4})
 
 
-def test_an_endless_loop_runs_out_of_memory_politely(monkeypatch, engine="native"):
+def test_an_endless_loop_runs_out_of_memory_politely(monkeypatch, engine):
     monkeypatch.setenv("PIR_MEMORY_LIMIT", "20M")
     gradient = pir.jit(pir.grad(lambda x: power(x).sum()), engine=engine)
     with pytest.raises(MemoryError, match="checkpoints") as raised:

@@ -21,6 +21,8 @@ class Function:
         self.known: dict[Hashable, Any] = {}
         """What has been computed on every path to here, and need not be again."""
         self.fuel: Any = None
+        self.calls_parts = False
+        """Whether its work is done by other functions, so that it only hands values on."""
         self.trip: Any = None
         """The number of the trip of the outermost loop around here."""
         self.on_failure = "failed"

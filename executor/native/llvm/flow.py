@@ -9,6 +9,7 @@ from executor.native.llvm.registers import Operand, Reg, alike, call, constant
 from pir.ir.types import BOOL
 
 _MOST_INLINED = 64
+_LONGEST_GLUE = 4000
 
 
 def _enter(label: str) -> None:
@@ -164,7 +165,11 @@ def define(
 
     def header() -> str:
         type = "void" if result is None else result.type
-        return f"{linkage} {type} @{name}({listed(inner)}) nounwind {attributes}"
+        function = module().function
+        # Allocating registers for hundreds of values takes quadratic time, and gains nothing here.
+        is_glue = function.calls_parts and len(function.lines) > _LONGEST_GLUE
+        effort = "noinline optnone" if is_glue else attributes
+        return f"{linkage} {type} @{name}({listed(inner)}) nounwind {effort}"
 
     with module().defining(header):
         result = body(*inner)

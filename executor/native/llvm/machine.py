@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -77,14 +78,15 @@ class MachineCode:
     def __init__(self, module: Module) -> None:
         self._objects = module.objects
         with _LOCK:
-            self._context = llvm.create_context()
-            self._engine = llvm.create_mcjit_compiler(*_prepare(module, self._context))
+            context = llvm.create_context()
+            self._engine = llvm.create_mcjit_compiler(*_prepare(module, context))
             self._engine.finalize_object()
+        weakref.finalize(self, _free, self._engine, context).atexit = False
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
 
-    def __del__(self) -> None:
-        if hasattr(self, "_engine"):  # which must go before the context that its module lives in
-            self._engine.close()
-            self._context.close()
+
+def _free(engine: Any, context: Any) -> None:
+    engine.close()  # which must go before the context that its module lives in
+    context.close()

@@ -1,0 +1,183 @@
+"""Where a native run spends its time and its memory."""
+
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from attrs import frozen
+
+from executor.inputs import read_inputs
+from executor.native.program import NativeProgram, write_program
+from pir.dialects.cf.control import WHILE
+from pir.ir import Operation, Program, Value, verify
+from pir.ir.types import TensorType
+from pir.location import Location
+from pir.passes import lower, optimize
+from pir.passes.inlining import inline_rules
+from pir.passes.specialization import specialize
+
+T = TypeVar("T")
+_Counts: TypeAlias = dict[Hashable, int]
+
+
+class Loop(NamedTuple):
+    location: Location
+    depth: int
+    runs: int
+    trips: int
+    seconds: float
+    """With the loops inside it, and summed over threads."""
+
+
+class Field(NamedTuple):
+    """One value of a record: the op that made it, or "state" for a loop's own."""
+
+    source: str
+    location: Location
+    type: str
+    bytes: int
+
+
+class Stack(NamedTuple):
+    location: Location
+    records: int
+    fields: Sequence[Field]
+
+    @property
+    def bytes(self) -> int:
+        return sum(field.bytes for field in self.fields)
+
+
+class Callback(NamedTuple):
+    op: str
+    location: Location
+    calls: int
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@frozen(repr=False)
+class Profile:
+    """One run of a program. It prints as tables."""
+
+    outputs: Mapping[str, Any]
+    stages: Mapping[str, float]
+    """The seconds of each stage of compiling, and of the run."""
+    loops: Sequence[Loop]
+    stacks: Sequence[Stack]
+    """What each push, or each append to a list, added in all."""
+    callbacks: Sequence[Callback]
+    """The ops that left native code."""
+
+    def tables(self) -> list[Table]:
+        stages = [(name, _duration(seconds)) for name, seconds in self.stages.items()]
+        loops = [
+            (
+                "  " * x.depth + _place(x.location),
+                "backward" if x.location.is_backward else "forward",
+                *(f"{x.runs:,}", f"{x.trips:,}", _duration(x.seconds)),
+            )
+            for x in self.loops
+        ]
+        calls = [(x.op, _place(x.location), f"{x.calls:,}") for x in self.callbacks]
+        return [
+            Table("Stages", ("stage", "time"), stages),
+            Table("Loops", ("loop", "way", "runs", "trips", "time"), loops),
+            Table("Stacks", ("stack", "type", "records", "bytes"), list(self._stack_rows())),
+            Table("Ops that left native code", ("op", "line", "calls"), calls),
+        ]
+
+    def _stack_rows(self) -> Iterator[Sequence[str]]:
+        for stack in self.stacks:
+            yield _place(stack.location), "", f"{stack.records:,}", f"{stack.bytes:,}"
+            for x in sorted(stack.fields, key=lambda field: -field.bytes):
+                yield f"  {x.source} at {_place(x.location)}", x.type, "", f"{x.bytes:,}"
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(_render, self.tables()))
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e3:,.3f} ms"
+
+
+def _place(location: Location) -> str:
+    return str(location._replace(file=location.file.replace("\\", "/").rpartition("/")[2]))
+
+
+def _render(table: Table) -> str:
+    if not table.rows:
+        return f"{table.title}: none"
+    columns = list(zip(table.header, *table.rows, strict=True))
+    aligned = [
+        [
+            (str.rjust if column[0] in _NUMBERS else str.ljust)(cell, max(map(len, column)))
+            for cell in column
+        ]
+        for column in columns
+    ]
+    lines = ("  " + "  ".join(row).rstrip() for row in zip(*aligned, strict=True))
+    return "\n".join([table.title, *lines])
+
+
+_NUMBERS = ("time", "runs", "trips", "records", "bytes", "calls")
+
+
+def profile_program(
+    program: Program, inputs: Mapping[str, Any], earlier: Mapping[str, float] | None = None
+) -> Profile:
+    """Compile a program with counters, and run it once. `earlier` has the stages before this."""
+    stages = dict(earlier or {})
+
+    def timed(stage: str, work: Callable[[], T]) -> T:
+        start = time.perf_counter()
+        result = work()
+        stages[stage] = stages.get(stage, 0) + time.perf_counter() - start
+        return result
+
+    verify(program)
+    lowered = timed("passes", lambda: inline_rules(lower(program)))
+    values = read_inputs(lowered.inputs, inputs)
+    types = {n: TensorType(x.shape, x.dtype) for n, x in values.items() if hasattr(x, "dtype")}
+    ready = timed("passes", lambda: optimize(specialize(lowered, types)))
+    module = timed("fusion and code generation", lambda: write_program(ready, metered=True))
+    compiled = timed("LLVM", lambda: NativeProgram(module))
+    results = timed("run", lambda: compiled(list(values.values())))
+
+    counts: dict[Operation, _Counts] = {}
+    for (op, what), counter in (module.meters or {}).items():
+        assert op is not None
+        counts.setdefault(op, {})[what] = counter.value
+    return Profile(
+        dict(zip(ready.outputs, results, strict=True)),
+        stages,
+        [_loop(op, n) for op, n in counts.items() if op.definition is WHILE],
+        [_stack(op, n) for op, n in counts.items() if n.get("records")],
+        [
+            Callback(op.name, op.location, c)
+            for op, n in counts.items()
+            if (c := n.get("callbacks"))
+        ],
+    )
+
+
+def _loop(op: Operation, counts: _Counts) -> Loop:
+    depth, outer = 0, op.block.parent
+    while outer is not None:
+        depth, outer = depth + (outer.definition is WHILE), outer.block.parent
+    return Loop(op.location, depth, counts["runs"], counts["trips"], counts["nanoseconds"] / 1e9)
+
+
+def _stack(op: Operation, counts: _Counts) -> Stack:
+    fields = [_field(x, counts[position]) for position, x in enumerate(op.operands[1:])]
+    return Stack(op.location, counts["records"], fields)
+
+
+def _field(x: Value, size: int) -> Field:
+    maker = x.op or x.block.parent
+    assert maker is not None
+    return Field(x.op.name if x.op else "state", maker.location, str(x.type), size)
