@@ -1,18 +1,21 @@
 """The one door to both engines."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
 from executor.inputs import read_inputs
+from pir.dialects.dist.ops import PIN
 from pir.errors import InputError, listing, suggestion
+from pir.frontend.arrays import Sharded, type_of
 from pir.ir import Program, verify
-from pir.ir.types import TensorType, Type
-from pir.passes import lower, optimize
+from pir.ir.types import TensorType, Type, fits
+from pir.passes import lower, nan_checks, optimize
 from pir.passes.inlining import inline_rules
 from pir.passes.specialization import specialize
 from pir.passes.trip_limit import limit_trips
+from pir.providers import provider
 
 Compiled: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 """Takes one value for each input, of exactly its type, and gives the outputs in order."""
@@ -33,12 +36,30 @@ def check_engine(engine: str) -> None:
         )
 
 
-def compile_program(program: Program, engine: str, optimized: bool = True) -> Compiled:
-    """Hand a verified program to an engine, which is loaded on first use."""
+def prepare(program: Program, optimized: bool = True) -> Program:
+    """A verified program as an engine takes it."""
     program = inline_rules(lower(program))
-    if optimized:
-        program = optimize(specialize(program, {}))
-    compiled: Compiled = resolve_name(ENGINES[engine])(program)
+    return optimize(specialize(program, {})) if optimized else program
+
+
+def compile_program(
+    program: Program, engine: str, optimized: bool = True, check_nans: bool = False
+) -> Compiled:
+    """Hand a verified program to an engine, which is loaded on first use.
+
+    One that pins a layout runs on the ranks of that mesh, whatever its inputs.
+    """
+    if any(op.definition is PIN for op in program.block.walk()):
+        return _compile_sharded(program, engine, check_nans)
+    program = prepare(program, optimized)
+    compiled: Compiled = resolve_name(ENGINES[engine])(
+        nan_checks.check_nans(program) if check_nans else program
+    )
+    return compiled
+
+
+def _compile_sharded(program: Program, engine: str, check_nans: bool) -> Compiled:
+    compiled: Compiled = provider("distributed").compile_program(program, engine, check_nans)
     return compiled
 
 
@@ -47,7 +68,7 @@ class Executor:
 
     It is compiled once for each set of input shapes. With `optimize=False` the engine gets the
     program as it stands, with none of the passes run on it. With `max_trips`, a loop that would
-    take more trips than that is an error.
+    take more trips than that is an error. With `check_nans`, so is the first op that makes a NaN.
     """
 
     def __init__(
@@ -57,6 +78,7 @@ class Executor:
         *,
         optimize: bool = True,
         max_trips: int | None = None,
+        check_nans: bool = False,
     ) -> None:
         check_engine(engine)
         verify(program)
@@ -70,9 +92,10 @@ class Executor:
         @lru_cache(_SHAPES_KEPT)
         def compiled(types: tuple[tuple[str, Type], ...]) -> Compiled:
             narrowed = specialize(program, dict(types)) if types else program
-            return compile_program(narrowed, engine, optimize)
+            return compile_program(narrowed, engine, optimize, check_nans)
 
         self._compiled = compiled
+        self._sharded = cache(lambda: _compile_sharded(program, engine, check_nans))
         self._open = [
             name
             for name, value in self._inputs.items()
@@ -81,7 +104,19 @@ class Executor:
 
     def run(self, inputs: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The outputs by name, as arrays that the caller owns. The inputs are left alone."""
+        if isinstance(inputs, Mapping) and any(isinstance(x, Sharded) for x in inputs.values()):
+            return self._run_sharded(inputs)
         values = read_inputs(self._inputs, {} if inputs is None else inputs)
         types = tuple((n, TensorType(values[n].shape, values[n].dtype)) for n in self._open)
         results = self._compiled(types)(list(values.values()))
+        return dict(zip(self._outputs, results, strict=True))
+
+    def _run_sharded(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        sharded = {n: x for n, x in inputs.items() if isinstance(x, Sharded) and n in self._inputs}
+        for name, x in sharded.items():
+            if not fits(found := type_of(x), wanted := self._inputs[name].type):
+                raise InputError(f"input {name!r}: expected {wanted}, found a sharded {found}")
+        plain = {name: x for name, x in self._inputs.items() if name not in sharded}
+        values = sharded | read_inputs(plain, {n: x for n, x in inputs.items() if n not in sharded})
+        results = self._sharded()([values[name] for name in self._inputs])
         return dict(zip(self._outputs, results, strict=True))

@@ -6,8 +6,9 @@ The names in `__all__` here and in the modules that it lists are the public inte
 
 from os import PathLike as _PathLike
 
-from pir import debug, nn, numpy, random, special
+from pir import debug, distributed, nn, numpy, random, special
 from pir.autodiff import differentiate
+from pir.distributed import Mesh, shard
 from pir.errors import ConvergenceError, DerivativeError, Error
 from pir.extending import define_op
 from pir.frontend.checking import check_grads
@@ -26,6 +27,7 @@ __all__ = [
     "ConvergenceError",
     "DerivativeError",
     "Error",
+    "Mesh",
     "Program",
     "check_grads",
     "checkpoint",
@@ -35,6 +37,7 @@ __all__ = [
     "debug",
     "define_op",
     "differentiate",
+    "distributed",
     "fixed_point",
     "fori_loop",
     "grad",
@@ -50,6 +53,7 @@ __all__ = [
     "random",
     "root",
     "scan",
+    "shard",
     "special",
     "stop_gradient",
     "trace",

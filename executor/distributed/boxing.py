@@ -1,0 +1,173 @@
+"""One rank's part in changing a layout. `pir.sharding.routes` and `halos` say who gets what.
+
+The routines are written to the array API standard, and move no data between devices themselves.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from executor.distributed.transport import Rank
+from executor.kernels.device import HOST, Device
+from pir.dialects.dist.layouts import Dims, Layout, group, span
+from pir.frontend.arrays import type_of
+from pir.ir.types import DType, Shape
+from pir.sharding import halos, routes
+from pir.sharding.routes import AllReduce, Overlap, Step, Transfer, children, parent
+from pir.sharding.shards import identity
+
+_FOLDS = {"sum": "add", "avg": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
+_BOOLEAN = {"sum": "logical_or", "max": "logical_or", "prod": "logical_and", "min": "logical_and"}
+
+_group = lru_cache(maxsize=4096)(group)
+
+
+def _blank(device: Device, shape: Shape, dtype: DType, fill: Any = None) -> Any:
+    given = {"dtype": device.dtype(dtype), "device": device.place}
+    if fill is None:
+        return device.xp.empty(shape, **given)
+    return device.xp.full(shape, fill.item(), **given)
+
+
+def _fold(device: Device, reduction: str, terms: Sequence[Any], out: Any) -> None:
+    """In the order given, whenever they arrived, so that a result never depends on timing."""
+    fold = getattr(device.xp, (_BOOLEAN if type_of(out).dtype.kind == "b" else _FOLDS)[reduction])
+    total, *rest = terms
+    with np.errstate(all="ignore"):
+        for term in rest:
+            total = fold(total, term, out=out) if device is HOST else fold(total, term)
+    if total is not out:
+        out[...] = total
+
+
+def _rescale(x: Any, layout: Layout, dims: Dims, exponent: int) -> None:
+    """An average is held as terms of the sum, each times their number."""
+    if layout.reduction == "avg" and dims:
+        parts = math.prod(layout.mesh.shape[m] for m in dims)
+        x[...] = x * parts if exponent > 0 else x / parts
+
+
+@lru_cache(maxsize=4096)
+def _schedule(step: Transfer, rank: int) -> tuple[list[Overlap], list[Overlap], Shape | None]:
+    shape = step.target.local_shape(step.shape, rank) if rank in step.target.mesh else None
+    return step.overlaps(rank, is_sender=True), step.overlaps(rank, is_sender=False), shape
+
+
+def _transfer(rank: Rank, device: Device, x: Any, dtype: DType, step: Transfer) -> Any:
+    outgoing, incoming, shape = _schedule(step, rank.number)
+    sends = {peer: x[(*box, ...)] for peer, box in outgoing}
+    own = sends.pop(rank.number, None)
+    if shape is None:
+        return rank.exchange(device, [*sends.items()])
+    fill = identity(step.target.reduction, dtype) if step.padded else None
+    result = _blank(device, shape, dtype, fill)
+    if step.reduced:  # then each term covers the whole of the new shard
+        terms = {p: own if p == rank.number else _blank(device, shape, dtype) for p, _ in incoming}
+        rank.exchange(device, [*sends.items()], [p for p in terms.items() if p[1] is not own])
+        if terms:
+            _fold(device, step.source.reduction, [*terms.values()], result)
+        _rescale(result, step.source, step.reduced, -1)
+        return result
+    places = {peer: result[(*box, ...)] for peer, box in incoming}
+    if own is not None:
+        places.pop(rank.number)[...] = own
+    rank.exchange(device, [*sends.items()], [*places.items()])
+    _rescale(result, step.target, step.padded, 1)
+    return result
+
+
+def _hand_down(rank: Rank, device: Device, x: Any, members: Dims) -> None:
+    """Fill `x` with that of the first member, through a tree."""
+    position = members.index(rank.number)
+    if position:
+        rank.exchange(device, receives=[(members[parent(position)], x)])
+    rank.exchange(device, [(members[child], x) for child in children(position, len(members))])
+
+
+def _all_reduce(rank: Rank, device: Device, x: Any, dtype: DType, step: AllReduce) -> Any:
+    members, reduction = _group(step.source.mesh, rank.number, step.reduced), step.source.reduction
+    position, parts = members.index(rank.number), len(members)
+    flat = device.xp.reshape(x, (math.prod(x.shape),))
+    result = _blank(device, flat.shape, dtype)
+    if routes.is_for_tree(flat.shape[0], parts):
+        below = [(members[c], _blank(device, flat.shape, dtype)) for c in children(position, parts)]
+        rank.exchange(device, receives=below)
+        _fold(device, reduction, [flat, *(term for _, term in below)], result)
+        if position:
+            rank.exchange(device, [(members[parent(position)], result)])
+        _hand_down(rank, device, result, members)
+    else:  # a reduce-scatter, and then an all-gather
+        spans = (span(flat.shape[0], parts, part) for part in range(parts))
+        cuts = {peer: slice(s.start, s.stop) for peer, s in zip(members, spans, strict=True)}
+        mine = cuts.pop(rank.number)
+        terms = [(peer, _blank(device, result[mine].shape, dtype)) for peer in cuts]
+        rank.exchange(device, [(peer, flat[cut]) for peer, cut in cuts.items()], terms)
+        _fold(device, reduction, [flat[mine], *(term for _, term in terms)], result[mine])
+        others = [(peer, result[cut]) for peer, cut in cuts.items()]
+        rank.exchange(device, [(peer, result[mine]) for peer in cuts], others)
+    _rescale(result, step.source, step.reduced, -1)
+    return device.xp.reshape(result, x.shape)
+
+
+def reshard(
+    rank: Rank, device: Device, shards: Sequence[Any], dtype: DType, steps: Sequence[Step]
+) -> Any:
+    """A rank outside the source mesh gives no shard, and one outside the target mesh gets None."""
+    x = shards[0] if shards else None
+    for step in steps:
+        if isinstance(step, Transfer):
+            x = _transfer(rank, device, x, dtype, step)
+        else:
+            x = _all_reduce(rank, device, x, dtype, step)
+    return x
+
+
+def broadcast(rank: Rank, device: Device, shards: Sequence[Any], members: Dims) -> Any:
+    result = device.copy(shards[0])
+    _hand_down(rank, device, result, members)
+    return result
+
+
+def _rising(x: Any, axis: int, run: range) -> Any:
+    """The view of a run in rising order, which is the only one that every library has."""
+    run = run if run.step > 0 else run[::-1]
+    return x[(*[slice(None)] * axis, slice(run[0], run[-1] + 1, run.step), ...)]
+
+
+def splice(
+    rank: Rank,
+    device: Device,
+    shards: Sequence[Any],
+    layout: Layout,
+    axis: int,
+    length: int,
+    pieces: Sequence[halos.Piece],
+) -> Any:
+    """Pieces that come later overwrite earlier ones, so those of other ranks wait in buffers."""
+    members = _group(layout.mesh, rank.number, (layout.dims_mapping[axis],))
+    position, type = members.index(rank.number), type_of(shards[0])
+    shape = [*type.shape]
+    shape[axis] = len(span(length, len(members), position))
+    arriving = [piece for piece in pieces if piece.receiver == position]
+    result = _blank(device, tuple(shape), type.dtype, identity("sum", type.dtype))
+    sends = [
+        (members[piece.receiver], _rising(shards[piece.run], axis, piece.reads))
+        for piece in pieces
+        if piece.sender == position != piece.receiver
+    ]
+    receives, copies = [], []
+    for piece in arriving:
+        place = _rising(result, axis, piece.writes)
+        if piece.sender == position:
+            source = _rising(shards[piece.run], axis, piece.reads)
+        else:
+            source = _blank(device, place.shape, type.dtype)
+            receives.append((members[piece.sender], source))
+        copies.append((place, source, (piece.reads.step > 0) != (piece.writes.step > 0)))
+    rank.exchange(device, sends, receives)
+    for place, source, is_reversed in copies:
+        place[...] = device.xp.flip(source, axis=axis) if is_reversed else source
+    return result

@@ -1,0 +1,113 @@
+"""Runs a program on sharded inputs: plans it for their layouts, and starts every rank."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from executor import executor
+from executor.distributed.kernels import seated
+from executor.distributed.tensors import DistTensor, from_results
+from executor.distributed.transport import Rank
+from executor.distributed.worlds import world
+from executor.interpreter import devices
+from executor.kernels.device import HOST, Device
+from pir.dialects.dist.layouts import Layout
+from pir.errors import Error
+from pir.frontend.arrays import Sharded, type_of
+from pir.ir import Program
+from pir.ir.types import TensorType, Type
+from pir.location import caller
+from pir.sharding.plans import Plan, Sharding
+from pir.sharding.propagation import Layouts
+
+_LAYOUTS_KEPT = 32
+
+
+@frozen(eq=False)
+class DistList(Sharded):
+    """Records that stay on their ranks between two programs, as a pullback's do."""
+
+    _type: Type
+    _layout: Layouts
+    _shards: Mapping[int, Any]
+    _device: Device
+
+
+def sharding_of(x: Any, declared: Type | None = None) -> Sharding:
+    if isinstance(x, DistTensor | DistList):
+        return Sharding(x._type, x._layout)
+    return Sharding(type_of(x) if declared is None or hasattr(x, "shape") else declared, None)
+
+
+def _device_of(x: Any) -> Device | None:
+    """A NumPy array can go to any device."""
+    if isinstance(x, DistTensor | DistList):
+        return x._device
+    return None if (device := devices.device_of(x)) is HOST else device
+
+
+class _Runner:
+    def __init__(self, plan: Plan, engine: str, device: Device, check_nans: bool) -> None:
+        self.plan, self.device = plan, device
+        world().check(plan.mesh)
+
+        @cache
+        def compiled(local: Program) -> executor.Compiled:
+            if device is HOST:
+                return executor.compile_program(local, engine, check_nans=check_nans)
+            return devices.compile_program(local, device)
+
+        self.code = {r: compiled(plan.program_for(r)) for r in world().local(plan.mesh.ranks)}
+        self.digest = cache(lambda: zlib.crc32(f"{plan.mesh} {plan.program}".encode()))
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        plan, device = self.plan, self.device
+
+        def key() -> str:
+            """What every process passes whole must be the same in all."""
+            arrays = (np.ascontiguousarray(x) for x in inputs if isinstance(x, np.ndarray))
+            return str([self.digest(), *(zlib.crc32(x.data) for x in arrays if x.size)])
+
+        def task(rank: Rank) -> Sequence[Any]:
+            n = rank.number
+            local = [x._shards[n] if isinstance(x, DistTensor | DistList) else x for x in inputs]
+            with seated(rank, plan.mesh, device):
+                return self.code[n](local)
+
+        made = world().call(plan.mesh.ranks, "a call of a function", key, task)
+        results: list[Any] = []
+        for i, (type, layout) in enumerate(
+            zip(plan.output_types, plan.outputs.values(), strict=True)
+        ):
+            shards = {rank: outputs[i] for rank, outputs in made.items()}
+            if isinstance(type, TensorType) and isinstance(layout, Layout):
+                results.append(from_results(type, layout, shards, device))
+            else:
+                results.append(DistList(type, layout, shards, device))
+        return results
+
+
+def compile_program(program: Program, engine: str, check_nans: bool = False) -> executor.Compiled:
+    """It is partitioned and compiled on first use, once for each set of layouts."""
+    names, types = [*program.inputs], [x.type for x in program.inputs.values()]
+
+    @lru_cache(_LAYOUTS_KEPT)
+    def runner(shardings: tuple[Sharding, ...], device: Device) -> _Runner:
+        plan = Plan(program, dict(zip(names, shardings, strict=True)))
+        return _Runner(plan, engine, device, check_nans)
+
+    def run(inputs: Sequence[Any]) -> Sequence[Any]:
+        try:
+            places = (
+                (f"input {name!r}", _device_of(x)) for name, x in zip(names, inputs, strict=True)
+            )
+            device = devices.common_device(places) or HOST
+            return runner(tuple(map(sharding_of, inputs, types)), device)(inputs)
+        except Error as error:
+            raise error.at(caller()) from None
+
+    return run

@@ -1,0 +1,307 @@
+"""`DistTensor`: a tensor whose shards are spread over the ranks of a mesh."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn, Self, cast
+
+import numpy as np
+from attrs import evolve
+
+from executor.distributed import boxing
+from executor.distributed.detour import with_detour
+from executor.distributed.transport import Rank
+from executor.distributed.worlds import world
+from executor.interpreter.devices import common_device, device_of
+from executor.kernels.device import HOST, Device
+from pir.dialects.dist.layouts import Box, Dims, Layout, Mesh, group, read_layout
+from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
+from pir.frontend.arrays import Sharded, as_input, type_of
+from pir.frontend.eager import traceable
+from pir.frontend.tracing import apply
+from pir.ir.operators import Operators
+from pir.ir.types import DYNAMIC, SPELLINGS, Array, DType, Shape, TensorType, tensor_type
+from pir.location import caller
+from pir.providers import provider
+from pir.sharding import routes
+from pir.sharding.locating import located
+
+_LOG = logging.getLogger("pir.distributed")
+
+_reshard = with_detour(boxing.reshard)
+_apply = traceable(apply)
+
+
+def _read_layout(type: TensorType, *given: Any) -> Layout:
+    layout = read_layout(type.shape, *given)
+    if layout.reduction == "avg" and type.dtype.kind != "f":
+        raise TypeMismatchError(f"expected floats to average, found {type.dtype}")
+    world().check(layout.mesh)
+    return layout
+
+
+class DistTensor(Sharded, Operators):
+    """`shape`, `dtype` and `size` are the whole tensor's, and it is used like any other array.
+
+    Under MPI each process holds its own rank's shard, and all must make the same calls.
+    """
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(
+        self, type: TensorType, layout: Layout, shards: Mapping[int, Any], device: Device
+    ) -> None:
+        self._type, self._layout, self._shards, self._device = type, layout, shards, device
+
+    @property
+    def shape(self) -> Shape:
+        return self._type.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._type.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self._type.size
+
+    @property
+    def device(self) -> Any:
+        return self._device.place
+
+    @property
+    def mesh(self) -> Mesh:
+        return self._layout.mesh
+
+    @property
+    def dims_mapping(self) -> Dims:
+        """For each dim, the mesh dim that cuts it, or -1."""
+        return self._layout.dims_mapping
+
+    @property
+    def partial(self) -> Dims:
+        """The mesh dims along which the shards are still to be reduced, by `reduction`."""
+        return self._layout.partial
+
+    @property
+    def reduction(self) -> str:
+        return self._layout.reduction
+
+    @property
+    def local_ranks(self) -> Dims:
+        """The ranks whose shards this process holds."""
+        return tuple(self._shards)
+
+    @located
+    def index(self, rank: int) -> Box:
+        """Where a rank's shard is in the whole tensor, as slices."""
+        return self._layout.box(self.shape, rank)
+
+    def _shard(self, rank: int) -> Any:
+        self.mesh.coordinates(rank)
+        if rank not in self._shards:
+            raise InputError(f"the shard of rank {rank} is not in process {world().index}")
+        return self._shards[rank]
+
+    @located
+    def local(self, rank: int) -> Any:
+        """A read-only view of a shard. Other libraries have no such views, and give a copy."""
+        if self._device is not HOST:
+            return self._device.copy(self._shard(rank))
+        return np.asarray(memoryview(self._shard(rank)).toreadonly())
+
+    @located
+    def unsafe_mutable_local(self, rank: int) -> Any:
+        """A shard to write to. That can put it out of step with its replicas, so it is logged."""
+        shard = self._shard(rank)
+        _LOG.warning("%s: unsafe_mutable_local(%d) of %r", caller(), rank, self, stacklevel=3)
+        return shard[...]
+
+    @located
+    def replicas_agree(self) -> bool:
+        """Whether the ranks that should hold the same do, bit for bit."""
+        data = {rank: self._device.get(x).tobytes() for rank, x in self._shards.items()}
+        digests = {rank: [*hashlib.sha256(x).digest()] for rank, x in data.items()}
+        known = dict(zip(self.mesh.ranks, share(self.mesh, digests, 32), strict=True))
+        return all(known[r] == known[group(self.mesh, r, self._layout.copies)[0]] for r in known)
+
+    @located
+    def reshard(
+        self,
+        dims_mapping: Sequence[int],
+        mesh: Mesh | None = None,
+        *,
+        partial: Sequence[int] = (),
+        reduction: str = "sum",
+        device: Any = None,
+    ) -> "DistTensor":
+        """The same tensor in another layout: on any mesh, and any device of its library."""
+        layout = _read_layout(self._type, mesh or self.mesh, dims_mapping, partial, reduction)
+        target = self._device
+        if device is not None and device != target.place:
+            if target is HOST:
+                raise InputError(f"expected the device 'cpu' for NumPy's arrays, found {device!r}")
+            target = device_of(evolve(target, place=device).put(np.False_)) or target
+        return self._boxed(layout, target)
+
+    def _boxed(self, layout: Layout, device: Device) -> "DistTensor":
+        steps, source = routes.route(self.shape, self._layout, layout), self._device
+        doing = f"a resharding of {self._type} from {self._layout} to {layout}"
+
+        def task(rank: Rank) -> Any:
+            shards = [self._shards[rank.number]] if rank.number in self._shards else []
+            if not steps:
+                shards = [source.copy(x) for x in shards]
+            return _reshard(rank, source, shards, self.dtype, steps, target=device)
+
+        ranks = sorted({*self.mesh.ranks, *layout.mesh.ranks})
+        made = world().call(ranks, doing, lambda: f"{doing} {self.mesh} {layout.mesh}", task)
+        shards = {rank: made[rank] for rank in world().local(layout.mesh.ranks)}
+        return DistTensor(self._type, layout, shards, device)
+
+    @located
+    def numpy(self) -> Array:
+        """The whole array, in every process."""
+        processes = world().processes
+        if len(self._layout.copies) == self.mesh.ndim and self.mesh.size >= processes:
+            return self._device.get(next(iter(self._shards.values())))
+        mesh = Mesh(processes) if processes > 1 else Mesh(1, self.mesh.ranks[:1])
+        (whole,) = self._boxed(Layout.replicated(mesh, self.ndim), HOST)._shards.values()
+        return cast(Array, whole)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise InputError("a DistTensor cannot become one array without a copy", caller())
+        return np.asarray(self.numpy(), dtype)
+
+    def item(self) -> Any:
+        if self.size != 1:
+            raise ShapeError(f"expected one element, found shape {list(self.shape)}", caller())
+        return self.numpy().item()
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeMismatchError("an array of rank 0 has no length", caller())
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
+    def _apply(self, name: str, *operands: Any) -> Self:
+        if any(x is None or isinstance(x, str) for x in operands):
+            return NotImplemented  # type: ignore[no-any-return]
+        return cast(Self, _apply(name, *operands))
+
+    def __getitem__(self, key: Any) -> Any:
+        return provider("numpy")._methods.getitem(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise TypeMismatchError(
+            "a DistTensor cannot be written to; use x = x.at[index].set(value)", caller()
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return provider("numpy")._methods.attribute(self, name)
+        except AttributeError:
+            raise AttributeError(f"a DistTensor has no attribute {name!r}") from None
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        return provider("numpy")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return provider("numpy")._methods.call_ufunc(ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        try:
+            return provider("numpy")._methods.call_function(function, args, kwargs)
+        except UnsupportedError as error:
+            error.add_note("NumPy itself takes the whole array, `x.numpy()`")
+            raise
+
+    def __repr__(self) -> str:
+        return f"<DistTensor {self._type} as {self._layout} on {self.mesh}>"
+
+
+def share(mesh: Mesh, facts: Mapping[int, Sequence[int]], length: int) -> list[list[int]]:
+    """Some integers from each rank of a mesh, in its order, for every process."""
+    shards = {rank: np.array([row], np.int64) for rank, row in facts.items()}
+    type, line = tensor_type((mesh.size, length), np.int64), Mesh(mesh.size, mesh.ranks)
+    return cast(list[list[int]], DistTensor(type, Layout(line, (0, -1)), shards, HOST).tolist())
+
+
+def from_results(
+    type: TensorType, layout: Layout, shards: Mapping[int, Any], device: Device
+) -> DistTensor:
+    """Sizes that are known only now are those of the shards, since such dims are never cut."""
+    if not type.is_static:
+        shapes = {rank: [*x.shape] for rank, x in shards.items()}
+        is_known = layout.mesh.size >= world().processes
+        own = [*shapes.values()] if is_known else share(layout.mesh, shapes, len(type.shape))
+        sizes = (m if n == DYNAMIC else n for n, m in zip(type.shape, own[0], strict=True))
+        type = TensorType(tuple(sizes), type.dtype)
+    return DistTensor(type, layout, shards, device)
+
+
+def shard(array: Any, mesh: Mesh, dims_mapping: Sequence[int]) -> DistTensor:
+    if isinstance(array, DistTensor):
+        return array.reshard(dims_mapping, mesh)
+    array = as_input(array)
+    type, device = type_of(array), device_of(array) or HOST
+    layout = _read_layout(type, mesh, dims_mapping)
+    boxes = ((rank, layout.box(type.shape, rank)) for rank in world().local(mesh.ranks))
+    return DistTensor(type, layout, {r: device.copy(array[(*b, ...)]) for r, b in boxes}, device)
+
+
+def from_shards(
+    shards: Callable[[int, Box], Any] | Mapping[int, Any] | Sequence[Any],
+    shape: Sequence[int],
+    *given: Any,
+) -> DistTensor:
+    sizes = tensor_type(shape, float).shape
+    if DYNAMIC in sizes:
+        raise ShapeError(f"expected the whole tensor's sizes, found {list(sizes)}")
+    layout = _read_layout(tensor_type(sizes, float), *given)
+    mesh, arrays = layout.mesh, {}
+    if isinstance(shards, Sequence | np.ndarray):
+        if len(shards) != mesh.size:
+            raise InputError(f"expected {count(mesh.size, 'shard')}, found {len(shards)}")
+        shards = dict(zip(mesh.ranks, shards, strict=True))
+    for rank in world().local(mesh.ranks):
+        if not callable(shards) and not (isinstance(shards, Mapping) and rank in shards):
+            raise InputError(f"expected a shard for rank {rank}, found none")
+        x = as_input(shards(rank, layout.box(sizes, rank)) if callable(shards) else shards[rank])
+        if tuple(x.shape) != (wanted := layout.local_shape(sizes, rank)):
+            raise ShapeError(
+                f"expected the shard of rank {rank} to have shape {list(wanted)}, "
+                f"found {list(x.shape)}"
+            )
+        arrays[rank] = x
+    dtypes = [*SPELLINGS]
+    codes = {rank: [dtypes.index(type_of(x).dtype)] for rank, x in arrays.items()}
+    found = sorted({dtypes[code] for (code,) in share(mesh, codes, 1)}, key=str)
+    if len(found) > 1:
+        raise TypeMismatchError(f"expected shards of one dtype, found {', '.join(map(str, found))}")
+    type = TensorType(sizes, found[0])
+    device = common_device((f"shard {r}", device_of(x)) for r, x in arrays.items()) or HOST
+    copies = {rank: device.copy(x) for rank, x in arrays.items()}
+    return DistTensor(type, _read_layout(type, *given), copies, device)

@@ -1,0 +1,89 @@
+"""Ranks as threads of this process. Native code and NumPy release the GIL, so they overlap."""
+
+import sys
+from collections.abc import Callable, Sequence
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Any
+
+from executor.distributed.transport import Parcel, Rank, Status, T
+from executor.kernels.device import Device
+from pir.dialects.dist.layouts import Mesh
+
+_POLL = 0.05
+_PATIENCE = 1.0
+"""Seconds for the other ranks to notice that one has failed. One in a long loop is left behind."""
+
+
+class _Team:
+    def __init__(self, numbers: Sequence[int], doing: str) -> None:
+        self.ranks = {n: _Thread(n, Status((0, 0), 0, doing), self) for n in numbers}
+        self.failures: list[BaseException] = []
+        self._queues: dict[tuple[int, int], SimpleQueue[tuple[Status, Any]]] = {}
+
+    def queue(self, sender: int, receiver: int) -> SimpleQueue[tuple[Status, Any]]:
+        return self._queues.setdefault((sender, receiver), SimpleQueue())
+
+
+class _Thread(Rank):
+    def __init__(self, number: int, status: Status, team: _Team) -> None:
+        super().__init__(number, status)
+        self.team = team
+
+    def deliver(self, device: Device, sends: Sequence[Parcel], receives: Sequence[Parcel]) -> None:
+        for peer, array in sends:
+            self.team.queue(self.number, peer).put((self.status, device.copy(array)))
+        for peer, array in receives:
+            array[...] = self._receive(peer)
+
+    def _receive(self, peer: int) -> Any:
+        queue = self.team.queue(peer, self.number)
+        while not self.team.failures:
+            theirs = self.team.ranks[peer].status
+            try:
+                theirs, array = queue.get(timeout=_POLL)
+            except Empty:
+                if not self.status.contradicts(theirs):
+                    continue
+            else:
+                if theirs.digest == self.status.digest:
+                    return array
+            raise self.disagreement(peer, theirs.doing)
+        raise self.disagreement(peer, "a failure")  # it comes second, so nobody sees it
+
+
+class Threads:
+    index, processes = 0, 1
+
+    def check(self, mesh: Mesh) -> None:
+        pass
+
+    def local(self, ranks: Sequence[int]) -> Sequence[int]:
+        return ranks
+
+    def call(
+        self, ranks: Sequence[int], doing: str, key: Callable[[], str], task: Callable[[Rank], T]
+    ) -> dict[int, T]:
+        team, results = _Team(ranks, doing), {}
+        if len(ranks) == 1:
+            return {number: task(rank) for number, rank in team.ranks.items()}
+        ended: SimpleQueue[None] = SimpleQueue()
+
+        def run(rank: Rank) -> None:
+            try:
+                results[rank.number] = task(rank)
+            except BaseException as error:
+                team.failures.append(error)
+            rank.status = Status((sys.maxsize, 0), 0, f"the end of {doing}")
+            ended.put(None)
+
+        try:
+            for number, rank in team.ranks.items():
+                Thread(target=run, args=[rank], name=f"rank {number}", daemon=True).start()
+            for _ in ranks:
+                ended.get(timeout=_PATIENCE if team.failures else None)
+        except BaseException as error:  # Ctrl-C, or the patience has run out
+            team.failures.append(error)
+        if team.failures:
+            raise team.failures[0]
+        return {number: results[number] for number in ranks}

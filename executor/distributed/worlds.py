@@ -1,0 +1,21 @@
+"""Chooses the transport: MPI if a launcher started this process, and else threads."""
+
+import os
+from functools import cache
+
+from executor.distributed.threads import Threads
+from executor.distributed.transport import World
+from pir.errors import RankError
+
+_SET_BY_LAUNCHERS = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
+
+
+@cache
+def world() -> World:
+    if not any(name in os.environ for name in _SET_BY_LAUNCHERS):
+        return Threads()
+    try:
+        from executor.distributed.mpi import Processes
+    except ImportError as error:
+        raise RankError(f"running under mpiexec needs pir's extra `mpi`: {error}") from None
+    return Processes()

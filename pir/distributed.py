@@ -1,0 +1,143 @@
+"""Tensors that are spread over the ranks of a mesh, and what it costs to compute with them.
+
+Ranks are threads of this process, or the processes that `mpiexec` started.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from pir.dialects.dist.layouts import Box, Mesh, read_layout
+from pir.errors import InputError
+from pir.frontend import trees
+from pir.frontend.arrays import as_input
+from pir.frontend.jit import jit
+from pir.frontend.staging import Abstract, check_callable, stage
+from pir.frontend.tracing import active_trace, current_trace, is_weak, value_of, wrap
+from pir.ir.types import TensorType, tensor_type
+from pir.providers import provider
+from pir.sharding.locating import located
+from pir.sharding.plans import Plan, Sharding
+
+__all__ = [
+    "DistTensor",  # noqa: F822
+    "Mesh",
+    "Plan",
+    "from_shards",
+    "plan",
+    "process_count",
+    "process_index",
+    "shard",
+    "spec",
+    "traffic",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "DistTensor":
+        return provider("distributed").DistTensor
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+@located
+def shard(array: Any, mesh: Mesh, dims_mapping: Sequence[int]) -> Any:
+    """A `DistTensor` of an array, whose dim `i` is cut by mesh dim `dims_mapping[i]` unless -1.
+
+    Every process passes the whole array, and keeps a copy of its own part. Inside a traced
+    function this pins the layout of a value, and of its cotangent.
+    """
+    if current_trace() is None:
+        return provider("distributed").shard(array, mesh, dims_mapping)
+    read_layout(value_of(array).shape, mesh, dims_mapping)
+    return pin(array, dims_mapping, mesh)
+
+
+@located
+def pin(x: Any, dims_mapping: Sequence[int], mesh: Mesh | None = None) -> Any:
+    """`reshard`, as a method of a traced array."""
+    value, given = value_of(x), dict[str, Any]()
+    if mesh is None:  # any will do, to check all else
+        mapping = read_layout(value.shape, Mesh([1] * 32), dims_mapping).dims_mapping
+    else:
+        mapping, given["mesh"] = (
+            read_layout(value.shape, mesh, dims_mapping).dims_mapping,
+            mesh.shape,
+        )
+        if not mesh._takes_all:
+            given["ranks"] = mesh.ranks
+    return wrap(active_trace().builder.op("dist.pin", value, dims_mapping=mapping, **given))
+
+
+@located
+def from_shards(
+    shards: Callable[[int, Box], Any] | Mapping[int, Any] | Sequence[Any],
+    shape: Sequence[int],
+    mesh: Mesh,
+    dims_mapping: Sequence[int],
+    *,
+    partial: Sequence[int] = (),
+    reduction: str = "sum",
+) -> Any:
+    """A `DistTensor` of this whole `shape`, of which no process need ever hold more than its part.
+
+    `shards` is a list in the mesh's order, a dict by rank, or a function of a rank and the slices
+    of its shard. Only the ranks of this process are asked for.
+    """
+    return provider("distributed").from_shards(
+        shards, shape, mesh, dims_mapping, partial, reduction
+    )
+
+
+class _Spec:
+    def __init__(self, sharding: Sharding) -> None:
+        self.sharding = sharding
+
+
+@located
+def spec(
+    shape: Sequence[int], mesh: Mesh, dims_mapping: Sequence[int], dtype: Any = "float64"
+) -> Any:
+    """Stands for a `DistTensor` in `plan`. It has no data, and needs no ranks."""
+    type = tensor_type(shape, dtype)
+    return _Spec(Sharding(type, read_layout(type.shape, mesh, dims_mapping)))
+
+
+def _sharding(x: Any) -> Sharding:
+    if isinstance(x, _Spec):
+        return x.sharding
+    found: Sharding = provider("distributed").sharding_of(as_input(x))
+    return found
+
+
+@located
+def plan(function: Callable[..., Any], *args: Any) -> Plan:
+    """How a function would run on these arguments: `DistTensor`s, `spec`s and plain arrays."""
+    check_callable(function)
+    leaves, structure = trees.flatten(args)
+    given = [_sharding(leaf) for leaf in leaves]
+    arguments = []
+    for leaf, (type, _) in zip(leaves, given, strict=True):
+        if not isinstance(type, TensorType):
+            raise InputError(f"expected tensors as arguments, found {type}")
+        arguments.append(Abstract(type, is_weak(leaf)))
+    parameters = zip(structure.children(), trees.parameter_names(function, len(args)), strict=True)
+    names = [name for child, root in parameters for name in trees.leaf_names(child, root)]
+    staged = stage(lambda *xs: jit(function)(*trees.unflatten(structure, xs)), arguments, names)
+    given += map(_sharding, staged.hidden)
+    return Plan(staged.program, dict(zip(staged.program.inputs, given, strict=True)))
+
+
+def traffic() -> AbstractContextManager[Any]:
+    """Counts what this process sends in a `with` block: `.bytes` and `.messages`, by rank."""
+    counting: AbstractContextManager[Any] = provider("distributed").traffic()
+    return counting
+
+
+def process_index() -> int:
+    """This process's rank under `mpiexec`, and else 0."""
+    return int(provider("distributed").world().index)
+
+
+def process_count() -> int:
+    """How many processes `mpiexec` started, and else 1."""
+    return int(provider("distributed").world().processes)

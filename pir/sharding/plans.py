@@ -1,0 +1,186 @@
+"""A partitioned program, and what running it would send. A plan needs no ranks and no data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pir.dialects.cf.control import WHILE
+from pir.dialects.dist import ops
+from pir.dialects.dist.layouts import Layout, Mesh, span
+from pir.dialects.tensor.constants import number_of
+from pir.errors import InputError, count
+from pir.ir import Operation, Program
+from pir.ir.types import DYNAMIC, Array, Type
+from pir.location import Location
+from pir.passes import lower, optimize
+from pir.passes.dead_code import remove_dead_code
+from pir.passes.inlining import inline_rules
+from pir.passes.specialization import specialize
+from pir.sharding import halos, routes
+from pir.sharding.partitioning import Partitioner
+from pir.sharding.propagation import Layouts, Propagation
+from pir.sharding.routes import Sent
+from pir.sharding.rules import has_rule
+
+
+class Sharding(NamedTuple):
+    """All that planning knows of an input or an output."""
+
+    type: Type
+    layouts: Layouts | None
+    """None for an input that every rank is given whole."""
+
+
+class Move(NamedTuple):
+    """One exchange. `bytes` and `messages` have what each rank sends, in the mesh's order."""
+
+    name: str
+    what: str
+    location: Location
+    loop: Operation | None
+    """The innermost loop around it."""
+    bytes: Array
+    messages: Array
+
+
+def _leaves(layouts: Layouts | None) -> Iterator[Layout]:
+    if isinstance(layouts, Layout):
+        yield layouts
+    else:
+        for field in layouts or ():
+            yield from _leaves(field)
+
+
+def _only_mesh(program: Program, inputs: Mapping[str, Sharding]) -> Mesh:
+    found: dict[Mesh, str] = {}
+    for name, given in inputs.items():
+        found.update((layout.mesh, f"input {name!r}") for layout in _leaves(given.layouts))
+    for op in program.block.walk():
+        if op.definition is ops.PIN and (mesh := ops.pinned_mesh(op)):
+            found.setdefault(mesh, f"the pin at {op.location}")
+    if not found:
+        raise InputError("expected a sharded input, or a pin that names its mesh; found neither")
+    if len(found) > 1:
+        places = " and ".join(f"{who} on {mesh}" for mesh, who in found.items())
+        raise InputError(f"expected one mesh, found {places}; move one with `reshard(mesh=...)`")
+    return next(iter(found))
+
+
+class Plan:
+    """`program` is what every rank runs, and `str(plan)` says what that costs.
+
+    `inputs` and `outputs` have the layouts by name. `moves` has each exchange, and `replicated`
+    the ops that have no rule and so gather their operands.
+    """
+
+    def __init__(self, program: Program, inputs: Mapping[str, Sharding]) -> None:
+        self.mesh = _only_mesh(program, inputs)
+        types = {name: given.type for name, given in inputs.items()}
+        self._whole = whole = optimize(specialize(inline_rules(lower(program)), types))
+        fixed = {name: x.layouts for name, x in inputs.items() if x.layouts is not None}
+        self._layouts = layouts = Propagation(whole, self.mesh, fixed)
+        flow, partitioner = layouts.flow, Partitioner(layouts, None)
+        self.program = remove_dead_code(partitioner.run(whole))
+        self.inputs = {name: layouts.layouts(flow.trees[x]) for name, x in whole.inputs.items()}
+        self.outputs = {
+            op.attributes["name"]: layouts.layouts(flow.destinations[op][0])
+            for op in whole.block.ops
+            if op.definition.port and not op.definition.port.is_input
+        }
+        self.replicated = [
+            op
+            for op in flow.signatures
+            if not has_rule(op)
+            and any(max(flow.cell(x).mapping, default=-1) >= 0 for x in op.operands)
+        ]
+        self._uneven = sorted(partitioner.place.uneven)
+        self._programs: dict[tuple[int, ...], Program] = {(): self.program}
+
+    def program_for(self, rank: int) -> Program:
+        """`program`, with this rank's sizes where uneven shards leave it a -1."""
+        at = self.mesh.coordinates(rank)
+        sizes = tuple(len(span(size, self.mesh.shape[m], at[m])) for size, m in self._uneven)
+        if sizes not in self._programs:
+            local = Partitioner(self._layouts, rank).run(self._whole)
+            self._programs[sizes] = remove_dead_code(local)
+        return self._programs[sizes]
+
+    @property
+    def output_types(self) -> Sequence[Type]:
+        """Those of the whole tensors."""
+        return [x.type for x in self._whole.outputs.values()]
+
+    @cached_property
+    def moves(self) -> Sequence[Move]:
+        return [
+            Move(name, what, op.location, _loop_around(op), elements * size, messages)
+            for op in self.program.block.walk()
+            for name, what, (elements, messages) in _exchanges(op)
+            if messages.any() and (size := op.result.dtype.itemsize)
+        ]
+
+    def __str__(self) -> str:
+        lines = [f"{self.mesh}: bytes and messages are the most that any one rank sends"]
+        for role, ports in (("input", self.inputs), ("output", self.outputs)):
+            lines += [f"{role} {name}: {_spell(layouts)}" for name, layouts in ports.items()]
+        for loop in [None, *(op for op in self.program.block.walk() if op.definition is WHILE)]:
+            moves = [move for move in self.moves if move.loop is loop]
+            when = f"each trip of the loop at {loop.location}" if loop else "outside loops"
+            lines.append(f"{when}: {_total(moves)}")
+            lines += [f"  {x.location}: {x.name} of {x.what}: {_total([x])}" for x in moves]
+        lines += [f"{op.location}: {op.name} has no rule: replicated" for op in self.replicated]
+        return "\n".join(lines)
+
+
+def _spell(layouts: Layouts) -> str:
+    return str(layouts) if isinstance(layouts, Layout) else f"({', '.join(map(_spell, layouts))})"
+
+
+def _total(moves: Sequence[Move]) -> str:
+    size, messages = np.max(sum(x.bytes for x in moves)), np.max(sum(x.messages for x in moves))
+    return f"{count(int(size), 'byte')} in {count(int(messages), 'message')}"
+
+
+def _loop_around(op: Operation) -> Operation | None:
+    outer = op.block.parent
+    return outer if outer is None or outer.definition is WHILE else _loop_around(outer)
+
+
+def _exchanges(op: Operation) -> Iterator[tuple[str, str, Sent]]:
+    """A dim whose size is known only at run time counts as 1."""
+    if op.definition is ops.AGREE:
+        fan_out = routes.fan_out(Mesh(op.attributes["mesh"]).size)
+        yield "broadcast", "a condition", Sent(fan_out, fan_out)
+    if op.definition not in (ops.RESHARD, ops.ROLL, ops.SPLICE):
+        return
+    shape = tuple(1 if n == DYNAMIC else n for n in op.attributes["shape"])
+    tensor = f"{op.result.dtype}{list(op.attributes['shape'])}"
+    if op.definition is ops.RESHARD:
+        for step in routes.route(shape, ops.layout_of(op, "source"), ops.layout_of(op, "target")):
+            yield step.name, f"{tensor} from {step.source} to {step.target}", step.sent
+    else:
+        yield "edge exchange", f"{tensor} along dim {op.attributes['axis']}", _halo(op, shape)
+
+
+def _halo(op: Operation, shape: tuple[int, ...]) -> Sent:
+    """For a roll by a shift that is not known yet, the most that it can be."""
+    layout, axis = ops.layout_of(op), op.attributes["axis"]
+    mesh, m, length = layout.mesh, layout.dims_mapping[axis], shape[axis]
+    starts, ends = routes.bounds(shape, layout)
+    across = np.prod(np.delete(ends - starts, axis, 0), axis=0)
+    if op.definition is ops.SPLICE:
+        runs, sizes = ops.runs_of(op), op.attributes["sizes"]
+    elif (shift := number_of(op.operands[1])) is not None:
+        runs, sizes = halos.roll_runs(length, shift), (length, length)
+    else:
+        held = across * (ends - starts)[axis] * (mesh.shape[m] > 1)
+        return Sent(held, (2 + (length % mesh.shape[m] > 0)) * (held > 0))
+    rows, messages = np.zeros((2, mesh.shape[m]), np.int64)
+    for piece in halos.pieces(runs, sizes, length, mesh.shape[m]):
+        if piece.sender != piece.receiver:
+            rows[piece.sender] += len(piece.reads)
+            messages[piece.sender] += 1
+    part = np.indices(mesh.shape)[m].ravel()
+    return Sent(rows[part] * across, messages[part] * (across > 0))

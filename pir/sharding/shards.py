@@ -1,0 +1,183 @@
+"""What one op does on one rank, for the ops that cannot simply be applied to shards."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from pir.dialects.dist.layouts import WHOLE, Layout, Mesh, span
+from pir.dialects.dist.ops import COORDINATE, ROLL, SPLICE
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.scans import prepend
+from pir.dialects.tensor.shapes import (
+    Size,
+    apply,
+    arange,
+    broadcast_to,
+    merge_sizes,
+    reshape,
+)
+from pir.ir import Builder, Operation, Value
+from pir.ir.types import DYNAMIC, INT64, DType, Shape, TensorType
+
+
+def identity(reduction: str, dtype: DType) -> Any:
+    """What a rank holds to add nothing. For a sum of floats that is -0.0, which keeps signs."""
+    if reduction not in ("max", "min"):
+        return dtype.type(1 if reduction == "prod" else -0.0)
+    if dtype.kind in "iu":
+        return dtype.type(np.iinfo(dtype).min if reduction == "max" else np.iinfo(dtype).max)
+    lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
+    return dtype.type(lowest if reduction == "max" else highest)
+
+
+class Place:
+    """The rank that a local program is for. For no rank in particular, uneven sizes are values."""
+
+    def __init__(self, builder: Builder, mesh: Mesh, rank: int | None) -> None:
+        self.builder, self.mesh = builder, mesh
+        self.uneven: set[tuple[int, int]] = set()
+        """The sizes, with their mesh dims, that make one rank's program differ from another's."""
+        self._at = None if rank is None else mesh.coordinates(rank)
+        self._coordinates: dict[int, Value] = {}
+
+    def coordinate(self, m: int) -> Value:
+        """It is read at run time, so that ranks with shards of equal sizes share their code."""
+        if m not in self._coordinates:
+            with self.builder.inside(self.builder.root):
+                self._coordinates[m] = self.builder.create(COORDINATE, [], {"mesh_dim": m}).result
+        return self._coordinates[m]
+
+    def start(self, size: int, m: int) -> Value:
+        each, longer = divmod(size, self.mesh.shape[m])
+        part = self.coordinate(m)
+        return part * each + apply("minimum", part, longer) if longer else part * each
+
+    def _known_extent(self, size: int, m: int) -> int:
+        if m == WHOLE:
+            return size
+        each, longer = divmod(size, self.mesh.shape[m])
+        if not longer:
+            return each
+        self.uneven.add((size, m))
+        return DYNAMIC if self._at is None else len(span(size, self.mesh.shape[m], self._at[m]))
+
+    def extent(self, size: Size, m: int) -> Size:
+        if isinstance(size, Value):
+            return size
+        if (known := self._known_extent(size, m)) != DYNAMIC:
+            return known
+        each, longer = divmod(size, self.mesh.shape[m])
+        return astype(self.coordinate(m) < longer, INT64) + each
+
+    def type(self, whole: TensorType, layout: Layout) -> TensorType:
+        shape = map(self._known_extent, whole.shape, layout.dims_mapping)
+        return TensorType(tuple(shape), whole.dtype)
+
+    def may_be_empty(self, size: int, m: int) -> bool:
+        return m != WHOLE and size < self.mesh.shape[m]
+
+
+class Shard(NamedTuple):
+    value: Value
+    shape: Shape
+    """That of the whole tensor."""
+    layout: Layout
+
+    def holding(self, value: Value) -> "Shard":
+        return self._replace(value=value)
+
+
+Lowering: TypeAlias = Callable[[Place, Operation, Sequence[Shard], Layout], Value | None]
+"""Takes the operands and the layout of the result. None means: apply the op to the shards."""
+
+
+def _along(shape: Shape, layout: Layout, axis: int) -> dict[str, Any]:
+    mapping = layout.dims_mapping
+    return {"mesh": layout.mesh.shape, "shape": shape, "dims_mapping": mapping, "axis": axis}
+
+
+def splice(place: Place, axis: int, length: int, *pieces: tuple[Shard, range, range]) -> Shard:
+    """A tensor with this length along a cut axis, of pieces that are each read and written."""
+    shards, reads, writes = zip(*pieces, strict=True)
+    first: Shard = shards[0]
+    shape = (*first.shape[:axis], length, *first.shape[axis + 1 :])
+    given = _along(shape, first.layout, axis) | {
+        "sizes": tuple(x.shape[axis] for x in shards),
+        "reads": tuple((run.start, run.stop, run.step) for run in reads),
+        "writes": tuple((run.start, run.stop, run.step) for run in writes),
+    }
+    type = place.type(TensorType(shape, first.value.dtype), first.layout)
+    op = place.builder.create(SPLICE, [x.value for x in shards], given, types=[type])
+    return Shard(op.result, shape, first.layout)
+
+
+def _sizes(place: Place, op: Operation, given: Sequence[Shard], layout: Layout) -> list[Size]:
+    sizes = merge_sizes(op.attributes["shape"], [x.value for x in given])
+    return list(map(place.extent, sizes, layout.dims_mapping))
+
+
+def _positions(place: Place, size: Size, m: int) -> Value:
+    """Which of the positions along a dim are this rank's."""
+    own = arange(place.builder, place.extent(size, m))
+    return own + place.start(size, m) if isinstance(size, int) and m != WHOLE else own
+
+
+def _broadcast(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+    return broadcast_to(xs[0].value, _sizes(place, op, xs[1:], layout))
+
+
+def _reshape(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+    return reshape(xs[0].value, _sizes(place, op, xs[1:], layout))
+
+
+def _arange(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+    (size,) = merge_sizes(op.attributes["shape"], [x.value for x in xs])
+    return _positions(place, size, *layout.dims_mapping)
+
+
+def _eye(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+    sizes = merge_sizes(op.attributes["shape"], [x.value for x in xs])
+    rows, columns = (
+        _positions(place, *dim) for dim in zip(sizes, layout.dims_mapping, strict=True)
+    )
+    return astype(rows[:, None] == columns, op.result.dtype)
+
+
+def _roll(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value | None:
+    axis = op.attributes["axis"]
+    if layout.dims_mapping[axis] == WHOLE:
+        return None
+    given = _along(op.result.shape, layout, axis)
+    return place.builder.create(ROLL, [x.value for x in xs], given).result
+
+
+def _concat(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value | None:
+    axis, pieces, end = op.attributes["axis"], [], 0
+    if layout.dims_mapping[axis] == WHOLE:
+        return None
+    for x in xs:
+        start, end = end, end + x.shape[axis]
+        pieces.append((x, range(end - start), range(start, end)))
+    return splice(place, axis, end, *pieces).value
+
+
+def _extremum(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+    """An empty shard has no largest element, so it gets one that loses to any other."""
+    ((x, shape, cut),) = xs
+    for axis in op.attributes["axis"]:
+        if place.may_be_empty(shape[axis], cut.dims_mapping[axis]):
+            x = prepend(x, identity(layout.reduction, x.dtype), axis)
+    return place.builder.create(op.definition, [x], op.attributes).result
+
+
+LOWERINGS: dict[str, Lowering] = {
+    "tensor.broadcast_to": _broadcast,
+    "tensor.reshape": _reshape,
+    "tensor.arange": _arange,
+    "tensor.eye": _eye,
+    "tensor.roll": _roll,
+    "tensor.concat": _concat,
+    "tensor.max": _extremum,
+    "tensor.min": _extremum,
+}
