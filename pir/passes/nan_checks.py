@@ -6,6 +6,7 @@ Every value is checked where it is made, so the first check to fail is that of t
 A constant may hold a NaN on purpose, and so may an input; an op that only hands one on is let be.
 """
 
+import operator
 from collections.abc import Sequence
 from functools import reduce
 
@@ -25,7 +26,8 @@ def _floats(values: Sequence[Value]) -> list[Value]:
 
 
 def _holds_nan(values: Sequence[Value]) -> Value:
-    return reduce(Value.__or__, [apply("any", apply("isnan", x)) for x in values])
+    found: Value = reduce(operator.or_, [apply("any", apply("isnan", x)) for x in values])
+    return found
 
 
 def _only_moves_elements(op: Operation) -> bool:
