@@ -41,11 +41,13 @@ class Default:
 
 
 def _default(given: Any, op: Operation) -> Default:
-    if isinstance(given, Default):
-        return given
     type = op.results[0].tensor if op.results else None
     if type is None or not type.is_static:
         raise ProgramError("expected a signature that gives the input's whole shape")
+    if isinstance(given, Default):
+        if (found := TensorType(given.array.shape, given.array.dtype)) != type:
+            raise ProgramError(f"expected {type}, found {found}")
+        return given
     try:
         data = base64.b64decode(attributes.string(given, op), validate=True)
     except ValueError:

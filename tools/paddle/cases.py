@@ -143,6 +143,9 @@ F.cross_entropy(x, ids, unit[0].detach())
 [F.cross_entropy(unit, ids, use_softmax=False)]
 F.cross_entropy(cube, grid.T[:, :1].tile([1, 4]), axis=1)
 [F.nll_loss(x, ids), F.nll_loss(x, ids, unit[0].detach(), 0), F.nll_loss(x, ids, reduction='none')]
+! recur('LSTM', cube, w, v, None) + recur('RNN_RELU', cube, w, v, None)
+! [out.detach() for out in recur('GRU', cube, w, v, ids // 2 + 1)]
+! recur('GRU', cube, w, v, None) + recur('RNN_TANH', cube, w, v, None)
 [F.mse_loss(x, y), F.l1_loss(x, y), F.smooth_l1_loss(x, y), F.kl_div(x, unit.detach())]
 [F.binary_cross_entropy(F.sigmoid(x), unit.detach())]
 F.binary_cross_entropy_with_logits(x, unit.detach())
@@ -159,6 +162,24 @@ def put(x, key, value):
         x[key] = value
         return x
     return paddle.static.setitem(x, key, value)
+
+
+def recur(mode, x, w, v, lengths):
+    """Two layers in both directions, with weights made of `w` and `v`."""
+    gates = {"LSTM": 4, "GRU": 3}.get(mode, 1)
+
+    def piled(piece, seed):
+        return paddle.concat([paddle.sin(piece * (seed + i)) / 2 for i in range(gates)])
+
+    inputs = [w, w, paddle.concat([w, -w], 1), paddle.concat([w.t(), w], 1)]
+    weights = [piled(piece, k + 1) for k, first in enumerate(inputs) for piece in (first, w.t())]
+    weights += [piled(v, k) for k in range(8)]
+    states = [paddle.cos(v + k).expand([4, 3, 4]) for k in range(1 + (mode == "LSTM"))]
+    lengths = None if lengths is None else lengths.astype("int32")
+    unused = paddle.zeros([], "uint8")
+    settings = 0.0, True, 4, 4, 2, mode, 0, False
+    outputs, _, last = paddle._C_ops.rnn(x, states, weights, lengths, unused, *settings)
+    return [outputs, *last]
 
 
 def temporary_in_a_branch(x, w, n):

@@ -55,6 +55,8 @@ def error(found, expected):
 
 def prepared(make, x):
     """A model whose batch norms have seen data, so that its activations have a usual size."""
+    paddle.seed(0)
+    paddle.set_default_dtype(x.dtype.name)
     model = make()
     for layer in model.sublayers():
         if isinstance(layer, nn.BatchNorm | nn.BatchNorm2D):
@@ -76,9 +78,10 @@ def export(model, x, prefix):
     return f"{prefix}.json"
 
 
-def gradient_error(model, x, prefix, engine):
+def gradient_error(make, x, prefix, engine):
     """In float64: in float32, rounding turns a few of the millions of ReLUs on or off."""
-    model, x = model.astype("float64"), x.astype("float64")
+    x = x.astype("float64")
+    model = prepared(make, x)
     given = paddle.to_tensor(x, stop_gradient=False)
     outputs = model(given)
     weights = np.random.default_rng(1).normal(size=outputs.shape)
@@ -90,7 +93,6 @@ def gradient_error(model, x, prefix, engine):
 
 def compare(name, engine, folder):
     make, shape = MODELS[name]
-    paddle.seed(0)
     x = np.random.default_rng(0).normal(size=shape).astype("float32")
     model, prefix = prepared(make, x), str(Path(folder, name))
     expected = model(paddle.to_tensor(x)).numpy()
@@ -102,7 +104,7 @@ def compare(name, engine, folder):
     first_call = time.perf_counter() - start
     ours, theirs = best_time(lambda: forward(x)), time_paddle(prefix, x)
 
-    errors = error(found, expected), gradient_error(model, x, f"{prefix}_64", engine)
+    errors = error(found, expected), gradient_error(make, x, f"{prefix}_64", engine)
     print(
         f"| {name} | {shape[0]} | {errors[0]:.0e} | {errors[1]:.0e} | {first_call:.1f} "
         f"| {ours * 1e3:.1f} | {theirs * 1e3:.1f} | {ours / theirs:.2f} |",

@@ -17,10 +17,10 @@ from pathlib import Path
 
 import numpy as np
 import paddle
-from cases import BATCHES, EXPRESSIONS, FUNCTIONS, INPUTS, put
+from cases import BATCHES, EXPRESSIONS, FUNCTIONS, INPUTS, put, recur
 
 RECORDING = Path(__file__).parents[2] / "tests" / "paddle" / "recorded.json.xz"
-SCOPE = {"P": paddle, "F": paddle.nn.functional, "np": np, "put": put}
+SCOPE = {"P": paddle, "F": paddle.nn.functional, "np": np, "put": put, "recur": recur}
 
 
 def with_loss(results):

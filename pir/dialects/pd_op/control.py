@@ -5,7 +5,6 @@ from functools import partial
 
 from attrs import evolve
 
-from pir.dialects.cf import control
 from pir.dialects.cf.control import check_condition, check_loop
 from pir.dialects.cf.stacks import HAS_ELEMENTS
 from pir.dialects.pd_op.table import hinted
@@ -22,10 +21,6 @@ def WHILE(op: Operation) -> Sequence[Type]:
     """As `cf.while`."""
     check_loop(op, lambda found, wanted: True)
     return types_of(op.regions[0].arguments)
-
-
-LOOPS = (control.WHILE, WHILE)
-"""The ops that are written as loops, in either dialect."""
 
 
 @_define("pd_op.if", regions=2)
