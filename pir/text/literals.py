@@ -12,6 +12,8 @@ from pir.errors import ProgramError
 from pir.ir.attributes import Dense, Symbol
 from pir.ir.types import Array
 
+MAX_DIGITS = 400
+
 _QUIET_NAN = 1 << 51
 _ESCAPES = {"\\": "\\", '"': '"', "n": "\n", "r": "\r", "t": "\t"}
 _SPELLINGS = {character: f"\\{letter}" for letter, character in _ESCAPES.items()}
@@ -19,13 +21,17 @@ _WORD = re.compile(r"(?!inf\b|nan\b)[^\W\d][\w.]*")
 
 
 def read_number(text: str) -> int | float:
+    if len(text) > MAX_DIGITS:
+        raise ProgramError(
+            f"expected a number of at most {MAX_DIGITS} characters, found {len(text)}"
+        )
     if "(" in text:
         fraction = int(text[text.index("(") + 1 : -1], 16) or _QUIET_NAN
         bits = (text[0] == "-") << 63 | 0x7FF << 52 | fraction
         number: float = struct.unpack("<d", struct.pack("<Q", bits))[0]
         return number
     # Paddle prints whole floats without a point, the negative zero among them.
-    is_whole = text.lstrip("+-").isdigit() and text != "-0" and len(text) < 400
+    is_whole = text.lstrip("+-").isdigit() and text != "-0"
     return int(text) if is_whole else float(text)
 
 

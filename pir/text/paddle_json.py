@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from lark import Token
 
+from pir.dialects.builtin import Default
 from pir.errors import Error, ProgramError, UnsupportedError
 from pir.ir import Program
 from pir.ir.attributes import Symbol
@@ -169,6 +171,8 @@ def _parameter(op: _Object) -> OpSyntax:
     result, names, flags = op.field("O", _Object), op.field("A", list), op.get("OA")
     is_saved = not (isinstance(flags, list) and flags[:1] == [0])
     attributes = {"parameter_name": names[-1] if names else None, "persistable": (is_saved,)}
+    if not is_saved and "dropout_state" in str(names[-1:]):  # a recurrent layer's, never read
+        attributes["default"] = Default(np.zeros((), np.uint8))
     start, types = op.token("LPAR", "("), [_type_of(result)]
     return OpSyntax(start, [_name(result)], "builtin.parameter", [], attributes, None, types, [])
 

@@ -1,19 +1,21 @@
 """Syntax tree to program: looks up names and ops, and infers the types that were left out."""
 
+import gc
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from lark import Token
 
 from pir.dialects.cf.control import WHILE
-from pir.dialects.pd_op.control import FLAG, HAS_ELEMENTS_FLAG, LOOPS
+from pir.dialects.pd_op.control import FLAG, HAS_ELEMENTS_FLAG
 from pir.errors import Error, ProgramError, TypeMismatchError, count, listing, suggestion
 from pir.ir import Block, Builder, Program, Value, types_of
 from pir.ir.definition import DEFINITIONS, OpDef
 from pir.ir.types import Type, fits, spell
 from pir.location import Location
-from pir.text.printer import VERSION
+from pir.text.printer import LOOPS, VERSION
 from pir.text.syntax import OpSyntax, RegionSyntax, position, read_syntax
 
 _OPENING = re.compile(r"^[^\S\n]*(?:\{[^\S\n]*$|version\s+[0-9])", re.MULTILINE)
@@ -24,6 +26,23 @@ def parse(text: str, file: str = "<text>") -> Program:
     """The verified program that `text` spells. Errors give their positions as in `file`."""
     if not isinstance(text, str):
         raise TypeMismatchError(f"expected a program's text, found {type(text).__name__}")
+    with _collector_paused():
+        return _parse(text, file)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """All that parsing makes stays alive, so the garbage collector would only search it in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _parse(text: str, file: str) -> Program:
     version, ops = read_syntax(_without_log(text.removeprefix("\ufeff")), file)
     if version is not None and version.value != str(VERSION):
         raise ProgramError(
@@ -131,7 +150,7 @@ class _Reader:
                 f"{op.name}: expected the signature to give the operands' types, {spell(actual)}, "
                 f"found {spell(given)}"
             )
-        is_loop = definition in LOOPS and bool(operands) and len(op.regions) == 1
+        is_loop = op.name in LOOPS and bool(operands) and len(op.regions) == 1
         state = self.state_types(op, op.regions[0], operands[1:]) if is_loop else None
         if is_loop and definition is WHILE and _leaves_types_open(op):
             if unknown := op.attributes.keys() - WHILE.attributes.keys():

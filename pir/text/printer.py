@@ -4,16 +4,35 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pir.dialects.builtin import NULL
-from pir.dialects.pd_op.control import LOOPS
 from pir.ir import Block, Operation, Program, Value
 from pir.ir.types import HandleType
 from pir.text.literals import spell_attribute, spell_key
 
 VERSION = 1
+LOOPS = ("cf.while", "pd_op.while")
+"""The ops that are written as loops."""
 
 
 def print_program(program: Program) -> str:
-    return "\n".join([f"version {VERSION}", "{", *_Printer().block(program.block, "    "), "}\n"])
+    lines = _Printer(value_names(program)).block(program.block, "    ")
+    return "\n".join([f"version {VERSION}", "{", *lines, "}\n"])
+
+
+def value_names(program: Program) -> dict[Value, str]:
+    """What the text calls each value: numbers in the order of definition, by kind."""
+    names: dict[Value, str] = {}
+    counts: Counter[str] = Counter()
+    for op in program.block.walk():
+        if op.definition is NULL:
+            names[op.result] = "<<NULL VALUE>>"
+            continue
+        for value in (*op.results, *(x for region in op.regions for x in region.arguments)):
+            prefix = "" if value.op else "arg_"
+            if isinstance(value.type, HandleType):
+                prefix = f"{value.type.name.lower()}_"
+            names[value] = f"%{prefix}{counts[prefix]}"
+            counts[prefix] += 1
+    return names
 
 
 def _types(values: Iterable[Value]) -> str:
@@ -21,31 +40,20 @@ def _types(values: Iterable[Value]) -> str:
 
 
 class _Printer:
-    def __init__(self) -> None:
-        self.names: dict[Value, str] = {}
-        self.counts: Counter[str] = Counter()
-
-    def define(self, value: Value) -> str:
-        prefix = "" if value.op else "arg_"
-        if isinstance(value.type, HandleType):
-            prefix = f"{value.type.name.lower()}_"
-        self.names[value] = name = f"%{prefix}{self.counts[prefix]}"
-        self.counts[prefix] += 1
-        return name
+    def __init__(self, names: dict[Value, str]) -> None:
+        self.names = names
 
     def block(self, block: Block, indent: str) -> Iterator[str]:
         for op in block.ops:
-            if op.definition is NULL:
-                self.names[op.result] = "<<NULL VALUE>>"
-            else:
+            if op.definition is not NULL:
                 yield from self.op(op, indent)
 
     def op(self, op: Operation, indent: str) -> Iterator[str]:
         operands = [self.names.get(value, "%undefined") for value in op.operands]
-        if op.definition in LOOPS:
+        if op.name in LOOPS:
             operands[0] = f"cond={operands[0]}"
             operands[1:2] = [f"inputs={name}" for name in operands[1:2]]
-        results = ", ".join(map(self.define, op.results))
+        results = ", ".join([self.names[value] for value in op.results])
         line = f'{indent}({results}) = "{op.name}" ({", ".join(operands)})'
         if op.attributes:
             pairs = sorted(op.attributes.items())
@@ -58,8 +66,8 @@ class _Printer:
             if position:
                 yield f"{indent}}} else {{"
             if region.arguments or not (region.ops or position):
-                names = [self.define(value) for value in region.arguments]
-                if op.definition not in LOOPS:
+                names = [self.names[value] for value in region.arguments]
+                if op.name not in LOOPS:
                     names = [f"{self.names[value]}: {value.type}" for value in region.arguments]
                 yield f"{indent}^{', '.join(names)}"
             yield from self.block(region, indent + "    ")

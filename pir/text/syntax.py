@@ -21,7 +21,13 @@ MAX_DEPTH = 48
 _DTYPES = {spelling: dtype for dtype, spelling in SPELLINGS.items()}
 _HANDLES = {handle.value: handle for handle in HandleType}
 _TENSOR = re.compile(r"(?:builtin\.)?tensor<((?:-?[0-9]{1,18}x)*)(\w+)>")
+_LINE = re.compile(
+    r'\((?P<results>[^)]*)\) = "(?P<name>[^"]*)" \((?P<operands>[^)]*)\) '
+    r"(?:(?P<attributes>\{.*\}) )?(?P<signature>:.*)"
+)
+_NAME = re.compile(r"%[\w.]+")
 _EXPECTED = {
+    "LINE": "'('",
     "VALUE": "a value such as %x",
     "STRING": "a quoted string",
     "TYPE": "a type",
@@ -59,8 +65,8 @@ def read_type(text: str) -> Type:
     if text in _HANDLES:
         return _HANDLES[text]
     if text.startswith(("pd_op.", "<<")):
-        return OpaqueType(text)
-    match = _TENSOR.fullmatch(text.replace(" ", ""))
+        return OpaqueType(" ".join(text.split()))
+    match = _TENSOR.fullmatch("".join(text.split()))
     if match is None or match[2] not in _DTYPES:
         raise ProgramError(
             f"expected a type such as tensor<3x-1xf32>, with elements of {', '.join(_DTYPES)}; "
@@ -99,6 +105,32 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
         name = name[1:-1]
         return OpSyntax(
             start, results, name, operands, attributes or {}, given, made, regions or ()
+        )
+
+    def line(self, children: list[Token]) -> OpSyntax:
+        (token,) = children
+        match = _LINE.fullmatch(token.value)
+        assert match is not None and token.line is not None and token.column is not None
+        line, column = token.line, token.column
+
+        def names(group: str) -> list[Token]:
+            found = _NAME.finditer(token.value, *match.span(group))
+            return [Token("VALUE", name[0], None, line, column + name.start()) for name in found]
+
+        def part(group: str) -> Any:
+            try:
+                return _read_part(match[group], group)
+            except Error as error:
+                assert error.location is not None
+                error.location = Location(
+                    "", line, column + match.start(group) + error.location.column - 1
+                )
+                raise
+
+        attributes = part("attributes") if match["attributes"] else {}
+        given, made = part("signature")
+        return OpSyntax(
+            token, names("results"), match["name"], names("operands"), attributes, given, made, ()
         )
 
     def full_signature(self, children: list[Any]) -> tuple[Any, Any]:
@@ -154,7 +186,13 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
 @cache
 def _parser() -> lark.Lark:
     grammar = files(__package__).joinpath("grammar.lark").read_text("utf-8")
-    return lark.Lark(grammar, parser="lalr", transformer=_Tree(), maybe_placeholders=True)
+    return lark.Lark(
+        grammar,
+        start=["start", "attributes", "signature"],
+        parser="lalr",
+        transformer=_Tree(),
+        maybe_placeholders=True,
+    )
 
 
 def position(token: Token, file: str) -> Location:
@@ -162,7 +200,28 @@ def position(token: Token, file: str) -> Location:
 
 
 def read_syntax(text: str, file: str) -> ProgramSyntax:
-    parser: Any = _parser().parse_interactive(text)
+    try:
+        tree: ProgramSyntax = _read(text, "start")
+    except Error as error:
+        assert error.location is not None
+        error.location = error.location._replace(file=file)
+        raise
+    return tree
+
+
+def _read_part(text: str, rule: str) -> Any:
+    return _read_short(text, rule) if len(text) < 1000 else _read(text, rule)
+
+
+@lru_cache(maxsize=4096)
+def _read_short(text: str, rule: str) -> Any:
+    return _read(text, rule)
+
+
+def _read(text: str, rule: str) -> Any:
+    """What the text is by one rule of the grammar. An error's location has no file yet."""
+    file = ""
+    parser: Any = _parser().parse_interactive(text, rule)
     last, depth = Token("$END", "", line=1, column=1, end_line=1, end_column=1), 0
     try:
         for token in parser.lexer_thread.lex(parser.parser_state):
@@ -171,8 +230,7 @@ def read_syntax(text: str, file: str) -> ProgramSyntax:
             depth += (token.value in "{[") - (token.value in "]}")
             if depth > MAX_DEPTH:
                 raise ProgramError(f"expected at most {MAX_DEPTH} levels of nesting")
-        tree: ProgramSyntax = parser.feed_eof(last)
-        return tree
+        return parser.feed_eof(last)
     except Error as error:
         raise error.at(position(last, file)) from None
     except lark.UnexpectedCharacters as error:
