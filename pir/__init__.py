@@ -4,9 +4,12 @@ The names in `__all__` here and in the modules that it lists are the public inte
 `executor.Executor`.
 """
 
+from collections.abc import Callable as _Callable
+from collections.abc import Sequence as _Sequence
 from os import PathLike as _PathLike
+from typing import Any as _Any
 
-from pir import debug, distributed, nn, numpy, random, special
+from pir import debug, distributed, interop, nn, numpy, random, special
 from pir.autodiff import differentiate
 from pir.distributed import Mesh, shard
 from pir.errors import ConvergenceError, DerivativeError, Error
@@ -18,6 +21,7 @@ from pir.frontend.derivatives import grad, jvp, value_and_grad, vjp
 from pir.frontend.jacobians import hessian, jacfwd, jacrev
 from pir.frontend.jit import jit, trace
 from pir.frontend.mapping import vmap
+from pir.frontend.profiling import profile
 from pir.frontend.solvers import fixed_point, root
 from pir.ir import Builder, Program, verify
 from pir.providers import provider as _provider
@@ -42,6 +46,7 @@ __all__ = [
     "fori_loop",
     "grad",
     "hessian",
+    "interop",
     "jacfwd",
     "jacrev",
     "jit",
@@ -50,6 +55,7 @@ __all__ = [
     "nn",
     "numpy",
     "parse",
+    "profile",
     "random",
     "root",
     "scan",
@@ -59,6 +65,7 @@ __all__ = [
     "trace",
     "value_and_grad",
     "verify",
+    "view",
     "vjp",
     "vmap",
     "while_loop",
@@ -75,3 +82,14 @@ def load(path: str | _PathLike[str]) -> Program:
     """The verified program in a file: pir's text, Paddle's printed form, or its `model.json`."""
     program: Program = _provider("files").load(path)
     return program
+
+
+def view(
+    subject: Program | _Callable[..., _Any], *args: _Any, wrt: _Sequence[str] | str = ()
+) -> _Any:
+    """A web page of a program, or of a function traced on example arguments.
+
+    It shows the source, the forward ops and, for the inputs named in `wrt`, the backward ops.
+    A notebook displays it in place; elsewhere, call its `save(path)` or read its `html`.
+    """
+    return _provider("viewer").view(subject, *args, wrt=wrt)

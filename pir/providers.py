@@ -17,6 +17,9 @@ _PROVIDERS = {
     "kernels": "executor.kernels",
     "distributed": "executor.distributed",
     "pin": "pir.distributed:pin",
+    "viewer": "pir.viewer",
+    "profile": "executor.profiling:profile_program",
+    "paddle": "pir.passes.paddle",
     "evaluate": "executor.kernels:evaluate",
 }
 

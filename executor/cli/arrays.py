@@ -1,13 +1,12 @@
 """Arrays on the command line and in NumPy's files. Nothing here unpickles."""
 
 import json
-import os
+import math
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -71,38 +70,28 @@ def _reading(path: str, kind: str) -> Iterator[None]:
         raise InputError(f"expected {kind} of numbers: {error!s:.200}", Location(path)) from None
 
 
-def check_destination(path: Path, sources: Iterable[str]) -> None:
-    """Fail before the run, not after it; and never write over what the command reads."""
-    location = Location(str(path))
-    if not os.path.isdir(path.parent):
-        raise InputError("cannot write the file: its folder does not exist", location)
-    if not os.path.exists(path):
-        return
-    if not path.is_file():
-        raise InputError("cannot write the file: that is not a regular file", location)
-    if path.suffix == ".pdiparams" or any(os.path.exists(x) and path.samefile(x) for x in sources):
-        raise InputError("--output would overwrite an input; name another file", location)
+def write_archive(stream: BinaryIO, outputs: Mapping[str, Any]) -> None:
+    """As `numpy.savez`, which cannot take every name."""
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, value in outputs.items():
+            if isinstance(value, list):
+                raise InputError(f"output {name!r} is a list, which an .npz file cannot hold")
+            if re.search("[\0\ud800-\udfff]", name) or len(name.encode()) > 1 << 15:
+                raise InputError(f"output {name!r:.60} has a name that an .npz file cannot hold")
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
 
 
-def write_archive(path: Path, outputs: Mapping[str, Any]) -> None:
-    """Write the whole file under another name, and then rename it."""
-    for name, value in outputs.items():
-        if isinstance(value, list):
-            raise InputError(f"output {name!r} is a list, which an .npz file cannot hold")
-        if re.search("[\0\ud800-\udfff]", name) or len(name.encode()) > 1 << 15:
-            raise InputError(f"output {name!r:.60} has a name that an .npz file cannot hold")
-    target = path.resolve()
-    draft = target.with_name(f".pir-{os.urandom(8).hex()}.partial")
-    try:
-        with zipfile.ZipFile(draft, "x") as archive:
-            for name, value in outputs.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
-                    np.lib.format.write_array(stream, np.asarray(value), allow_pickle=False)
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write the file: {error.strerror}", Location(str(path))) from None
-    finally:
-        draft.unlink(missing_ok=True)
+def as_json(outputs: Mapping[str, Any]) -> str:
+    """JSON has no NaN or infinity, so those are the strings "NaN", "Infinity" and "-Infinity"."""
+
+    def plain(x: Any) -> Any:
+        x = x.tolist() if isinstance(x, np.ndarray | np.generic) else x
+        if isinstance(x, list | tuple):
+            return [plain(element) for element in x]
+        return x if math.isfinite(x) else json.dumps(x)
+
+    return json.dumps({name: plain(value) for name, value in outputs.items()})
 
 
 def describe(name: str, value: Any) -> str:

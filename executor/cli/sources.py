@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -14,13 +15,18 @@ from pir.text.files import parse_any, read_file, read_text
 _WIDTH = 100
 
 
+class Source(NamedTuple):
+    name: str
+    text: str
+
+
 @contextmanager
-def opened(file: str) -> Iterator[Program]:
+def opened(file: str) -> Iterator[tuple[Program, Source]]:
     """The program in a file. A fault in it, or in the `with` block, ends the command."""
     name, text = "<stdin>" if file == "-" else file, ""
     try:
         text = read_text(sys.stdin.buffer, name) if file == "-" else read_file(file)
-        yield parse_any(text, name, None if file == "-" else Path(file))
+        yield parse_any(text, name, None if file == "-" else Path(file)), Source(name, text)
     except Error as error:
         click.echo(_report(error, name, text), err=True)
         sys.exit(1)

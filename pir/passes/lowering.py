@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pir.ir import Builder, Operation, Program, Rewriter, Value
-from pir.passes.paddle import lower_paddle
+from pir.providers import provider
 
 
 class _Expander(Rewriter):
@@ -15,7 +15,8 @@ class _Expander(Rewriter):
 
 def lower(program: Program) -> Program:
     """Rewrite a program in the `tensor` and `cf` ops that engines run."""
-    program = lower_paddle(program)
+    if any(op.definition.foreign for op in program.block.walk()):
+        program = provider("paddle").lower_paddle(program)
     if any(op.definition.expand for op in program.block.walk()):
         program = _Expander(Builder()).run(program)
     return program

@@ -30,8 +30,6 @@ from pir.passes.rebinding import Rebinder
 
 def lower_paddle(program: Program) -> Program:
     """The same program without any of Paddle's ops."""
-    if not any(op.definition.foreign for op in program.block.walk()):
-        return program
     lowering = _Lowering(_Aliases(program.block))
     lowering.block(program.block)
     return remove_dead_code(lowering.builder.finish())

@@ -1,0 +1,126 @@
+"""The commands that check and show a program without running it."""
+
+from collections.abc import Sequence
+
+import click
+
+import pir
+from executor import kernels
+from executor.cli import options
+from executor.cli.destinations import check_destination, write_page
+from executor.cli.sources import opened
+from pir.errors import listing, suggestion
+from pir.passes import PASSES, PIPELINE, lower, optimize
+from pir.passes.inlining import inline_rules
+from pir.passes.specialization import specialize
+
+
+@click.command()
+@click.argument("file")
+def verify(file: str) -> None:
+    """Check a program. If it is well formed, nothing is printed."""
+    with opened(file) as (program, _):
+        lower(program)
+
+
+def _list_passes(context: click.Context, option: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        for name, function in PASSES.items():
+            summary, _, _ = (function.__doc__ or "").partition("\n")
+            click.echo(f"{name:8}{summary}")
+        context.exit()
+
+
+def _pass_names(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> list[str] | None:
+    if text is None:
+        return None
+    names = [name.strip() for name in text.split(",") if name.strip()]
+    for name in names:
+        if name not in PASSES:
+            raise click.BadParameter(
+                f"expected some of {listing(PASSES)}, found {name!r}{suggestion(name, PASSES)}"
+            )
+    # The other passes know only pir's own ops.
+    return ["lower", *names] if names and names[0] != "lower" else names
+
+
+@click.command()
+@click.argument("file")
+@options.gradients
+@click.option(
+    "--passes",
+    metavar="A,B",
+    callback=_pass_names,
+    help="Lower the program and run just these, in order. By default, all; if empty, none.",
+)
+@click.option(
+    "--emit",
+    type=click.Choice(["pir", "llvm", "asm"]),
+    default="pir",
+    help="Print the native engine's LLVM IR or assembly instead.",
+)
+@click.option("--print-after-each", is_flag=True, help="Print the program after every pass.")
+@click.option(
+    "--list-passes",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_passes,
+    help="Say what each pass does, and exit.",
+)
+def opt(
+    file: str,
+    grad: Sequence[str],
+    of: str | None,
+    passes: list[str] | None,
+    emit: str,
+    print_after_each: bool,
+) -> None:
+    """Transform a program, and print the result.
+
+    \b
+    Examples:
+      pir opt examples/newton_sqrt.pir --grad a
+      pir opt examples/newton_sqrt.pir --passes fold,dce --print-after-each
+    """
+    with opened(file) as (program, _):
+        program = options.differentiated(program, grad, of)
+        for name in PIPELINE if passes is None else passes:
+            program = PASSES[name](program)
+            if print_after_each:
+                click.echo(f"// after {name}\n{program}".encode(), nl=False)
+        if emit != "pir":
+            click.echo(_machine_code(program, emit))
+        elif not print_after_each or passes == []:
+            click.echo(str(program).encode(), nl=False)
+
+
+def _machine_code(program: pir.Program, emit: str) -> str:
+    from executor import native  # late, since it loads LLVM
+
+    program = optimize(specialize(inline_rules(lower(program)), {}))
+    return native.llvm_text(program) if emit == "llvm" else native.assembly(program)
+
+
+@click.command()
+@click.argument("file")
+@options.gradients
+@click.option("--output", metavar="PAGE.html", required=True, help="Where to write the page.")
+def view(file: str, grad: Sequence[str], of: str | None, output: str) -> None:
+    """Write a web page that shows a program beside its source.
+
+    \b
+    Example:
+      pir view examples/newton_sqrt.pir --grad a --output page.html
+    """
+    with opened(file) as (program, source):
+        check_destination(output, [file])
+        write_page(output, options.differentiated(program, grad, of), source)
+
+
+@click.command("kernels")
+def list_kernels() -> None:
+    """List the interpreter's kernels, by op, backend and dtype."""
+    click.echo(kernels.table())

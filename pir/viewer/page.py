@@ -1,0 +1,101 @@
+"""Puts the page together: the source, the forward ops and the backward ops, side by side."""
+
+import linecache
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from html import escape
+from importlib.resources import files
+from itertools import groupby
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from attrs import field, frozen
+
+from pir.autodiff import differentiate
+from pir.errors import InputError, count
+from pir.frontend.jit import trace
+from pir.ir import Program
+from pir.location import Location, caller
+from pir.passes import lower
+from pir.viewer.directions import backward_ops
+from pir.viewer.listing import Listing
+
+_CONTEXT = 2
+"""How many lines to show around each that an op comes from."""
+_LONGEST_LINE = 400
+
+
+@frozen
+class Page:
+    """A web page. A notebook shows it in place."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_text(self.html, "utf-8", "backslashreplace")
+
+    def _repr_html_(self) -> str:
+        style = "width:100%;height:560px;border:1px solid #8884;resize:vertical"
+        document = escape(self.html)
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{document}"></iframe>'
+
+
+def view(subject: Program | Callable[..., Any], *args: Any, wrt: Sequence[str] | str = ()) -> Page:
+    if isinstance(subject, Program):
+        if args:
+            raise InputError("expected example arguments only for a function", caller())
+        program, title = subject, "pir"
+    else:
+        program, title = trace(subject, *args), getattr(subject, "__name__", "pir")
+    return render(differentiate(program, wrt) if wrt else program, title)
+
+
+def render(
+    program: Program,
+    title: str,
+    sources: Mapping[str, str] = {},
+    notes: Mapping[Any, str] = {},
+    tables: Iterable[str] = (),
+) -> Page:
+    """The page of a program.
+
+    `sources` has the text of files that cannot be read again, `notes` go beside values and ops,
+    and `tables` are preformatted text for the top of the page.
+    """
+    program = program if notes else lower(program)
+    listing, backward = Listing(program, notes), backward_ops(program)
+    panes = {
+        "Forward": "\n".join(listing.rows(op for op in program.block.ops if op not in backward)),
+        "Backward": "\n".join(listing.rows(op for op in program.block.ops if op in backward)),
+    }
+    panes = {"Source": "\n".join(_source(listing.lines, sources)), **panes}
+    folder = files(__package__)
+    page = Template(folder.joinpath("page.html").read_text("utf-8")).substitute(
+        title=escape(title),
+        summary=count(len(listing.numbers), "op"),
+        style=folder.joinpath("page.css").read_text("utf-8"),
+        script=folder.joinpath("page.js").read_text("utf-8"),
+        tables="".join(f"<pre>{escape(table)}</pre>" for table in tables),
+        panes="\n".join(
+            f'<section id="{name.lower()}"><h2>{name}</h2><div class="pane">{rows}</div></section>'
+            for name, rows in panes.items()
+            if rows
+        ),
+    )
+    return Page(page)
+
+
+def _source(used: Mapping[Location, int], sources: Mapping[str, str]) -> Iterator[str]:
+    for file, locations in groupby(sorted(used), lambda location: location.file):
+        lines = sources[file].split("\n") if file in sources else linecache.getlines(file)
+        near = {at.line + step for at in locations for step in range(-_CONTEXT, _CONTEXT + 1)}
+        shown = sorted(n for n in near if 0 < n <= len(lines))
+        if not any(lines[n - 1].startswith('{"') for n in shown) and shown:  # not a saved model
+            yield f"<h3>{escape(os.path.basename(file))}</h3>"
+            for n in shown:
+                number = used.get(Location(file, n))
+                classes = "line gap" if n - 1 not in near else "line"
+                link = "" if number is None else f' data-line="{number}"'
+                text = escape(lines[n - 1][:_LONGEST_LINE].rstrip())
+                yield f'<div class="{classes}"{link}><span>{n}</span>{text}</div>'
