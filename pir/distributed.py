@@ -16,6 +16,7 @@ from pir.frontend.staging import Abstract, check_callable, stage
 from pir.frontend.tracing import active_trace, current_trace, is_weak, value_of, wrap
 from pir.ir.types import TensorType, tensor_type
 from pir.providers import provider
+from pir.sharding import launch
 from pir.sharding.locating import located
 from pir.sharding.plans import Plan, Sharding
 
@@ -31,6 +32,8 @@ __all__ = [
     "spec",
     "traffic",
 ]
+
+launch.watch()
 
 
 def __getattr__(name: str) -> Any:

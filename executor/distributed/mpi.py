@@ -56,7 +56,7 @@ class Processes(Rank):
             self._abort()
 
         sys.excepthook = abort
-        atexit.register(self._leave)
+        atexit.register(self.leave)
 
     def check(self, mesh: Mesh) -> None:
         if not fits_world(mesh, self.processes):
@@ -151,7 +151,7 @@ class Processes(Rank):
             answers.append((envelope.source, message.recv()))
         return answers
 
-    def _leave(self) -> None:
+    def leave(self) -> None:
         """Wait for the others here, where one that waits for this rank still gets an answer."""
         if MPI.Is_finalized():
             return

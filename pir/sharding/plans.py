@@ -11,7 +11,7 @@ from pir.dialects.dist import ops
 from pir.dialects.dist.layouts import Layout, Mesh, span
 from pir.dialects.tensor.constants import number_of
 from pir.errors import InputError, count
-from pir.ir import Operation, Program
+from pir.ir import Operation, Program, Value
 from pir.ir.types import DYNAMIC, Array, Type
 from pir.location import Location
 from pir.passes import lower, optimize
@@ -111,6 +111,12 @@ class Plan:
     def output_types(self) -> Sequence[Type]:
         """Those of the whole tensors."""
         return [x.type for x in self._whole.outputs.values()]
+
+    def annotated(self) -> tuple[Program, dict[Value, str]]:
+        """The program on whole tensors, and the layout that each of its values was given."""
+        trees = self._layouts.flow.trees
+        notes = {x: _spell(self._layouts.layouts(tree)) for x, tree in trees.items() if tree}
+        return self._whole, notes
 
     @cached_property
     def moves(self) -> Sequence[Move]:
