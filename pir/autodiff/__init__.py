@@ -1,8 +1,8 @@
 """Derivatives and batching, as transforms from program to program."""
 
-from pir.autodiff import checkpoints, custom, implicit
+from pir.autodiff import checkpoints, custom, implicit  # which add their rules
 from pir.autodiff.batching import batch
-from pir.autodiff.transforms import differentiate, jvp, pullback, split_vjp, vjp
+from pir.autodiff.transforms import differentiate, jvp, pullback, split_vjp, tangents_only, vjp
 
 __all__ = [
     "batch",
@@ -13,5 +13,6 @@ __all__ = [
     "jvp",
     "pullback",
     "split_vjp",
+    "tangents_only",
     "vjp",
 ]

@@ -10,10 +10,10 @@ from typing import NoReturn
 
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
-from pir.autodiff.functions import call, float_positions, keep, outline, silence
+from pir.autodiff.functions import call, float_positions, keep, outline
 from pir.autodiff.linear import transposable, transpose_by_columns
 from pir.autodiff.reverse import Reverse, Seeds, replace
-from pir.autodiff.transforms import cotangents_only, jvp, replay, split_vjp
+from pir.autodiff.transforms import cotangents_only, replay, split_vjp, tangents_only
 from pir.dialects.cf.lists import add, zeros_like
 from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE, floats
 from pir.errors import UnsupportedError
@@ -43,7 +43,7 @@ def _vjp_forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tang
 
     if not of:
         tangents = list(map(zeros_like, likes))
-    elif linear := transposable(silence(rule), wrt, of, _who("forward", op)):
+    elif linear := transposable(rule, wrt, of, _who("forward", op)):
         zeros = arguments([zeros_like(x) for x in likes])
         tangents = call(forward.builder, cotangents_only(linear, wrt, of), [*zeros, *seeds])
     else:
@@ -57,8 +57,8 @@ def _with_closure(forward: Forward, op: Operation, tangents: Sequence[Value]) ->
     if not active:
         return tangents
     arguments = [*forward.map([*op.operands, *captured]), *forward.dense(list(active.values()))]
-    derivative = jvp(silence(function), list(active), float_positions(op.results))
-    return list(map(add, tangents, call(forward.builder, derivative, arguments)[len(op.results) :]))
+    derivative = tangents_only(function, list(active), float_positions(op.results))
+    return list(map(add, tangents, call(forward.builder, derivative, arguments)))
 
 
 def _jvp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:

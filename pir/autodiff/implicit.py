@@ -10,10 +10,10 @@ import numpy as np
 
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
-from pir.autodiff.functions import call, keep, outline, silence
+from pir.autodiff.functions import call, outline
 from pir.autodiff.krylov import gmres
 from pir.autodiff.reverse import Reverse, Seeds
-from pir.autodiff.transforms import cotangents_only, jvp, replay
+from pir.autodiff.transforms import cotangents_only, replay, tangents_only
 from pir.dialects.cf.rules import GIVE_UP, ROOT
 from pir.ir import Operation, Value
 from pir.ir.types import DType
@@ -51,16 +51,16 @@ def _solve(operator: Callable[[Value], Value], b: Value) -> Value:
 def _forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
     builder, (x,) = forward.builder, forward.copy(op)
     residual, captured = outline(op.regions[0])
-    residual, point = silence(residual), [x, *forward.map(captured)]
+    point = [x, *forward.map(captured)]
     active = {i: p for i, p in enumerate(captured, 1) if p in forward.active}
-    by_x, by_others = (keep(jvp(residual, wrt, [0]), [1]) for wrt in ([0], list(active)))
+    by_x, by_others = (tangents_only(residual, wrt, [0]) for wrt in ([0], list(active)))
     (change,) = call(builder, by_others, [*point, *forward.dense(list(active.values()))])
     return [x], [_solve(lambda v: call(builder, by_x, [*point, v])[0], -change)]
 
 
 def _reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
     residual, captured = outline(op.regions[0])
-    by_x, point = cotangents_only(silence(residual), [0], [0]), [op.result, *captured]
+    by_x, point = cotangents_only(residual, [0], [0]), [op.result, *captured]
     weights = _solve(lambda v: call(v.builder, by_x, [*point, v])[0], -seeds[0])
     replay(op.regions[0], op.results, {0: weights}, cotangents)
 

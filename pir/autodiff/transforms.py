@@ -19,7 +19,6 @@ from pir.autodiff.functions import (
 from pir.autodiff.records import measure_early, remove_unused
 from pir.autodiff.reverse import Reverse, Seeds
 from pir.dialects.cf.lists import cotangent_type, has_cotangent
-from pir.dialects.cf.rules import floats
 from pir.dialects.cf.stacks import FREEZE, OPEN
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.shapes import full_like
@@ -124,28 +123,51 @@ def jvp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
     The new program also takes a tangent for each input in `wrt`, and also gives one for each
     output in `of`.
     """
+    return optimize(_jvp(program, wrt, of))
+
+
+def tangents_only(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
+    """Like `jvp`, but without the program's own outputs and effects."""
+    n = len(program.outputs)
+    return keep(_jvp(silence(program), wrt, of), range(n, n + len(of)))
+
+
+def _jvp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
     program, builder = pure(program), Builder()
     inputs, outputs = _pick(parameters(program), wrt), _pick(results(program), of)
     forward = Forward(builder, active_values(program.block.ops, inputs, outputs))
     primals = take(builder, types_of(parameters(program)))
     forward.tangents.update(zip(inputs, take(builder, _cotangent_types(inputs)), strict=True))
     made = forward.inline(program, dict(zip(program.inputs, primals, strict=True)))
-    return optimize(give(builder, [*made.values(), *forward.dense(floats(outputs))]))
+    return give(builder, [*made.values(), *forward.dense(outputs)])
 
 
-def vjp(
-    program: Program, wrt: Sequence[int], of: Sequence[int], onto: Sequence[int] = ()
-) -> Program:
+def vjp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
     """Reverse mode.
 
     The new program also takes a cotangent for each output in `of`, and also gives one for each
-    input in `wrt`. Last it takes, for each input in `onto`, a sum that its cotangent is added to.
+    input in `wrt`.
     """
+    return optimize(_vjp(program, wrt, of, ()))
+
+
+def cotangents_only(
+    program: Program, wrt: Sequence[int], of: Sequence[int], onto: Sequence[int] = ()
+) -> Program:
+    """Like `vjp`, but without the program's own outputs and effects.
+
+    Last it takes, for each input in `onto`, a sum that its cotangent is added to.
+    """
+    n = len(program.outputs)
+    return keep(_vjp(silence(program), wrt, of, onto), range(n, n + len(wrt)))
+
+
+def _vjp(program: Program, wrt: Sequence[int], of: Sequence[int], onto: Sequence[int]) -> Program:
     builder, forward = _open(program)
     inputs = parameters(forward)
     seeded = [*_pick(results(forward), of), *_pick(inputs, onto)]
     seeds = list(zip(seeded, take(builder, _cotangent_types(seeded)), strict=True))
-    return optimize(give(builder, _backward(builder, _pick(inputs, wrt), seeds)))
+    return give(builder, _backward(builder, _pick(inputs, wrt), seeds))
 
 
 def split_vjp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> tuple[Program, Program]:
@@ -189,14 +211,6 @@ def split_vjp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> tuple[
     return optimize(give(builder, residuals)), optimize(give(backward.builder, totals))
 
 
-def cotangents_only(
-    program: Program, wrt: Sequence[int], of: Sequence[int], onto: Sequence[int] = ()
-) -> Program:
-    """Like `vjp`, but without the program's own outputs."""
-    n = len(program.outputs)
-    return keep(vjp(program, wrt, of, onto), range(n, n + len(wrt)))
-
-
 def replay(
     region: Block,
     arguments: Sequence[Value],
@@ -211,7 +225,7 @@ def replay(
         return
     sums = ((i, cotangents.take_if_dense(x)) for i, x in active.items())
     onto = {i: total for i, total in sums if total is not None}
-    derivative = cotangents_only(silence(program), list(active), list(seeds), list(onto))
+    derivative = cotangents_only(program, list(active), list(seeds), list(onto))
     given = [*arguments, *map(read, captured), *seeds.values(), *onto.values()]
     for value, total in zip(active.values(), call(region.builder, derivative, given), strict=True):
         cotangents.add(value, total)

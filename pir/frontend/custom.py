@@ -30,8 +30,7 @@ Tree = trees.Tree
 _Function: TypeAlias = Callable[..., Any]
 
 _LEAST_DEPTH = 3
-_DEPTH: ContextVar[int | None] = ContextVar("depth", default=None)
-"""Within a rule, how many more may be nested in it."""
+_IN_RULE: ContextVar[bool] = ContextVar("in_rule", default=False)
 
 
 def _region(staged: Staged) -> Block:
@@ -127,12 +126,12 @@ class _Custom:
 
     @reusable
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        call, depth = _Call(self, self._by_position(args, kwargs)), _DEPTH.get()
-        if depth is None:
-            depth = max(ORDER.get() + 1, _LEAST_DEPTH)
-        elif depth <= 0:
+        call, depth = _Call(self, self._by_position(args, kwargs)), ORDER.get()
+        if not _IN_RULE.get():
+            depth = max(depth + 1, _LEAST_DEPTH)  # a pullback may be differentiated later
+        if not depth:
             return call.record(OPAQUE)
-        with setting(_DEPTH, depth - 1):
+        with setting(_IN_RULE, True), setting(ORDER, depth - 1):
             return call.record(self.definition, *self._trace_rules(call))
 
     def _by_position(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:

@@ -6,7 +6,6 @@ from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 from pir import autodiff
-from pir.autodiff.functions import keep, silence
 from pir.dialects.tensor.layout import moveaxis
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, arange, dims, product, reshape
@@ -43,8 +42,7 @@ class _Units:
 
 def _forward(f: Differentiable) -> tuple[list[Value], _Blocks]:
     inputs, units = list(map(value_of, f.inputs)), _Units(list(map(value_of, f.primals)))
-    program, n = autodiff.jvp(f.staged.program, f.wrt, f.floats), len(f.staged.results)
-    program = keep(silence(program), range(n, len(program.outputs)))
+    program = autodiff.tangents_only(f.staged.program, f.wrt, f.floats)
     made = autodiff.batch(active_trace().builder, program, [*inputs, *units.vectors], units.lanes)
     outputs = f.staged.inline(inputs[: len(f.primals)])  # for its effects, its sizes and the aux
     return outputs, lambda i, j: moveaxis(units.part(made[i], outputs[i].ndim, j), 0, -1)

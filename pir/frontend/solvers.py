@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pir.autodiff import jvp
-from pir.autodiff.functions import call, keep
+from pir.autodiff import tangents_only
+from pir.autodiff.functions import call
 from pir.autodiff.implicit import as_root, insist, loose_tolerance
 from pir.autodiff.krylov import gmres, largest
 from pir.dialects.tensor.elementwise import where
@@ -150,7 +150,7 @@ def root(
 
 def _newton(problem: _Problem, tol: Value, max_steps: Value) -> tuple[Value, Value]:
     builder, hidden = tol.builder, list(map(value_of, problem.staged.hidden))
-    slope = keep(jvp(problem.staged.program, [0], [0]), [1])
+    slope = tangents_only(problem.staged.program, [0], [0])
 
     def step(steps: Value, x: Value, residual: Value, _: Value) -> Sequence[Value]:
         change, missed = gmres(lambda v: call(builder, slope, [x, *hidden, v])[0], -residual)

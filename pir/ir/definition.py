@@ -10,6 +10,7 @@ from attrs import field, frozen
 from pir.errors import ProgramError, suggestion
 from pir.ir.attributes import Field
 from pir.ir.types import Type
+from pir.providers import provider
 
 if TYPE_CHECKING:
     from pir.ir.builder import Builder
@@ -138,6 +139,8 @@ def define(name: str, **facts: Any) -> Callable[[TypeRule], OpDef]:
 
 
 def lookup(name: str) -> OpDef:
+    if name not in _DEFINITIONS:
+        provider("paddle")  # its dialect is loaded late
     if name not in _DEFINITIONS:
         raise ProgramError(f"unknown op {name!r}{suggestion(name, _DEFINITIONS)}")
     return _DEFINITIONS[name]

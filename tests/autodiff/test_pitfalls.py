@@ -291,16 +291,16 @@ def test_lanes_take_their_own_trips(function, lanes, slopes, engine):
     assert_allclose(pir.jit(every_way, engine=engine)(np.array(lanes)), [slopes] * 4, atol=1e-8)
 
 
-@pytest.mark.parametrize("start", [1.0, 2.0])
-def test_warm_start_with_an_implicit_rule(start, engine):
-    def derivatives(a):
+def test_warm_start_with_an_implicit_rule(engine):
+    def derivatives(a, start):
         solves = [
             lambda a: pir.fixed_point(lambda y: (y + a / y) / 2, start),
             lambda a: pir.root(lambda y: y * y - a, start),
         ]
         return [(f(a), pir.grad(f)(a), pir.jacfwd(f)(a), pir.hessian(f)(a)) for f in solves]
 
-    check(pir.jit(derivatives, engine=engine)(4.0), [[2, 0.25, 0.25, -0.03125]] * 2)
+    compiled = pir.jit(derivatives, engine=engine)
+    check([*compiled(4.0, 1.0), *compiled(4.0, 2.0)], [[2, 0.25, 0.25, -0.03125]] * 4)
 
 
 def conjugate_gradients(residual, x):

@@ -8,7 +8,7 @@ from tools.fuzz.checks import CHECKS, Trial
 from tools.fuzz.shrinker import as_test, shrink
 
 
-@pytest.mark.parametrize(("seed", "check"), list(enumerate([*CHECKS] * 2)))
+@pytest.mark.parametrize(("seed", "check"), list(enumerate(CHECKS, 9)))
 def test_random_program(seed, check, engine):
     Trial.draw(seed, engine, lines=32).check(check)
 

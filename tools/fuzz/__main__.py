@@ -1,6 +1,7 @@
 """Checks random programs until a count is reached: `python -m tools.fuzz --count 1000`."""
 
 import sys
+import time
 import traceback
 
 import click
@@ -12,6 +13,7 @@ from tools.fuzz.shrinker import as_test, shrink
 @click.command(help=__doc__)
 @click.option("--seed", default=0, help="The first seed.")
 @click.option("--count", default=100, help="How many seeds to try.")
+@click.option("--minutes", default=float("inf"), help="Stop sooner, after this long.")
 @click.option("--engine", default="native", type=click.Choice(["native", "interpreter"]))
 @click.option("--check", "names", multiple=True, type=click.Choice(list(CHECKS)), help="Only this.")
 @click.option("--lines", default=150, type=click.IntRange(20), help="The longest program.")
@@ -21,6 +23,7 @@ from tools.fuzz.shrinker import as_test, shrink
 def main(
     seed: int,
     count: int,
+    minutes: float,
     engine: str,
     lines: int,
     names: tuple[str, ...],
@@ -29,7 +32,8 @@ def main(
     verbose: bool,
 ) -> None:
     checks, failures = names or list(CHECKS), 0
-    for number in range(seed, seed + count):
+    number, deadline = seed, time.monotonic() + 60 * minutes
+    while number < seed + count and time.monotonic() < deadline:
         trial = Trial.draw(number, engine, lines)
         for name in [checks[number % len(checks)]] if rotate else checks:
             again = f"--seed {number} --count 1 --lines {lines} --engine {engine} --check {name}"
@@ -44,7 +48,8 @@ def main(
                     print(as_test(shrink(trial, name, type(error)), name))
                     sys.exit(f"Failed. To see it again: python -m tools.fuzz {again}")
                 print(f"{again}: {' '.join(f'{error!r}'.split())[:200]}", flush=True)
-    print(f"{count} programs, {failures} failures")
+        number += 1
+    print(f"{number - seed} programs, {failures} failures")
     sys.exit(failures > 0)
 
 
