@@ -2,12 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint fuzz bench clean
+.PHONY: demo setup test lint long bench clean
 
 demo: $(READY)
 	$(BIN)/python examples/power.py
 	@printf '\nA program printed by Paddle, and its gradient:\n'
 	$(BIN)/pir run examples/newton_sqrt.pir --input 'a=[2,9,100]' --grad a
+
+setup: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -18,13 +20,18 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-fuzz: $(READY)
-	$(BIN)/python -m tools.fuzz --count 2000
+long: $(READY)
+	PIR_TEST_THOROUGH=1 $(BIN)/pytest -q -n auto tests/ops
+	$(BIN)/python -m tools.fuzz --rotate --count 20000
+	for reader in text model parameters; do $(BIN)/python -m tools.fuzz_readers $$reader || exit; done
+	$(BIN)/python -m tools.soak
 
 bench: $(READY)
-	$(BIN)/pip install -q jax equinox
+	$(BIN)/pip install -q jax equinox xdsl
+	$(BIN)/python -m compileall -q pir executor
 	$(BIN)/python tools/bench/compare.py -l jax-scan equinox pir by-hand
 	$(BIN)/python tools/bench/compare.py --module families
+	$(BIN)/python tools/bench/overheads.py
 
 clean:
 	rm -rf .venv build *.egg-info .*_cache

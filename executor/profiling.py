@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from attrs import frozen
 
+from executor.executor import prepare
 from executor.inputs import read_inputs
 from executor.native.program import NativeProgram, write_program
 from pir.dialects.cf.control import WHILE
 from pir.ir import Operation, Program, Value, verify
 from pir.ir.types import TensorType
 from pir.location import Location
-from pir.passes import lower, optimize
+from pir.passes import lower
 from pir.passes.inlining import inline_rules
 from pir.passes.specialization import specialize
 
@@ -140,10 +141,10 @@ def profile_program(
         return result
 
     verify(program)
-    lowered = timed("passes", lambda: inline_rules(lower(program)))
+    lowered = timed("passes", lambda: lower(program))
     values = read_inputs(lowered.inputs, inputs)
     types = {n: TensorType(x.shape, x.dtype) for n, x in values.items() if hasattr(x, "dtype")}
-    ready = timed("passes", lambda: optimize(specialize(lowered, types)))
+    ready = timed("passes", lambda: prepare(specialize(inline_rules(lowered), types)))
     module = timed("fusion and code generation", lambda: write_program(ready, metered=True))
     compiled = timed("LLVM", lambda: NativeProgram(module))
     results = timed("run", lambda: compiled(list(values.values())))

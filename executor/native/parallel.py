@@ -1,7 +1,8 @@
 """What runs on threads: the lanes of a `vmap`, and the rows of a large kernel."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from attrs import evolve
 
@@ -28,18 +29,22 @@ _TASK_ELEMENTS = 4096
 _LOOP_TRIPS = 100
 """A guess at how long a loop inside a lane runs."""
 
-Task = Callable[[Reg, dict[Value, Any], list[Buffer]], None]
+_Task: TypeAlias = Callable[[Reg], None]
 
 
 def _run(
-    count: Reg, is_large: Reg, reads: Mapping[Value, Tensor], targets: Sequence[Buffer], task: Task
+    count: Reg,
+    is_large: Reg,
+    reads: Mapping[Value, Tensor],
+    targets: Sequence[Buffer],
+    start: Callable[[dict[Value, Any], list[Buffer]], _Task],
 ) -> None:
-    """A task gets its number, and views of the tensors to read and of those to write to."""
+    """A thread starts with its own views of the tensors to read, and of those to write to."""
     shared = {x: tensor for x, tensor in reads.items() if not _is_constant(tensor)}
     parts = to_parts(shared.values(), types_of(shared))
     places = [reg for x in targets for reg in (x.data, *x.shape)]
 
-    def enter(i: Reg, *given: Reg) -> None:
+    def enter(*given: Reg) -> _Task:
         values = {**reads, **dict(zip(shared, from_parts(given, types_of(shared)), strict=True))}
         for x in values.values():
             if isinstance(x, Buffer) and x.owner is not None:
@@ -49,7 +54,7 @@ def _run(
             data, *shape = (next(rest) for _ in range(1 + len(x.shape)))
             shape = [m if m.known is not None else n for m, n in zip(x.shape, shape, strict=True)]
             views.append(Buffer(x.dtype, shape, data, None))
-        task(i, values, views)
+        return start(values, views)
 
     in_parallel(count, is_large, [*parts, *places], enter)
 
@@ -72,13 +77,17 @@ def run_kernel(
         return
     axis, length = split
 
-    def task(i: Reg, reads: dict[Value, Any], views: list[Buffer]) -> None:
-        share = evolve(sweep, share=Share(axis, i * length, length))
-        write_loop(kernel, share, fuse(reads), dict(zip(results, views, strict=True)))
+    def start(reads: dict[Value, Any], views: list[Buffer]) -> _Task:
+        fused, targets = fuse(reads), dict(zip(results, views, strict=True))
+
+        def task(i: Reg) -> None:
+            write_loop(kernel, evolve(sweep, share=Share(axis, i * length, length)), fused, targets)
+
+        return task
 
     count = (sweep.shape[axis] + (length - 1)) // length
     reads = {x: tensors[x] for x in kernel.reads}
-    _run(count, constant(True, BOOL), reads, list(results.values()), task)
+    _run(count, constant(True, BOOL), reads, list(results.values()), start)
 
 
 def _split(kernel: Kernel, sweep: Sweep) -> tuple[int, int] | None:
@@ -128,7 +137,7 @@ def run_lanes(
     count = select(is_entered, select(stop > 1, stop, 1), 0)
     targets = [x.unshared() if isinstance(x, Buffer) else stored(x) for x in state]
 
-    def task(i: Reg, values: dict[Value, Any], views: list[Buffer]) -> None:
+    def task(values: dict[Value, Any], views: list[Buffer], i: Reg) -> None:
         with on_trip(i + 1):
             rows = lane({**values, body.arguments[0]: Scalar(i)})
             for write, view, row in zip(lanes.writes, views, rows, strict=True):
@@ -136,6 +145,7 @@ def run_lanes(
                     FORMS[write.name].write(write, view, row, Scalar(i))
                 row.release()
 
-    _run(count, count > _WORTH_THREADS // _work(body.ops), captures, targets, task)
+    is_large = count > _WORTH_THREADS // _work(body.ops)
+    _run(count, is_large, captures, targets, lambda *own: partial(task, *own))
     measure("trips", lambda: count)
     return [Scalar(count), *targets]

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 
 from pir.dialects.cf.control import WHILE
 from pir.dialects.cf.lists import LIST
+from pir.dialects.tensor.layout import PERMUTE_DIMS
+from pir.dialects.tensor.products import MATMUL
 from pir.dialects.tensor.shapes import BROADCAST_TO
 from pir.ir import Block, Builder, Operation, Program, Rewriter, Value
 from pir.ir.definition import Effect
@@ -18,6 +20,16 @@ from pir.ir.definition import Effect
 def hoist_invariants(program: Program) -> Program:
     """Move what is the same on every trip to before its loop."""
     return _Hoister(Builder()).run(program)
+
+
+def _is_free_transpose(op: Operation) -> bool:
+    """A vector meets a large matrix as quickly either way round, and a copy crowds the cache."""
+    if op.definition is not PERMUTE_DIMS or op.result.ndim != 2 or op.result.tensor.size < 4096:
+        return False
+    return all(
+        user.definition is MATMUL and user.result.tensor.size in op.result.shape
+        for user in op.result.users
+    )
 
 
 class _Hoister(Rewriter):
@@ -37,7 +49,7 @@ class _Hoister(Rewriter):
         # A broadcast or an empty list costs nothing where it is used, and a copy if it is kept.
         if definition.effect is not Effect.NONE or definition in (BROADCAST_TO, LIST):
             return super().copy(op)
-        if not definition.safe(op):
+        if not definition.safe(op) or _is_free_transpose(op):
             return super().copy(op)
         needed = {value.block for value in self.map(op.operands)}
         for target, is_loop in reversed(self.open):

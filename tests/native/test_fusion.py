@@ -1,5 +1,9 @@
 """Fused loops against NumPy, at sizes that reach registers, vector tails, edges and blocks."""
 
+import ctypes
+import mmap
+import platform
+
 import numpy as np
 import pytest
 
@@ -9,6 +13,8 @@ from executor import Executor
 from pir.dialects.builtin import INPUT, declare_input
 from pir.ir import Builder, Rewriter
 from pir.ir.types import TensorType
+from pir.passes import optimize
+from pir.passes.outer_products import batch_outer_products
 
 
 def put(np_, x, key, new, add=False):
@@ -56,6 +62,18 @@ class Opener(Rewriter):
         return [declare_input(self.builder, op.attributes["name"], type)]
 
 
+def fenced(array, at_end):
+    """A copy that touches a page which it is fatal to read."""
+    page = mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, (array.nbytes // page + 3) * page), np.uint8)
+    for fence in memory[:page], memory[-page:]:
+        assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), page, 0)
+    room = memory[page:-page].view(array.dtype)
+    copy = (room[room.size - array.size :] if at_end else room[: array.size]).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def assert_all_close(found, expected, tolerance):
     for position, (x, y) in enumerate(zip(found, expected, strict=True)):
         assert (x.shape, x.dtype) == (y.shape, y.dtype), position
@@ -76,8 +94,10 @@ def assert_all_close(found, expected, tolerance):
 def test_static_shapes(shape, dtype):
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=shape).astype(dtype), rng.normal(size=shape[1]).astype(dtype)
-    found = pir.jit(lambda a, b: everything(xp, a, b))(a, b)
-    assert_all_close(found, everything(np, a, b), 100 * np.finfo(dtype).eps)
+    compiled = pir.jit(lambda a, b: everything(xp, a, b))
+    for at_end in False, True:
+        found = compiled(fenced(a, at_end), fenced(b, at_end))
+        assert_all_close(found, everything(np, a, b), 100 * np.finfo(dtype).eps)
 
 
 def test_sizes_that_broadcast_only_at_run_time():
@@ -90,7 +110,8 @@ def test_sizes_that_broadcast_only_at_run_time():
     rng = np.random.default_rng(0)
     for shapes in [(4, 19), (4, 19)], [(4, 1), (1, 19)], [(1, 19), (3, 1)], [(2, 2), (1, 1)]:
         a, b = (rng.normal(size=shape) for shape in shapes)
-        assert_all_close(executor.run({"a": a, "b": b}).values(), function(np, a, b), 1e-13)
+        found = executor.run({"a": fenced(a, True), "b": fenced(b, False)})
+        assert_all_close(found.values(), function(np, a, b), 1e-13)
     with pytest.raises(pir.Error, match=r"broadcast, found \[4, 3\] and \[4, 2\]"):
         executor.run({"a": np.ones((4, 3)), "b": np.ones((4, 2))})
 
@@ -121,6 +142,7 @@ def test_products_with_either_operand_transposed(dtype):
     rng = np.random.default_rng(0)
     pairs = [[rng.integers(-4, 5, shape).astype(dtype) for shape in shapes] for shapes in PRODUCTS]
     pairs = [[a, b, *(x.mT.copy() if x.ndim > 1 else x for x in (a, b))] for a, b in pairs]
+    pairs = [[fenced(x, True) for x in pair] for pair in pairs]
     for found, (a, b, *_) in zip(pir.jit(products)(pairs), pairs, strict=True):
         assert_all_close(found, [a @ b] * 4, 0)
 
@@ -141,8 +163,6 @@ def test_a_long_float32_sum_is_as_accurate_as_numpys():
 
 
 def test_a_machine_without_avx_gives_the_same_results(monkeypatch):
-    import platform
-
     monkeypatch.setenv("PIR_CPU", "x86-64" if platform.machine() == "x86_64" else "generic")
 
     def function(np_, a, b):
@@ -166,3 +186,25 @@ def test_a_long_program_is_split_into_functions():
     arguments = np.float64(1.0), np.linspace(0, 1, 40)
     found = pir.jit(lambda x, v: chain(xp, x, v))(*arguments)
     assert_all_close(found, map(np.asarray, chain(np, *arguments)), 0)
+
+
+@pytest.mark.parametrize("spoiler", [0.0, np.nan])
+def test_outer_products_summed_over_the_trips(spoiler):
+    def loss(w, h, trips):
+        def step(i, h):
+            # Every third trip is thrown away, and a NaN in it must not reach the gradient.
+            new = xp.tanh(h @ w) + 0.1 * xp.sin(h @ w.T)
+            spoiled = xp.where(i % 3 == 2, spoiler, h) @ w
+            return xp.where(i % 3 == 2, h, new + 0.01 * spoiled)
+
+        return xp.sum(pir.fori_loop(0, trips, step, h) ** 2)
+
+    rng = np.random.default_rng(0)
+    w, h = rng.normal(size=(70, 70)) / 9, rng.normal(size=70)
+    program = optimize(pir.trace(pir.grad(loss), w, h, 1))
+    assert batch_outer_products(program) is not program
+    native, reference = (pir.jit(pir.grad(loss), engine=e) for e in ("native", "interpreter"))
+    for trips in 0, 1, 32, 75:
+        expected = reference(w, h, trips)
+        assert np.isfinite(expected).all()
+        assert_all_close([native(w, h, trips)], [expected], 1e-10)

@@ -104,19 +104,19 @@ def run_batch(batch: Reg, is_large: Reg) -> Reg:
 
 
 def in_parallel(
-    count: Reg, is_large: Reg, arguments: Sequence[Reg], task: Callable[..., None]
+    count: Reg, is_large: Reg, arguments: Sequence[Reg], enter: Callable[..., Callable[[Reg], None]]
 ) -> None:
-    """Run `task(i, *arguments)` for each `i` below `count`, in any order."""
+    """Each thread gets a task from `enter(*arguments)`, and runs it for numbers below `count`."""
     layout = Layout([(x.dtype, x.lanes) for x in arguments])
 
     def worker(batch: Reg) -> None:
-        given = [cell.get() for cell in layout.cells(offset(batch, _BATCH_WORDS, INT64))]
+        task = enter(*(cell.get() for cell in layout.cells(offset(batch, _BATCH_WORDS, INT64))))
         total, chunk = _COUNT(batch).get(), _CHUNK(batch).get()
 
         def take() -> list[Reg]:
             start = _NEXT(batch).add_atomically(chunk)
             for i in counting(start, select(start + chunk < total, start + chunk, total)):
-                task(i, *given)
+                task(i)
                 poll()
             return [start + chunk < total]
 
