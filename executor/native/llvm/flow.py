@@ -10,6 +10,8 @@ from pir.ir.types import BOOL
 
 _MOST_INLINED = 64
 _LONGEST_GLUE = 4000
+# Scheduling for one chip can take half of the time to compile, and the chip reorders anyway.
+_TUNING = '"tune-cpu"="generic"'
 
 
 def _enter(label: str) -> None:
@@ -169,7 +171,7 @@ def define(
         # Allocating registers for hundreds of values takes quadratic time, and gains nothing here.
         is_glue = function.calls_parts and len(function.lines) > _LONGEST_GLUE
         effort = "noinline optnone" if is_glue else attributes
-        return f"{linkage} {type} @{name}({listed(inner)}) nounwind {effort}"
+        return f"{linkage} {type} @{name}({listed(inner)}) nounwind {effort} {_TUNING}"
 
     with module().defining(header):
         result = body(*inner)
