@@ -30,11 +30,15 @@ class Code:
     def run(self, slots: Slots, owned: Owned) -> None:
         for instruction, op, freed in self.steps:
             try:
-                instruction.run(slots, owned)
+                if type(instruction) is Binary:  # most are, and a call costs as much as their work
+                    slots[instruction.result] = instruction.kernel(slots[instruction.left], slots[instruction.right])
+                else:
+                    instruction.run(slots, owned)
             except Exception as error:
                 raise fault(error, op) from None
-            for slot in freed:
-                slots[slot] = None
+            if freed:
+                for slot in freed:
+                    slots[slot] = None
 
 
 @frozen

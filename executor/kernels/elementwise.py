@@ -1,5 +1,6 @@
 """Elementwise ops run the ufuncs that define them."""
 
+import math
 import operator
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from pir.dialects.tensor.elementwise import UFUNCS
 from pir.dialects.tensor.random import UINT64, threefry
 from pir.errors import DomainError
 from pir.ir import Operation
+from pir.ir.definition import when_static
 from pir.ir.types import SPELLINGS, Array, DType
 
 # On NumPy's scalars an operator takes a tenth of the time of its ufunc.
@@ -64,6 +66,14 @@ def _scale(op: Operation) -> Kernel:
         squares = np.vdot(product, product)  # the quickest way to ask whether any is NaN
         return product if squares == squares else np.where((g == 0) | (factor == 0), zero, product)
 
+    def scale_outer(a: Array, b: Array) -> Any:
+        """BLAS multiplies a column by a row in a third of the time that broadcasting takes."""
+        column, row = (a, b) if a.shape[1] == 1 else (b, a)
+        return column.dot(row) if math.isfinite(np.vdot(a, a) + np.vdot(b, b)) else scale(a, b)
+
+    ones = {tuple(n == 1 for n in x.shape) for x in op.operands}
+    if ones == {(True, False), (False, True)} and when_static(op):
+        return scale_outer
     return scale if op.result.ndim else scale_number
 
 

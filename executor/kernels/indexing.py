@@ -1,5 +1,6 @@
 """Reads and updates by subscript."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,8 @@ def _key_maker(op: Operation) -> Callable[[tuple[Any, ...]], Key]:
 @binder("tensor.index")
 def _index(op: Operation) -> Kernel:
     key = _key_maker(op)
+    if op.attributes["at"] == "?" and op.result.ndim == 0:
+        return operator.getitem
     if op.result.ndim == 0:
         return lambda x, *indices: x[key(indices)][()]
     # A view would keep the whole tensor from being updated in place.
@@ -47,7 +50,11 @@ def _updater(op: Operation, write: Callable[[Array, Key, Array], None]) -> Kerne
         write(x, key, new)
         return x
 
-    return update
+    def update_one(x: Array, new: Array, i: Any) -> Array:
+        write(x, i, new)
+        return x
+
+    return update_one if is_checked and op.attributes["at"] == "?" else update
 
 
 def _add(x: Array, key: Key, new: Array) -> None:
