@@ -31,7 +31,9 @@ class Code:
         for instruction, op, freed in self.steps:
             try:
                 if type(instruction) is Binary:  # most are, and a call costs as much as their work
-                    slots[instruction.result] = instruction.kernel(slots[instruction.left], slots[instruction.right])
+                    slots[instruction.result] = instruction.kernel(
+                        slots[instruction.left], slots[instruction.right]
+                    )
                 else:
                     instruction.run(slots, owned)
             except Exception as error:

@@ -13,6 +13,7 @@ from pir.numpy._dtypes import API_VERSION as __array_api_version__  # noqa: F401
 from pir.numpy._dtypes import namespace_info as __array_namespace_info__  # noqa: F401
 from pir.numpy._einsum import *
 from pir.numpy._elementwise import *
+from pir.numpy._grids import *
 from pir.numpy._indexing import *
 from pir.numpy._joining import *
 from pir.numpy._manipulation import *

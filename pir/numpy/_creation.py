@@ -36,9 +36,10 @@ from pir.numpy._arguments import (
 from pir.numpy._dtypes import result_type
 
 __all__ = [
-    "arange", "array", "asarray", "astype", "copy", "diag", "diagonal", "empty", "empty_like",
-    "eye", "from_dlpack", "full", "full_like", "identity", "linspace", "logspace", "meshgrid",
-    "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
+    "arange", "array", "asarray", "ascontiguousarray", "astype", "copy", "diag", "diagonal",
+    "empty", "empty_like", "eye", "from_dlpack", "full", "full_like", "identity", "linspace",
+    "logspace", "meshgrid", "ones", "ones_like", "tri", "tril", "triu", "vander", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 
@@ -51,7 +52,14 @@ def asarray(x: Any, /, dtype: Any = None, *, device: Any = None, copy: Any = Non
     return wrap(value if dtype is None else promotion.astype(value, as_dtype(dtype)))
 
 
-array = asarray
+@traceable
+def array(x: Any, /, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> Any:
+    x = asarray(x, dtype)
+    return wrap(layout.expand_dims(x.value, *range(ndmin - x.ndim)))
+
+
+def ascontiguousarray(x: Any, /, dtype: Any = None) -> Any:
+    return array(x, dtype, ndmin=1)
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: Any = None) -> Any:
@@ -123,7 +131,7 @@ def _arange_length(start: Any, stop: Any, step: Any) -> Any:
 
 @traceable
 def arange(
-    start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None
+    start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None
 ) -> Any:
     """As `numpy.arange`. With a traced argument, its length is known only at run time."""
     check_device(device)
@@ -142,7 +150,6 @@ def arange(
 def linspace(
     start: Any,
     stop: Any,
-    /,
     num: Any = 50,
     endpoint: bool = True,
     retstep: bool = False,
@@ -166,9 +173,7 @@ def linspace(
 
 
 @traceable
-def logspace(
-    start: Any, stop: Any, /, num: Any = 50, endpoint: bool = True, base: Any = 10.0
-) -> Any:
+def logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
     return apply("pow", base, linspace(start, stop, num, endpoint))
 
 
@@ -187,10 +192,20 @@ def meshgrid(*arrays: Any, indexing: str = "xy", sparse: bool = False) -> tuple[
 
 @traceable
 def eye(
-    rows: Any, columns: Any = None, /, k: Any = 0, dtype: Any = None, *, device: Any = None
+    rows: Any,
+    columns: Any = None,
+    k: Any = 0,
+    dtype: Any = None,
+    *,
+    M: Any = None,
+    device: Any = None,
 ) -> Any:
-    """Ones on the diagonal `k`, and zeros elsewhere. The sizes may be traced."""
+    """Ones on the diagonal `k`, and zeros elsewhere. The sizes may be traced.
+
+    `M` is NumPy's name for `columns`.
+    """
     check_device(device)
+    columns = M if columns is None else columns
     m, n = shape_argument([rows, rows if columns is None else columns])
     builder, dtype = active_trace().builder, as_dtype(FLOAT64 if dtype is None else dtype)
     if isinstance(k, int) and k == 0:
@@ -236,3 +251,15 @@ def diag(x: Any, /, k: int = 0) -> Any:
     steps = counting(x.shape[0])
     blank = zeros([x.shape[0] + abs(k)] * 2, x.dtype)
     return blank.at[steps + max(-k, 0), steps + max(k, 0)].set(x)
+
+
+@traceable
+def tri(rows: Any, columns: Any = None, k: Any = 0, dtype: Any = None) -> Any:
+    return tril(ones((rows, rows if columns is None else columns), dtype), k)
+
+
+@traceable
+def vander(x: Any, /, N: Any = None, increasing: bool = False) -> Any:
+    x = of_rank(x, 1)
+    powers = counting(x.shape[0] if N is None else N)
+    return x[:, None] ** (powers if increasing else powers[::-1])

@@ -13,8 +13,8 @@ from pir.numpy._creation import asarray
 from pir.numpy._manipulation import atleast_1d, atleast_2d, moveaxis, ravel
 
 __all__ = [
-    "append", "array_split", "block", "column_stack", "concat", "concatenate", "hstack", "split",
-    "stack", "unstack", "vstack",
+    "append", "array_split", "block", "column_stack", "concat", "concatenate", "dstack", "hstack",
+    "split", "stack", "unstack", "vstack",
 ]  # fmt: skip
 
 
@@ -49,6 +49,11 @@ def hstack(arrays: Any, /) -> Any:
 @traceable
 def vstack(arrays: Any, /) -> Any:
     return concat([atleast_2d(x) for x in arrays])
+
+
+@traceable
+def dstack(arrays: Any, /) -> Any:
+    return concat([x if x.ndim > 2 else atleast_2d(x)[..., None] for x in map(lift, arrays)], 2)
 
 
 @traceable

@@ -13,6 +13,7 @@ from pir.numpy._arguments import (
     axes_argument,
     axis_argument,
     common_shape,
+    integer,
     items,
     of_rank,
     option,
@@ -26,7 +27,7 @@ from pir.numpy._indexing import flat_or_along, take
 __all__ = [
     "atleast_1d", "atleast_2d", "broadcast_arrays", "broadcast_to", "expand_dims", "flip", "fliplr",
     "flipud", "matrix_transpose", "moveaxis", "pad", "permute_dims", "ravel", "repeat", "reshape",
-    "roll", "size", "squeeze", "swapaxes", "tile", "transpose",
+    "roll", "rot90", "size", "squeeze", "swapaxes", "tile", "transpose",
 ]  # fmt: skip
 
 
@@ -146,6 +147,15 @@ def flipud(x: Any, /) -> Any:
 
 def fliplr(x: Any, /) -> Any:
     return flip(x, 1)
+
+
+@traceable
+def rot90(x: Any, /, k: int = 1, axes: Sequence[int] = (0, 1)) -> Any:
+    x = asarray(x)
+    first, second = axes_argument(axes, x.ndim)
+    for _ in range(integer(k, "the number of turns") % 4):
+        x = swapaxes(flip(x, second), first, second)
+    return x
 
 
 @traceable

@@ -23,8 +23,8 @@ from pir.numpy._manipulation import atleast_1d, expand_dims, moveaxis, ravel
 from pir.numpy._reductions import any, sum
 
 __all__ = [
-    "convolve", "cross", "dot", "inner", "kron", "matmul", "outer", "polyval", "tensordot", "trace",
-    "vdot", "vecdot",
+    "convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "outer", "polyval",
+    "tensordot", "trace", "vdot", "vecdot",
 ]  # fmt: skip
 
 
@@ -116,21 +116,30 @@ def cross(a: Any, b: Any, /, *, axis: int = -1) -> Any:
     return stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in turns], axis)
 
 
-@traceable
-def convolve(a: Any, v: Any, /, mode: str = "full") -> Any:
+def _convolve(a: Any, v: Any, mode: str, is_mirrored: bool) -> Any:
     a, v = promoted(*(of_rank(atleast_1d(x), 1) for x in (a, v)))
+    v = v[::-1] if is_mirrored else v
+    late = (a.shape[0] < v.shape[0]) * is_mirrored  # there NumPy centres "same" one place later
     if 0 < a.value.shape[0] < v.value.shape[0]:
         a, v = v, a
     (m,), (n,) = a.shape, v.shape
     n = require((m > 0) & (n > 0), n, "expected vectors that are not empty")
     short = min(m, n) if isinstance(m, int) and isinstance(n, int) else minimum(m, n)
-    start, lost = {"full": (0, 0), "same": ((short - 1) // 2, 1), "valid": (short - 1, 2)}[
-        option(mode, "mode", ["full", "same", "valid"])
-    ]
+    modes = {"full": (0, 0), "same": ((short - 1 + late) // 2, 1), "valid": (short - 1, 2)}
+    start, lost = modes[option(mode, "mode", list(modes))]
     places = start + counting(m + n - 1 - lost * (short - 1))[:, None] - counting(n)
-    is_inside = (places >= 0) & (places < m)
     products = a[places.clip(0, m - 1)] * v
-    return total(apply("where", is_inside, products, zeros_like(v)), 1)
+    return total(apply("where", (places >= 0) & (places < m), products, zeros_like(v)), 1)
+
+
+@traceable
+def convolve(a: Any, v: Any, /, mode: str = "full") -> Any:
+    return _convolve(a, v, mode, is_mirrored=False)
+
+
+@traceable
+def correlate(a: Any, v: Any, /, mode: str = "valid") -> Any:
+    return _convolve(a, v, mode, is_mirrored=True)
 
 
 @traceable

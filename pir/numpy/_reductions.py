@@ -2,6 +2,8 @@
 
 import builtins
 import math
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -12,17 +14,25 @@ from pir.errors import InputError, ShapeError
 from pir.frontend.eager import traceable
 from pir.frontend.tracing import Tracer, apply, lift, wrap
 from pir.ir.types import BOOL, DType, as_dtype
-from pir.numpy._arguments import axes_argument, axis_argument, integer
+from pir.numpy._arguments import (
+    axes_argument,
+    axis_argument,
+    floating,
+    integer,
+    of_rank,
+    require,
+    same_size,
+)
 from pir.numpy._creation import asarray, astype, full
 from pir.numpy._elementwise import isclose
 from pir.numpy._indexing import flat_or_along
 from pir.numpy._joining import concat
-from pir.numpy._manipulation import broadcast_to, expand_dims
+from pir.numpy._manipulation import broadcast_to, expand_dims, moveaxis
 
 __all__ = [
     "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "array_equal", "count_nonzero",
-    "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "max", "min", "prod", "ptp",
-    "sum", "trapezoid",
+    "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "gradient", "max", "min",
+    "prod", "ptp", "sum", "trapezoid",
 ]  # fmt: skip
 
 _COMBINE = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
@@ -224,3 +234,28 @@ def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
         )
     before, after = _neighbours(y, axis)
     return sum(dx * (after + before) / 2.0, axis)
+
+
+def _slopes(y: Tracer, spacing: Any, axis: int) -> Any:
+    y = moveaxis(y, axis, -1)
+    rises = diff(require(y.shape[-1] > 1, y, "expected at least 2 elements along each axis"))
+    if not lift(spacing).ndim:
+        slopes = rises / spacing
+        inner = (slopes[..., :-1] + slopes[..., 1:]) / 2
+    else:
+        n = same_size(y.shape[-1], of_rank(spacing, 1).shape[0], "the values and their places")
+        steps = diff(floating(spacing)[:n])
+        slopes, (before, after) = rises / steps, _neighbours(steps, 0)
+        inner = (after * slopes[..., :-1] + before * slopes[..., 1:]) / (before + after)
+    return moveaxis(concat([slopes[..., :1], inner, slopes[..., -1:]], -1, dtype=y.dtype), -1, axis)
+
+
+@traceable
+def gradient(y: Any, /, *spacings: Any, axis: Any = None) -> Any:
+    """Central differences, and one-sided ones at the ends. For a derivative, see `pir.grad`."""
+    y = floating(y)
+    axes = axes_argument(axis, y.ndim)
+    if len(spacings) not in (0, 1, len(axes)):
+        raise InputError(f"expected one spacing or {len(axes)}, found {len(spacings)}")
+    found = tuple(map(partial(_slopes, y), cycle(spacings or [1.0]), axes))
+    return found[0] if len(found) == 1 else found

@@ -17,8 +17,9 @@ from pir.numpy._manipulation import ravel
 from pir.numpy._reductions import all, cumsum, diff, max
 
 __all__ = [
-    "argsort", "argwhere", "bincount", "flatnonzero", "interp", "isin", "nonzero", "searchsorted",
-    "sort", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values", "where",
+    "argsort", "argwhere", "bincount", "digitize", "flatnonzero", "interp", "isin", "nonzero",
+    "searchsorted", "sort", "unique", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values", "where",
 ]  # fmt: skip
 
 
@@ -56,6 +57,13 @@ def sort(
 def searchsorted(x: Any, values: Any, /, side: str = "left", sorter: Any = None) -> Tracer:
     x, values = promoted(lift(x), asarray(values))
     return apply("searchsorted", x if sorter is None else x[sorter], values, side=side)
+
+
+@traceable
+def digitize(x: Any, bins: Any, /, right: bool = False) -> Any:
+    bins, side = of_rank(bins, 1), "left" if right else "right"
+    falling = bins.shape[0] - searchsorted(bins[::-1], x, side)
+    return where(all(bins[:1] <= bins[-1:]), searchsorted(bins, x, side), falling)
 
 
 @traceable

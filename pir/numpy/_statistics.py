@@ -8,17 +8,18 @@ from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, ShapeError
 from pir.frontend.eager import traceable
 from pir.frontend.tracing import Tracer, apply, lift, on_values, wrap
-from pir.ir.types import INT64
-from pir.numpy._arguments import axes_argument, floating, promoted, require
-from pir.numpy._creation import asarray, astype
+from pir.ir.types import FLOAT64, INT64
+from pir.numpy._arguments import axes_argument, floating, of_rank, promoted, require
+from pir.numpy._creation import asarray, astype, linspace, zeros
 from pir.numpy._elementwise import isnan, maximum, minimum, sqrt
+from pir.numpy._joining import concat
 from pir.numpy._manipulation import broadcast_to, expand_dims, moveaxis, pad
 from pir.numpy._reductions import all, any, max, min, sum
-from pir.numpy._searching import sort
+from pir.numpy._searching import searchsorted, sort
 
 __all__ = [
-    "average", "mean", "median", "nanmax", "nanmean", "nanmin", "nansum", "percentile", "quantile",
-    "std", "var",
+    "average", "corrcoef", "cov", "histogram", "mean", "median", "nanmax", "nanmean", "nanmin",
+    "nansum", "percentile", "quantile", "std", "var",
 ]  # fmt: skip
 
 
@@ -27,8 +28,14 @@ def _count(x: Tracer, axes: tuple[int, ...]) -> Any:
 
 
 @traceable
-def mean(x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tracer:
+def mean(
+    x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None
+) -> Any:
     x = floating(x) if dtype is None else astype(x, dtype)
+    if where is not None:
+        total = sum(on_values(widen, x), axis, keepdims=keepdims, where=where)
+        count = sum(broadcast_to(where, x.shape), axis, total.dtype, keepdims=keepdims)
+        return astype(total / count, x.dtype)
     return wrap(reductions.mean(x.value, axes_argument(axis, x.ndim), keepdims))
 
 
@@ -118,9 +125,7 @@ def nansum(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 @traceable
 def nanmean(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
-    x = floating(x)
-    total = nansum(on_values(widen, x), axis, keepdims=keepdims)
-    return astype(total / sum(~isnan(x), axis, total.dtype, keepdims=keepdims), x.dtype)
+    return mean(x, axis, keepdims=keepdims, where=~isnan(x))
 
 
 def _skipping_nans(extremum: Any, worst: float, x: Any, axis: Any, keepdims: bool) -> Any:
@@ -139,3 +144,37 @@ def nanmax(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
 @traceable
 def nanmin(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return _skipping_nans(min, math.inf, x, axis, keepdims)
+
+
+@traceable
+def cov(x: Any, /, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
+    pieces = [astype(of_rank(a, 1, 2), FLOAT64) for a in (x, y) if a is not None]
+    rows = concat([a[None] if a.ndim == 1 else a if rowvar else a.T for a in pieces])
+    centred = rows - mean(rows, 1, keepdims=True)
+    lost = int(not bias) if ddof is None else ddof
+    result = centred @ centred.T / maximum(rows.shape[1] - lost, 0)
+    return result[0, 0] if result.value.shape == (1, 1) else result
+
+
+@traceable
+def corrcoef(x: Any, /, y: Any = None, rowvar: bool = True) -> Any:
+    c = cov(x, y, rowvar)
+    if not c.ndim:
+        return c / c
+    spreads = sqrt(c.diagonal())
+    return c / spreads[:, None] / spreads
+
+
+@traceable
+def histogram(x: Any, /, bins: Any = 10, range: Any = None, *, weights: Any = None) -> Any:
+    x = floating(x).ravel()
+    if lift(bins).ndim:
+        edges = of_rank(bins, 1)
+    else:
+        low, high = (min(x), max(x)) if range is None else (astype(end, x.dtype) for end in range)
+        margin = astype(low == high, x.dtype) / 2
+        edges = linspace(low - margin, high + margin, bins + 1)
+    # The first slot and the last take what falls outside; the last edge itself is inside.
+    slots = searchsorted(edges, x, "right") - (x == edges[-1])
+    amounts = lift(1 if weights is None else weights).ravel()
+    return zeros(edges.shape[0] + 1, amounts.dtype).at[slots].add(amounts)[1:-1], edges

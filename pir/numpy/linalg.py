@@ -4,28 +4,50 @@ A symmetric or triangular matrix is read from one triangle, so the other has no 
 """
 
 import math
+from functools import reduce
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pir.dialects.tensor import solves
 from pir.errors import InputError, LinAlgError, ShapeError
+from pir.frontend import control
 from pir.frontend.eager import traceable
 from pir.frontend.tracing import Tracer, apply, lift, on_values, wrap
-from pir.numpy._arguments import axes_argument, common_shape, floating, integer, option, promoted
+from pir.numpy._arguments import (
+    axes_argument,
+    common_shape,
+    floating,
+    integer,
+    of_rank,
+    option,
+    promoted,
+)
 from pir.numpy._creation import asarray, astype
 from pir.numpy._elementwise import sqrt
-from pir.numpy._manipulation import broadcast_to, expand_dims, moveaxis
+from pir.numpy._manipulation import broadcast_to, expand_dims, matrix_transpose, moveaxis
+from pir.numpy._products import cross, matmul, outer, tensordot, vecdot
 from pir.numpy._reductions import max, min, sum
 
 __all__ = [
     "LinAlgError",
     "cholesky",
+    "cond",
+    "cross",
     "det",
+    "diagonal",
     "eigh",
     "eigvalsh",
     "inv",
+    "lstsq",
+    "matmul",
     "matrix_norm",
     "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
     "norm",
+    "outer",
     "pinv",
     "qr",
     "slogdet",
@@ -33,6 +55,9 @@ __all__ = [
     "solve_triangular",
     "svd",
     "svdvals",
+    "tensordot",
+    "trace",
+    "vecdot",
     "vector_norm",
 ]
 
@@ -143,10 +168,10 @@ def svdvals(a: Any, /) -> Tracer:
 
 
 @traceable
-def pinv(a: Any, /, rcond: Any = 1e-15) -> Any:
+def pinv(a: Any, /, rcond: Any = 1e-15, *, rtol: Any = None) -> Any:
     """It has a derivative where the singular values that it keeps are distinct."""
     u, s, vh = _factors("svd", a)
-    is_kept = s > rcond * max(s, -1, keepdims=True, initial=0)
+    is_kept = _is_significant(lift(a), s, rcond if rtol is None else rtol)
     return vh.mT @ (apply("where", is_kept, 1 / s, 0)[..., None] * u.mT)
 
 
@@ -211,3 +236,60 @@ def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -
         raise ShapeError(f"expected the axes of a vector or of a matrix, found {list(axes)}")
     result = matrix_norm(moveaxis(x, axes, (-2, -1)), ord="fro" if ord is None else ord)
     return expand_dims(result, axes) if keepdims else result
+
+
+@traceable
+def cond(a: Any, /, p: Any = 2) -> Any:
+    if p in (2, None):
+        s = svdvals(a)
+        return s[..., 0] / s[..., -1]
+    return matrix_norm(a, ord=p) * matrix_norm(inv(a), ord=p)
+
+
+def _is_significant(a: Tracer, s: Tracer, rtol: Any) -> Any:
+    if rtol is None:
+        rtol = astype(apply("maximum", *a.shape[-2:]), s.dtype) * np.finfo(s.dtype).eps
+    return s > rtol * _largest(s, -1, keepdims=True)
+
+
+@traceable
+def matrix_rank(a: Any, /, *, rtol: Any = None) -> Any:
+    return sum(_is_significant(lift(a), svdvals(a), rtol), -1)
+
+
+@traceable
+def lstsq(a: Any, b: Any, /, rcond: Any = None) -> tuple[Any, ...]:
+    """The solution, the residuals, the rank and the singular values, as in NumPy.
+
+    A matrix of full rank is solved by QR, which has a derivative at equal singular values too.
+    """
+    a, b = promoted(floating(of_rank(a, 2)), floating(of_rank(b, 1, 2)))
+    (m, n), s = a.shape, svdvals(a)
+    is_kept = _is_significant(a, s, rcond)
+    rank = sum(is_kept)
+
+    def by_qr() -> Any:
+        q, r = qr(a)
+        return solve_triangular(r[:, : r.shape[0]], q.T @ b)
+
+    def by_svd() -> Any:
+        u, s, vh = svd(a, full_matrices=False)
+        return (vh.T * apply("where", is_kept, 1 / s, 0)) @ (u.T @ b)
+
+    x = by_svd() if isinstance(m < n, bool) and m < n else control.cond(rank == n, by_qr, by_svd)
+    squares = sum((b - a @ x) ** 2, 0).ravel()
+    return x, squares[: squares.shape[0] * ((rank == n) & (m > n))], astype(rank, np.int32), s
+
+
+def multi_dot(arrays: Any, /) -> Any:
+    return reduce(matmul, arrays)
+
+
+@traceable
+def diagonal(x: Any, /, *, offset: int = 0) -> Any:
+    return lift(x).diagonal(offset, -2, -1)
+
+
+@traceable
+def trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Any:
+    return sum(diagonal(x, offset=offset), -1, dtype)

@@ -42,7 +42,7 @@ ELEMENTWISE = [
         """abs acos acosh asin asinh atan atanh bitwise_invert ceil conj cos cosh exp expm1 floor
         imag isfinite isinf isnan log log10 log1p log2 logical_not negative positive real rint round
         sign signbit sin sinh sqrt square tan tanh trunc fabs exp2 cbrt deg2rad rad2deg
-        nan_to_num""",
+        nan_to_num isposinf isneginf""",
         "x",
         zeros=True,
     ),
@@ -50,7 +50,7 @@ ELEMENTWISE = [
         """add atan2 bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor
         copysign divide equal floor_divide greater greater_equal hypot less less_equal logaddexp
         logical_and logical_or logical_xor multiply nextafter not_equal pow remainder subtract
-        fmod""",
+        fmod float_power""",
         "x, y",
         zeros=True,
     ),
@@ -107,6 +107,9 @@ CREATION = rows(
     xp.arange(5); xp.arange(k); xp.arange(7, k, -2); xp.arange(0.5, k, 0.25)
     xp.arange(1, 1.3, 0.1); xp.arange(4, dtype="float32"); xp.arange(k, 0)
     xp.linspace(0, 1, k + 3); xp.linspace(0, 10, 4, dtype=int); xp.logspace(0, 2, 3)
+    xp.array(x, ndmin=3); xp.ascontiguousarray(x); xp.tri(3, k, -1); xp.eye(2, M=3)
+    xp.arange(stop=k); xp.indices((2, k)); xp.ix_(i, i > 0); xp.diag_indices(k); xp.tril_indices(k)
+    xp.triu_indices(3, 1, k); xp.unravel_index(abs(i), (2, k)); xp.unravel_index(i, (2, k))
     xp.size(x); xp.size(m, 1); xp.shape(t); xp.ndim(t); xp.broadcast_shapes(c.shape, r.shape)
     """
 ) + rows(
@@ -128,6 +131,9 @@ MANIPULATION = [
         xp.tile(x, (2, k)); xp.concat([m, r[None]]); xp.concat([x, v], None); xp.stack([x, x], -1)
         xp.hstack([v, s]); xp.vstack([m, r]); xp.column_stack([v, w]); xp.append(m, v)
         xp.block([[m, c], [r, s]]); xp.split(m, 2, 1); xp.split(v, [1, k]); xp.array_split(v, 3)
+        xp.dstack([m, m]); xp.rot90(m); xp.rot90(t, -1, (2, 0)); xp.compress(r > 0, m, 1)
+        xp.delete(m, -1, 1); xp.delete(m, k); xp.delete(v, i); xp.insert(v, k, s)
+        xp.insert(m, 1, c[:, 0], 1); xp.insert(v, i, r); xp.insert(m, [4, -1], c, 1)
         xp.pad(m, 1); xp.pad(m, ((0, k), (2, 0)), constant_values=1)
         xp.pad(m, (1, 2), constant_values=((1, 0), (0, 1)))
         """,
@@ -183,13 +189,17 @@ REDUCTIONS = [
     *rows(
         """
         xp.mean(t, (0, 2), keepdims=True); xp.var(x); xp.std(m, 1, ddof=1); xp.var(m, correction=1)
-        xp.trapezoid(m, r); xp.trapezoid(m, dx=0.5, axis=0)
+        xp.mean(m, 1, where=r > 0); xp.trapezoid(m, r); xp.trapezoid(m, dx=0.5, axis=0)
         """,
         extremes=False,
     ),
     *rows(
         """
         xp.average(m, 1, r * r + 1); xp.median(x); xp.median(m, 1, keepdims=True)
+        xp.gradient(m); xp.gradient(t, 0.5, axis=1); xp.gradient(v, xp.cumsum(w * w + 1))
+        xp.cov(m); xp.cov(v); xp.cov(m, c, False, True); xp.corrcoef(v, w); xp.vander(r, 3)
+        xp.histogram(u, 4); xp.histogram(v, [-1, 0, 2], weights=w); xp.histogram(u, k, (-1, 1))
+        xp.digitize(x, xp.sort(v)); xp.digitize(x, xp.sort(v)[::-1], True)
         xp.quantile(t, [0, 0.3, 1], (0, 2)); xp.percentile(v, 30)
         """,
         dtypes=(*LAPACK, "int64"),
@@ -226,6 +236,7 @@ PRODUCTS = [
     xp.vdot(m, m); xp.inner(t, m); xp.outer(v, r); xp.vecdot(t, r); xp.vecdot(m, c, axis=0)
     xp.vecdot(m, c); xp.tensordot(t, m); xp.tensordot(m, t, ([1, 0], [2, 1])); xp.tensordot(v, c, 0)
     xp.tensordot(t, m.T); xp.trace(t, 1, 1, 2); xp.kron(m, v); xp.convolve(v, r)
+    xp.correlate(r, u, "same"); xp.correlate(u, r, "same"); xp.correlate(r, v)
     xp.convolve(r, u, "same"); xp.convolve(v, r, "valid"); xp.einsum("ij,kj", m, m)
     xp.einsum("bij,ij,j->b", t, m, r); xp.einsum("...j,...j->...", t, m); xp.einsum("ii", a[0])
     xp.einsum("bii->ib", a); xp.einsum("i,j->ji", v, r); xp.einsum("ij,ij->", m, c)
@@ -267,6 +278,9 @@ LINALG = [
         linalg.norm(x); linalg.norm(m, axis=1, keepdims=True); linalg.norm(v, 1); linalg.norm(v, 3)
         linalg.norm(v, 0); linalg.norm(v, xp.inf); linalg.norm(v, -xp.inf); linalg.norm(m, 1)
         linalg.norm(m, -xp.inf); linalg.norm(m, 2); linalg.norm(t, "nuc", (2, 0), True)
+        linalg.cond(a); linalg.cond(a, 1); linalg.matrix_rank(m); linalg.matrix_rank(c * r)
+        linalg.lstsq(m.T, r); linalg.lstsq(m, c); linalg.lstsq(m.T * [1, 1, 0], m.T)[:3]
+        linalg.multi_dot([m, m.T, c]); linalg.trace(t, offset=1); linalg.diagonal(t)
         linalg.vector_norm(t, axis=(0, 2), ord=1); linalg.matrix_norm(t); linalg.norm(t, 1)
         """,
         dtypes=(*LAPACK, "int64"),

@@ -56,6 +56,16 @@ def test_second_derivatives_at_zeros():
     assert hessian.reshape(4, 4).tolist() == np.diag([1, -1, -1, 1])[::-1].tolist()
 
 
+@pytest.mark.parametrize("squared", [lambda n: n**2, lambda n: n * n, xp.square])
+def test_a_squared_norm_curves_at_zero(squared):
+    hessian = pir.hessian(lambda v: squared(linalg.norm(v)))
+    assert pir.jit(hessian, engine="interpreter")(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
+
+
+def test_logsumexp_keeps_a_tiny_term():
+    assert pir.special.logsumexp([0, -40]) == pytest.approx(np.exp(-40), rel=1e-14, abs=0)
+
+
 def test_the_derivatives_of_gammaln_are_polygammas():
     x, function = np.array([1e-3, 0.5, 1, 7.3, 1e4, 1e200, -0.5, -3.2]), pir.special.gammaln
     for order in range(3):

@@ -66,7 +66,8 @@ def test_every_op_has_a_row():
 @pytest.mark.parametrize("space", ["xp", "linalg", "special", "nn", "random", "debug"])
 def test_every_function_has_a_row(space):
     module, text = harness.NAMES[space], " ".join(row.expression for row in ROWS)
-    used = [getattr(module, name) for name in re.findall(rf"\b{space}\.(\w+)", text)]
+    mentions = re.findall(rf"\b({space}|xp)\.(\w+)", text)
+    used = [getattr(harness.NAMES[owner], name) for owner, name in mentions]
     functions = {name: getattr(module, name) for name in module.__all__}
     missing = {
         name

@@ -79,12 +79,27 @@ def _log_total(x: Value, axes: Sequence[int], weights: Value | None = None) -> V
     return apply("log", apply("sum", terms, axis=tuple(axes), keepdims=True))
 
 
+def _log_total_near_one(x: Value, axes: Sequence[int]) -> Value:
+    """The ones that the peaks give are summed apart, so that they round no small term away."""
+    ones = astype(x == 0, x.dtype)
+    rest, count = (
+        apply("sum", y, axis=tuple(axes), keepdims=True) for y in (apply("exp", x) - ones, ones)
+    )
+    return apply("log1p", rest + (count - 1))
+
+
 def logsumexp(
     x: Value, axes: Sequence[int], keepdims: bool = False, weights: Value | None = None
 ) -> Value:
     wide = widen(x)
     peak = _finite_peak(wide if weights is None else where(weights == 0, -math.inf, wide), axes)
-    result = astype(_log_total(wide - peak, axes, weights) + peak, x.dtype)
+    lowered = wide - peak
+    total = (
+        _log_total_near_one(lowered, axes)
+        if weights is None
+        else _log_total(lowered, axes, weights)
+    )
+    result = astype(total + peak, x.dtype)
     return result if keepdims else squeeze(result, *axes)
 
 
