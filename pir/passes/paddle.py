@@ -18,7 +18,9 @@ from pir.dialects.pd_op import control
 from pir.dialects.pd_op.arrays import UNWRITTEN, blank
 from pir.dialects.pd_op.operands import Form, Lowered, known
 from pir.dialects.pd_op.table import RULES, Site, leaves, map_leaves
-from pir.dialects.tensor.layout import expand_dims
+from pir.dialects.pd_op.variables import Aliases, is_placeholder
+from pir.dialects.tensor.layout import expand_dims, squeeze
+from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import reshape
 from pir.errors import ProgramError, UnsupportedError, count
 from pir.ir import Block, Builder, Operation, Program, Value, types_of
@@ -30,59 +32,17 @@ from pir.passes.rebinding import Rebinder
 
 def lower_paddle(program: Program) -> Program:
     """The same program without any of Paddle's ops."""
-    lowering = _Lowering(_Aliases(program.block))
+    lowering = _Lowering(Aliases(program.block))
     lowering.block(program.block)
     return remove_dead_code(lowering.builder.finish())
 
 
-class _Aliases:
-    """Which values are one variable: the operand and the result of an op that works in place,
-    and an array before and after a region that hands it on."""
-
-    def __init__(self, block: Block) -> None:
-        self._earlier: dict[Value, Value] = {}
-        self._search(block)
-
-    def __getitem__(self, value: Value) -> Value:
-        while value in self._earlier:
-            value = self._earlier[value]
-        return value
-
-    def _search(self, block: Block) -> None:
-        for op in block.ops:
-            for region in op.regions:
-                self._search(region)
-            if op.name in RULES:
-                for result, operand in RULES[op.name].writes.items():
-                    self._earlier[op.results[result]] = self[op.operands[operand]]
-            for i, value in enumerate(op.results if op.regions else ()):
-                if Form.of_type(value.type) is Form.ARRAY:
-                    self._follow_array(op, i)
-
-    def _follow_array(self, op: Operation, i: int) -> None:
-        if op.definition is control.WHILE:
-            (body,) = op.regions
-            initial, state = self[op.operands[1 + i]], body.arguments[i]
-            if self[body.yielded[1 + i]] in {initial, state}:
-                self._earlier[state] = self._earlier[op.results[i]] = initial
-        elif op.definition is control.IF:
-            then, otherwise = (self[region.yielded[i]] for region in op.regions)
-            if then is otherwise:
-                self._earlier[op.results[i]] = then
-
-
-def _is_placeholder(value: Value) -> bool:
-    """Whether this may be the scalar with which `to_static` fills a variable before it is set."""
-    while (holder := value.op or value.block.parent) and holder.definition is control.WHILE:
-        value = holder.operands[1 + value.index]
-    op = value.op
-    if op is None or op.name != "pd_op.full" or op.attributes["shape"]:
-        return False
-    return all(user.regions or user.name == "cf.yield" for user in value.users)
+_MOST_PEELED = 4
+"""For how many trips a loop's state may keep changing its rank or dtype."""
 
 
 class _Retyped(Exception):
-    """A loop's body has shown the types of variables that were unset before it."""
+    """A loop's body has given some of its state types that their first values cannot have."""
 
     def __init__(self, types: dict[int, Type]) -> None:
         self.types = types
@@ -91,7 +51,7 @@ class _Retyped(Exception):
 class _Lowering(Rebinder):
     narrows = True
 
-    def __init__(self, aliases: _Aliases) -> None:
+    def __init__(self, aliases: Aliases) -> None:
         super().__init__(Builder())
         self.aliases = aliases
         self.records: dict[Stack, list[Any]] = {}
@@ -144,7 +104,7 @@ class _Lowering(Rebinder):
         return new
 
     def _is_unset(self, old: Value, new: Value) -> bool:
-        return new.type == UNWRITTEN or _is_placeholder(old)
+        return new.type == UNWRITTEN or is_placeholder(old)
 
     def _fit(self, old: Value, new: Value, type: Type) -> Value:
         """A value that is to meet one of this type, at the end of a region."""
@@ -158,32 +118,59 @@ class _Lowering(Rebinder):
         return new
 
     def loop(self, op: Operation) -> Sequence[Any]:
-        variables, n, (body,) = self.variables(op), len(op.results), op.regions
-        before, after = [*op.operands[1:], *variables], [*body.yielded[1:], *variables]
-        condition, *initial = self._plain([op.operands[0], *before])
-        kept = {} if op.definition.foreign else op.attributes
-        unset = {i for i, x in enumerate(initial) if self._is_unset(before[i], x)}
+        variables, n = self.variables(op), len(op.results)
+        condition, *initial = self._plain([*op.operands, *variables])
+        old = [*op.regions[0].arguments, *variables]
+        unset = {i for i, x in enumerate(initial) if self._is_unset(old[i], x)}
+        has_stack = any(inner.definition is control.TUPLE_PUSH for inner in op.walk())
+        results = self._loop(op, condition, initial, unset, 0 if has_stack else _MOST_PEELED)
+        self._bind(variables, results[n:])
+        return results[:n]
 
-        def trip(*state: Value) -> Sequence[Value]:
+    def _loop(
+        self, op: Operation, condition: Value, initial: Sequence[Value], unset: set[int], peels: int
+    ) -> Sequence[Value]:
+        """State that is `unset` takes the type that the body gives it. If other state changes its
+        rank or dtype, the first trip is taken out of the loop."""
+        variables, n, (body,) = self.variables(op), len(op.results), op.regions
+        after = [*body.yielded[1:], *variables]
+
+        def step(state: Sequence[Value]) -> list[Value]:
             self._bind(variables, state[n:])
             self.region(body, state[:n])
-            again, *yielded = self._plain([body.yielded[0], *after])
-            found = {i: yielded[i].type for i in unset if not join(state[i].type, yielded[i].type)}
-            if found:
-                raise _Retyped(found)
+            return self._plain([body.yielded[0], *after])
+
+        def trip(*state: Value) -> Sequence[Value]:
+            again, *yielded = step(state)
+            changed = {
+                i: y.type
+                for i, (x, y) in enumerate(zip(state, yielded, strict=True))
+                if not join(x.type, y.type)
+                and (i in unset or (peels and not self._is_unset(after[i], y)))
+            }
+            if changed:
+                raise _Retyped(changed)
             return again, *map(self._fit, after, yielded, types_of(state))
 
-        while True:
-            try:
-                results = self.builder.loop(condition, initial, trip, **kept)
-            except _Retyped as retyped:
-                check_data(list(retyped.types.values()), "loop state")
-                unset -= retyped.types.keys()
-                for i, type in retyped.types.items():
-                    initial[i] = blank(condition, type)
-            else:
-                self._bind(variables, results[n:])
-                return results[:n]
+        try:
+            kept = {} if op.definition.foreign else op.attributes
+            return self.builder.loop(condition, initial, trip, **kept)
+        except _Retyped as retyped:
+            changed = retyped.types
+        check_data(list(changed.values()), "loop state")
+        if now_set := unset & changed.keys():
+            state = [blank(x, changed[i]) if i in now_set else x for i, x in enumerate(initial)]
+            return self._loop(op, condition, state, unset - now_set, peels)
+
+        def entered() -> Sequence[Value]:
+            again, *state = step(initial)
+            return self._loop(
+                op, again, state, {i for i in unset if state[i].type == UNWRITTEN}, peels - 1
+            )
+
+        then = self.builder.region(entered)
+        skipped = self.builder.region(lambda: list(map(_coerce, initial, types_of(then.yielded))))
+        return self.builder.create(cf.control.IF, [condition], {}, [then, skipped]).results
 
     def branch(self, op: Operation) -> Sequence[Any]:
         variables, n = self.variables(op), len(op.results)
@@ -236,6 +223,19 @@ class _Lowering(Rebinder):
             )
 
         return [restore(x) for x in record]
+
+
+def _coerce(x: Value, type: Type) -> Value:
+    """The first value of some state, with the rank and dtype that a trip would have given it."""
+    if not isinstance(x.type, TensorType) or not isinstance(type, TensorType):
+        return blank(x, type) if x.type == UNWRITTEN else x
+    extra = len(type.shape) - x.ndim
+    x = astype(expand_dims(x, *range(extra)), type.dtype)
+    if extra >= 0 or x.shape[:-extra] == (1,) * -extra:
+        return squeeze(x, *range(-extra))
+    message = f"the loop took no trip, and so left a {x.type} where a trip leaves a {type}"
+    failure: Value = x.builder.op("builtin.fail", message=message, types=[type])
+    return failure
 
 
 def _constant(x: Value) -> Any:

@@ -136,6 +136,8 @@ def _read_json(text: str, file: str) -> _Object:
 
 
 def _region(region: _Object) -> RegionSyntax:
+    if not region.get("blocks"):
+        return RegionSyntax((), ())
     block = region.only("blocks")
     arguments = [(_name(x, "#"), _type_of(x)) for x in block.objects("args")]
     return RegionSyntax(arguments, [_op(op) for op in block.objects("ops")])
@@ -162,7 +164,7 @@ def _op(op: _Object) -> OpSyntax:
         {x.field("N", str): _attribute(x.field("AT", _Object)) for x in named if tag != "2.yield"},
         None,
         [_type_of(x) for x in results],
-        [_region(region) for region in regions if region.get("blocks")],
+        [_region(region) for region in regions],
     )
 
 

@@ -162,6 +162,8 @@ class _Reader:
             regions.append(Block(self.builder, self.declared(region) if state is None else state))
             with self.builder.inside(regions[-1]):
                 self.fill(region, regions[-1].arguments)
+                if definition.foreign and regions[-1].terminator is None:
+                    self.builder.op("cf.yield")  # Paddle leaves it out of an idle branch
         return self.builder.create(
             definition, operands, op.attributes, regions, op.result_types
         ).results

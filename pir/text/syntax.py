@@ -28,6 +28,7 @@ _LINE = re.compile(
 _NAME = re.compile(r"%[\w.]+")
 _EXPECTED = {
     "LINE": "'('",
+    "EMPTY_THEN": "'{'",
     "VALUE": "a value such as %x",
     "STRING": "a quoted string",
     "TYPE": "a type",
@@ -144,6 +145,9 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
 
     def plain_region(self, children: list[Any]) -> RegionSyntax:
         return RegionSyntax((), children[0])
+
+    def empty_region(self, children: list[Any]) -> RegionSyntax:
+        return RegionSyntax((), ())
 
     def argument(self, children: list[Any]) -> tuple[Token, Type | None]:
         return children[0], children[1]

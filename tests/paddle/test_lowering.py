@@ -41,7 +41,8 @@ def test_a_result_written_in_place_is_its_operand(engine):
     () = if (%go) {
         (%c) = multiply_ (%a, %x) -> tensor<2xf64>
         () = cf.yield ()
-    } else { () = cf.yield () }
+    } else { }
+    () = if (%go) {} -> { } else { () = cf.yield () }
     (%y) = subtract (%b, %x) -> tensor<2xf64>"""
     assert run(body, engine) == [6, 15]
     assert run(body, engine, n=0) == [2, 3]
@@ -58,6 +59,36 @@ def test_a_placeholder_takes_the_type_that_the_loop_gives_it(engine, hint):
         () = cf.yield (%again, %b, %u)
     }}"""
     assert run(body, engine) == [16, 81]
+
+
+@pytest.mark.parametrize("start", [0, 5])
+def test_state_that_changes_its_rank_keeps_its_first_value(engine, start):
+    body = f"""
+    (%s) = full () {{dtype:float64,shape:[],value:{start}}} -> tensor<f64>
+    (%y) = while (cond=%go, inputs=%s) {{ ^%a
+        (%size) = numel (%a) -> tensor<i64>
+        (%b) = add (%a, %x) -> tensor<2xf64>
+        (%c) = add (%b, %size) -> tensor<2xf64>
+        {NEXT}
+        () = cf.yield (%again, %c)
+    }}"""
+    assert run(body, engine) == [start + 6 + 5, start + 9 + 5]
+    assert run(body, engine, n=0) == [start]
+
+
+@pytest.mark.parametrize("use_stack", ["true", "false"])
+def test_a_gradient_is_cut_up_and_added_to_an_array(use_stack):
+    array, how = "pd_op.tensor_array<f64>", f"{{axis:0,use_stack:{use_stack}}}"
+    body = f"""
+    (%a) = create_array () -> {array}
+    (%b) = array_write_ (%a, %x, %n) -> {array}
+    (%joined, %sizes) = array_to_tensor (%a) {how} -> tensor<-1xf64>, tensor<-1xi32>
+    (%g) = square (%joined) -> tensor<-1xf64>
+    (%cut) = tensor_to_array (%a, %g) {how} -> {array}
+    (%both) = builtin.combine (%a, %cut) -> vec[{array},{array}]
+    (%total) = add_n_array (%both) -> {array}
+    (%y) = array_read (%total, %n) -> tensor<-1xf64>"""
+    assert run(body, "interpreter") == [6, 12]
 
 
 def test_an_array_that_a_loop_hands_on_is_still_the_same_array(engine):

@@ -3,16 +3,17 @@
 An array does not say what it will hold. Until it is first written to, it is a list of no fields.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 from attrs import evolve
 
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
-from pir.dialects.pd_op.operands import Integer, Integers, Tensor, TensorArray
+from pir.dialects.pd_op.operands import Integer, Integers, Tensor, TensorArray, Vec
 from pir.dialects.pd_op.table import Rule, Site, enter, rule
-from pir.dialects.tensor.layout import concat, expand_dims, permute_dims
+from pir.dialects.tensor.layout import along, concat, expand_dims, permute_dims
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims, full_like, product
 from pir.dialects.tensor.shapes import reshape as reshaped
@@ -140,6 +141,27 @@ def array_to_tensor(
     found = dims(stacked)
     found[axis : axis + 2] = [product(found[axis : axis + 2])]
     return reshaped(stacked, found), sizes
+
+
+@rule
+def tensor_to_array(
+    x: TensorArray, dout: Tensor, *, axis: int = 0, use_stack: bool = False
+) -> Value:
+    """The gradient of `array_to_tensor`: `dout` in pieces like the elements of `x`."""
+    axis = normal_axis(axis, dout.ndim)
+
+    def cut(i: Value, start: Value, pieces: Value) -> Sequence[Value]:
+        stop = start + (1 if use_stack else dim(_at(x, i), axis))
+        piece = dout[along(axis, i if use_stack else slice(start, stop))]
+        return stop, lists.append(pieces, reshaped(piece, dims(_at(x, i))))
+
+    initial = [x.builder.constant(0), lists.empty_list(x.builder, lists.fields_of(x))]
+    return x if x.type == UNWRITTEN else repeat(x.builder, lists.length(x), initial, cut)[1]
+
+
+@rule
+def add_n_array(x: Vec) -> Value:
+    return reduce(lists.add, [array for array in x if array.type != UNWRITTEN] or x[:1])
 
 
 def blank(like: Value, type: Type) -> Value:

@@ -31,7 +31,7 @@ def shadow_output(x: Data, *, output_name: str) -> tuple[()]:
     return ()
 
 
-def combine(*x: Tensor) -> list[Value]:
+def combine(*x: Data) -> list[Value]:
     return list(x)
 
 
