@@ -17,7 +17,7 @@ from pir.dialects.tensor.shapes import may_equal
 from pir.errors import InputError, ShapeError, TypeMismatchError, count
 from pir.frontend import trees
 from pir.frontend.derivatives import seed
-from pir.frontend.differentiable import ORDER, positions, setting
+from pir.frontend.differentiable import ORDER, positions, setting, with_zeros
 from pir.frontend.eager import reusable
 from pir.frontend.staging import Abstract, Staged, check_callable, stage
 from pir.frontend.tracing import Tracer, active_trace, lift, on_values, wrap
@@ -41,11 +41,6 @@ def _region(staged: Staged) -> Block:
 
 def _float_types(arrays: Sequence[Abstract]) -> list[Abstract]:
     return [Abstract(x.type) for x in arrays if x.type.dtype.kind == "f"]
-
-
-def _with_zeros(floats: Sequence[Tracer], likes: Sequence[Tracer]) -> list[Tracer]:
-    rest = iter(floats)
-    return [next(rest) if x.dtype.kind == "f" else on_values(zeros_like, x) for x in likes]
 
 
 def _fitted(x: Tracer, type: TensorType, role: str) -> Tracer:
@@ -184,7 +179,7 @@ class custom_jvp(_Custom):
             raise InputError(f"custom_jvp: expected defjvp before {call.name} is called", caller())
 
         def flat(*xs: Tracer) -> list[Tracer]:
-            both = (xs[:n], _with_zeros(xs[n:], xs[:n]))
+            both = (xs[:n], with_zeros(xs[n:], xs[:n]))
             returned = rule(*call.fixed, *(trees.unflatten(call.structure, x) for x in both))
             results, tangent = call.pair(returned, "tangent")
             return [*results, *call.changes(tangent, call.function.structure, results)]

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
+import numpy as np
+
 from pir import autodiff
-from pir.dialects.cf.lists import zeros_like
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import dims, may_equal, reshape
 from pir.errors import ShapeError, TypeMismatchError
 from pir.frontend import trees
-from pir.frontend.differentiable import Differentiable, array_of, type_of
+from pir.frontend.differentiable import Differentiable, array_of, not_floats, type_of, with_zeros
 from pir.frontend.eager import call, reusable
 from pir.frontend.staging import check_callable
 from pir.frontend.tracing import Tracer, active_trace, on_values, wrap
@@ -22,7 +23,11 @@ Tree = trees.Tree
 
 
 def value_and_grad(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    allow_int: bool = False,
 ) -> Callable[..., tuple[Any, Any]]:
     """Like `grad`, but the new function returns the value too: `(value, gradient)`."""
     check_callable(fun)
@@ -30,7 +35,7 @@ def value_and_grad(
     @wraps(fun)
     @reusable
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        f = Differentiable.of_call(fun, argnums, has_aux, args, kwargs)
+        f = Differentiable.of_call(fun, argnums, has_aux, args, kwargs, allow_int)
         if not f.result.is_leaf() or f.types[0].shape or not f.floats:
             found = trees.describe(f.result, f.types)
             raise TypeMismatchError(
@@ -46,13 +51,18 @@ def value_and_grad(
 
 
 def grad(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    *,
+    allow_int: bool = False,
 ) -> Callable[..., Any]:
     """The gradient of a function that returns one float, by the arguments at `argnums`.
 
-    With `has_aux`, `fun` returns `(value, aux)` and the new function `(gradient, aux)`.
+    With `has_aux`, `fun` returns `(value, aux)` and the new function `(gradient, aux)`. With
+    `allow_int`, integers among those arguments are no error, and get zeros.
     """
-    both = value_and_grad(fun, argnums, has_aux)
+    both = value_and_grad(fun, argnums, has_aux, allow_int=allow_int)
 
     @wraps(fun)
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -90,18 +100,21 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
     `primals`. It keeps what this run recorded, and can be called any number of times.
     """
     check_callable(fun)
-    f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux)
+    f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux, True)
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
     outputs = call(forward, f.inputs)
     value, aux, residuals = f.split(outputs)
-    result, floats, structure = f.result, f.floats, f.structure
+    result, floats, structure, n = f.result, f.floats, f.structure, len(f.floats)
+    is_float = [i in f.wrt for i in range(len(f.primals))]
+    zeros = with_zeros([], [x for x, holds in zip(f.primals, is_float, strict=True) if not holds])
 
     def pull(kept: Sequence[Any], cotangent: Tree) -> tuple[Tree, ...]:
         leaves = trees.flatten_like(cotangent, result, "a cotangent")
         seeds = [seed(leaves[i], y, "a cotangent") for i, y in zip(floats, kept, strict=False)]
-        return tuple(trees.unflatten(structure, call(backward, [*seeds, *kept[len(seeds) :]])))
+        others, totals = iter(kept[n:]), iter(call(backward, [*seeds, *kept[n + len(zeros) :]]))
+        return tuple(structure.unflatten([next(totals if holds else others) for holds in is_float]))
 
-    pullback = _Pullback(pull, [*(outputs[i] for i in floats), *residuals])
+    pullback = _Pullback(pull, [*(outputs[i] for i in floats), *zeros, *residuals])
     return (value, pullback, aux) if has_aux else (value, pullback)
 
 
@@ -114,7 +127,7 @@ def jvp(
 ) -> tuple[Any, ...]:
     """`fun(*primals)`, and its derivative along `tangents`; with `has_aux`, also its aux.
 
-    Nothing is recorded. The tangent of a result that holds no floats is zeros of its own type.
+    Nothing is recorded. The tangent of what holds no floats is zeros of its own type.
     """
     check_callable(fun)
     if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
@@ -122,19 +135,17 @@ def jvp(
             "expected the primals and the tangents as tuples, with one entry for each argument",
             caller(),
         )
-    f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux)
+    f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux, True)
     leaves = trees.flatten_like(tuple(tangents), f.structure, "tangents")
-    seeds = list(map(seed, leaves, f.primals, (f"`{name}`'s tangent" for name in f.names)))
+    seeds = []
+    for tangent, primal, name in zip(leaves, f.primals, f.names, strict=True):
+        if primal.dtype.kind == "f":
+            seeds.append(seed(tangent, primal, f"`{name}`'s tangent"))
+        elif tangent.dtype != primal.dtype if isinstance(tangent, Tracer) else np.any(tangent):
+            raise not_floats(name, type_of(primal))
     outputs = call(autodiff.jvp(f.staged.program, f.wrt, f.floats), [*f.inputs, *seeds])
     value, aux, added = f.split(outputs)
-    known = dict(zip(f.floats, added, strict=True))
-    change = trees.unflatten(
-        f.result,
-        [
-            known[i] if i in known else on_values(zeros_like, outputs[i])
-            for i in range(len(f.types))
-        ],
-    )
+    change = trees.unflatten(f.result, with_zeros(added, outputs[: len(f.types)]))
     return (value, change, aux) if has_aux else (value, change)
 
 

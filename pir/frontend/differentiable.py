@@ -14,6 +14,7 @@ from pir.frontend.staging import Abstract, Staged, check_callable, stage
 from pir.frontend.tracing import Tracer, current_trace, is_weak, lift
 from pir.ir.types import TensorType
 from pir.location import caller
+from pir.providers import provider
 
 Tree = trees.Tree
 
@@ -42,6 +43,18 @@ def type_of(array: Any) -> TensorType:
     return array.value.tensor if isinstance(array, Tracer) else arrays.type_of(array)
 
 
+def not_floats(name: str, type: TensorType) -> Error:
+    return TypeMismatchError(
+        f"expected `{name}` to hold floats, to differentiate by it; found {type.dtype}", caller()
+    )
+
+
+def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
+    """A derivative for each array: the next of `floats`, or zeros if it holds no floats."""
+    rest, zeros_like = iter(floats), provider("numpy").zeros_like
+    return [next(rest) if type_of(x).dtype.kind == "f" else zeros_like(x) for x in likes]
+
+
 @frozen
 class Differentiable:
     """The program takes the leaves of the primals first, and gives those of (result, aux)."""
@@ -53,7 +66,11 @@ class Differentiable:
 
     @staticmethod
     def of(
-        function: Callable[..., Tree], primals: Sequence[Tree], names: Sequence[str], has_aux: bool
+        function: Callable[..., Tree],
+        primals: Sequence[Tree],
+        names: Sequence[str],
+        has_aux: bool,
+        allow_int: bool,
     ) -> "Differentiable":
         leaves, structure = trees.flatten(tuple(primals))
         given = [array_of(leaf) for leaf in leaves]
@@ -70,13 +87,9 @@ class Differentiable:
                 )
             return tuple(result) if has_aux else (result, None)
 
-        for label, type in zip(labels, types, strict=True):
-            if type.dtype.kind != "f":
-                raise TypeMismatchError(
-                    f"expected `{label}` to hold floats, to differentiate by it; "
-                    f"found {type.dtype}",
-                    caller(),
-                )
+        floats = [type.dtype.kind == "f" for type in types]
+        if not (all(floats) or (allow_int and any(floats))):
+            raise not_floats(labels[floats.index(False)], types[floats.index(False)])
         with setting(ORDER, ORDER.get() + 1):
             staged = stage(flat, list(map(Abstract, types, map(is_weak, leaves))))
         return Differentiable(staged, given, structure, labels)
@@ -88,6 +101,7 @@ class Differentiable:
         has_aux: bool,
         args: Sequence[Any],
         kwargs: dict[str, Any],
+        allow_int: bool = False,
     ) -> "Differentiable":
         check_callable(function)
         chosen = positions(argnums, len(args), "argnums")
@@ -98,15 +112,15 @@ class Differentiable:
 
         names = trees.parameter_names(function, len(args))
         primals = [args[i] for i in chosen]
-        return Differentiable.of(of_chosen, primals, [names[i] for i in chosen], has_aux)
+        return Differentiable.of(of_chosen, primals, [names[i] for i in chosen], has_aux, allow_int)
 
     @property
     def inputs(self) -> list[Any]:
         return [*self.primals, *self.staged.hidden]
 
     @property
-    def wrt(self) -> range:
-        return range(len(self.primals))
+    def wrt(self) -> list[int]:
+        return [i for i, x in enumerate(self.primals) if type_of(x).dtype.kind == "f"]
 
     @property
     def result(self) -> trees.Structure:
@@ -128,7 +142,7 @@ class Differentiable:
         return result, aux, list(outputs[n:])
 
     def like_arguments(self, leaves: Sequence[Any], argnums: int | Sequence[int]) -> Tree:
-        arguments = trees.unflatten(self.structure, leaves)
+        arguments = trees.unflatten(self.structure, with_zeros(leaves, self.primals))
         return arguments[0] if np.ndim(argnums) == 0 else arguments
 
 

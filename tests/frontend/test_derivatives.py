@@ -30,6 +30,16 @@ def test_on_another_library_s_arrays():
     assert strict.all(cotangent == 2) and strict.all(tangent == 2)
 
 
+def test_integers_among_the_primals_stay_fixed():
+    f = lambda p: p["x"] ** p["n"]  # noqa: E731
+    p = {"n": np.int32(3), "x": 2.0}
+    assert pir.vjp(f, p)[1](1.0)[0] == pir.grad(f, allow_int=True)(p) == {"n": 0, "x": 12}
+    assert pir.jvp(f, [p], [{"n": 0, "x": 1.0}]) == (8, 12)
+    for mistake in (lambda: pir.jvp(f, [p], [{"n": 1, "x": 1.0}]), lambda: pir.grad(f)(p)):
+        with pytest.raises(TypeError, match=r"`p\['n'\]` to hold floats"):
+            mistake()
+
+
 def test_jvp_of_trees_with_aux(engine):
     def f(p, k):
         return {"y": p["a"] * p["b"] * k, "count": (p["a"] > 0).sum()}, k + 1

@@ -18,6 +18,7 @@ from pir.passes import optimize
 from tools.fuzz import extended
 from tools.fuzz.generator import Case, generate
 from tools.fuzz.oracle import Estimate, Oracle, UnfitError, define
+from tools.fuzz.sharded import sharded
 
 _ALL = (0, 1, 2, 3, 4)
 _MODES = ["forward", "reverse"]
@@ -68,7 +69,9 @@ class Trial:
         alone = [v * (i == position) for i, v in enumerate(self.direction)]
         return self.oracle.derivatives(alone)[0]
 
-    def function(self, checkpoints: int | None = None) -> Callable[..., Any]:
+    def function(
+        self, checkpoints: int | None = None, wrap: Any = lambda f: f
+    ) -> Callable[..., Any]:
         real = self.arguments[0].dtype
         return define(
             self.source,
@@ -83,7 +86,7 @@ class Trial:
             fori_loop=partial(pir.fori_loop, checkpoints=checkpoints),
             scan=partial(pir.scan, checkpoints=checkpoints),
             cond=pir.cond,
-            checkpoint=pir.checkpoint if checkpoints else lambda f: f,
+            checkpoint=pir.checkpoint if checkpoints else wrap,
         )
 
     @cached_property
@@ -199,6 +202,28 @@ def checkpoints(trial: Trial) -> None:
     trial.same(f"with {budget} checkpoints", trial.run(gradient), trial.reference)
 
 
+def _with_jvp(function: Callable[..., Any]) -> Any:
+    custom = pir.custom_jvp(function)
+    custom.defjvp(partial(pir.jvp, function))
+    return custom
+
+
+def _with_vjp(function: Callable[..., Any]) -> Any:
+    custom = pir.custom_vjp(function)
+    custom.defvjp(lambda x: (function(x), x), lambda x, g: pir.vjp(function, x)[1](g))
+    return custom
+
+
+def rules(trial: Trial) -> None:
+    """Nor does a custom rule that says what pir would have found, in either mode."""
+    wrap = trial.rng.choice([_with_jvp, _with_vjp])
+    f = trial.function(wrap=wrap)
+    value, grads = trial.jit(pir.value_and_grad(f, _ALL))(*trial.arguments)
+    trial.same(wrap.__name__, [value, *grads], trial.reference)
+    found = trial.jit(trial.slope(f, "forward"))(*trial.arguments)
+    trial.expect(f"{wrap.__name__}, the tangent", found, trial.along[0])
+
+
 def lanes(trial: Trial) -> None:
     """`vmap` is a Python loop, inside a gradient and around it."""
     f, mapped = trial.function(), trial.rng.permutation(_ALL) < trial.rng.integers(1, 6)
@@ -221,5 +246,8 @@ def lanes(trial: Trial) -> None:
 
 CHECKS = {
     check.__name__: check
-    for check in (values, gradients, text, dynamic, forward, hessian, third, checkpoints, lanes)
+    for check in (
+        *(values, gradients, text, dynamic, forward, hessian, third),
+        *(checkpoints, rules, lanes, sharded),
+    )
 }
