@@ -23,6 +23,7 @@ from pir.frontend.jit import jit, trace
 from pir.frontend.mapping import vmap
 from pir.frontend.profiling import profile
 from pir.frontend.solvers import fixed_point, root
+from pir.frontend.staging import no_capture
 from pir.ir import Builder, Program, verify
 from pir.providers import provider as _provider
 
@@ -53,6 +54,7 @@ __all__ = [
     "jvp",
     "load",
     "nn",
+    "no_capture",
     "numpy",
     "parse",
     "profile",

@@ -9,6 +9,8 @@ _PROVIDERS = {
     "parser": "pir.text.parser",
     "files": "pir.text.files",
     "capture": "pir.capture.calls",
+    "capture runtime": "pir.capture.runtime",
+    "special": "pir.special",
     "call": "pir.frontend.programs:call",
     "pullback": "pir.autodiff:pullback",
     "numpy": "pir.numpy",

@@ -11,7 +11,7 @@ from pir.dialects.tensor.shapes import Size, apply, dim, reshape
 from pir.errors import InputError, ShapeError, TypeMismatchError
 from pir.frontend import trees
 from pir.frontend.eager import reusable, traceable
-from pir.frontend.staging import Abstract, check_callable, stage
+from pir.frontend.staging import Abstract, captured_body, stage
 from pir.frontend.state import LoopBody, cast, merge, outline, rebuild, trace_body
 from pir.frontend.tracing import Tracer, active_trace, lift, value_of, wrap
 from pir.ir import Value
@@ -53,7 +53,7 @@ def _test(function: Callable[[Any], Any], body: LoopBody) -> Callable[[Sequence[
         holds = function(trees.unflatten(body.structure, state))
         return _scalar(holds, "b", "the loop's condition to be one boolean")
 
-    check_callable(function)
+    function = captured_body(function)
     staged = stage(condition, body.types)
     return lambda state: reshape(staged.inline(state)[0], [])
 
@@ -83,7 +83,7 @@ def while_loop(
     for each trip. With `checkpoints`, a gradient keeps at most that many states in place of a
     record of every trip, and computes the rest again.
     """
-    check_callable(body_fun)
+    body_fun = captured_body(body_fun)
     builder = active_trace().builder
 
     def step(state: Tree) -> tuple[Tree, Tree]:
@@ -117,7 +117,7 @@ def fori_loop(
 
     `checkpoints` is as for `while_loop`. `unroll` is a hint, which pir ignores.
     """
-    check_callable(body_fun)
+    body_fun = captured_body(body_fun)
     start, stop = (_scalar(x, "iu", "each bound to be one integer") for x in (lower, upper))
     zero = (stop - start) * 0
     counter = Abstract(TensorType((), zero.dtype), zero.weak)
@@ -140,8 +140,8 @@ def cond(
     pred: Any, true_fun: Callable[..., Tree], false_fun: Callable[..., Tree], *operands: Tree
 ) -> Tree:
     """`true_fun(*operands) if pred else false_fun(*operands)`. Only the side taken runs."""
-    check_callable(true_fun)
-    check_callable(false_fun)
+    true_fun = captured_body(true_fun)
+    false_fun = captured_body(false_fun)
     condition = astype(_scalar(pred, "biuf", "the condition to be one value").value, BOOL)
     arguments = trees.map_leaves(lift, operands)
     then, otherwise = (stage(partial(side, *arguments)) for side in (true_fun, false_fun))
@@ -178,7 +178,7 @@ def scan(
     trip at which `until(carry)` holds, and has exactly one `y` for each trip that it took.
     `checkpoints` is as for `while_loop`. `unroll` is a hint, which pir ignores.
     """
-    check_callable(f)
+    f = captured_body(f)
     builder = active_trace().builder
     leaves, structure = trees.flatten(xs)
     sequences = [value_of(leaf) for leaf in leaves]

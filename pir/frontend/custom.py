@@ -19,7 +19,7 @@ from pir.frontend import trees
 from pir.frontend.derivatives import seed
 from pir.frontend.differentiable import ORDER, positions, setting, with_zeros
 from pir.frontend.eager import reusable
-from pir.frontend.staging import Abstract, Staged, check_callable, stage
+from pir.frontend.staging import Abstract, Staged, captured, stage
 from pir.frontend.tracing import Tracer, active_trace, lift, on_values, wrap
 from pir.ir import Block
 from pir.ir.definition import OpDef
@@ -114,7 +114,7 @@ class _Custom:
     definition: OpDef
 
     def __init__(self, fun: _Function, nondiff_argnums: Sequence[int] = ()) -> None:
-        check_callable(fun)
+        fun = captured(fun)
         update_wrapper(self, fun, updated=())
         self.fun = fun
         self.nondiff_argnums = nondiff_argnums
@@ -159,8 +159,7 @@ class custom_jvp(_Custom):
 
     def defjvp(self, jvp: _Function) -> _Function:
         """`jvp(*nondiff, primals, tangents)` returns the result and its tangent."""
-        check_callable(jvp)
-        self._rule = jvp
+        self._rule = captured(jvp)
         return jvp
 
     def defjvps(self, *jvps: _Function | None) -> None:
@@ -202,9 +201,7 @@ class custom_vjp(_Custom):
         `bwd(*nondiff, residuals, cotangent)` returns a tuple with a cotangent, or None for zero,
         for each of the other arguments.
         """
-        check_callable(fwd)
-        check_callable(bwd)
-        self._rules = fwd, bwd
+        self._rules = captured(fwd), captured(bwd)
 
     def _trace_rules(self, call: _Call) -> Sequence[Staged]:
         if self._rules is None:
@@ -243,7 +240,7 @@ class custom_vjp(_Custom):
 
 def checkpoint(fun: _Function) -> _Function:
     """The same function; but a gradient records nothing inside it, and runs it again instead."""
-    check_callable(fun)
+    fun = captured(fun)
 
     @wraps(fun)
     @reusable

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from pir.errors import Error, InputError, TypeMismatchError, count
 from pir.frontend import arrays, trees
-from pir.frontend.staging import Abstract, Staged, check_callable, stage
+from pir.frontend.staging import Abstract, Staged, captured, check_callable, stage
 from pir.frontend.tracing import Tracer, current_trace, is_weak, lift
 from pir.ir.types import TensorType
 from pir.location import caller
@@ -79,7 +79,7 @@ class Differentiable:
         labels = [label for child, name in pairs for label in trees.leaf_names(child, name)]
 
         def flat(*tracers: Tracer) -> tuple[Tree, Tree]:
-            result = function(*trees.unflatten(structure, tracers))
+            result = captured(function)(*trees.unflatten(structure, tracers))
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
                 raise TypeMismatchError(
                     f"expected a pair (result, aux), since has_aux is set; found {result!r}",
@@ -108,7 +108,7 @@ class Differentiable:
 
         def of_chosen(*primals: Tree) -> Any:
             given = dict(zip(chosen, primals, strict=True))
-            return function(*(given.get(i, arg) for i, arg in enumerate(args)), **kwargs)
+            return captured(function)(*(given.get(i, arg) for i, arg in enumerate(args)), **kwargs)
 
         names = trees.parameter_names(function, len(args))
         primals = [args[i] for i in chosen]

@@ -45,15 +45,20 @@ def exact(values: Sequence[Any]) -> list[Any]:
 
 
 @frozen
-class _Text:
+class Text:
     """A program that equals any other with the same text, from the same lines."""
 
     program: Program = field(eq=False)
     key: object
 
+    @staticmethod
+    def of(program: Program) -> "Text":
+        origins = tuple((op.definition, op.location) for op in program.block.walk())
+        return Text(program, (str(program), origins))
+
 
 @lru_cache(maxsize=128)
-def _compiled(text: _Text, compiler: str, engine: str) -> Any:
+def _compiled(text: Text, compiler: str, engine: str) -> Any:
     return provider(compiler).compile_program(text.program, engine)
 
 
@@ -72,7 +77,7 @@ def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
     if device and device is not provider("devices").RANKS:
         run = provider("devices").compile_program(program, device)
     elif device or has_loop:
-        text = _Text(program, (str(program), tuple((op.definition, op.location) for op in ops)))
+        text = Text.of(program)
         compiler = "distributed" if device else "engines"
         run = _compiled(text, compiler, "native" if has_loop else "interpreter")
     else:

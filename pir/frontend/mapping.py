@@ -10,7 +10,7 @@ from pir.dialects.tensor.shapes import Size, broadcast_to, dim, dims, reshape
 from pir.errors import Error, InputError, ShapeError, TypeMismatchError
 from pir.frontend import trees
 from pir.frontend.eager import reusable
-from pir.frontend.staging import Abstract, check_callable, stage
+from pir.frontend.staging import Abstract, captured, stage
 from pir.frontend.tracing import Tracer, active_trace, value_of, wrap
 from pir.ir import Value
 from pir.ir.types import TensorType
@@ -28,7 +28,7 @@ def vmap(
     all lanes share, or a tree of those that is a prefix of the positional arguments; keyword
     arguments are mapped over their first axis. `out_axes` says likewise where the lanes go.
     """
-    check_callable(fun)
+    fun = captured(fun)
 
     @wraps(fun)
     @reusable

@@ -19,7 +19,7 @@ from pir.errors import InputError
 from pir.frontend import trees
 from pir.frontend.derivatives import seed
 from pir.frontend.eager import reusable
-from pir.frontend.staging import Abstract, check_callable, stage
+from pir.frontend.staging import Abstract, captured, stage
 from pir.frontend.tracing import Tracer, lift, value_of, wrap
 from pir.ir import Value
 from pir.ir.types import FLOAT64, INT64
@@ -34,7 +34,7 @@ class _Problem:
     """A function from a tree to one like it, as a function from a vector to a vector."""
 
     def __init__(self, who: str, f: Callable[..., Tree], start: Tree, args: Sequence[Any]) -> None:
-        check_callable(f)
+        f = captured(f)
         leaves, self._structure = trees.flatten(start)
         if not leaves:
             raise InputError(f"{who}: expected a starting point, found {start!r}", caller())
@@ -139,7 +139,7 @@ def root(
         x, error = _newton(problem, tol, max_steps)
         message = "root did not converge; it needs a closer start, or more `max_steps`"
     else:
-        check_callable(solver)
+        solver = captured(solver)
         tol, _ = problem.limits(tol, loose_tolerance(problem.dtype), max_steps)
         found = solver(lambda x: f(x, *args), problem.tree(problem.start))
         x = problem.vector(found, "root's solver to give a solution")

@@ -1,17 +1,22 @@
 """From a Python function to a program, and from a program back into the active trace."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
+from functools import wraps
 from typing import Any, NamedTuple
 
 from attrs import frozen
 
 from pir.dialects.builtin import declare_input
-from pir.errors import TypeMismatchError
+from pir.errors import TypeMismatchError, UnsupportedError
 from pir.frontend import trees
-from pir.frontend.tracing import Trace, Tracer, active_trace, lift, value_of
+from pir.frontend.tracing import Trace, Tracer, active_trace, current_trace, lift, value_of
 from pir.ir import Program, Rewriter, Value
 from pir.ir.types import TensorType
 from pir.location import caller
+from pir.providers import provider
+
+CAPTURING: ContextVar[bool] = ContextVar("capturing", default=True)
 
 
 class Abstract(NamedTuple):
@@ -22,7 +27,8 @@ class Abstract(NamedTuple):
 
     @staticmethod
     def of(x: Tracer) -> "Abstract":
-        return Abstract(x.value.tensor, x.weak)
+        # A pullback's records are lists. They are only ever handed on.
+        return Abstract(x.type, x.weak and x.dtype.kind != "b")
 
 
 @frozen
@@ -49,6 +55,57 @@ def check_callable(function: Any) -> None:
         raise TypeMismatchError(f"expected a function, found {function!r:.60}", caller())
 
 
+def captured(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A user's function, as a transform calls it: with its plain Python traced too."""
+    check_callable(function)
+
+    @wraps(function, updated=())
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        if current_trace() is None:
+            return function(*args, **kwargs)
+        return provider("capture").enter(function, args, kwargs)
+
+    return entry
+
+
+def captured_body(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Likewise for the body of a functional loop or branch, which has only its result to give."""
+    entry = captured(function)
+
+    @wraps(function, updated=())
+    def body(*args: Any) -> Any:
+        trace = active_trace()
+        trace.is_repeated = True
+        result = entry(*trees.map_leaves(lift, args))
+        if trace.changed():
+            raise UnsupportedError(
+                "this function writes to an array from outside it; pass the array in and return "
+                "it, or use Python's own `while`, `for` and `if`",
+                caller(),
+            )
+        return result
+
+    return body
+
+
+def no_capture(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same function, traced as it is: neither it nor what it calls is rewritten.
+
+    A Python loop in it is unrolled, and a condition must be known while tracing.
+    """
+    entry = captured(function)
+
+    @wraps(function, updated=())
+    def uncaptured(*args: Any, **kwargs: Any) -> Any:
+        token = CAPTURING.set(False)
+        try:
+            return entry(*args, **kwargs)
+        finally:
+            CAPTURING.reset(token)
+
+    return uncaptured
+
+
 def stage(
     function: Callable[..., trees.Tree],
     arguments: Sequence[Abstract] = (),
@@ -63,6 +120,8 @@ def stage(
             Tracer(declare_input(trace.builder, name, argument.type), trace, argument.weak)
             for name, argument in zip(names, arguments, strict=True)
         ]
+        for x in tracers:
+            x.cell.is_ordered = True  # it is the function's own copy
         leaves, structure = trees.flatten(function(*tracers))
         results = [lift(leaf) for leaf in leaves]
         for position, result in enumerate(results):

@@ -4,10 +4,10 @@ Every traced function, a loop's body too, becomes a program of its own. What it 
 it, a traced value or a NumPy array, becomes a hidden input of that program.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,14 +17,19 @@ from pir.dialects.tensor.promotion import Weak
 from pir.dialects.tensor.shapes import dims, product
 from pir.errors import Error, ProgramError, TypeMismatchError
 from pir.frontend.arrays import is_foreign, type_of
-from pir.ir import Builder, Value
+from pir.frontend.cells import Cell, Memory
+from pir.ir import Value
 from pir.ir.definition import lookup
 from pir.ir.operators import Operators
-from pir.ir.types import DYNAMIC, Array, DType, TensorType, Type
+from pir.ir.types import Array, DType, TensorType, Type
 from pir.location import caller
 from pir.providers import provider
 
 _CURRENT: ContextVar["Trace | None"] = ContextVar("trace", default=None)
+
+COUNT = 2.0**62
+"""The reach of an integer that is only ever counted up to: no program runs long enough for small
+steps to take it from there to an overflow."""
 
 
 def current_trace() -> "Trace | None":
@@ -46,18 +51,35 @@ def _escaped() -> Error:
     )
 
 
-class Trace:
+class Trace(Memory):
     """One program in the making."""
 
     def __init__(self, numbers_vary: bool = False) -> None:
-        self.builder = Builder()
-        self.parent = _CURRENT.get()
+        super().__init__(_CURRENT.get())
+        self.root: Trace = self if self.parent is None else self.parent.root
         self.numbers_vary = numbers_vary
         """Whether plain numbers become hidden inputs, so that other ones need no new compile."""
         self.hidden: list[Any] = []
         """What each hidden input stands for."""
-        self._captured: dict[Value, Value] = {}
-        self._arrays: dict[int, tuple[Array, int, bytes, Value]] = {}
+        self.sources: dict[Value, Any] = {}
+        """The same by input, and for `jit` its integer arguments: what `known` may look up."""
+        self.consulted: set[Value] = set()
+        """The inputs that it did look up, so that the program is right for no other value."""
+        self.arrays: dict[int, _Read] = {}
+        self.watched: dict[int, Array] = {}
+        """Arrays that code which was not captured could read, and so compute constants from."""
+        self.shown: list[Tracer] = []
+        """The arrays that were formatted into strings."""
+        self.is_repeated = False
+        """Whether what is traced once here may run any number of times."""
+        self.has_growing_ints = False
+        """Whether it takes powers or products of ints, which soon outgrow 64 bits."""
+        self.outside: Container[int] = ()
+        """The ids of the objects that were there before it."""
+        self.generators: dict[int, Any] = {}
+        """The random generators that were made in it."""
+        self.twins: dict[int, tuple[Any, list[Any]]] = {}
+        """For some Python objects, the copies that a captured branch or loop has made of them."""
         self._others: dict[int, Value] = {}
 
     @contextmanager
@@ -67,81 +89,115 @@ class Trace:
             yield
         finally:
             _CURRENT.reset(token)
-        for known in self._arrays.values():
-            self._keep_if_changed(*known)
+        for read in self.arrays.values():
+            self._keep_if_changed(read)
 
     def hide(self, source: Any, type: Type) -> Value:
         self.hidden.append(source)
         with self.builder.inside(self.builder.root):
-            return declare_input(self.builder, f"hidden {len(self.hidden)}", type)
+            value = declare_input(self.builder, f"hidden {len(self.hidden)}", type)
+        self.sources[value] = source
+        return value
 
-    def value(self, x: "Tracer") -> Value:
-        """A traced array of this trace or of one around it, as a value of this program."""
-        if x.owner is self:
-            return x.value
+    def enter(self, cell: Cell) -> Value:
         if self.parent is None:
             raise _escaped()
-        if x.value not in self._captured:
-            outer = self.parent.value(x)
-            if constant := outer.made_by(CONSTANT):
-                with self.builder.inside(self.builder.root):
-                    inner = self.builder.create(CONSTANT, [], constant.attributes).result
-            else:
-                inner = self.hide(Tracer(outer, self.parent), outer.type)
-            self._captured[x.value] = inner
-        return self._captured[x.value]
+        outer = self.parent.read(cell)
+        if (constant := outer.made_by(CONSTANT)) and not (cell.is_mutable and self.is_repeated):
+            with self.builder.inside(self.builder.root):
+                return self.builder.create(CONSTANT, [], constant.attributes).result
+        return self.hide(Tracer(outer, self.parent), outer.type)
 
-    def array(self, array: Array) -> "Tracer":
+    def array(self, array: Array, may_have_changed: bool = True) -> "Tracer":
         """An array that the function closes over. It is read at each call, not folded in."""
-        if self.parent is not None:
-            return self.parent.array(array)
-        known = self._arrays.get(id(array))
-        if known is None or self._keep_if_changed(*known):
+        root, read = self.root, self.root.arrays.get(id(array))
+        if read is None or (may_have_changed and root._keep_if_changed(read)):
             checked = as_array(array)
-            value = self.hide(array, TensorType(checked.shape, checked.dtype))
-            known = self._arrays[id(array)] = array, len(self.hidden) - 1, checked.tobytes(), value
-        return Tracer(known[-1], self)
+            tracer = Tracer(root.hide(array, TensorType(checked.shape, checked.dtype)), root)
+            tracer.is_array, tracer.cell.is_ordered = True, array.flags.c_contiguous
+            read = _Read(array, len(root.hidden) - 1, checked.tobytes(), tracer)
+            root.arrays[id(array)] = read
+        return read.tracer
 
     def records(self, records: Any, type: Type) -> "Tracer":
-        """A list that an earlier run made, such as a pullback's, or another library's array."""
-        if self.parent is not None:
-            return self.parent.records(records, type)
-        if id(records) not in self._others:
-            self._others[id(records)] = self.hide(records, type)
-        return Tracer(self._others[id(records)], self)
+        """A list that an earlier run made, such as a pullback's, or an array that cannot change."""
+        root = self.root
+        if id(records) not in root._others:
+            root._others[id(records)] = root.hide(records, type)
+        return Tracer(root._others[id(records)], root)
 
-    def _keep_if_changed(self, array: Array, position: int, snapshot: bytes, value: Value) -> bool:
+    def _keep_if_changed(self, read: "_Read") -> bool:
         """An array that the function itself writes to counts as it was when it was read."""
-        if as_array(array).tobytes() == snapshot:
+        if as_array(read.array).tobytes() == read.contents:
             return False
-        self.hidden[position] = np.frombuffer(snapshot, value.dtype).reshape(value.shape)
+        value = read.tracer.cell.initial
+        kept = np.frombuffer(read.contents, value.dtype).reshape(value.shape)
+        self.hidden[read.position] = self.sources[value] = kept
         return True
 
 
+class _Read(NamedTuple):
+    array: Array
+    position: int
+    contents: bytes
+    tracer: "Tracer"
+
+
 def lift(x: Any) -> "Tracer":
-    """Anything array-like, as an array of the active trace."""
+    """Anything array-like as it is now, as a new array of the active trace."""
     trace = active_trace()
     if isinstance(x, np.ndarray):
         x = trace.array(x)
     if isinstance(x, Tracer):
-        return x if x.owner is trace else Tracer(trace.value(x), trace, x.weak)
+        return Tracer(x.value, trace, x.weak, x.reach)
+    if isinstance(x, Listed):
+        return x.stacked()
     if isinstance(x, tuple | list) and holds_arrays(x):
-        return lift(provider("numpy").stack(x))
+        return lift(x[0] if isinstance(x[0], Listed) and x[0].fills(x) else _numpy().stack(x))
     try:
         if is_foreign(x):
             return lift(trace.records(x, type_of(x)))
         array = as_array(x)
     except Error as error:
         raise error.at(caller()) from None
-    if trace.numbers_vary and array.ndim == 0:
-        return Tracer(trace.hide(array, TensorType((), array.dtype)), trace, is_weak(x))
-    return Tracer(trace.builder.constant(array), trace, is_weak(x))
+    is_input = trace.numbers_vary and array.ndim == 0
+    value = (
+        trace.hide(array, TensorType((), array.dtype))
+        if is_input
+        else trace.builder.constant(array)
+    )
+    return Tracer(value, trace, is_weak(x), abs(x) if type(x) is int else COUNT)
+
+
+class Listed:
+    """A Python list whose length is known only at run time, or what stands in such a list."""
+
+    items: list[Any]
+    row: Any
+
+    def stacked(self) -> "Tracer":
+        raise NotImplementedError
+
+    def proxy(self, items: list[Any]) -> "Listed":
+        return self
+
+    def parts(self) -> list[Any]:
+        """The Python objects that it keeps its state in."""
+        return []
+
+    def fills(self, items: Any) -> bool:
+        """Whether it stands for all that is in a list."""
+        return False
+
+
+def _numpy() -> Any:
+    return provider("numpy")
 
 
 def holds_arrays(x: Any) -> bool:
     if isinstance(x, tuple | list):
         return any(map(holds_arrays, x))
-    return isinstance(x, Tracer | np.ndarray) or is_foreign(x)
+    return isinstance(x, Tracer | np.ndarray | Listed) or is_foreign(x)
 
 
 def is_weak(x: Any) -> bool:
@@ -149,6 +205,9 @@ def is_weak(x: Any) -> bool:
 
 
 def value_of(x: Any) -> Value:
+    if isinstance(x, Tracer):
+        active_trace()
+        return x.value
     return lift(x).value
 
 
@@ -174,61 +233,107 @@ def size_of(size: int | Value) -> "int | Tracer":
     return wrap(size, weak=True) if isinstance(size, Value) else size
 
 
-class Tracer(Operators):
-    """Stands for an array while a function is traced. Its methods are those of `pir.numpy`."""
+def _method(name: str) -> Callable[..., Any]:
+    return lambda *args, **kwargs: getattr(_numpy()._methods, name)(*args, **kwargs)
 
-    __slots__ = ("owner", "value", "weak")
+
+def _in_place(name: str) -> Callable[["Tracer", Any], Any]:
+    return lambda self, other: _numpy()._methods.in_place(name, self, other)
+
+
+class Tracer(Operators):
+    """Stands for an array or a number while a function is traced.
+
+    Its methods are those of `pir.numpy`, with NumPy's views and writes.
+    """
+
+    __slots__ = ("cell", "reach", "type", "view", "weak")
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, value: Value, trace: Trace, weak: bool = False) -> None:
-        self.value = value
-        self.owner = trace
+    def __init__(self, value: Value, trace: Trace, weak: bool = False, reach: float = COUNT):
+        self.cell = Cell(value, trace)
+        self.view: Any = None
+        """How it lies in another array, whose cell it then shares."""
+        self.type: Any = value.type
         self.weak = weak
         """Whether it stands for a Python number, and so takes the dtype of an array beside it."""
+        self.reach = reach
+        """A bound on its magnitude, if that number is an int."""
+
+    @property
+    def is_array(self) -> bool:
+        """As opposed to a scalar, which `+=` replaces."""
+        return self.cell.is_mutable
+
+    @is_array.setter
+    def is_array(self, is_array: bool) -> None:
+        self.cell.is_mutable = is_array
+
+    @property
+    def value(self) -> Value:
+        """What it holds now, as a value of the active trace."""
+        trace = _CURRENT.get()
+        if trace is None:
+            return self.cell.initial
+        value: Value = trace.read(self.cell) if self.view is None else self.view.read()
+        return value
 
     @property
     def dtype(self) -> DType:
-        return self.value.dtype
+        dtype: DType = self.type.dtype
+        return dtype
 
     @property
     def ndim(self) -> int:
-        return self.value.ndim
+        return len(self.type.shape)
 
     @property
     def shape(self) -> tuple[Any, ...]:
         """A size that is known only at run time is a traced integer."""
-        if self.value.tensor.is_static:
-            return self.value.shape
+        if self.type.is_static:
+            return tuple(self.type.shape)
         return tuple(map(size_of, dims(value_of(self))))
 
     @property
     def size(self) -> Any:
-        if self.value.tensor.is_static:
-            return self.value.tensor.size
-        return size_of(product(dims(value_of(self))))
+        return self.type.size if self.type.is_static else size_of(product(dims(value_of(self))))
 
     def _apply(self, name: str, *operands: Any) -> Self:
-        if any(x is None or isinstance(x, str) for x in operands):
-            return NotImplemented  # type: ignore[no-any-return]
-        result: Any = apply(name, *operands)
-        result.weak = all(map(is_weak, operands)) and result.dtype.kind in "if"
-        return result  # type: ignore[no-any-return]
+        return _numpy()._methods.operate(name, *operands)  # type: ignore[no-any-return]
 
     def __getitem__(self, key: Any) -> "Tracer":
-        result: Tracer = provider("numpy")._methods.getitem(self, key)
+        result: Tracer = _numpy()._methods.subscript(self, key)
         return result
 
     def __getattr__(self, name: str) -> Any:
-        return provider("numpy")._methods.attribute(self, name)
+        return _numpy()._methods.attribute(self, name)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
-        return provider("numpy")
+        return _numpy()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        return provider("numpy")._methods.call_ufunc(ufunc, method, args, kwargs)
+        return _numpy()._methods.call_ufunc(ufunc, method, args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return provider("numpy")._methods.call_function(function, args, kwargs)
+        return _numpy()._methods.call_function(function, args, kwargs)
+
+    __setitem__ = _method("assign")
+    __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
+    __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
+    __ifloordiv__, __imod__ = _in_place("floor_divide"), _in_place("remainder")
+    __ipow__, __imatmul__ = _in_place("pow"), _in_place("matmul")
+    __iand__, __ior__ = _in_place("bitwise_and"), _in_place("bitwise_or")
+    __ixor__ = _in_place("bitwise_xor")
+    __ilshift__, __irshift__ = _in_place("bitwise_left_shift"), _in_place("bitwise_right_shift")
+    __round__, __format__ = _method("rounded"), _method("formatted")
+
+    def __pos__(self) -> Any:
+        return lift(self)
+
+    def __copy__(self, memo: Any = None) -> "Tracer":
+        return lift(self)
+
+    __deepcopy__ = __copy__
 
     def __divmod__(self, other: Any) -> tuple[Self, Self]:
         return self // other, self % other
@@ -239,42 +344,38 @@ class Tracer(Operators):
     def __len__(self) -> int:
         if not self.ndim:
             raise TypeMismatchError("an array of rank 0 has no length", caller())
-        if self.value.shape[0] == DYNAMIC:
-            self._not_yet("its length", "use x.shape[0], which is a traced integer")
-        return self.value.shape[0]
+        if isinstance(length := self.shape[0], int):
+            return length
+        return int(self._now(length, "its length", "use x.shape[0], which is a traced integer"))
 
     def __iter__(self) -> Iterator["Tracer"]:
-        return iter([self[i] for i in range(len(self))])
+        return (self[i] for i in range(len(self)))
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeMismatchError(
-            "a traced array cannot be written to; use x = x.at[index].set(value)", caller()
+    def _now(self, x: "Tracer", what: str, remedy: str) -> Any:
+        """The value of `x`, which Python cannot go on without."""
+        return _numpy()._methods.demand(x, f"this {self.type} is traced, so {what}", remedy)
+
+    def __bool__(self) -> bool:
+        return bool(self._now(self, "its truth", "use pir.cond, pir.while_loop or pir.numpy.where"))
+
+    def __index__(self) -> int:
+        remedy = "index an array by it, or use pir.fori_loop to count to it"
+        return int(self._now(self, "its value", remedy).__index__())
+
+    def __float__(self) -> float:
+        return float(self._now(self, "its value", "use the functions of pir.numpy on it"))
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        remedy = (
+            "use pir.numpy in place of NumPy, and pir.numpy.asarray(a)[i] to index an array by it"
         )
+        return np.array(self._now(self, "its value", remedy), dtype, copy=copy)
 
-    def _not_yet(self, what: str, remedy: str) -> NoReturn:
-        raise TypeMismatchError(
-            f"this {self.value.type} is traced, so {what} is known only when the program runs; "
-            + remedy,
-            caller(),
-        )
-
-    def __bool__(self) -> NoReturn:
-        self._not_yet("its truth", "use pir.cond, pir.while_loop or pir.numpy.where")
-
-    def __index__(self) -> NoReturn:
-        self._not_yet("its value", "use pir.fori_loop to count to it")
-
-    def __float__(self) -> NoReturn:
-        self._not_yet("its value", "use the functions of pir.numpy on it")
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        self._not_yet(
-            "its value",
-            "use pir.numpy in place of NumPy, and pir.numpy.asarray(a)[i] to index an array by it",
-        )
+    def __str__(self) -> str:
+        return format(self)
 
     def __repr__(self) -> str:
-        return f"<traced {self.value.type}>"
+        return f"<traced {self.type}>"
 
 
 def on_values(function: Callable[..., Value], *arrays: Any) -> Tracer:

@@ -1,35 +1,47 @@
-"""The methods of a traced array, and what NumPy's own functions do when they meet one."""
+"""The methods of a traced array. `Tracer` finds all that it needs of `pir.numpy` here."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pir.dialects.tensor.special import SCIPY_NAMES
-from pir.errors import TypeMismatchError, UnsupportedError
-from pir.frontend.tracing import apply
+from pir.errors import DomainError, TypeMismatchError
+from pir.frontend.knowledge import demand
+from pir.frontend.tracing import Tracer, active_trace, lift
+from pir.ir.types import FLOAT64
 from pir.location import caller
-from pir.numpy._arguments import check_device, floating
+from pir.numpy._arguments import check_device
+from pir.numpy._dispatch import call_function, call_ufunc
 from pir.numpy._indexing import At, getitem
+from pir.numpy._numbers import number, operate, whole
+from pir.numpy._views import assign, in_place, overlaid, subscript
 from pir.providers import provider
 
-__all__ = ["attribute", "call_function", "call_ufunc", "getitem"]
+__all__ = [
+    "assign", "attribute", "call_function", "call_ufunc", "demand", "formatted", "getitem",
+    "in_place", "operate", "overlaid", "rounded", "subscript",
+]  # fmt: skip
 
 _METHODS = {
-    *("all", "any", "argmax", "argmin", "argsort", "astype", "clip", "conj", "conjugate", "copy"),
-    *("cumprod", "cumsum", "diagonal", "dot", "max", "mean", "min", "nonzero", "prod", "ravel"),
-    *("repeat", "round", "searchsorted", "squeeze", "std", "sum", "swapaxes", "take", "trace"),
-    "var",
+    *("all", "any", "argmax", "argmin", "argsort", "clip", "cumprod", "cumsum", "diagonal", "dot"),
+    *("max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted"),
+    *("squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
 }
 _PROPERTIES = {"T": "transpose", "mT": "matrix_transpose", "real": "real", "imag": "imag"}
-_NEED_VALUES = {"item", "tolist", "tobytes"}
-_IN_PLACE = {"sort": "pir.numpy.sort(x)", "fill": "pir.numpy.full_like(x, value)"}
+
+FIELD = re.compile(r"<<traced #(\d+):(.*?)>>")
+"""What stands in a string for a traced value, until that is printed or raised."""
 
 
-def _packed(function: Callable[..., Any], x: Any, *items: Any, **options: Any) -> Any:
+def _numpy(name: str, *args: Any, **kwargs: Any) -> Any:
+    return call_function(getattr(np, name), args, kwargs)
+
+
+def _packed(name: str, x: Any, *items: Any, **options: Any) -> Any:
     """As a method, `reshape` takes `(2, 3)` or `2, 3`."""
-    return function(x, *([items] if len(items) > 1 else items), **options)
+    return _numpy(name, x, *([items] if len(items) > 1 else items), **options)
 
 
 def _to_device(x: Any, device: Any, /, *, stream: Any = None) -> Any:
@@ -37,59 +49,78 @@ def _to_device(x: Any, device: Any, /, *, stream: Any = None) -> Any:
     return x
 
 
+def _copy(x: Tracer, order: str = "C") -> Tracer:
+    made = lift(x)
+    made.is_array, made.cell.is_ordered = x.is_array, order == "C"
+    return made
+
+
+def _astype(x: Tracer, dtype: Any, *, copy: bool = True) -> Any:
+    return x if not copy and x.dtype == dtype else _numpy("astype", x, dtype)
+
+
+def _item(x: Tracer, *index: Any) -> Tracer:
+    if not index and x.type.size > 1:
+        raise DomainError("can only convert an array of size 1 to a Python scalar", caller())
+    one = x[index] if len(index) > 1 else x.ravel()[index[0]] if index else x.reshape(())
+    return (
+        whole(one) if x.dtype.kind in "iu" else number(one, x.dtype if x.dtype == bool else FLOAT64)
+    )
+
+
+def _tolist(x: Tracer) -> Any:
+    return [_tolist(row) for row in x] if x.ndim else _item(x)
+
+
+_OTHERS: dict[str, Callable[..., Any]] = {
+    "astype": _astype,
+    "conj": lambda x: x,
+    "conjugate": lambda x: x,
+    "copy": _copy,
+    "fill": lambda x, value: assign(x, ..., value),
+    "flatten": lambda x, order="C": lift(_numpy("ravel", x, order)),
+    "is_integer": lambda x: number(x % 1 == 0, bool),
+    "item": _item,
+    "reshape": partial(_packed, "reshape"),
+    "reshard": lambda *args, **kwargs: provider("pin")(*args, **kwargs),
+    "sort": lambda x, *args, **kwargs: assign(x, ..., _numpy("sort", x, *args, **kwargs)),
+    "to_device": _to_device,
+    "tolist": _tolist,
+    "transpose": partial(_packed, "transpose"),
+}
+
+
 def attribute(x: Any, name: str) -> Any:
-    xp = provider("numpy")
     if name in _METHODS:
-        return partial(getattr(xp, name), x)
+        return partial(_numpy, name, x)
+    if name in _OTHERS:
+        return partial(_OTHERS[name], x)
     if name in _PROPERTIES:
-        return getattr(xp, _PROPERTIES[name])(x)
+        return _numpy(_PROPERTIES[name], x)
     match name:
         case "at":
             return At(x)
-        case "reshape" | "transpose":
-            return partial(_packed, getattr(xp, name), x)
-        case "flatten":
-            return partial(xp.ravel, x)
+        case "flat":
+            return _numpy("ravel", x)
         case "device":
             return None
-        case "to_device":
-            return partial(_to_device, x)
-        case "reshard":
-            return partial(provider("pin"), x)
         case "itemsize":
             return x.dtype.itemsize
         case "nbytes":
             return x.dtype.itemsize * x.size
-    hint = f"; it cannot be changed, so use {_IN_PLACE[name]}" if name in _IN_PLACE else ""
-    hint = "; its values are known only when the program runs" if name in _NEED_VALUES else hint
-    raise AttributeError(f"a traced array has no attribute {name!r}{hint}")
+    raise AttributeError(f"a traced array has no attribute {name!r}")
 
 
-def _refuse_out(kwargs: dict[str, Any]) -> None:
-    if kwargs.pop("out", None) is not None:
-        raise TypeMismatchError(
-            "a traced value cannot be written into a NumPy array; write `a = a + x` for `a += x`",
-            caller(),
-        )
+def rounded(x: Tracer, digits: Any = None) -> Any:
+    if x.ndim:
+        raise TypeMismatchError("`round` takes a scalar; use numpy.round for an array", caller())
+    if digits is None:
+        return whole(x, "round")
+    result = _numpy("round", x, digits)
+    return number(result, result.dtype) if x.weak else result
 
 
-def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    _refuse_out(kwargs)
-    name, xp = ufunc.__name__, provider("numpy")
-    if method == "__call__" and not kwargs:
-        if name in SCIPY_NAMES:
-            return apply(name, floating(*args))
-        if name in xp.__all__:
-            return getattr(xp, name)(*args)
-    raise UnsupportedError(f"this use of numpy.{name} cannot be traced; use pir.numpy", caller())
-
-
-def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    _refuse_out(kwargs)
-    xp, name = provider("numpy"), function.__name__
-    namespace = {"numpy": xp, "numpy.linalg": xp.linalg}.get(function.__module__)
-    if namespace is None or name not in namespace.__all__:
-        raise UnsupportedError(
-            f"{function.__module__}.{name} cannot be traced: pir.numpy does not have it", caller()
-        )
-    return getattr(namespace, name)(*args, **kwargs)
+def formatted(x: Tracer, spec: str) -> str:
+    shown = active_trace().root.shown
+    shown.append(lift(x))
+    return f"<<traced #{len(shown) - 1}:{spec}>>"

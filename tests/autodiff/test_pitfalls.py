@@ -362,7 +362,8 @@ def test_result_of_no_trips_is_not_the_input(engine):
 
 def test_long_loop_is_traced_once(engine):
     traces = []
-    both = pir.jit(pir.value_and_grad(lambda x: traces.append(x) or power(x)), engine=engine)
+    both = pir.value_and_grad(lambda x: traces.append(None) or power(x))
+    both = pir.jit(both, engine=engine, capture=False)  # or it would append at each call
     check(both(1.5), [11.390625, 45.5625])
     check(both(1.00001), [10.00003394, 2302584.789])
     assert len(traces) == 1

@@ -34,7 +34,7 @@ FAULTS = {
     "a pair": lambda x: pir.scan(lambda c, _: c, x, length=2),
     r"one length.*\[2, 3\]": lambda x: pir.scan(lambda c, _: (c, c), x, np.ones(2), 3),
     "expected a function": lambda x: pir.while_loop(True, lambda y: y, x),
-    "use pir.cond": lambda x: x if x > 0 else -x,
+    "use pir.cond": pir.no_capture(lambda x: x if x > 0 else -x),
     "after the function that made it had returned": escaping,
     "return one float": lambda x: pir.grad(lambda y: xp.stack([y, y]))(x),
     "`n` to hold floats": lambda x: pir.grad(lambda n: n * x)(3),

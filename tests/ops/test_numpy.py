@@ -104,7 +104,7 @@ def test_complex_dtypes_are_refused_by_name(function):
         ("x[::0]", ValueError, "step cannot be zero"),
         ("x.at[0].set(1, mode='drop')", NotImplementedError, "a bad index is an error"),
         ("x.sum(1.5)", TypeError, "plain integer"),
-        ("x.sum(n)", TypeError, "plain integer"),
+        ("x.sum(x.argmax())", TypeError, "plain integer"),
         ("x.reshape(4, -1)", ValueError, "cannot reshape 6"),
         ("xp.zeros(2.5)", TypeError, "each size"),
         ("xp.zeros(-n)", ValueError, "not negative"),

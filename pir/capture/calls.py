@@ -1,0 +1,229 @@
+"""A call in captured code: the user's functions are rewritten, and the libraries' are routed."""
+
+import functools
+import inspect
+import itertools
+import os
+import time
+from collections.abc import Callable
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pir import numpy as xp
+from pir.capture import prelude as _prelude
+from pir.capture import source
+from pir.capture.expressions import RUNTIME
+from pir.capture.lists import TracedList
+from pir.capture.reports import check_repeatable, is_generator, print_
+from pir.capture.rewriting import obstacle, rewrite
+from pir.capture.sequences import Indexed
+from pir.capture.standard import BUILTINS, JOINS, MATH
+from pir.capture.values import Uncertain, load, refuse, settled
+from pir.frontend.heap import ATOMS, Snapshot, is_library
+from pir.frontend.knowledge import UNCAPTURED
+from pir.frontend.staging import CAPTURING
+from pir.frontend.tracing import Listed, Tracer, active_trace, current_trace
+from pir.numpy._dispatch import SHAPED, call_function, call_ufunc, fresh
+from pir.providers import provider
+
+_STANDARD = BUILTINS | MATH
+_TAKE_FUNCTIONS = {map, filter, sorted, functools.reduce, itertools.accumulate, itertools.starmap}
+_VARY = {time.time, time.perf_counter, time.monotonic, time.process_time, os.urandom, input, open}
+_KEEP_ARRAYS = {"builtins", "_operator", "collections", "_collections", "functools", "_functools"}
+"""An array that these give is one that was there before."""
+
+_REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | str]] = WeakKeyDictionary()
+"""By file, since code compares equal across files. A string says why there is no code."""
+
+
+def _rewritten(function: FunctionType) -> CodeType | str:
+    code = function.__code__
+    known = _REWRITTEN.setdefault(code, {})
+    if code.co_filename not in known:
+        try:
+            found = source.find(code, function.__globals__)
+        except source.NoSourceError as error:
+            known[code.co_filename] = str(error)
+        else:
+            why = obstacle(found.tree)
+            rewrite(found.tree)
+            made = source.compiled(found, code, [RUNTIME])
+            known[code.co_filename] = made.replace(co_consts=(*made.co_consts, why))
+    return known[code.co_filename]
+
+
+def _run(function: FunctionType, args: Any, kwargs: Any) -> Any:
+    code = _rewritten(function) if CAPTURING.get() else "capture is switched off"
+    if isinstance(code, str):
+        return _as_it_is(function, args, kwargs, f"`{function.__name__}` is not captured: {code}")
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    cells[RUNTIME] = CellType(provider("capture runtime"))
+    closure = tuple(cells[name] for name in code.co_freevars)
+    made = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
+    made.__kwdefaults__ = function.__kwdefaults__
+    why = code.co_consts[-1]
+    token = UNCAPTURED.set(
+        why and f"the loops and branches of `{function.__name__}` are not captured: {why}"
+    )
+    try:
+        return made(*args, **kwargs)
+    finally:
+        UNCAPTURED.reset(token)
+
+
+def _as_it_is(function: Any, args: Any, kwargs: Any, why: str) -> Any:
+    """Code that is not rewritten sees NumPy's arrays, and may compute constants from them."""
+    trace = active_trace()
+    for array in Snapshot([function, args, kwargs], is_whole=False).arrays():
+        read = trace.root.arrays.get(id(array))
+        if read and any(read.tracer.cell in each.written for each in trace.outwards()):
+            refuse(f"this call may read an array that traced code has written to, but {why}")
+        trace.root.watched[id(array)] = array
+    token = UNCAPTURED.set(why)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        UNCAPTURED.reset(token)
+
+
+def enter(function: Any, args: Any, kwargs: Any) -> Any:
+    """Call a function for a transform."""
+    return settled(call(function, *args, **kwargs))
+
+
+def prelude(name: str, *args: Any, **kwargs: Any) -> Any:
+    return _run(getattr(_prelude, name), args, kwargs)
+
+
+def is_users(function: Any) -> bool:
+    return isinstance(function, FunctionType) and not is_library(
+        function.__globals__.get("__name__")
+    )
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if current_trace() is None:
+        return function(*args, **kwargs)
+    if isinstance(function, FunctionType) and RUNTIME in function.__code__.co_freevars:
+        return function(*args, **kwargs)
+    if is_users(function):
+        return _run(function, args, kwargs)
+    if isinstance(function, MethodType) and is_users(function.__func__):
+        return call(function.__func__, function.__self__, *args, **kwargs)
+    if type(function) is functools.partial:
+        given = map(load, function.args)
+        return call(function.func, *given, *args, **{**function.keywords, **kwargs})
+    if is_users(method := inspect.getattr_static(type(function), "__call__", None)):
+        return call(method, function, *args, **kwargs)
+    if isinstance(function, type) and _is_plain_class(function):
+        return _construct(function, args, kwargs)
+    if not CAPTURING.get():
+        return function(*args, **kwargs)
+    return _library(function, args, kwargs)
+
+
+def _is_plain_class(kind: Any) -> bool:
+    is_written = is_users(kind.__init__) and kind.__init__.__code__.co_filename != "<string>"
+    return is_written and kind.__new__ is object.__new__
+
+
+def _construct(kind: Any, args: Any, kwargs: Any) -> Any:
+    made = object.__new__(kind)
+    call(kind.__init__, made, *args, **kwargs)
+    return made
+
+
+def _is_traced(x: Any) -> bool:
+    if type(x) in (tuple, list):
+        return not ATOMS.issuperset(map(type, x)) and any(map(_is_traced, x))
+    return isinstance(x, Tracer | Listed | Indexed | Uncertain | np.ndarray)
+
+
+def _module_of(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if owner is not None and not isinstance(owner, ModuleType):
+        return str(type(owner).__module__)
+    return str(getattr(function, "__module__", None) or type(function).__module__)
+
+
+def _library(function: Any, args: Any, kwargs: Any) -> Any:
+    module, owner = _module_of(function), getattr(function, "__self__", None)
+    package, is_builtin = module.partition(".")[0], isinstance(function, BuiltinFunctionType | type)
+    if function is print:
+        return print_(*args, **kwargs)
+    if type(owner) is list and function.__name__ == "extend" and _is_traced(args):
+        return prelude("extend", owner, *args)
+    if type(owner) is list and isinstance(now := load(owner), TracedList):
+        return getattr(now, function.__name__)(*args, **kwargs)  # the arguments made it one
+    if is_builtin and function in _STANDARD and _needs_tracing(function, args, kwargs):
+        return _STANDARD[function](*args, **kwargs)
+    if package == "pir":
+        return function(*settled(args), **settled(kwargs))
+    _check_effects(function, [owner, *args], is_builtin)
+    if package in ("numpy", "scipy"):
+        return _numpy(function, settled(args), settled(kwargs))
+    if is_builtin and function in _TAKE_FUNCTIONS:
+        args, kwargs = map(_captured, args), {key: _captured(x) for key, x in kwargs.items()}
+    result = function(*args, **kwargs)
+    if is_generator(result):
+        active_trace().generators[id(result)] = result
+    return result if package in _KEEP_ARRAYS else fresh(result)
+
+
+def _needs_tracing(function: Any, args: Any, kwargs: Any) -> bool:
+    if function in (min, max) and ("key" in kwargs or hasattr(args[0], "__next__")):
+        return True
+    if function in (isinstance, type, len, list, bool, float, int):
+        return bool(args) and isinstance(args[0], Tracer | Listed | Indexed)
+    return _is_traced(args)
+
+
+def _check_effects(function: Any, objects: list[Any], is_builtin: bool) -> None:
+    if function not in (isinstance, type, id):
+        for x in objects:
+            check_repeatable(x)
+    is_unseeded = getattr(function, "__name__", "") == "default_rng" and objects[1:] in ([], [None])
+    if (is_unseeded or (is_builtin and function in _VARY)) and any(
+        each.is_repeated for each in active_trace().outwards()
+    ):
+        refuse(
+            f"`{function.__name__}` would be called once, while tracing, and not each time this "
+            "line runs; call it outside, and pass in what it gives"
+        )
+
+
+def _captured(x: Any) -> Any:
+    return functools.partial(call, x) if callable(x) else x
+
+
+def _numpy(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    if function is np.fromfunction:
+        return call_function(function, (_captured(args[0]), *args[1:]), kwargs)
+    if args and isinstance(args[0], TracedList) and name in JOINS:
+        return JOINS[name](*args, **kwargs)
+    if _is_traced([args, list(kwargs.values())]):
+        if isinstance(function, np.ufunc):
+            return call_ufunc(function, "__call__", args, kwargs)
+        if isinstance(owner, np.ufunc):
+            return call_ufunc(owner, name, args, kwargs)
+        if isinstance(function, type) and issubclass(function, np.generic):
+            return xp.astype(args[0], function)
+        return call_function(function, args, kwargs)
+    if name in SHAPED and getattr(np, name) is function and _holds_numbers(function, args, kwargs):
+        return call_function(function, args, kwargs)
+    result = _as_it_is(function, args, kwargs, f"`{name}` is not captured")
+    if is_generator(result):
+        active_trace().generators[id(result)] = result
+    return fresh(result)
+
+
+def _holds_numbers(function: Any, args: Any, kwargs: Any) -> bool:
+    """Whether an array that is made from its shape has a dtype that pir has."""
+    kinds = [
+        x for x in (*args[1:], *kwargs.values()) if isinstance(x, type | np.dtype | str | complex)
+    ]
+    return all(x in ("C", "F") or np.result_type(x).kind in "biuf" for x in kinds)

@@ -1,0 +1,92 @@
+"""The built-in functions that are loops. They are captured like a user's own code."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_NO_DEFAULT: Any = object()
+
+
+def total(items: Any, start: Any = 0) -> Any:
+    for x in items:
+        start = start + x
+    return start
+
+
+def product(items: Any, *, start: Any = 1) -> Any:
+    for x in items:
+        start = start * x
+    return start
+
+
+def some(items: Any) -> bool:
+    for x in items:  # noqa: SIM110
+        if x:
+            return True
+    return False
+
+
+def every(items: Any) -> bool:
+    for x in items:  # noqa: SIM110
+        if not x:
+            return False
+    return True
+
+
+def extreme(
+    name: str,
+    items: Any,
+    beats: Callable[[Any, Any], Any],
+    key: Any = None,
+    default: Any = _NO_DEFAULT,
+) -> Any:
+    best = None
+    for x in items:
+        rank = x if key is None else key(x)
+        if best is None or beats(rank, best[0]):
+            best = rank, x
+    if best is not None:
+        return best[1]
+    if default is _NO_DEFAULT:
+        raise ValueError(f"{name}() of an empty sequence")
+    return default
+
+
+def extend(items: Any, more: Any) -> None:
+    for x in more:
+        items.append(x)
+
+
+def collect(items: Any) -> Any:
+    return [x for x in items]  # noqa: C416
+
+
+def mapped(function: Callable[[Any], Any], items: Any) -> Any:
+    return [function(x) for x in items]
+
+
+def concatenate(pieces: Any, axis: int) -> Any:
+    first, start = np.moveaxis(pieces[0], axis, 0), 0
+    made = np.empty((sum(x.shape[axis] for x in pieces), *first.shape[1:]), first.dtype)
+    for x in pieces:
+        made[start : start + x.shape[axis]] = np.moveaxis(x, axis, 0)
+        start += x.shape[axis]
+    return np.moveaxis(made, 0, axis)
+
+
+def factorial(n: Any) -> Any:
+    if n < 0:
+        raise ValueError("factorial() not defined for negative values")
+    made = 1
+    for k in range(2, n + 1):
+        made *= k
+    return made
+
+
+def gcd(*numbers: Any) -> Any:
+    a = 0
+    for b in numbers:
+        while b:
+            a, b = b, a % b
+    return abs(a)

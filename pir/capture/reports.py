@@ -1,0 +1,164 @@
+"""Effects: `print` and `raise` happen when the program runs, and others are refused."""
+
+import builtins
+import io
+import random
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from pir.capture.values import refuse, settled
+from pir.dialects.tensor.debug import name_error
+from pir.errors import Error
+from pir.frontend import trees
+from pir.frontend.heap import is_library
+from pir.frontend.tracing import Listed, Tracer, active_trace, current_trace
+from pir.ir import Value
+from pir.location import Location
+from pir.numpy._methods import FIELD
+from pir.numpy._numbers import whole
+
+_HANDLERS: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
+_PERCENT = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
+
+
+class _Shown:
+    """A traced value within a printed container."""
+
+    def __init__(self, x: Any) -> None:
+        self._x = x
+
+    def __format__(self, spec: str = "") -> str:
+        return format(self._x, spec)
+
+    __repr__ = __str__ = __format__
+
+
+def shown(x: Any) -> Any:
+    """`x`, such that its `repr` too has the values that are known only at run time."""
+    leaves, structure = trees.flatten(x := settled(x))
+    if not any(isinstance(leaf, Tracer) for leaf in leaves):
+        return x
+    return structure.unflatten(
+        _Shown(leaf) if isinstance(leaf, Tracer) else leaf for leaf in leaves
+    )
+
+
+def interpolate(template: str, values: Any) -> Any:
+    """`template % values`."""
+    given = values if isinstance(values, tuple) else (values,)
+    if not any(isinstance(x, Tracer) for x in given):
+        return template % values
+    rest = iter(given)
+
+    def field(match: re.Match[str]) -> str:
+        flags, width, kind = match.groups()
+        if kind == "%" or not isinstance(x := next(rest), Tracer):
+            return match[0] % (() if kind == "%" else (x,))
+        spec = ("<" if "-" in flags else "") + "".join(f for f in "+ #0" if f in flags) + width
+        return format(whole(x), spec + "d") if kind in "di" else format(x, spec + kind.strip("sr"))
+
+    return _PERCENT.sub(field, template)
+
+
+def _message(text: str) -> tuple[str, list[Value]]:
+    """A text as `tensor.print` takes it, with the values that were formatted into it."""
+    literal, *rest = FIELD.split(text.replace("{", "{{").replace("}", "}}"))
+    values = [active_trace().root.shown[int(n)].value for n in rest[::3]]
+    fields = (f"{{:{spec}}}{after}" for spec, after in zip(rest[1::3], rest[2::3], strict=True))
+    return literal + "".join(fields), values
+
+
+def print_(
+    *values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: bool = False
+) -> None:
+    if file not in (None, sys.stdout):
+        refuse("a traced function can print to standard output only")
+    text = io.StringIO()
+    builtins.print(*map(shown, values), sep=sep, end="", file=text)
+    message, operands = _message(text.getvalue())
+    options = {} if end in (None, "\n") else {"end": end}
+    active_trace().builder.op("tensor.print", *operands, message=message, **options)
+
+
+def raising(error: Any) -> Any:
+    """Mark an exception as one that the user's code raises on purpose."""
+    error = error() if isinstance(error, type) and issubclass(error, BaseException) else error
+    if isinstance(error, Exception):
+        error.args = tuple(map(shown, error.args))
+        vars(error)[".raised"] = True
+    return error
+
+
+def is_the_programs(error: Exception) -> bool:
+    """Whether Python would raise this too, if it came this way; or it comes of tracing."""
+    if ".raised" in vars(error):
+        return True
+    if isinstance(error, NameError):
+        return "variable" in str(error)  # one that is not set yet, and no mistyped name
+    is_about_none = isinstance(error, TypeError) and "NoneType" in str(error)
+    is_about_values = isinstance(error, ZeroDivisionError | IndexError) or "math " in str(error)
+    return not isinstance(error, Error) and (is_about_none or is_about_values)
+
+
+def _is_users(frame: FrameType) -> bool:
+    return not is_library(frame.f_globals.get("__name__"))
+
+
+def record_raise(error: Exception) -> None:
+    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    frame, line = next((pair for pair in reversed(frames) if _is_users(pair[0])), frames[-1])
+    location = Location(frame.f_code.co_filename, line)
+    if any(isinstance(error, kinds()) for kinds in _HANDLERS.get()):
+        refuse(
+            f"whether {location} raises depends on the data, so `except` cannot catch it; "
+            "test the condition with `if` instead"
+        )
+    kind = UnboundLocalError if type(error) is NameError else type(error)
+    message, operands = _message(error.message if isinstance(error, Error) else str(error))
+    builder = active_trace().builder
+    with builder.at(location):
+        builder.op("tensor.check", False, *operands, message=message, error=name_error(kind))
+
+
+@contextmanager
+def catching(kinds: Callable[[], Any]) -> Iterator[None]:
+    token = _HANDLERS.set((*_HANDLERS.get(), kinds))
+    try:
+        yield
+    finally:
+        _HANDLERS.reset(token)
+
+
+def is_generator(x: Any) -> bool:
+    """Of random numbers."""
+    kinds = ("Generator", "RandomState")
+    is_numpys = type(x).__module__.startswith("numpy.random") and type(x).__name__ in kinds
+    return is_numpys or isinstance(x, random.Random)
+
+
+def check_repeatable(x: Any) -> None:
+    """To use an iterator or a random generator changes it, and tracing would do that but once."""
+    if isinstance(x, Tracer | Listed | np.ndarray) or (trace := current_trace()) is None:
+        return
+    if is_generator(x):
+        for each in trace.outwards():
+            if id(x) in each.generators:
+                return
+            if each.is_repeated:
+                refuse(
+                    "these random numbers would be drawn once, and be the same each time this "
+                    "line runs; draw them beforehand and pass them in, or use pir.random"
+                )
+    elif hasattr(type(x), "__next__") and any(id(x) in each.outside for each in trace.outwards()):
+        refuse(
+            f"this {type(x).__name__} would be used once, while tracing, and not each time this "
+            "line runs; read it into a list or an array beforehand"
+        )

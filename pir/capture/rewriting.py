@@ -1,0 +1,179 @@
+"""Rewrites statements: the blocks of a branch or a loop become functions that `runtime` calls.
+
+    while x > 1:                        def .test(): return x > 1
+        half = x / 2                    def .body():
+        x = half                            nonlocal half, x
+                                            half = x / 2
+                                            x = half
+                                        .pir.while_(.test, .body, dead=("half",))
+
+The variables stay the function's own, so all else in Python works as it did. Each node keeps its
+position, which is how tracebacks and the IR's locations show the user's lines.
+"""
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from pir.capture.expressions import RUNTIME, Expressions, hook, later
+from pir.capture.jumps import Jumps, assignment, jumps_from_finally, located, name
+from pir.capture.liveness import Liveness, blocks, bound, declared, holds, read, walk
+from pir.capture.source import definition, parameters
+
+_NEED_ONE_FRAME = {"locals", "eval", "exec"}
+
+
+def obstacle(function: ast.FunctionDef) -> str:
+    """Why the function's blocks cannot become functions, if so."""
+    if holds(function.body, (ast.Yield, ast.YieldFrom)):
+        return "it is a generator"
+    if used := read(function.body) & _NEED_ONE_FRAME:
+        return f"it uses `{min(used)}`"
+    return "it jumps out of a `finally`" if jumps_from_finally(function.body) else ""
+
+
+def rewrite(function: ast.FunctionDef, instance: str | None = None) -> None:
+    if instance is None:
+        instance = next((x.arg for x in (*function.args.posonlyargs, *function.args.args)), "self")
+    expressions = Expressions(instance, partial(rewrite, instance=instance))
+    function.body = _Statements(function, expressions).function()
+
+
+def _runtime(attribute: str) -> ast.expr:
+    return ast.Attribute(name(RUNTIME), attribute, ast.Load())
+
+
+class _Statements:
+    def __init__(self, function: ast.FunctionDef, expressions: Expressions) -> None:
+        self._expressions, self._jumps = expressions, Jumps()
+        self._globals = declared(function.body, ast.Global)
+        self._nonlocals = declared(function.body, ast.Nonlocal)
+        self._outlines = not obstacle(function)
+        self._body = function.body
+        if self._outlines:
+            self._body = self._jumps.function(_without_asserts(self._body), _runtime("NEVER"))
+            self._liveness = Liveness(self._body)
+        self._count = 0
+
+    def function(self) -> list[ast.stmt]:
+        own = sorted(bound(self._body) - self._globals - self._nonlocals)
+        locals_ = [
+            ast.AnnAssign(ast.Name(n, ast.Store()), ast.Constant(None), None, 1) for n in own
+        ]
+        heading = [*self._declarations(self._globals | self._nonlocals), *locals_]
+        return [*(located(x, self._body[0]) for x in heading), *self._block(self._body)]
+
+    def _declarations(self, names: set[str]) -> list[ast.stmt]:
+        made: list[ast.stmt] = [ast.Global(sorted(self._globals))] if self._globals else []
+        others = sorted(names - self._globals)
+        return [*made, ast.Nonlocal(others)] if others else made
+
+    def _block(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        made: list[ast.stmt] = []
+        outer = self._expressions.helpers
+        for node in body:
+            helpers = self._expressions.helpers = []
+            statements = self._statement(node)
+            made += [*helpers, *(located(x, _first_line(node)) for x in statements)]
+        self._expressions.helpers = outer
+        return made
+
+    def _outlined(self, body: Sequence[ast.stmt], *given: str) -> ast.FunctionDef:
+        self._count += 1
+        statements = [*self._declarations(bound(body)), *self._block(body)]
+        return definition(f".block{self._count}", parameters(*given), statements or [ast.Pass()])
+
+    def _statement(self, node: ast.stmt) -> list[ast.stmt]:
+        visit, raw = self._expressions.visit, self._expressions.raw
+        match node:
+            case ast.If() | ast.While() | ast.For() if self._outlines:
+                return self._control(node)
+            case ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None):
+                return [ast.Pass()]
+            case ast.AnnAssign(target=target, value=ast.expr() as value):
+                return [ast.Assign([visit(target)], raw(value))]
+            case ast.Assign(targets=targets, value=value):
+                is_unpacked = any(isinstance(x, ast.Tuple | ast.List) for x in targets)
+                return [
+                    ast.Assign(list(map(visit, targets)), (visit if is_unpacked else raw)(value))
+                ]
+            case ast.Return(value=ast.expr() as value):
+                return [ast.Return(raw(value))]
+            case ast.Expr(value=value):
+                return [ast.Expr(raw(value))]
+            case ast.AugAssign(target=ast.Name(id=variable)):
+                return [assignment([variable], hook("load", name(variable)), node), visit(node)]
+            case ast.Raise(exc=ast.expr() as error):
+                return [ast.Raise(hook("raising", visit(error)), node.cause and visit(node.cause))]
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                return [node]
+        for block in blocks(node):
+            block[:] = self._block(block)
+        for field in ("test", "iter", "subject", "value", "target", "msg"):
+            if part := getattr(node, field, None):
+                setattr(node, field, visit(part))
+        for part in [*getattr(node, "items", ()), *getattr(node, "targets", ())]:
+            visit(part)
+        return [_guarded(node) if isinstance(node, ast.Try) and node.handlers else node]
+
+    def _control(self, node: ast.If | ast.While | ast.For) -> list[ast.stmt]:
+        dead, stop = tuple(self._liveness.dead(node)), self._jumps.stops.get(node)
+        arguments: list[Any]
+        if isinstance(node, ast.If):
+            parts = [self._outlined(node.body), self._outlined(node.orelse)]
+            function, arguments = (
+                "choose",
+                [self._expressions.test(node.test), *_names(parts), dead],
+            )
+        elif isinstance(node, ast.While):
+            test = located(ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), node.test)), node.test)
+            parts = [self._outlined([located(ast.Return(test), test)]), self._outlined(node.body)]
+            function, arguments = "while_", [*_names(parts), stop and later(name(stop)), dead]
+        else:
+            is_nested = holds(node.body, (ast.For, ast.While))
+            bind = located(ast.Assign([node.target], name(".item")), node.target)
+            sequence = self._expressions.header(node.iter)
+            parts = [self._outlined([bind, *node.body], ".item")]
+            function = "for_"
+            arguments = [sequence, *_names(parts), stop and later(name(stop)), dead, is_nested]
+        return [*parts, ast.Expr(hook(function, *arguments))]
+
+
+def _names(functions: Sequence[ast.FunctionDef]) -> list[ast.expr]:
+    return [name(function.name) for function in functions]
+
+
+def _first_line(node: ast.stmt) -> ast.AST:
+    """What a traceback should underline of a statement."""
+    if isinstance(node, ast.For):
+        return node.iter
+    return node.test if isinstance(node, ast.If | ast.While) else node
+
+
+def _without_asserts(body: list[ast.stmt]) -> list[ast.stmt]:
+    lists = [body, *(block for node in walk(body) for block in _own_blocks(node))]
+    for block in lists if __debug__ else ():
+        for position, node in enumerate(block):
+            if isinstance(node, ast.Assert):
+                message = node.msg or ast.Constant(f"assert {ast.unparse(node.test)}")
+                fail = ast.Raise(ast.Call(name("AssertionError"), [message], []), None)
+                block[position] = located(
+                    ast.If(ast.UnaryOp(ast.Not(), node.test), [fail], []), node
+                )
+    return body
+
+
+def _own_blocks(node: ast.AST) -> list[list[ast.stmt]]:
+    is_scope = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+    return list(blocks(node)) if isinstance(node, ast.stmt) and not is_scope else []
+
+
+def _guarded(node: ast.Try) -> ast.stmt:
+    """The user's handlers must not hide a refusal, nor seem to catch what is raised at run time."""
+    kinds = [handler.type or name("BaseException") for handler in node.handlers]
+    catching = ast.withitem(hook("catching", later(ast.Tuple(kinds, ast.Load()))))
+    node.body = [located(ast.With([catching], node.body), node.body[0])]
+    again = ast.ExceptHandler(_runtime("Error"), None, [ast.Raise(None, None)])
+    node.handlers.insert(0, located(again, node.handlers[0]))
+    return node

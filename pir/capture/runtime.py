@@ -1,0 +1,132 @@
+"""All that rewritten code calls. It has this module in its variable `.pir`."""
+
+import inspect
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+from types import ModuleType
+from typing import Any
+
+from pir.capture.branches import both, choose, either, negation, truth
+from pir.capture.calls import call, is_users
+from pir.capture.lists import Indexable, TracedList
+from pir.capture.loops import for_, while_
+from pir.capture.reports import catching, interpolate, raising, shown
+from pir.capture.sequences import ADAPTERS
+from pir.capture.values import NEVER, Uncertain, load, peek, refuse
+from pir.errors import Error
+from pir.frontend.heap import ATOMS
+from pir.frontend.tracing import Tracer, active_trace, current_trace, lift
+from pir.ir.types import BOOL
+from pir.numpy._dispatch import fresh
+from pir.numpy._numbers import number
+
+__all__ = [
+    "NEVER", "Error", "attributes", "both", "call", "catching", "chain", "choose", "contained",
+    "either", "for_", "identical", "interpolate", "items", "iterable", "load", "negation", "peek",
+    "raising", "shown", "truth", "while_",
+]  # fmt: skip
+
+
+class _Attributes:
+    """An object before a dot: its properties are captured, and its arrays traced."""
+
+    def __init__(self, target: Any) -> None:
+        object.__setattr__(self, "target", target)
+
+    def __getattribute__(self, name: str) -> Any:
+        target = object.__getattribute__(self, "target")
+        getter = getattr(inspect.getattr_static(type(target), name, None), "fget", None)
+        return peek(call(getter, target) if is_users(getter) else getattr(target, name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(object.__getattribute__(self, "target"), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(object.__getattribute__(self, "target"), name)
+
+
+def attributes(x: Any) -> Any:
+    is_plain = type(x) in ATOMS or isinstance(x, Tracer | TracedList | ModuleType)
+    return x if is_plain else _Attributes(x)
+
+
+class _Items:
+    """Any other object before square brackets."""
+
+    def __init__(self, target: Any) -> None:
+        self._target = target
+
+    def __getitem__(self, key: Any) -> Any:
+        kind = type(self._target)
+        if is_users(method := getattr(kind, "__getitem__", None)):
+            return call(method, self._target, key)
+        found = self._target[_plain(key) if isinstance(self._target, dict) else key]
+        return fresh(found) if kind.__module__.startswith("numpy.lib") else peek(found)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if is_users(method := getattr(type(self._target), "__setitem__", None)):
+            call(method, self._target, key, value)
+        else:
+            self._target[_plain(key) if isinstance(self._target, dict) else key] = value
+
+    def __delitem__(self, key: Any) -> None:
+        del self._target[key]
+
+
+def _plain(key: Any) -> Any:
+    """A dict needs the values of its keys."""
+    if isinstance(key, Tracer):
+        return key.__float__() if key.dtype.kind == "f" else key.__index__()
+    return tuple(map(_plain, key)) if type(key) is tuple else key
+
+
+def items(x: Any) -> Any:
+    if isinstance(x, Tracer | TracedList) or current_trace() is None:
+        return x
+    return Indexable(x) if type(x) in (list, tuple) else _Items(x)
+
+
+def iterable(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A call whose result a `for` runs over."""
+    if isinstance(function, type) and function in ADAPTERS and current_trace() is not None:
+        return ADAPTERS[function](*args, **kwargs)
+    return load(call(function, *args, **kwargs))
+
+
+def chain(left: Any, compare: Callable[[Any, Any], Any], following: Any, *rest: Any) -> Any:
+    """`a < b <= c`. The arguments after `a` are each comparison, and what gives its right side."""
+    holds = compare(left, right := following())
+    if not rest:
+        return holds
+    return both(holds, lambda: chain(right, *rest))
+
+
+def identical(a: Any, b: Any) -> bool | Tracer:
+    for x, other in ((a, b), (b, a)):
+        if isinstance(x, Uncertain):
+            if other is None:
+                return negation(x.is_there)
+            return both(x.is_there, lambda: identical(x.value, other))  # type: ignore[no-any-return]  # noqa: B023
+        if isinstance(x, Tracer) and x.weak and x.dtype == BOOL and type(other) is bool:
+            return x == other
+    if (
+        isinstance(a, Tracer)
+        and isinstance(b, Tracer)
+        and b.cell in active_trace().partners(a.cell)
+    ):
+        refuse("whether these are one array depends on the data; keep a flag that says so")
+    if isinstance(a, TracedList) and isinstance(b, TracedList):
+        return a.items is b.items
+    return a is b
+
+
+def contained(x: Any, container: Any) -> Any:
+    if isinstance(container, Tracer | TracedList):
+        return number((lift(container) == x).any(), BOOL)
+    if isinstance(container, range) and isinstance(x, Tracer):
+        return contained(x, lift(list(container)))
+    is_listed = isinstance(container, tuple | list | set | frozenset)
+    if is_listed and any(isinstance(y, Tracer) for y in (x, *container)):
+        return reduce(or_, (truth(x == load(y)) for y in container), False)
+    return _plain(x) in container

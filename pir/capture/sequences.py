@@ -1,0 +1,164 @@
+"""What a `for` can run over with a traced counter."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any
+
+from pir.capture.lists import Indexable, TracedList
+from pir.errors import TypeMismatchError
+from pir.frontend.tracing import COUNT, Tracer, apply
+from pir.ir.types import INT64
+from pir.location import caller
+from pir.numpy._numbers import number, raise_if, whole
+
+_LONG = 32
+"""A list of more numbers than this is looped over as a table."""
+
+
+class Indexed:
+    """A length, which is None if there is no end, and a way to get the element with a number."""
+
+    def __init__(self, length: Any, at: Callable[[Any], Any]) -> None:
+        self.length = length
+        self.at = at
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.at, itertools.count() if self.length is None else range(self.length))
+
+    def __reversed__(self) -> "Indexed":
+        last = self.length - 1
+        return Indexed(
+            self.length, lambda n: self.at(_unchecked(operator.sub, last, n, _reach(last)))
+        )
+
+    def __getitem__(self, index: Any) -> Any:
+        if index == slice(None, None, -1) if isinstance(index, slice) else False:
+            return self.__reversed__()
+        return list(self)[index]
+
+
+def _reach(x: Any) -> Any:
+    return x.reach if isinstance(x, Tracer) else abs(x)
+
+
+def _unchecked(function: Callable[[Any, Any], Any], a: Any, b: Any, reach: float) -> Any:
+    """Arithmetic on ints whose result is known to be within a reach."""
+    if not isinstance(a, Tracer) and not isinstance(b, Tracer):
+        return function(a, b)
+    name = {operator.add: "add", operator.sub: "subtract", operator.mul: "multiply"}[function]
+    return number(apply(name, a, b), INT64, reach)
+
+
+def _integer(x: Any) -> Any:
+    if not isinstance(x, Tracer):
+        return operator.index(x)
+    if x.ndim or x.dtype.kind == "f":
+        raise TypeMismatchError(f"expected an integer in `range`, found {x!r}; use int()", caller())
+    return whole(x) if not x.weak or x.dtype != INT64 else x
+
+
+def counting(*bounds: Any) -> range | Indexed:
+    """`range`, whose bounds may be traced."""
+    if not any(isinstance(x, Tracer) for x in bounds):
+        return range(*bounds)
+    range(*[1] * len(bounds))
+    start, stop, step = map(_integer, (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3])
+    reach = min(max(_reach(start), _reach(stop)), COUNT)
+    if isinstance(step, Tracer):
+        raise_if(step == 0, ValueError, "range() arg 3 must not be zero")
+    elif step == 0:
+        raise ValueError("range() arg 3 must not be zero")
+    if type(step) is int and abs(step) == 1:
+        length = apply("subtract", *(stop, start)[::step])
+    else:
+        length = apply("negative", apply("floor_divide", apply("subtract", start, stop), step))
+    length = number(apply("maximum", length, 0), INT64, min(2 * reach, COUNT))
+    return _steps(length, start, step, reach)
+
+
+def _steps(length: Any, start: Any, step: Any, reach: float) -> Indexed:
+    def at(n: Any) -> Any:
+        n = n if type(step) is int and step == 1 else _unchecked(operator.mul, n, step, reach)
+        if type(start) is int and start == 0:
+            return number(n, INT64, reach) if isinstance(n, Tracer) else n
+        return _unchecked(operator.add, start, n, reach)
+
+    return Indexed(length, at)
+
+
+def indexed(items: Any) -> Indexed | None:
+    if isinstance(items, Indexed):
+        return items
+    if isinstance(items, range):
+        return _steps(len(items), items.start, items.step, max(abs(items.start), abs(items.stop)))
+    if isinstance(items, Tracer) and items.ndim:
+        return Indexed(items.shape[0], items.__getitem__)
+    if isinstance(items, TracedList):
+        return Indexed(items.length(), items.__getitem__)
+    is_table = type(items) in (list, tuple) and len(items) > _LONG
+    if is_table and set(map(type, items)) in ({int}, {float}):
+        return Indexed(len(items), Indexable(items).__getitem__)
+    return None
+
+
+def _enumerate(items: Any, start: Any = 0) -> Any:
+    if (sequence := indexed(items)) is None:
+        return enumerate(items, start)
+    return Indexed(sequence.length, lambda n: (start + n, sequence.at(n)))
+
+
+def _shorter(a: Any, b: Any) -> Any:
+    if isinstance(a, Tracer) or isinstance(b, Tracer):
+        return number(apply("minimum", a, b), INT64, COUNT)
+    return min(a, b)
+
+
+def _zip(*each: Any, strict: bool = False) -> Any:
+    sequences = [sequence for items in each if (sequence := indexed(items)) is not None]
+    lengths = [x.length for x in sequences if x.length is not None]
+    if not lengths or len(sequences) < len(each):
+        return zip(*each, strict=strict)
+    for length in lengths[1:] if strict else ():
+        if isinstance(differs := length != lengths[0], Tracer):
+            raise_if(differs, ValueError, "zip() has arguments of different lengths")
+        elif differs:
+            return zip(*each, strict=True)
+    return Indexed(reduce(_shorter, lengths), lambda n: tuple(x.at(n) for x in sequences))
+
+
+def _reversed(items: Any) -> Any:
+    sequence = indexed(items)
+    return reversed(items) if sequence is None else sequence.__reversed__()
+
+
+def _count(start: Any = 0, step: Any = 1) -> Any:
+    if type(start) is type(step) is int:
+        return _steps(None, start, step, COUNT)
+    return itertools.count(start, step)
+
+
+def _product(*each: Any, repeat: int = 1) -> Any:
+    if not each or not all(isinstance(x, range) and x for x in each):
+        return itertools.product(*each, repeat=repeat)
+    sequences: list[Any] = [indexed(x) for x in each * repeat]
+
+    def at(n: Any) -> tuple[Any, ...]:
+        made = []
+        for sequence in reversed(sequences):
+            n, place = divmod(n, sequence.length)
+            made.append(sequence.at(place))
+        return tuple(reversed(made))
+
+    return Indexed(reduce(operator.mul, (x.length for x in sequences)), at)
+
+
+ADAPTERS: dict[Any, Callable[..., Any]] = {
+    enumerate: _enumerate,
+    zip: _zip,
+    reversed: _reversed,
+    itertools.count: _count,
+    itertools.product: _product,
+}
+"""What stands for these where a `for` uses the result at once."""

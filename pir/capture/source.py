@@ -1,0 +1,130 @@
+"""Finds the syntax tree of a function, and compiles one in the function's place."""
+
+import __future__
+
+import ast
+import copy
+import dis
+import linecache
+import warnings
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from types import CodeType
+from typing import Any, NamedTuple
+
+_JUMPS = {*dis.hasjrel, *dis.hasjabs}
+_CONTEXTUAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "PRECALL"}
+"""Instructions that come and go with what surrounds a function, as an import in its module."""
+
+
+class NoSourceError(Exception):
+    """Says why a function cannot be rewritten."""
+
+
+class Source(NamedTuple):
+    tree: ast.FunctionDef
+    owner: str
+    """The class that it stands in, whose private names it can use."""
+
+
+def parameters(*names: str) -> ast.arguments:
+    listed = [ast.arg(name) for name in names]
+    return ast.arguments(posonlyargs=[], args=listed, kwonlyargs=[], kw_defaults=[], defaults=[])
+
+
+def definition(name: str, arguments: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:
+    fields: dict[str, Any] = {"type_params": []} if "type_params" in ast.FunctionDef._fields else {}
+    return ast.FunctionDef(name=name, args=arguments, body=body, decorator_list=[], **fields)
+
+
+def _functions(node: ast.AST, owner: str) -> Iterator[tuple[ast.FunctionDef | ast.Lambda, str]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.FunctionDef | ast.Lambda):
+            yield child, owner
+        yield from _functions(child, child.name if isinstance(child, ast.ClassDef) else owner)
+
+
+@lru_cache(maxsize=32)
+def _by_line(text: str) -> dict[int, list[tuple[ast.FunctionDef | ast.Lambda, str]]]:
+    found: dict[int, list[tuple[ast.FunctionDef | ast.Lambda, str]]] = {}
+    with warnings.catch_warnings(action="ignore"):
+        module = ast.parse(text)
+    for node, owner in _functions(module, "Function"):
+        first = [*getattr(node, "decorator_list", ()), node][0]
+        found.setdefault(first.lineno, []).append((node, owner))
+    return found
+
+
+def _bare(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
+    """A copy, with nothing that is evaluated where the function is defined."""
+    arguments, body = copy.deepcopy((node.args, node.body))
+    arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
+    for parameter in ast.walk(arguments):
+        if isinstance(parameter, ast.arg):
+            parameter.annotation = None
+    statements: Any = (
+        body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
+    )
+    return ast.copy_location(definition(".function", arguments, statements), node)
+
+
+def find(code: CodeType, namespace: dict[str, Any]) -> Source:
+    """The source that compiles to this very code."""
+    text = "".join(linecache.getlines(code.co_filename, namespace))
+    if not text:
+        raise NoSourceError("Python has no source for it; define it in a file or a notebook")
+    try:
+        candidates = _by_line(text).get(code.co_firstlineno, [])
+    except SyntaxError:
+        candidates = []
+    for node, owner in candidates:
+        if getattr(node, "name", "<lambda>") == code.co_name:
+            source = Source(_bare(node), owner)
+            if _is_instrumented(code) or _outline(compiled(source, code)) == _outline(code):
+                return source
+    raise NoSourceError("its source has changed since it was loaded; load it again")
+
+
+def _is_instrumented(code: CodeType) -> bool:
+    """pytest rewrites `assert`, so such code cannot be compared with its source."""
+    inner = (x for x in code.co_consts if isinstance(x, CodeType))
+    return "@pytest_ar" in code.co_names or any(map(_is_instrumented, inner))
+
+
+def _outline(code: CodeType) -> list[Any]:
+    kept = [i for i in dis.get_instructions(code) if i.opname not in _CONTEXTUAL]
+    offsets = [i.offset for i in kept]
+
+    def operand(i: dis.Instruction) -> Any:
+        if isinstance(i.argval, CodeType):
+            return _outline(i.argval)
+        if i.opcode in _JUMPS:
+            return bisect_left(offsets, i.argval)
+        return i.argval if isinstance(i.argval, frozenset) else repr(i.argval)
+
+    outline = [(i.opname.replace("LOAD_METHOD", "LOAD_ATTR"), operand(i)) for i in kept]
+    is_class = "__qualname__" in code.co_names  # which depends on where it stands
+    return [] if is_class else outline
+
+
+def compiled(source: Source, like: CodeType, free: Sequence[str] = ()) -> CodeType:
+    """Code with the name, the file and the free variables of other code, and more of those."""
+    scope = definition(".scope", parameters(*like.co_freevars, *free), [source.tree])
+    owner: Any = ast.parse(f"class {source.owner}: pass").body[0]
+    owner.body = [scope]
+    module = ast.fix_missing_locations(ast.Module([owner], []))
+    flags = like.co_flags & __future__.annotations.compiler_flag
+    with warnings.catch_warnings(action="ignore"):
+        code: CodeType = compile(module, like.co_filename, "exec", flags, dont_inherit=True)
+    while code.co_name != ".function":
+        code = next(x for x in code.co_consts if isinstance(x, CodeType))
+    return _named(code, like)
+
+
+def _named(code: CodeType, like: CodeType) -> CodeType:
+    """So that a traceback calls every part of a function by that function's name."""
+    constants = tuple(_named(x, like) if isinstance(x, CodeType) else x for x in code.co_consts)
+    if code.co_name.startswith("."):
+        code = code.replace(co_name=like.co_name, co_qualname=like.co_qualname)
+    return code.replace(co_consts=constants)

@@ -1,0 +1,117 @@
+"""What a variable can hold after a traced branch or loop, and what reading it then does."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+from attrs import frozen
+
+from pir.errors import UnsupportedError
+from pir.frontend.heap import ATOMS, MISSING, Entries, Holder, Items, Kept
+from pir.frontend.tracing import Listed, Tracer, active_trace, current_trace, wrap
+from pir.ir.types import SPELLINGS
+from pir.location import Location, caller
+from pir.numpy._numbers import raise_if
+
+NEVER: Any = type("Never", (), {"__repr__": lambda self: "nothing yet"})()
+"""What is sure not to be read, such as the result of a function that has yet to return."""
+
+
+def refuse(message: str) -> NoReturn:
+    raise UnsupportedError(message, caller())
+
+
+@frozen
+class Lost:
+    """Stands where the paths left values that no one type can hold. Only to read it is an error."""
+
+    reason: str
+
+
+@frozen(eq=False)
+class Uncertain:
+    """A value on some paths. On the others it is None, unset, or lost."""
+
+    value: Any
+    is_there: Tracer
+    otherwise: Any
+    name: str
+
+    def demanded(self) -> Any:
+        is_absent = ~wrap(self.is_there.value)
+        if self.otherwise is MISSING:
+            raise_if(is_absent, UnboundLocalError, _escaped(f"{self.name} is not set here"))
+        elif self.otherwise is None:
+            raise_if(is_absent, TypeError, _escaped(f"{self.name} is None here"))
+        else:
+            raise_if(is_absent, UnsupportedError, _escaped(self.otherwise.reason))
+        return self.value
+
+
+def _escaped(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def is_traceable(x: Any) -> bool:
+    """A subclass with its own arithmetic, such as a masked array, is not."""
+    is_plain = isinstance(x, np.ndarray) and type(x).__mul__ is np.ndarray.__mul__
+    return is_plain and x.dtype.newbyteorder("=") in SPELLINGS
+
+
+def peek(x: Any) -> Any:
+    """A value as captured code has it: every array is a traced one."""
+    kind = type(x)
+    if kind in ATOMS or kind is Tracer or (trace := current_trace()) is None:
+        return x
+    if kind is Lost:
+        refuse(x.reason)
+    if kind is Uncertain:
+        return x if x.otherwise is None else peek(x.demanded())
+    if isinstance(x, np.ndarray):
+        if is_traceable(x):
+            return trace.array(x, may_have_changed=False)
+        trace.root.watched[id(x)] = x
+    if trace.root.twins:
+        _check_twins(x.items if isinstance(x, Listed) else x)
+    return x[0].proxy(x) if kind is list and x and isinstance(x[0], Listed) and x[0].fills(x) else x
+
+
+def load(x: Any) -> Any:
+    x = peek(x)
+    return load(x.demanded()) if type(x) is Uncertain else x
+
+
+def settled(tree: Any) -> Any:
+    """Nested tuples, lists and dicts with each part loaded, for code that is not captured."""
+    tree = load(tree)
+    if type(tree) in (tuple, list) and not ATOMS.issuperset(map(type, tree)):
+        parts = list(map(settled, tree))
+        return tree if all(a is b for a, b in zip(parts, tree, strict=True)) else type(tree)(parts)
+    if type(tree) is dict:
+        values = list(tree.values())
+        return tree if (parts := settled(values)) is values else dict(zip(tree, parts, strict=True))
+    return tree
+
+
+def holder_of(x: Any) -> Holder:
+    if isinstance(x, list):
+        return Items(x, "")
+    if isinstance(x, dict):
+        return Entries(x, "")
+    slots = [name for kind in type(x).__mro__ for name in vars(kind).get("__slots__", ())]
+    return Holder(x, "", [*getattr(x, "__dict__", ()), *(n for n in slots if n[:2] != "__")])
+
+
+def watch(x: Any, twin: Any) -> None:
+    """pir has two objects where Python may have one: `x` is stale once the other is changed."""
+    twins = active_trace().root.twins
+    twins.setdefault(id(x), (x, []))[1].append((Kept(holder_of(twin)), caller()))
+
+
+def _check_twins(x: Any) -> None:
+    watched: list[tuple[Kept, Location]] = active_trace().root.twins.get(id(x), (x, []))[1]
+    for kept, location in watched:
+        if not kept.is_current():
+            refuse(
+                f"this {type(x).__name__} may be, or hold, an object that has changed since "
+                f"{location}, and whether it does depends on the data; make a copy there"
+            )

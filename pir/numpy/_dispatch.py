@@ -1,0 +1,262 @@
+"""What the functions of NumPy and SciPy do when they meet a traced array.
+
+Most are those of `pir.numpy`. Here they get what needs memory: views, `out=` and writes.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from pir.errors import Error, UnsupportedError
+from pir.frontend import trees
+from pir.frontend.knowledge import known
+from pir.frontend.tracing import Listed, Tracer, active_trace, lift
+from pir.ir.types import TensorType
+from pir.location import caller
+from pir.numpy import _views as views
+from pir.numpy._indexing import At
+from pir.numpy._numbers import is_ordered
+from pir.providers import provider
+
+_VIEWS: dict[str, type[views.View]] = {
+    **dict.fromkeys(("transpose", "permute_dims", "matrix_transpose"), views.Permuted),
+    **dict.fromkeys(("swapaxes", "moveaxis"), views.Permuted),
+    **dict.fromkeys(("reshape", "ravel", "squeeze", "expand_dims", "real"), views.Reshaped),
+    **dict.fromkeys(("atleast_1d", "atleast_2d"), views.Reshaped),
+    **dict.fromkeys(("flip", "flipud", "fliplr", "rot90"), views.View),
+    **dict.fromkeys(("diagonal", "broadcast_to"), views.ReadOnly),
+}
+_MAY_BE_VIEWS = {"split", "array_split", "unstack", "broadcast_arrays", "einsum", "diag"}
+SHAPED = {"zeros", "ones", "empty", "full", "eye", "identity", "ndarray"}
+"""These make an array from its shape."""
+_SIZED = {*SHAPED, "reshape", "arange", "linspace", "tile", "repeat", "broadcast_to", "pad"}
+_REDUCTIONS = {
+    "add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min",
+    "logical_and": "all", "logical_or": "any",
+}  # fmt: skip
+_ACCUMULATIONS = {"add": "cumsum", "multiply": "cumprod"}
+_LARGEST_CONSTANT = 32
+_AT = {"add", "subtract", "multiply", "divide", "power", "maximum", "minimum"}
+
+
+def fresh(result: Any) -> Any:
+    """What NumPy has just computed, with each array as a traced one that nothing else knows."""
+
+    def traced(x: Any) -> Any:
+        if type(x) is not np.ndarray or x.dtype.kind not in "biuf" or x.itemsize > 8:
+            return x
+        trace, plain = active_trace(), x.astype(x.dtype.newbyteorder("="), "C")
+        if x.size <= _LARGEST_CONSTANT:
+            made = Tracer(trace.builder.constant(plain), trace)
+        else:
+            made = lift(trace.records(plain, TensorType(x.shape, plain.dtype)))
+        made.is_array, made.cell.is_ordered = True, x.flags.c_contiguous
+        return made
+
+    leaves, structure = trees.flatten(result)
+    return structure.unflatten(map(traced, leaves)) if any(map(_is_numpy, leaves)) else result
+
+
+def _is_numpy(x: Any) -> bool:
+    return type(x) is np.ndarray
+
+
+def on_constants(function: Any, args: Any, kwargs: Any, why: str) -> Any:
+    """Call a function that cannot be traced, if its arguments are known already."""
+
+    def plain(x: Any) -> Any:
+        if isinstance(x, Tracer | Listed) and (x := known(_as_tracer(x))) is None:
+            raise UnsupportedError(why, caller())
+        return x
+
+    leaves, structure = trees.flatten((args, kwargs))
+    args, kwargs = structure.unflatten([plain(x) for x in leaves])
+    return fresh(function(*args, **kwargs))
+
+
+def _as_tracer(x: Any) -> Tracer:
+    return x if isinstance(x, Tracer) else lift(x)
+
+
+def _settled(size: Any) -> Any:
+    """A size as a plain int if it can be one, since static shapes make the faster code."""
+    if isinstance(size, tuple | list):
+        return [_settled(n) for n in size]
+    is_size = isinstance(size, Tracer) and not size.ndim and size.dtype.kind in "iu"
+    return value if is_size and (value := known(size)) is not None else size
+
+
+def _finish(result: Any, out: Any, where: Any) -> Any:
+    (out,) = out if isinstance(out, tuple) else (out,)
+    if out is None:
+        return result
+    return views.store(
+        out, result if where is True else provider("numpy").where(where, result, out)
+    )
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    xp, name, options = provider("numpy"), ufunc.__name__, dict(kwargs)
+    namespace = xp if getattr(np, name, None) is ufunc else provider("special")
+    function = getattr(namespace, name) if name in namespace.__all__ else None
+    out = options.pop("out", None)
+    if method == "__call__" and len(args) > ufunc.nin:
+        args, out = args[: ufunc.nin], args[ufunc.nin]
+    where = options.pop("where", True) if out is not None else True
+    if function and method in ("__call__", "outer") and set(options) <= {"dtype"}:
+        if options.get("dtype") is not None:
+            args = tuple(xp.asarray(x, options["dtype"]) for x in args)
+        if method == "outer":
+            args = lift(args[0])[(..., *[None] * lift(args[1]).ndim)], args[1]
+        result = function(*args)
+        if isinstance(result, Tracer):
+            result = lift(result)
+            result.weak, result.cell.is_ordered = False, all(map(is_ordered, args))
+        return _finish(result, out, where)
+    if along := {"reduce": _REDUCTIONS, "accumulate": _ACCUMULATIONS}.get(method, {}).get(name):
+        options = options if args[1:] else {"axis": 0, **options}
+        return _finish(getattr(xp, along)(*args, **options), out, where)
+    if method == "at" and name in _AT:
+        place = At(args[0], args[1])
+        return views.assign(args[0], ..., getattr(place, name.removesuffix("imum"))(*args[2:]))
+    use = name if method == "__call__" else f"{name}.{method}"
+    why = f"this use of the ufunc {use} cannot be traced: pir.numpy does not have it"
+    return on_constants(getattr(ufunc, method), args, kwargs, why)
+
+
+def _same_if_possible(x: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
+    is_same = isinstance(x, Tracer) and x.is_array and (dtype is None or x.dtype == dtype)
+    return x if is_same and not copy else _array(x, dtype)
+
+
+def _array(x: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0) -> Any:
+    if not copy:
+        return _same_if_possible(x, dtype)
+    made = provider("numpy").asarray(x, dtype)
+    made = lift(made[(None,) * (ndmin - made.ndim)])
+    made.is_array, made.cell.is_ordered = True, order == "C" or (order != "F" and is_ordered(x))
+    return made
+
+
+def _contiguous(x: Any, dtype: Any = None) -> Any:
+    made = _same_if_possible(x, dtype)
+    return made if made is not x or views.is_dense(x) else _maybe_shared(_array(x, order="C"), x)
+
+
+def _maybe_shared(result: Any, *sources: Any) -> Any:
+    for x in trees.flatten(result)[0]:
+        if isinstance(x, Tracer) and x.is_array:
+            active_trace().entangle(x.cell, [s.cell for s in sources if isinstance(s, Tracer)])
+    return result
+
+
+def _fill_diagonal(a: Tracer, val: Any) -> None:
+    steps = provider("numpy").arange(a.shape[0] if a.ndim > 2 else np.minimum(*a.shape))
+    a[(steps,) * a.ndim] = val
+
+
+def _copyto(dst: Any, src: Any, *, where: Any = True) -> None:
+    _finish(src, dst, where)
+
+
+def _fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
+    return function(*fresh(tuple(np.indices(shape, dtype))), **kwargs)
+
+
+def _made(name: str, *args: Any, order: str = "C", **kwargs: Any) -> Any:
+    made = getattr(provider("numpy"), name)(*args, **kwargs)
+    made.is_array = True
+    made.cell.is_ordered = order == "C" and (name in SHAPED or is_ordered(args[0]))
+    return made
+
+
+_OWN: dict[str, Callable[..., Any]] = {
+    "array": _array,
+    "asanyarray": _same_if_possible,
+    "asarray": _same_if_possible,
+    "ascontiguousarray": _contiguous,
+    "copy": lambda a, order="K": _array(a, order=order),
+    "copyto": _copyto,
+    "fill_diagonal": _fill_diagonal,
+    "fromfunction": _fromfunction,
+    "iscomplexobj": lambda x: False,
+    "isscalar": lambda x: not _as_tracer(x).is_array,
+    **{name: partial(_made, name) for name in SHAPED},
+    **{
+        name: partial(_made, name)
+        for name in ("zeros_like", "ones_like", "empty_like", "full_like")
+    },
+    "ndarray": partial(_made, "empty"),
+}
+
+
+def _view(name: str, function: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+    if not (isinstance(x, Tracer) and x.is_array) or (name.startswith("atleast") and args):
+        return _maybe_shared(function(x, *args, **kwargs), *args)
+    is_plain = "F" not in (kwargs.get("order"), *(a for a in args if isinstance(a, str)))
+    if name in ("reshape", "ravel") and not (is_plain and views.is_dense(x)):
+        return _maybe_shared(lift(function(x, *args, **kwargs)), x)  # NumPy may copy, or may not
+    return views.viewed(_VIEWS[name](x, lambda base: function(base, *args, **kwargs)))
+
+
+@cache
+def _parameters(function: Any) -> list[str]:
+    """NumPy's names for the arguments that can be given by position."""
+    try:
+        listed = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return ["shape"] if function.__name__ in SHAPED else []
+    return [p.name for p in listed if p.kind <= p.POSITIONAL_OR_KEYWORD]
+
+
+@cache
+def _signature(function: Any) -> inspect.Signature:
+    return inspect.signature(function)
+
+
+def _counterpart(function: Any) -> Any:
+    xp, name, module = provider("numpy"), function.__name__, function.__module__ or ""
+    if module.startswith("scipy.special"):
+        namespace = provider("special")
+    elif module.endswith(".linalg"):
+        namespace = xp.linalg if module == "numpy.linalg" else None
+    else:
+        namespace = xp if getattr(np, name, None) is function else None
+        if namespace and name in _OWN:
+            return _OWN[name]
+    return getattr(namespace, name) if namespace and name in namespace.__all__ else None
+
+
+def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name, own = function.__name__, _counterpart(function)
+    spelled = f"{function.__module__}.{name}"
+    if own is None:
+        why = f"{spelled} cannot be traced: pir.numpy does not have it"
+        return on_constants(function, args, kwargs, why)
+    given, options, names = list(args), dict(kwargs), _parameters(function)
+    while len(given) < len(names) and names[len(given)] in options and len(given) < 2:
+        given.append(options.pop(names[len(given)]))
+    if "out" in names[: len(given)]:
+        at = names.index("out")
+        options.update(zip(names[at:], given[at:], strict=True))
+        del given[at:]
+    out = options.pop("out", None)
+    try:
+        _signature(own).bind(*given, **options)
+    except TypeError as error:
+        why = f"this use of {spelled} cannot be traced: {error}"
+        return on_constants(function, args, kwargs, why)
+    if name in _SIZED:
+        given = list(map(_settled, given))
+    try:
+        result = _view(name, own, *given, **options) if name in _VIEWS else own(*given, **options)
+    except Error as error:
+        raise error.at(caller()) from None
+    if name in _MAY_BE_VIEWS and (name != "einsum" or len(given) == 2):
+        result = _maybe_shared(trees.map_leaves(lift, result), *given)
+    elif isinstance(result, Tracer) and name not in _VIEWS and name not in _OWN:
+        result = lift(result)
+    return _finish(result, out, True)

@@ -1,0 +1,129 @@
+"""Operators on traced values. On those that stand for Python's numbers they are Python's.
+
+An int is an int64, and raises where Python's would grow. Most cannot, which their reach shows.
+"""
+
+import math
+from typing import Any
+
+from pir.dialects.tensor.debug import name_error
+from pir.frontend.tracing import COUNT, Listed, Tracer, active_trace, apply, lift, value_of, wrap
+from pir.ir.types import FLOAT64, INT64
+from pir.numpy._creation import astype
+
+ANY_INT = 2.0**63
+_SMALL_STEP = 64
+_LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor"}
+
+
+def raise_if(condition: Any, error: type[Exception], message: str) -> None:
+    builder = active_trace().builder
+
+    def fail() -> list[Any]:
+        builder.op("tensor.check", False, message=message, error=name_error(error))
+        return []
+
+    builder.branch(value_of(condition), fail, list)
+
+
+def is_number(x: Any) -> bool:
+    return x.weak if isinstance(x, Tracer) else type(x) in (bool, int, float)
+
+
+def number(x: Any, dtype: Any, reach: float = ANY_INT) -> Tracer:
+    """A scalar, as the Python number with this dtype."""
+    return Tracer(astype(x, dtype).value, active_trace(), True, reach)
+
+
+def _as_int(x: Any) -> Any:
+    """To arithmetic, Python's True is 1."""
+    if isinstance(x, Tracer):
+        return number(x, INT64, 1) if x.dtype.kind == "b" else x
+    return int(x) if type(x) is bool else x
+
+
+def _repeats(times: Any, items: Any) -> bool:
+    is_count = isinstance(times, Tracer) and not times.is_array and times.dtype.kind in "iu"
+    return is_count and isinstance(items, list | tuple | Listed)
+
+
+def operate(name: str, *operands: Any) -> Any:
+    if any(x is None or isinstance(x, str) for x in operands):
+        return NotImplemented
+    if name == "multiply" and (_repeats(*operands) or _repeats(*operands[::-1])):
+        return NotImplemented
+    if not all(map(is_number, operands)):
+        result = apply(name, *operands)
+        result.cell.is_ordered = all(map(is_ordered, operands))
+        return result
+    if name not in _LOGICAL:
+        operands = tuple(map(_as_int, operands))
+    if name == "pow" and type(operands[1]) is int and operands[1] < 0:
+        operands = operands[0], float(operands[1])
+    result = apply(name, *operands)
+    result.weak = True
+    if result.dtype == INT64:
+        result.reach = _reach(
+            name, *(x.reach if isinstance(x, Tracer) else abs(x) for x in operands)
+        )
+        if result.reach > COUNT and (overflows := _overflows(name, result, *operands)) is not None:
+            raise_if(overflows, OverflowError, "this int does not fit in 64 bits; use a float")
+            if name == "pow" or all(isinstance(x, Tracer) for x in operands):
+                for trace in active_trace().outwards():
+                    trace.has_growing_ints |= name in ("pow", "multiply")
+        result.reach = min(result.reach, ANY_INT)
+    return result
+
+
+def is_ordered(x: Any) -> bool:
+    """Whether NumPy would store what is computed from it in row-major order."""
+    if not isinstance(x, Tracer) or x.ndim < 2:
+        return True
+    return bool(x.cell.is_ordered if x.view is None else x.view.keeps_order)
+
+
+def _reach(name: str, a: float, b: float = 0) -> float:
+    match name:
+        case "add" | "subtract":
+            return a + b if min(a, b) > _SMALL_STEP or max(a, b) < COUNT / 2 else max(a, b)
+        case "multiply":
+            return float(a) * b
+        case "remainder":
+            return b
+        case "pow" | "bitwise_left_shift":
+            base, factor = (max(a, 1), 1) if name == "pow" else (2, a)
+            return factor * math.exp2(min(b * math.log2(base), 64))
+        case "bitwise_and" | "bitwise_or" | "bitwise_xor" | "bitwise_invert":
+            return 2 * max(a, b) + 1
+    return a
+
+
+def _overflows(name: str, result: Tracer, *operands: Any) -> Any:
+    r, a, b = (wrap(lift(x).value) for x in (result, operands[0], operands[-1]))
+    match name:
+        case "add":
+            return ((a ^ r) & (b ^ r)) < 0
+        case "subtract":
+            return ((a ^ b) & (a ^ r)) < 0
+        case "negative" | "abs":
+            return (a & r) < 0
+        case "floor_divide":
+            return (a & b & r) < 0
+        case "bitwise_left_shift":
+            return (r >> b) != a
+        case "multiply" | "pow":
+            # A result that wrapped round is out by 2**64 at least, and one that did not by little.
+            estimate = apply(name, astype(a, FLOAT64), astype(b, FLOAT64))
+            return abs(estimate - astype(r, FLOAT64)) > ANY_INT
+    return None
+
+
+def whole(x: Any, rounding: str = "trunc") -> Tracer:
+    """`int(x)`, `math.floor(x)` and the like."""
+    x = lift(x)
+    if x.dtype.kind != "f":
+        return number(x, INT64, x.reach if x.weak else min(2.0 ** (8 * x.dtype.itemsize), ANY_INT))
+    x = apply(rounding, astype(x, FLOAT64))
+    raise_if(x != x, ValueError, "cannot convert float NaN to integer")
+    raise_if(abs(x) > COUNT, OverflowError, "this float is too large for an int of 64 bits")
+    return number(x, INT64, COUNT)
