@@ -11,13 +11,12 @@ from executor import Executor
 from executor.cli import arrays, options, progress
 from executor.cli.destinations import check_destination, write_page, writing
 from executor.cli.sources import opened, printable
+from executor.executor import prepare
 from executor.inputs import read_inputs
 from pir.dialects.cf.control import WHILE
 from pir.dialects.cf.stacks import PUSH
 from pir.errors import DerivativeError, listing
 from pir.ir import Operation, Program
-from pir.passes import lower, optimize
-from pir.passes.inlining import inline_rules
 from pir.providers import provider
 
 if TYPE_CHECKING:
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
     type=click.IntRange(0, 2**63 - 1),
     help="Stop with an error if a loop would take more trips.",
 )
+@click.option("--check-nans", is_flag=True, help="Stop at the first op that makes a NaN.")
 @click.option("--output", metavar="OUT.npz", help="Also save the outputs, by name.")
 @click.option("--json", "as_json", is_flag=True, help="Print the outputs as one JSON object.")
 def run(
@@ -46,6 +46,7 @@ def run(
     grad: Sequence[str],
     of: str | None,
     max_trips: int | None,
+    check_nans: bool,
     output: str | None,
     as_json: bool,
 ) -> None:
@@ -64,7 +65,8 @@ def run(
         with options.time_limit(timeout), progress.shown(ask):
             inputs = options.given_inputs(program, archive, assignments)
             program = options.differentiated(program, grad, of)
-            results = Executor(program, engine, max_trips=max_trips).run(inputs)
+            executor = Executor(program, engine, max_trips=max_trips, check_nans=check_nans)
+            results = executor.run(inputs)
         if output is not None:
             with writing(output) as stream:
                 arrays.write_archive(stream, results)
@@ -155,7 +157,7 @@ def profile(
             program = options.differentiated(program, grad, of)
             report = provider("profile")(program, inputs)
         if output is not None:
-            program = optimize(inline_rules(lower(program)))
+            program = prepare(program)
             notes, tables = _notes(program, report), str(report).split("\n\n")
             write_page(output, program, source, notes=notes, tables=tables)
     click.echo("\n".join(map(printable, str(report).split("\n"))))

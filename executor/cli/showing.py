@@ -9,10 +9,9 @@ from executor import kernels
 from executor.cli import options
 from executor.cli.destinations import check_destination, write_page
 from executor.cli.sources import opened
+from executor.executor import prepare
 from pir.errors import listing, suggestion
-from pir.passes import PASSES, PIPELINE, lower, optimize
-from pir.passes.inlining import inline_rules
-from pir.passes.specialization import specialize
+from pir.passes import PASSES, PIPELINE, lower
 
 
 @click.command()
@@ -100,7 +99,7 @@ def opt(
 def _machine_code(program: pir.Program, emit: str) -> str:
     from executor import native  # late, since it loads LLVM
 
-    program = optimize(specialize(inline_rules(lower(program)), {}))
+    program = prepare(program)
     return native.llvm_text(program) if emit == "llvm" else native.assembly(program)
 
 

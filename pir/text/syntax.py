@@ -1,6 +1,7 @@
 """Text to syntax tree: what was written, before any name is looked up."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -167,8 +168,7 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
     def attributes(self, children: list[tuple[str, Any]]) -> dict[str, Any]:
         attributes = dict(children)
         if len(attributes) < len(children):
-            keys = [key for key, _ in children]
-            twice = next(key for key in keys if keys.count(key) > 1)
+            ((twice, _),) = Counter(key for key, _ in children).most_common(1)
             raise ProgramError(f"expected the attribute {twice!r} once, found it twice")
         return attributes
 

@@ -13,7 +13,10 @@ from typing import Any
 from attrs import field, frozen
 
 from pir.autodiff import differentiate
+from pir.distributed import plan
 from pir.errors import InputError, count
+from pir.frontend import trees
+from pir.frontend.arrays import Sharded
 from pir.frontend.jit import trace
 from pir.ir import Program
 from pir.location import Location, caller
@@ -45,10 +48,15 @@ def view(subject: Program | Callable[..., Any], *args: Any, wrt: Sequence[str] |
     if isinstance(subject, Program):
         if args:
             raise InputError("expected example arguments only for a function", caller())
-        program, title = subject, "pir"
-    else:
-        program, title = trace(subject, *args), getattr(subject, "__name__", "pir")
-    return render(differentiate(program, wrt) if wrt else program, title)
+        return render(differentiate(subject, wrt) if wrt else subject, "pir")
+    title = getattr(subject, "__name__", "pir")
+    if not any(isinstance(leaf, Sharded) for leaf in trees.flatten(args)[0]):
+        program = trace(subject, *args)
+        return render(differentiate(program, wrt) if wrt else program, title)
+    if wrt:
+        raise InputError("for sharded arguments, view pir.grad(f) instead of giving wrt", caller())
+    program, layouts = plan(subject, *args).annotated()
+    return render(program, title, notes=layouts)
 
 
 def render(

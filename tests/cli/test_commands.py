@@ -227,6 +227,11 @@ def test_an_endless_loop_is_stopped(engine, limit, message):
     assert result.exit_code == 1 and message in result.stderr
 
 
+def test_check_nans_shows_the_op_that_made_one(engine):
+    result = run("--input", "x=[inf]", "--input", "w=0", "--engine", engine, "--check-nans")
+    assert result.stderr.startswith("<stdin>:4:5: error: ") and "NaN" in result.stderr
+
+
 def test_check_grad_tells_right_from_wrong():
     options = ["check-grad", "-", *GIVEN, "--engine", "interpreter"]
     assert "'x', 'w' agree" in pir(*options, "--order", "2", input=PRODUCT).output

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 import pir
@@ -35,6 +36,13 @@ def test_the_two_loops_stand_side_by_side(page):
 
 def test_a_program_without_a_gradient_has_no_backward_pane():
     assert list(panes(pir.view(pir.trace(power, 1.5)))) == ["source", "forward"]
+
+
+def test_a_sharded_program_shows_its_layouts():
+    mesh, ones = pir.Mesh((2,)), np.ones((4, 4))
+    a, b = pir.shard(ones, mesh, [-1, 0]), pir.shard(ones, mesh, [0, -1])
+    rows = panes(pir.view(lambda a, b: a @ b, a, b))["forward"].splitlines()
+    assert "<mark>[-1, 0]</mark>" in rows[0] and "partial" in rows[2]
 
 
 def test_a_notebook_gets_the_same_page():
