@@ -184,7 +184,9 @@ def _over(sequence: Indexed, length: Any, body: Any, stop: Stop, dead: Sequence[
         is_within, is_running = length is None or number < length, _is_running(stop)
         if is_within is False or is_running is False:
             return False
-        return is_running if is_within is True else is_within & is_running
+        if is_within is True or is_running is True:
+            return is_running if is_within is True else is_within
+        return is_within & is_running
 
     trips = length if isinstance(length, int) else None
     _Loop(lambda number: body(sequence.at(number)), goes_on, [body], dead, trips).run(goes_on(0))

@@ -1,0 +1,1 @@
+"""Plain Python for the front end that captures it: what its benchmark times, and its fuzzer."""
