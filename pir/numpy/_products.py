@@ -19,7 +19,7 @@ from pir.numpy._arguments import (
 from pir.numpy._creation import asarray, counting, diagonal, zeros_like
 from pir.numpy._elementwise import minimum
 from pir.numpy._joining import stack
-from pir.numpy._manipulation import atleast_1d, expand_dims, moveaxis, ravel
+from pir.numpy._manipulation import atleast_1d, expand_dims, moveaxis, pad, ravel
 from pir.numpy._reductions import any, sum
 
 __all__ = [
@@ -127,9 +127,15 @@ def _convolve(a: Any, v: Any, mode: str, is_mirrored: bool) -> Any:
     short = min(m, n) if isinstance(m, int) and isinstance(n, int) else minimum(m, n)
     modes = {"full": (0, 0), "same": ((short - 1 + late) // 2, 1), "valid": (short - 1, 2)}
     start, lost = modes[option(mode, "mode", list(modes))]
-    places = start + counting(m + n - 1 - lost * (short - 1))[:, None] - counting(n)
-    products = a[places.clip(0, m - 1)] * v
-    return total(apply("where", (places >= 0) & (places < m), products, zeros_like(v)), 1)
+    length = m + n - 1 - lost * (short - 1)
+    padded = pad(a, (n - 1, n - 1))[start : start + length + n - 1]
+    places = counting(n)[:, None] + counting(length)
+    if isinstance(n, int):  # the same elements, read a vector at a time
+        shifted = apply("windows", padded, window=n, stride=1, dilation=1)
+    else:
+        shifted = padded[places]
+    is_inside = (places >= n - 1 - start) & (places < m + n - 1 - start)
+    return total(apply("where", is_inside, shifted * v[::-1, None], a.dtype.type(0)), 0)
 
 
 @traceable

@@ -177,6 +177,7 @@ REDUCTIONS = [
     *calls("sum prod max argmax argmin ptp cumsum cumprod", "m, 0"),
     *rows(
         """
+        xp.argmax(u); xp.argmin(u[:, None] * r, 0); xp.argmax(u * r[:, None], 1)
         xp.argmax(m, keepdims=True); xp.argmin(t, -1, keepdims=True); xp.cumsum(x)
         xp.cumulative_sum(m, axis=1, include_initial=True); xp.cumulative_prod(v)
         xp.cumulative_prod(t, axis=1, include_initial=True); xp.sum(m, 1, where=r > 0, initial=1)

@@ -1,7 +1,7 @@
 """Native forms of the ops that walk along one axis: running totals, and where an extreme is."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from executor.native.llvm.flow import counting, rarely, when
 from executor.native.llvm.memory import variable
@@ -56,18 +56,25 @@ def _without(sizes: Sequence[Reg], axis: int, keepdims: bool) -> list[Reg]:
 
 @form("tensor.argmax", "tensor.argmin", fuses=lambda op: op.operands)
 def _position(op: Operation, x: Tensor) -> Tensor:
-    (axis,), beats = op.attributes["axis"], operator.gt if op.name.endswith("max") else operator.lt
+    (axis,) = op.attributes["axis"]
+    beats: Callable[[Reg, Reg], Reg] = operator.gt if op.name.endswith("max") else operator.lt
+
+    def is_better(new: Reg, old: Reg) -> Reg:
+        return beats(new, old) | (is_nan(new) & ~is_nan(old))
+
     require(x.shape[axis] > 0, ShapeError, "expected at least one element to search, found none")
     result = blank_for(op.result.tensor, _without(x.shape, axis, op.attributes["keepdims"]))
     kept = Buffer(INT64, _without(x.shape, axis, keepdims=True), result.data, None)
     for line in lines(x, axis):
         lanes = lanes_of(line)
         best, found = variable(splat(x.at(line), lanes)), variable(constant(0, INT64, lanes))
-        for i in counting(1, x.shape[axis]):
-            new, old = x.at(placed(line, axis, i)), best.get()
-            is_better = beats(new, old) | (is_nan(new) & ~is_nan(old))
-            with when(rarely(any_lane(is_better))):
-                best.set(select(is_better, new, old))
-                found.set(select(is_better, i, found.get()))
+        # A better element is rare, so a vector of them is looked at before any one is.
+        ahead = 2 * lanes_for(x.dtype) if axis == last_long_axis(x.shape) else 1
+        for block in Sweep(x.shape, axis, ahead, x.stretched).over([axis], line):
+            with when(rarely(any_lane(is_better(x.at(block), best.get())))):
+                for i in counting(block[axis].start, block[axis].start + block[axis].lanes):
+                    new, old = x.at(placed(line, axis, i)), best.get()
+                    best.set(select(is_better(new, old), new, old))
+                    found.set(select(is_better(new, old), i, found.get()))
         kept.put(line, found.get())
     return result

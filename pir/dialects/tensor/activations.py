@@ -18,7 +18,7 @@ def relu(x: Value) -> Value:
 def gelu(x: Value, approximate: bool = False) -> Value:
     if approximate:
         return x * apply("expit", math.sqrt(8 / math.pi) * (x + 0.044715 * (x * x * x)))
-    return 0.5 * x * apply("erfc", x * -math.sqrt(0.5))
+    return 0.5 * x * (1 + apply("erf", x * math.sqrt(0.5)))
 
 
 def standardize(x: Value, axes: Sequence[int], epsilon: float | Value) -> Value:
