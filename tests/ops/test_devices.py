@@ -106,6 +106,8 @@ def test_transforms_outside_jit_stay_on_the_device(library, copies):
     weights, h = map(library.put, ARGUMENTS)
     wanted = pir.grad(settle, 1)(*ARGUMENTS)
     np.testing.assert_allclose(library.get(pir.grad(settle, 1)(weights, h)), wanted)
+    _, pullback = pir.vjp(lambda h: settle(weights, h), h)
+    np.testing.assert_allclose(library.get(pullback(2.0)[0]), 2 * wanted)
     np.testing.assert_allclose(library.get(xp.sin(h)), np.sin(ARGUMENTS[1]))
     assert copies == []
 

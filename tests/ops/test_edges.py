@@ -94,7 +94,7 @@ def test_a_nan_fails_every_comparison_in_a_loops_condition(engine):
         loop = lambda holds: pir.while_loop(lambda n: holds & (n < 3), lambda n: n + 1, 0)  # noqa: E731
         return loop(error > 1e-6), loop(~(error <= 1e-6))
 
-    assert pir.jit(trips, engine=engine)(np.nan) == (0, 3)
+    assert pir.jit(trips, engine=engine)(np.float64("nan")) == (0, 3)
 
 
 @pytest.mark.parametrize("function", [linalg.inv, linalg.cholesky, lambda a: linalg.svd(a / 0)])
