@@ -143,6 +143,18 @@ def test_rule_that_ignores_its_cotangent_means_the_same_in_both_modes():
     assert pir.grad(f)(1.0) == pir.jacfwd(f)(1.0) == 42
 
 
+def test_pullback_as_a_residual_and_as_a_result(engine):
+    def power(x):
+        return pir.while_loop(lambda y: y < 10, lambda y: y * x, x)
+
+    f = pir.custom_vjp(power)
+    f.defvjp(lambda x: pir.vjp(power, x), lambda pullback, g: pullback(2 * g))
+    assert pir.jit(pir.grad(f), engine=engine)(1.5) == 2 * 45.5625
+    assert pir.jit(pir.hessian(f), engine=engine)(1.5) == 2 * 151.875
+    _, pullback = pir.jit(lambda x: pir.vjp(power, x), engine=engine)(1.5)
+    assert pullback(1.0) == pir.jit(lambda p: p(1.0), engine=engine)(pullback) == (45.5625,)
+
+
 @pytest.mark.parametrize("change", [lambda g: xp.clip(g, -1, 1), xp.sign, lambda g: g * g])
 def test_rule_that_is_not_linear_serves_its_own_mode_only(change):
     f, g = pir.custom_vjp(lambda x: x), pir.custom_jvp(lambda x: x)
