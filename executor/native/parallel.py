@@ -16,16 +16,14 @@ from executor.native.storage.meters import measure
 from executor.native.storage.positions import Share, Sweep
 from executor.native.storage.runtime import CONTEXT
 from executor.native.storage.tensors import Buffer, Scalar, Tensor, stored
-from executor.native.storage.threads import in_parallel
+from executor.native.storage.threads import WORTH_STARTING, in_parallel
 from executor.native.storage.values import from_parts, to_parts
 from pir.dialects.cf.control import WHILE
 from pir.dialects.cf.lanes import Lanes, lanes_of
 from pir.ir import Operation, Value, types_of
-from pir.ir.types import BOOL, TensorType
+from pir.ir.types import TensorType
 
-_WORTH_THREADS = 3_000_000
-"""In instructions on one element each: about 0.3 ms."""
-_TASK_ELEMENTS = 4096
+_TASK_ELEMENTS = 2048
 _LOOP_TRIPS = 100
 """A guess at how long a loop inside a lane runs."""
 
@@ -34,7 +32,7 @@ _Task: TypeAlias = Callable[[Reg], None]
 
 def _run(
     count: Reg,
-    is_large: Reg,
+    work: Reg,
     reads: Mapping[Value, Tensor],
     targets: Sequence[Buffer],
     start: Callable[[dict[Value, Any], list[Buffer]], _Task],
@@ -56,7 +54,7 @@ def _run(
             views.append(Buffer(x.dtype, shape, data, None))
         return start(values, views)
 
-    in_parallel(count, is_large, [*parts, *places], enter)
+    in_parallel(count, work, [*parts, *places], enter)
 
 
 def _is_constant(x: Tensor) -> bool:
@@ -87,13 +85,20 @@ def run_kernel(
 
     count = (sweep.shape[axis] + (length - 1)) // length
     reads = {x: tensors[x] for x in kernel.reads}
-    _run(count, constant(True, BOOL), reads, list(results.values()), start)
+    _run(count, constant(_effort(kernel)), reads, list(results.values()), start)
+
+
+def _effort(kernel: Kernel) -> int:
+    return min(kernel.swept[0].tensor.size * (kernel.work + 2 * len(kernel.swept)), 1 << 60)
 
 
 def _split(kernel: Kernel, sweep: Sweep) -> tuple[int, int] | None:
-    """The axis to share out, and how much of it makes a task. No total is ever split."""
+    """The axis to share out, and how much of it makes a task. No total is ever split.
+
+    A shorter kernel would lose more, by moving its data between the cores, than it gains.
+    """
     size = kernel.swept[0].tensor.size
-    if size * (kernel.work + 2 * len(kernel.swept)) < _WORTH_THREADS or sweep.scalar.known != 0:
+    if _effort(kernel) < WORTH_STARTING or sweep.scalar.known != 0:
         return None
     for axis, n in enumerate(x.known or 0 for x in sweep.shape):
         is_whole = axis == sweep.short or (axis == sweep.axis and sweep.edge)
@@ -145,7 +150,7 @@ def run_lanes(
                     FORMS[write.name].write(write, view, row, Scalar(i))
                 row.release()
 
-    is_large = count > _WORTH_THREADS // _work(body.ops)
-    _run(count, is_large, captures, targets, lambda *own: partial(task, *own))
+    work = select(count < WORTH_STARTING, count, WORTH_STARTING) * min(_work(body.ops), 1 << 30)
+    _run(count, work, captures, targets, lambda *own: partial(task, *own))
     measure("trips", lambda: count)
     return [Scalar(count), *targets]

@@ -14,6 +14,7 @@ from executor.native.llvm.registers import POINTER, Reg
 from executor.native.storage import contexts, objects, runtime
 from executor.native.storage.faults import fallible, outlined, pass_on
 from executor.native.storage.runtime import CONTEXT, python
+from executor.native.storage.threads import WORTH_STARTING
 from executor.native.storage.values import from_parts, to_parts
 from executor.trips import on_trip
 from pir.errors import Error, OutOfMemoryError
@@ -59,6 +60,8 @@ class NativeProgram:
         self._main = _ENTRY(self._code.address("main"))
         self._limit = settings.memory_limit()
         self._threads = settings.thread_count() if module.uses_threads else 0
+        # BLAS's threads stay busy for a while after a call, so only long batches compete with them.
+        self._least_work = WORTH_STARTING if module.blas_calls else 0
         if module.blas_calls:
             settings.limit_blas()
 
@@ -67,7 +70,7 @@ class NativeProgram:
         try:
             context.words[runtime.LIMIT.number] = self._limit
             if self._threads:
-                context.hire(self._threads)
+                context.hire(self._threads, self._least_work)
             if self._main(context.address, inputs) & 1:
                 fault = self._faults[context.take(runtime.FAULT) - 1]
                 raise fault.error(context.words[runtime.DETAILS.number :])

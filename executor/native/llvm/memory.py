@@ -83,9 +83,15 @@ class Cell(NamedTuple):
         self.set(total)
         return total
 
-    def add_atomically(self, n: Operand) -> Reg:
-        """What it held before."""
-        return Reg(assign(f"atomicrmw add {self.pointer}, {alike(n)[0]} seq_cst"), self.dtype)
+    def atomically(self, operation: str, n: Operand) -> Reg:
+        """Apply "add" or "xchg", and give what it held before."""
+        instruction = f"atomicrmw {operation} {self.pointer}, {alike(n)[0]} seq_cst"
+        return Reg(assign(instruction), self.dtype)
+
+    def latest(self) -> Reg:
+        """What it holds, though another thread may be changing it."""
+        instruction = f"load atomic {spell(self.dtype)}, {self.pointer} seq_cst, align 8"
+        return Reg(assign(instruction), self.dtype)
 
 
 def variable(first: Reg) -> Cell:

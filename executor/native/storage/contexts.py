@@ -1,29 +1,41 @@
 """The contexts that calls run in. One that is idle keeps its memory for the next call."""
 
 import ctypes
+import os
 
 from executor.native.llvm.memory import Word
-from executor.native.storage import runtime
+from executor.native.storage import runtime, threads
 
 _KEPT_BYTES = 1 << 30
 
 
+_calloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
+    ("calloc", ctypes.CDLL(None))
+)
+
+
 class Context:
     def __init__(self) -> None:
-        self.words = (ctypes.c_int64 * runtime.CONTEXT_WORDS)()
-        self.address = ctypes.addressof(self.words)
+        # It is never freed: a helper thread may still look at it while Python shuts down.
+        self.address: int = _calloc(runtime.CONTEXT_WORDS, 8)
+        self.words = (ctypes.c_int64 * runtime.CONTEXT_WORDS).from_address(self.address)
         self.kept: list[object] = []
         self.helpers: list[Context] = []
         self.words[runtime.REFERENCES.number] = 1 << 60
         self.words[runtime.KEPT.number] = id(self.kept)
 
-    def hire(self, threads: int) -> None:
+    def hire(self, count: int, least_work: int) -> None:
         """Provide a context for each thread that the next call may use."""
-        if len(self.helpers) < threads:
-            self.helpers += [Context() for _ in range(threads - len(self.helpers))]
-            self._addresses = (ctypes.c_void_p * threads)(*(x.address for x in self.helpers))
-            self.words[runtime.HELPERS.number] = ctypes.addressof(self._addresses)
-        self.words[runtime.THREADS.number] = threads
+        if len(self.helpers) < count:
+            for number in range(len(self.helpers), count):
+                self.helpers.append(helper := Context())
+                helper.words[threads.NUMBER.number] = number
+                helper.words[threads.LEADER.number] = self.address
+            self._addresses = (ctypes.c_void_p * count)(*(x.address for x in self.helpers))
+            self.words[threads.HELPERS.number] = ctypes.addressof(self._addresses)
+        self.words[threads.THREADS.number] = count
+        self.words[threads.LEAST_WORK.number] = least_work
+        self.words[threads.DEMAND.number] = 0
 
     @property
     def held(self) -> int:
@@ -45,6 +57,10 @@ class Context:
 
 _ALL: list[Context] = []
 _IDLE: list[Context] = []
+
+# A child has none of the threads that these contexts count on.
+os.register_at_fork(after_in_child=_ALL.clear)
+os.register_at_fork(after_in_child=_IDLE.clear)
 
 
 def acquire() -> Context:

@@ -15,7 +15,7 @@ def measure(what: Hashable, amount: Callable[[], Reg | int]) -> None:
     meters = module().meters
     if meters is not None:
         counter = meters.setdefault((module().op, what), ctypes.c_int64())
-        Cell(constant(ctypes.addressof(counter), POINTER), INT64).add_atomically(amount())
+        Cell(constant(ctypes.addressof(counter), POINTER), INT64).atomically("add", amount())
 
 
 def start_clock() -> None:

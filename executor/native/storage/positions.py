@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from attrs import frozen
 
-from executor.native.llvm.flow import counting
+from executor.native.llvm.flow import counting, when
 from executor.native.llvm.registers import Reg, constant, select, vector
 from executor.native.storage.faults import poll, spend
 from pir.ir.types import BOOL, INT64
@@ -83,7 +83,7 @@ def last_long_axis(shape: Sequence[Reg]) -> int | None:
 
 
 class Share(NamedTuple):
-    """The part of a sweep that one task takes: `length` places along `axis`, or up to its end."""
+    """The part of a sweep that one task takes: `length` places along a static axis."""
 
     axis: int
     start: Reg
@@ -146,14 +146,14 @@ class Sweep:
         return not is_short and not (product(self.shape) < 1 << 24).known
 
     def _along(self, axis: int) -> Iterator[Position]:
-        start, stop = constant(0), self.shape[axis]
+        stop = self.shape[axis]
         lanes, edge = (self.lanes, self.edge) if axis == self.axis else (1, 0)
         if self.share and self.share.axis == axis:
-            start, end = self.share.start, self.share.start + self.share.length
-            stop = select(end < stop, end, stop)
+            yield from _shared(self.share, stop.known or 0, lanes)
+            return
         if stop.known is None or (lanes > 1 and self.scalar.known != 0):
-            whole = select(self.scalar, start, stop // lanes * lanes) if lanes > 1 else start
-            yield from _runs(counting(start, whole, lanes), lanes)
+            whole = select(self.scalar, 0, stop // lanes * lanes) if lanes > 1 else constant(0)
+            yield from _runs(counting(0, whole, lanes), lanes)
             yield from _runs(counting(whole, stop), 1)
             return
         n = stop.known
@@ -164,6 +164,14 @@ class Sweep:
             yield from _runs(counting(looped[0], looped[-1] + 1, lanes), lanes)
             starts = starts[edge + len(looped) :]
         yield from (Position.run(constant(i), min(lanes, n - i)) for i in starts)
+
+
+def _shared(share: Share, size: int, lanes: int) -> Iterator[Position]:
+    end, whole = share.start + share.length, size // lanes * lanes
+    yield from _runs(counting(share.start, select(end < whole, end, whole), lanes), lanes)
+    if whole < size:
+        with when(end >= size):
+            yield Position.run(constant(whole), size - whole)
 
 
 def _runs(starts: Iterable[Reg], lanes: int) -> Iterator[Position]:

@@ -36,9 +36,10 @@ HEADER_BYTES = 64
 
 # A context starts with the header of an empty block that is never freed. That block stands as
 # the owner of memory that is someone else's, and as the storage of an empty list.
-FAULT, TRIP, PROGRESS, HELD, LIMIT, THREADS, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 16))
-KEPT, HELPERS, BATCH, _BLOCKS = (Word(n, POINTER) for n in range(16, 20))
-DETAILS, _FREE = Word(24), Word(160, POINTER)
+FAULT, TRIP, PROGRESS, HELD, LIMIT, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 15))
+KEPT, _BLOCKS = Word(15, POINTER), Word(16, POINTER)
+CREW_WORDS = range(24, 56)
+DETAILS, _FREE = Word(56), Word(192, POINTER)
 _SIZE_CLASSES = 256
 CONTEXT_WORDS = _FREE.number + _SIZE_CLASSES
 
@@ -237,6 +238,10 @@ def nanoseconds() -> Reg:
     return Word(0)(now).get() * 10**9 + Word(1)(now).get()
 
 
+def _take_a_breath() -> None:
+    pass
+
+
 @routine(BOOL)
 def poll() -> Reg:
     """Whether to stop, as when a signal's handler has raised. It seldom takes the GIL."""
@@ -247,6 +252,8 @@ def poll() -> Reg:
         leave(constant(False, BOOL))
     _NEXT_POLL(CONTEXT).set(now + _POLL_NANOSECONDS)
     state = python("PyGILState_Ensure", INT32)
-    has_raised = python("PyErr_CheckSignals", INT32) != 0
+    # Running any Python delivers signals, and the exceptions that one thread sends to another.
+    nothing = python("PyObject_CallNoArgs", POINTER, constant(id(_take_a_breath), POINTER))
+    python("Py_DecRef", None, nothing)
     python("PyGILState_Release", None, state)
-    return has_raised
+    return nothing == NULL

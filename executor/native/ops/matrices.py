@@ -1,0 +1,176 @@
+"""The product of two matrices, in loops that keep a block of the result in registers."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from executor.native.llvm.flow import counting
+from executor.native.llvm.memory import local, variable
+from executor.native.llvm.registers import (
+    FLOAT32,
+    Reg,
+    constant,
+    fold_lanes,
+    joined,
+    multiply_add,
+    select,
+    splat,
+)
+from executor.native.ops.arithmetic import add, multiply, narrowed
+from executor.native.storage import half
+from executor.native.storage.faults import spend
+from executor.native.storage.positions import Position, Share, Sweep
+from executor.native.storage.tensors import SMALL, Buffer, lanes_for
+from executor.native.storage.threads import WORTH_SHARING, in_parallel
+from pir.ir.types import FLOAT64
+
+_PANEL_DEPTH = 256
+"""How many rows of a panel fit the nearest cache with room to spare."""
+_STREAMED_ROWS = 16
+"""How many rows of a matrix that no cache holds can be prefetched side by side."""
+_CACHED_BYTES = 1 << 18
+
+
+def is_static(x: Buffer) -> bool:
+    return all(n.known is not None for n in (*x.shape, *x.strides))
+
+
+def _transposed(x: Buffer) -> Buffer:
+    return Buffer(x.dtype, x.shape[::-1], x.data, None, x.strides[::-1])
+
+
+def _is_dense(x: Buffer, axis: int) -> bool:
+    return x.strides[axis].known == 1 and x.shape[axis].known != 1
+
+
+def _is_worth_packing(a: Buffer, b: Buffer) -> bool:
+    (m, _), (k, n) = ([size.known or 0 for size in x.shape] for x in (a, b))
+    return is_static(a) and is_static(b) and m >= 16 and k >= 8 and n >= lanes_for(b.dtype)
+
+
+def multiply_matrices(a: Buffer, b: Buffer, c: Buffer) -> Sequence[Reg]:
+    """`c = a @ b`. It returns nothing, as a side of a branch may."""
+    by_rows = _is_dense(b, 1) or _is_worth_packing(a, b)
+    if not by_rows and (_is_dense(a, 0) or a.shape[0].known == 1):
+        a, b, c = _transposed(b), _transposed(a), _transposed(c)
+        by_rows = _is_dense(b, 1)
+    (m, k), n = a.shape, b.shape[1]
+    height, width = _block(m, n, lanes_for(c.dtype)) if by_rows else (min(m.known or 4, 4), 1)
+    work = m * k * n if (m * n).known is None else k * (m * n + 8 * (m + n)) // 3
+    loops = _by_rows if by_rows else _by_dots
+    if not is_static(a) or not is_static(b) or (work < WORTH_SHARING).known:
+        loops(a, b, c, Sweep([m, n], 0, height), Sweep([m, n], 1, width))
+    else:
+        _in_parallel(loops, (a, b, c), height, width, work)
+    return ()
+
+
+def _block(m: Reg, n: Reg, lanes: int) -> tuple[int, int]:
+    """The rows and columns of a block whose sums leave a few of 16 registers free."""
+    height = 4 if m.known in (None, 8) else min(m.known or 1, 6)
+    vectors = {1: 8, 2: 4, 3: 3}.get(height, 2) if n.known is not None else 1
+    return height, vectors * lanes
+
+
+def _in_parallel(
+    loops: Callable[..., None], matrices: Sequence[Buffer], height: int, width: int, work: Reg
+) -> None:
+    shape = matrices[-1].shape
+    m, n = (size.known or 0 for size in shape)
+    # A single row is shared in long runs, which is how its matrix lies in memory.
+    axis, length = (
+        (1, width * max(1, n // width // 4 * (m == 1))) if n >= 4 * width else (0, 8 * height)
+    )
+    count = (shape[axis] + (length - 1)) // length
+
+    def enter(*pointers: Reg) -> Callable[[Reg], None]:
+        pairs = zip(matrices, pointers, strict=True)
+        own = [Buffer(x.dtype, x.shape, data, None, x.strides) for x, data in pairs]
+
+        def task(i: Reg) -> None:
+            spend(work // count)
+            share = Share(axis, i * length, length)
+            loops(*own, Sweep(shape, 0, height, share=share), Sweep(shape, 1, width, share=share))
+
+        return task
+
+    in_parallel(count, work, [x.data for x in matrices], enter)
+
+
+def _accumulated(total: Reg, x: Reg, y: Reg) -> Reg:
+    return multiply_add(x, y, total) if x.dtype.kind == "f" else add(total, multiply(x, y))
+
+
+def _row_blocks(rows: Sweep) -> Iterator[list[Position]]:
+    for block, _ in rows.over([0]):
+        yield [Position(block.start + i) for i in range(block.lanes)]
+
+
+def _steps(start: Reg, stop: Reg, is_tiny: bool) -> Iterator[Position]:
+    if is_tiny:
+        return (Position(constant(i)) for i in range(stop.known or 0))
+    return map(Position, counting(start, stop))
+
+
+def _is_tiny(a: Buffer, b: Buffer) -> bool:
+    return all(x.size.known is not None and x.size.known <= SMALL for x in (a, b))
+
+
+def _spans(k: Reg, depth: int | None) -> Iterator[tuple[Reg, Reg]]:
+    if depth is None or (k <= depth).known:
+        yield constant(0), k
+        return
+    for start in counting(0, k, depth):
+        yield start, select(start + depth < k, start + depth, k)
+
+
+def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> None:
+    """Multiples of rows of `b` are added to the block. A panel that many blocks read is packed."""
+    k, dtype = a.shape[1], half.in_registers(c.dtype)
+    can_resume = c.dtype in (FLOAT32, FLOAT64) and is_static(b)
+    is_packed = can_resume and _is_worth_packing(a, b)
+    is_streamed = can_resume and (b.bytes > _CACHED_BYTES).known and (a.shape[0] < 4).known
+    depth = _PANEL_DEPTH if is_packed else _STREAMED_ROWS if is_streamed else None
+    room = local(dtype, min(k.known or 0, _PANEL_DEPTH) * across.lanes) if is_packed else None
+    for start, stop in _spans(k, depth):
+        for _, columns in across.over([1]):
+            panel, place, first = b, columns, constant(0)
+            if room is not None:
+                panel = Buffer(dtype, [k, constant(across.lanes)], room, None)
+                place, first = Position.run(constant(0), columns.lanes), start
+                for step in _steps(start, stop, False):
+                    panel.put([step + -first, place], b.at([step, columns]))
+            for rows in _row_blocks(down):
+                zero = constant(0, dtype, columns.lanes)
+                totals = [
+                    variable(
+                        zero if start.known == 0 else select(start == 0, zero, c.at([row, columns]))
+                    )
+                    for row in rows
+                ]
+                for step in _steps(start, stop, _is_tiny(a, b)):
+                    y = panel.at([step + -first, place])
+                    for row, total in zip(rows, totals, strict=True):
+                        total.set(_accumulated(total.get(), a.at([row, step]), y))
+                for row, total in zip(rows, totals, strict=True):
+                    c.put([row, columns], narrowed(total.get(), c.dtype))
+
+
+def _by_dots(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> None:
+    """Several rows of `a` at once meet one column of `b`, a vector of terms at a time."""
+    k, dtype = a.shape[1], half.in_registers(c.dtype)
+    lanes = lanes_for(c.dtype) * (min(4, 8 // down.lanes) if k.known else 1)
+    lanes = min(lanes, k.known or lanes)
+    for rows in _row_blocks(down):
+        for _, column in across.over([1]):
+            totals = [variable(constant(0, dtype, lanes)) for _ in rows]
+            for (terms,) in Sweep([k], 0, lanes):
+                y = _padded(b.at([terms, column]), terms.lanes, lanes)
+                for row, total in zip(rows, totals, strict=True):
+                    x = _padded(a.at([row, terms]), terms.lanes, lanes)
+                    total.set(_accumulated(total.get(), x, y))
+            for row, total in zip(rows, totals, strict=True):
+                c.put([row, column], narrowed(fold_lanes(total.get(), add), c.dtype))
+
+
+def _padded(x: Reg, lanes: int, wanted: int) -> Reg:
+    x = splat(x, lanes)
+    return x if lanes == wanted else joined(x, constant(0, x.dtype, wanted - lanes))
