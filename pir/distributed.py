@@ -5,9 +5,11 @@ Ranks are threads of this process, or the processes that `mpiexec` started.
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pir.dialects.dist.layouts import Box, Mesh, read_layout
+from attrs import frozen
+
+from pir.dialects.dist.layouts import Box, Layout, Mesh, read_layout
 from pir.errors import InputError
 from pir.frontend import trees
 from pir.frontend.arrays import as_input
@@ -18,12 +20,13 @@ from pir.ir.types import TensorType, tensor_type
 from pir.providers import provider
 from pir.sharding import launch
 from pir.sharding.locating import located
-from pir.sharding.plans import Plan, Sharding
+
+if TYPE_CHECKING:
+    from pir.sharding.plans import Plan
 
 __all__ = [
     "DistTensor",  # noqa: F822
     "Mesh",
-    "Plan",
     "from_shards",
     "plan",
     "process_count",
@@ -91,9 +94,10 @@ def from_shards(
     )
 
 
+@frozen
 class _Spec:
-    def __init__(self, sharding: Sharding) -> None:
-        self.sharding = sharding
+    type: TensorType
+    layout: Layout
 
 
 @located
@@ -102,22 +106,22 @@ def spec(
 ) -> Any:
     """Stands for a `DistTensor` in `plan`. It has no data, and needs no ranks."""
     type = tensor_type(shape, dtype)
-    return _Spec(Sharding(type, read_layout(type.shape, mesh, dims_mapping)))
-
-
-def _sharding(x: Any) -> Sharding:
-    if isinstance(x, _Spec):
-        return x.sharding
-    found: Sharding = provider("distributed").sharding_of(as_input(x))
-    return found
+    return _Spec(type, read_layout(type.shape, mesh, dims_mapping))
 
 
 @located
-def plan(function: Callable[..., Any], *args: Any) -> Plan:
+def plan(function: Callable[..., Any], *args: Any) -> "Plan":
     """How a function would run on these arguments: `DistTensor`s, `spec`s and plain arrays."""
+    from pir.sharding.plans import Plan, Sharding
+
+    def sharding(x: Any) -> Any:
+        if isinstance(x, _Spec):
+            return Sharding(x.type, x.layout)
+        return provider("distributed").sharding_of(as_input(x))
+
     check_callable(function)
     leaves, structure = trees.flatten(args)
-    given = [_sharding(leaf) for leaf in leaves]
+    given = [sharding(leaf) for leaf in leaves]
     arguments = []
     for leaf, (type, _) in zip(leaves, given, strict=True):
         if not isinstance(type, TensorType):
@@ -126,7 +130,7 @@ def plan(function: Callable[..., Any], *args: Any) -> Plan:
     parameters = zip(structure.children(), trees.parameter_names(function, len(args)), strict=True)
     names = [name for child, root in parameters for name in trees.leaf_names(child, root)]
     staged = stage(lambda *xs: jit(function)(*trees.unflatten(structure, xs)), arguments, names)
-    given += map(_sharding, staged.hidden)
+    given += map(sharding, staged.hidden)
     return Plan(staged.program, dict(zip(staged.program.inputs, given, strict=True)))
 
 

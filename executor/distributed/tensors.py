@@ -211,6 +211,16 @@ class DistTensor(Sharded, Operators):
             return NotImplemented  # type: ignore[no-any-return]
         return cast(Self, _apply(name, *operands))
 
+    def __divmod__(self, other: Any) -> tuple[Self, Self]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
+        return other // self, other % self
+
+    def __deepcopy__(self, memo: Any) -> "DistTensor":
+        shards = {rank: self._device.copy(x) for rank, x in self._shards.items()}
+        return DistTensor(self._type, self._layout, shards, self._device)
+
     def __getitem__(self, key: Any) -> Any:
         return provider("numpy")._methods.getitem(self, key)
 

@@ -1,5 +1,6 @@
 """Ranks as threads of this process. Native code and NumPy release the GIL, so they overlap."""
 
+import ctypes
 import sys
 from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
@@ -10,9 +11,10 @@ from executor.distributed.transport import Parcel, Rank, Status, T
 from executor.kernels.device import Device
 from pir.dialects.dist.layouts import Mesh
 
-_POLL = 0.05
+_POLL = 0.01
+"""Seconds for each rank of the call between two looks at the others, which all need the GIL."""
 _PATIENCE = 1.0
-"""Seconds for the other ranks to notice that one has failed. One in a long loop is left behind."""
+"""Seconds for the other ranks to notice that one has failed. Then they are interrupted."""
 
 
 class _Team:
@@ -41,7 +43,7 @@ class _Thread(Rank):
         while not self.team.failures:
             theirs = self.team.ranks[peer].status
             try:
-                theirs, array = queue.get(timeout=_POLL)
+                theirs, array = queue.get(timeout=_POLL * len(self.team.ranks))
             except Empty:
                 if not self.status.contradicts(theirs):
                     continue
@@ -50,6 +52,14 @@ class _Thread(Rank):
                     return array
             raise self.disagreement(peer, theirs.doing)
         raise self.disagreement(peer, "a failure")  # it comes second, so nobody sees it
+
+
+def _interrupt(thread: Thread) -> None:
+    """A loop that exchanges nothing would not notice otherwise. SystemExit ends it quietly."""
+    if thread.ident is not None and thread.is_alive():
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
+        )
 
 
 class Threads:
@@ -77,13 +87,16 @@ class Threads:
             rank.status = Status((sys.maxsize, 0), 0, f"the end of {doing}")
             ended.put(None)
 
+        threads = [Thread(target=run, args=[rank], daemon=True) for rank in team.ranks.values()]
         try:
-            for number, rank in team.ranks.items():
-                Thread(target=run, args=[rank], name=f"rank {number}", daemon=True).start()
-            for _ in ranks:
+            for thread in threads:
+                thread.start()
+            for _ in threads:
                 ended.get(timeout=_PATIENCE if team.failures else None)
         except BaseException as error:  # Ctrl-C, or the patience has run out
             team.failures.append(error)
+            for thread in threads:
+                _interrupt(thread)
         if team.failures:
             raise team.failures[0]
         return {number: results[number] for number in ranks}

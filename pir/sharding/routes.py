@@ -37,12 +37,12 @@ class Overlap(NamedTuple):
 
 def _grid(mesh: Mesh) -> Array:
     """The coordinates of each rank: a row for each mesh dim."""
-    return np.indices(mesh.shape, np.int32).reshape(mesh.ndim, -1)
+    return np.indices(mesh.shape).reshape(mesh.ndim, -1)
 
 
 def bounds(shape: Shape, layout: Layout) -> tuple[Array, Array]:
     """Where each rank's shard starts and ends: a row for each dim of the tensor."""
-    grid = _grid(layout.mesh).astype(np.int64)
+    grid = _grid(layout.mesh)
     ends = np.zeros((2, len(shape), layout.mesh.size), np.int64)
     for axis, (size, m) in enumerate(zip(shape, layout.dims_mapping, strict=True)):
         parts, part = (1, 0) if m == WHOLE else (layout.mesh.shape[m], grid[m])
@@ -97,50 +97,64 @@ class Transfer:
             return "all-gather"
         return "all-to-all" if len(moved) == 1 else "slice boxing"
 
-    def _pairs(self, senders: Array, receivers: Array) -> tuple[Array, Array, Array, Array]:
-        """Which of these positions in the two meshes share elements, and in what boxes."""
-        source, target = self.source, self.target
-        # A rank's home is where it is in the source mesh. Guests are spread over the replicas.
-        position = {rank: i for i, rank in enumerate(source.mesh.ranks)}
-        homes = [position.get(rank, i % len(position)) for i, rank in enumerate(target.mesh.ranks)]
-        grid = _grid(source.mesh)
-        stays = [*source.copies, *(target.partial if self.is_within_mesh else ())]
-        lone = [m for m in self.padded if not (self.is_within_mesh and m in source.cuts)]
-        receivers = receivers[_grid(target.mesh)[lone].sum(axis=0)[receivers] == 0]
-        meet = np.ones((len(senders), len(receivers)), bool)
-        for m in stays:
-            meet &= grid[m, senders, None] == grid[m, homes][receivers]
-        (starts, ends), (firsts, lasts) = bounds(self.shape, source), bounds(self.shape, target)
-        for start, end, first, last in zip(starts, ends, firsts, lasts, strict=True):
-            start, end = start[senders, None], end[senders, None]
-            first, last = first[receivers], last[receivers]
-            meet &= (start < last) & (first < end) & (start < end) & (first < last)
-        i, j = np.nonzero(meet)
-        i, j = senders[i], receivers[j]
-        low = np.maximum(starts.take(i, 1), firsts.take(j, 1))
-        return i, j, low, np.minimum(ends.take(i, 1), lasts.take(j, 1))
+    @property
+    def _fixed(self) -> Dims:
+        """The dims of the source mesh along which nothing travels."""
+        return *self.source.copies, *(self.target.partial if self.is_within_mesh else ())
+
+    def _wanting(self) -> Array:
+        """Which ranks of the target mesh get anything. Of replicas made partial, the first does."""
+        cuts = self.source.cuts if self.is_within_mesh else ()
+        lone = [m for m in self.padded if m not in cuts]
+        return np.asarray(_grid(self.target.mesh)[lone].sum(axis=0) == 0)
 
     def overlaps(self, rank: int, is_sender: bool) -> list[Overlap]:
         """What a rank sends, or receives, in the order of its peers. One may be the rank itself."""
-        own, other = (self.source, self.target) if is_sender else (self.target, self.source)
+        source, target = self.source, self.target
+        own, other = (source, target) if is_sender else (target, source)
         if rank not in own.mesh:
             return []
-        sides = np.array([own.mesh.ranks.index(rank)]), np.arange(other.mesh.size)
-        i, j, low, high = self._pairs(*(sides if is_sender else sides[::-1]))
-        corner = bounds(self.shape, own)[0][:, sides[0]]
-        peers, starts, ends = j if is_sender else i, (low - corner).T, (high - corner).T
+        here, all_there = [own.mesh.ranks.index(rank)], slice(None)
+        i, j = (here, all_there) if is_sender else (all_there, here)
+        # Of several replicas a rank takes the one in line with it. Guests are spread over them.
+        position = {member: n for n, member in enumerate(source.mesh.ranks)}
+        homes = [position.get(x, n % len(position)) for n, x in enumerate(target.mesh.ranks)]
+        grid = _grid(source.mesh)[list(self._fixed)]
+        (starts, ends), (firsts, lasts) = bounds(self.shape, source), bounds(self.shape, target)
+        low, high = np.maximum(starts[:, i], firsts[:, j]), np.minimum(ends[:, i], lasts[:, j])
+        meet = (
+            (grid[:, i] == grid[:, homes][:, j]).all(0) & (low < high).all(0) & self._wanting()[j]
+        )
+        corner = (starts if is_sender else firsts)[:, here]
+        low, high = (low - corner).T.tolist(), (high - corner).T.tolist()
         return [
-            Overlap(other.mesh.ranks[peer], tuple(map(slice, start, end)))
-            for peer, start, end in zip(peers, starts.tolist(), ends.tolist(), strict=True)
+            Overlap(other.mesh.ranks[peer], tuple(map(slice, low[peer], high[peer])))
+            for peer in np.flatnonzero(meet)
         ]
 
     @cached_property
     def sent(self) -> Sent:
-        senders, receivers = np.array(self.source.mesh.ranks), np.array(self.target.mesh.ranks)
-        i, j, low, high = self._pairs(np.arange(len(senders)), np.arange(len(receivers)))
-        leaves = senders[i] != receivers[j]
-        weights = (np.prod(high - low, axis=0) * leaves, leaves)
-        return Sent(*(np.bincount(i, w, len(senders)).astype(np.int64) for w in weights))
+        """Within one mesh. It is counted dim by dim, so the pairs of ranks need not be listed."""
+        assert self.is_within_mesh
+        sizes, target = self.source.mesh.shape, self.target
+        (starts, ends), (firsts, lasts) = (
+            bounds(self.shape, self.source),
+            bounds(self.shape, target),
+        )
+        kept = np.maximum(np.minimum(ends, lasts) - np.maximum(starts, firsts), 0)
+        copies = math.prod(sizes[m] for m in target.copies if m not in self._fixed)
+        elements = messages = self._wanting() * copies
+        for axis, m in enumerate(target.dims_mapping):
+            start, end = starts[axis], ends[axis]
+            if m == WHOLE or m in self._fixed:
+                length, peers = kept[axis], 1
+            else:
+                edges = edge(self.shape[axis], sizes[m], np.arange(sizes[m] + 1))
+                length = end - start
+                peers = edges.searchsorted(end) - edges.searchsorted(start, "right") + 1
+            elements, messages = elements * length, messages * peers * (length > 0)
+        own = kept.prod(axis=0) * self._wanting()
+        return Sent(elements - own, messages - (own > 0))
 
 
 def parent(position: int) -> int:
@@ -153,6 +167,7 @@ def children(position: int, size: int) -> list[int]:
     return [child for child in below if child < size and parent(child) == position]
 
 
+@lru_cache(maxsize=64)
 def fan_out(size: int) -> Array:
     """How many children each position in a tree has."""
     return np.array([len(children(position, size)) for position in range(size)])

@@ -107,7 +107,7 @@ _BY_NAME: dict[str, _Rule] = {
     "pixel_shuffle": lambda op: _batched(op, 3),
     "windows": lambda op: _batched(op, len(op.attributes["window"])),
     "overlap_add": lambda op: _batched(op, 2 * len(op.attributes["window"])),
-    **dict.fromkeys(["broadcast_to", "arange", "eye", "stop_gradient"], _elementwise),
+    **dict.fromkeys(["broadcast_to", "arange", "eye", "stop_gradient", "cf.give_up"], _elementwise),
     **dict.fromkeys(["roll", "concat"], _shifting),
     **dict.fromkeys(["index", "index_set", "index_add"], _subscripted),
     **dict.fromkeys(["cumulative_sum", "cumulative_prod", "argsort"], _along_axis),

@@ -1,5 +1,7 @@
 """Layouts through loops, branches, stacks and pins, and what the plan says of them."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -187,6 +189,20 @@ def test_a_fault_on_one_rank_is_raised_and_leaves_nothing_behind(engine):
     with pytest.raises(IndexError, match="index 7"):
         f(np.ones(3), pir.shard([0, 1, 7], Mesh(3), [0]))
     assert float(f(np.ones(3), pir.shard([0, 1, 2], Mesh(3), [0]))) == 3
+
+
+def test_a_fault_stops_a_rank_that_would_never_end():
+    def f(ids):
+        return pir.while_loop(
+            lambda s: s[0] >= 0, lambda s: (s[0] + 1, xp.arange(3)[s[1]]), (0, ids)
+        )
+
+    before = set(threading.enumerate())
+    with pytest.raises(IndexError, match="index 70"):
+        pir.jit(f, engine="interpreter")(pir.shard([0, 70], Mesh(2), [0]))
+    for thread in set(threading.enumerate()) - before:
+        thread.join(30)
+        assert not thread.is_alive()
 
 
 def test_ranks_that_take_other_trips_are_an_error():

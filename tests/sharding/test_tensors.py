@@ -23,7 +23,7 @@ def test_it_is_used_like_the_whole_array(caplog):
         lambda x: np.sin(x).sum(0),
         lambda x: np.concatenate([x, -x]).astype("float32"),
         lambda x: xp.asarray(x).at[1:, 2].add(1.0)[x[:, 0] > 9],
-        lambda x: pir.grad(lambda y: xp.sum(y * x * y))(x),
+        lambda x: pir.grad(lambda z: xp.sum(z * x * z))(x),
         lambda x: pir.jit(lambda k: k * x, engine="interpreter")(2.0),
     ):
         y = f(x)
