@@ -5,6 +5,7 @@ result is one basis of many (the columns that `full` adds), the derivative is th
 which does not turn within its own span: right for any function that does not depend on the choice.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -115,10 +116,16 @@ def QR(op: Operation) -> Sequence[Type]:
 
 
 def _outside(basis: Value, g: Value, s: Value) -> Value:
-    """The part of `g` that the basis does not span, over `s`. A square basis leaves none."""
+    """The part of `g` that the basis does not span, over `s`. A square basis leaves none.
+
+    The vector of a zero singular value is one of many, and does not turn among them.
+    """
     rows, columns = dims(basis)[-2:]
     is_tall = basis.builder.value(rows > columns)
-    return scale(where(is_tall, g - basis @ (transpose(basis) @ g), 0), 1 / s[..., None, :])
+    return scale(
+        where(is_tall, g - basis @ (transpose(basis) @ g), 0),
+        (1 / where(s == 0, math.inf, s))[..., None, :],
+    )
 
 
 def _svd_vjp(op: Operation, by_u: Any, by_s: Value | None, by_vh: Any) -> Sequence[Cotangent]:
