@@ -11,7 +11,7 @@ from pir.capture.regions import Place, Region, Surroundings
 from pir.capture.reports import is_the_programs, record_raise
 from pir.capture.values import Lost, refuse
 from pir.errors import DomainError
-from pir.frontend.knowledge import known
+from pir.frontend.knowledge import demand, known
 from pir.frontend.tracing import Tracer, active_trace
 from pir.ir.types import BOOL
 from pir.location import caller
@@ -46,18 +46,26 @@ def negation(x: bool | Tracer) -> bool | Tracer:
 def choose(
     condition: bool | Tracer, then: Block, otherwise: Block, dead: Sequence[str] = ()
 ) -> Any:
-    if isinstance(condition, Tracer) and (depth := _OPEN.get().count(then.__code__)):
-        if (value := known(condition)) is not None:
-            condition = value
-        elif depth > _DEEPEST_RECURSION:
-            refuse("the depth of this recursion depends on the data; write it as a loop")
     if not isinstance(condition, Tracer):
         return then() if condition else otherwise()
+    depth = _OPEN.get().count(then.__code__)
+    if depth > _DEEPEST_RECURSION:
+        refuse("the depth of this recursion depends on the data; write it as a loop")
     token = _OPEN.set((*_OPEN.get(), then.__code__))
     try:
+        if depth and (value := known(condition)) is not None:
+            return then() if value else otherwise()
         return branch(condition, then, otherwise, dead)
     finally:
         _OPEN.reset(token)
+
+
+def decided(condition: bool | Tracer, why: str) -> bool:
+    """A condition in a function whose blocks are left to Python."""
+    if not isinstance(condition, Tracer):
+        return condition
+    remedy = f"it cannot be captured, since the function {why}; move it into a function of its own"
+    return bool(demand(condition, "this condition", remedy))
 
 
 def both(first: Any, second: Block) -> Any:
@@ -98,47 +106,73 @@ def branch(
 
     With `blocks`, `then` runs those as the trips of a loop, and wins where the types conflict.
     """
-    builder = active_trace().builder
+    try:
+        sides = _trace_sides(then, otherwise, dead, blocks)
+        joined = None if sides[-1].raises else _Join(sides, prefers_first=bool(blocks))
+        value = known(condition) if joined and joined.is_lossy else None
+    except Exception:
+        # If the condition depends on no data, one side is enough, and the fault may be in the other.
+        if (value := known(condition)) is None:
+            raise
+    if value is not None:
+        return then() if value else otherwise()
+    if joined:
+        return joined.record(condition)
+    bodies: list[Any] = [sides[-1].region.finish([]), list]
+    active_trace().builder.branch(condition.value, *bodies[:: 1 if len(sides) == 1 else -1])
+    return otherwise() if len(sides) == 1 else then()  # the only way that the program goes on
+
+
+def _trace_sides(
+    then: Block, otherwise: Block, dead: Sequence[str], blocks: Sequence[Any]
+) -> list[_Side]:
+    """Both sides; or as far as the first that is sure to raise."""
     while True:
         surroundings, sides = Surroundings([then, otherwise, *blocks], dead), []
-        for block, other in ((then, otherwise), (otherwise, then)):
-            sides.append(side := _Side(surroundings, block))
-            if side.raises:  # then the program goes on only by the other side
-                bodies: list[Any] = [side.region.finish([]), list]
-                builder.branch(condition.value, *bodies[:: 1 if block is then else -1])
-                return other()
+        for block in (then, otherwise):
+            sides.append(_Side(surroundings, block))
+            if sides[-1].raises:
+                return sides
         if not any(side.lists for side in sides):
-            return _merge(condition, sides, prefers_first=bool(blocks))
+            return sides
         regions.trace_lists([*sides[0].lists, *sides[1].lists])
 
 
-def _merge(condition: Tracer, sides: Sequence[_Side], prefers_first: bool) -> Any:
-    places = list(dict.fromkeys(place for side in sides for place in side.places))
-    names = ["this expression", *map(str, places)]
-    first, second = described = [side.describe(places) for side in sides]
-    shapes = list(map(forms.join, first, second, names))
-    for i, form in enumerate(shapes):
-        if prefers_first and forms.is_lost(form) and not forms.is_lost(first[i]):
-            lost = Lost(forms.reason(form))
-            second[i] = forms.as_option(forms.Fixed(lost), lost)
-            shapes[i] = forms.join(first[i], second[i], names[i])
-    slots = [regions.slots_of(shapes, given) for given in described]
-    links = []
-    for side, filled in zip(sides, slots, strict=True):
-        with side.region.recording():
-            links.append(regions.relations(filled, side.region))
-    aliases, outputs, changed = regions.aliases_of({}, *links), [], []
-    for side, filled, own in zip(sides, slots, links, strict=True):
-        with side.region.running():
-            outputs.append(regions.lowered(filled, aliases, own))
-            changed += side.region.changed()
-    cells = [c for c in dict.fromkeys(changed) if all(c not in s.region.spoiled for s in sides)]
-    copies = [
-        side.region.finish([*map(side.region.read, cells), *values])
-        for side, values in zip(sides, outputs, strict=True)
-    ]
-    results = active_trace().builder.branch(condition.value, *copies)
-    regions.commit([side.region for side in sides], cells, results[: len(cells)])
-    result, *values = regions.rebuilt(shapes, aliases, results[len(cells) :])
-    regions.assign(places, values)
-    return result
+class _Join:
+    """Where two sides meet. The value that they return comes before those of the places."""
+
+    def __init__(self, sides: Sequence[_Side], prefers_first: bool) -> None:
+        self._sides = sides
+        self._places = list(dict.fromkeys(place for side in sides for place in side.places))
+        names = ["this expression", *map(str, self._places)]
+        first, second = self._described = [side.describe(self._places) for side in sides]
+        self._shapes = list(map(forms.join, first, second, names))
+        self.is_lossy = any(map(forms.is_lost, self._shapes))
+        for i, form in enumerate(self._shapes):
+            if prefers_first and forms.is_lost(form) and not forms.is_lost(first[i]):
+                lost = Lost(forms.reason(form))
+                second[i] = forms.as_option(forms.Fixed(lost), lost)
+                self._shapes[i] = forms.join(first[i], second[i], names[i])
+
+    def record(self, condition: Tracer) -> Any:
+        parts = [side.region for side in self._sides]
+        slots = [regions.slots_of(self._shapes, given) for given in self._described]
+        links = []
+        for region, filled in zip(parts, slots, strict=True):
+            with region.recording():
+                links.append(regions.relations(filled, region))
+        aliases, outputs, changed = regions.aliases_of({}, *links), [], []
+        for region, filled, own in zip(parts, slots, links, strict=True):
+            with region.running():
+                outputs.append(regions.lowered(filled, aliases, own))
+                changed += region.changed()
+        cells = [c for c in dict.fromkeys(changed) if all(c not in x.spoiled for x in parts)]
+        bodies = [
+            region.finish([*map(region.read, cells), *values])
+            for region, values in zip(parts, outputs, strict=True)
+        ]
+        results = active_trace().builder.branch(condition.value, *bodies)
+        regions.commit(parts, cells, results[: len(cells)])
+        result, *values = regions.rebuilt(self._shapes, aliases, results[len(cells) :])
+        regions.assign(self._places, values)
+        return result

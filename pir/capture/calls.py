@@ -18,7 +18,7 @@ from pir.capture import source
 from pir.capture.expressions import RUNTIME
 from pir.capture.lists import TracedList
 from pir.capture.reports import check_repeatable, is_generator, print_
-from pir.capture.rewriting import obstacle, rewrite
+from pir.capture.rewriting import rewrite
 from pir.capture.sequences import Indexed
 from pir.capture.standard import BUILTINS, JOINS, MATH
 from pir.capture.values import Uncertain, load, refuse, settled
@@ -48,10 +48,8 @@ def _rewritten(function: FunctionType) -> CodeType | str:
         except source.NoSourceError as error:
             known[code.co_filename] = str(error)
         else:
-            why = obstacle(found.tree)
             rewrite(found.tree)
-            made = source.compiled(found, code, [RUNTIME])
-            known[code.co_filename] = made.replace(co_consts=(*made.co_consts, why))
+            known[code.co_filename] = source.compiled(found, code, [RUNTIME])
     return known[code.co_filename]
 
 
@@ -64,14 +62,7 @@ def _run(function: FunctionType, args: Any, kwargs: Any) -> Any:
     closure = tuple(cells[name] for name in code.co_freevars)
     made = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
     made.__kwdefaults__ = function.__kwdefaults__
-    why = code.co_consts[-1]
-    token = UNCAPTURED.set(
-        why and f"the loops and branches of `{function.__name__}` are not captured: {why}"
-    )
-    try:
-        return made(*args, **kwargs)
-    finally:
-        UNCAPTURED.reset(token)
+    return made(*args, **kwargs)
 
 
 def _as_it_is(function: Any, args: Any, kwargs: Any, why: str) -> Any:

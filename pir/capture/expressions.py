@@ -179,7 +179,8 @@ class Expressions(ast.NodeTransformer):
 
 
 def _reads_frame(node: ast.Call) -> bool:
-    return isinstance(node.func, ast.Name) and node.func.id in _FRAME_READERS
+    called = node.func.id if isinstance(node.func, ast.Name) else None
+    return called in _FRAME_READERS or (called == "type" and len(node.args) == 3)
 
 
 def _through_call(node: ast.Call) -> ast.expr:

@@ -6,7 +6,7 @@ differ: the slots become results of a branch, or the state of a loop.
 
 import copy
 from collections.abc import Iterator, Sequence
-from types import SimpleNamespace
+from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 
 from pir.capture.values import NEVER, Lost, Uncertain, holder_of, is_traceable, watch
 from pir.dialects.tensor.promotion import Kind, common_dtype
-from pir.frontend.heap import MISSING, is_library, is_same
+from pir.frontend.heap import MISSING, is_record, is_same
 from pir.frontend.tracing import COUNT, Listed, Tracer, active_trace
 from pir.ir import types
 from pir.ir.types import BOOL, SPELLINGS, ListType, TensorType, Type
@@ -95,17 +95,13 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Form:
     x = x.items if isinstance(x, Listed) else x
     if type(x) is list and x and isinstance(x[0], Listed) and x[0].fills(x):
         return Rows(x, x[0].row)
-    is_object = isinstance(x, SimpleNamespace) or not is_library(type(x).__module__)
-    if id(x) in around or not (isinstance(x, tuple | list | dict) or _is_record(x, is_object)):
+    is_object = is_record(x) and not isinstance(x, type | Enum)
+    if id(x) in around or not (isinstance(x, tuple | list | dict) or is_object):
         return Fixed(x)
     holder = holder_of(list(x) if isinstance(x, tuple) else x)
     keys = tuple(holder.keys())
     children = (describe(child, (*around, id(x))) for child in holder.values()[: len(keys)])
     return Node(x, (x,), keys, tuple(children))
-
-
-def _is_record(x: Any, is_object: bool) -> bool:
-    return is_object and not isinstance(x, type) and not hasattr(x, "_value_")  # not an Enum's
 
 
 def is_lost(form: Form) -> bool:

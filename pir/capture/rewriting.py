@@ -24,13 +24,13 @@ from pir.capture.source import definition, parameters
 _NEED_ONE_FRAME = {"locals", "eval", "exec"}
 
 
-def obstacle(function: ast.FunctionDef) -> str:
+def _obstacle(function: ast.FunctionDef) -> str:
     """Why the function's blocks cannot become functions, if so."""
     if holds(function.body, (ast.Yield, ast.YieldFrom)):
-        return "it is a generator"
+        return "is a generator"
     if used := read(function.body) & _NEED_ONE_FRAME:
-        return f"it uses `{min(used)}`"
-    return "it jumps out of a `finally`" if jumps_from_finally(function.body) else ""
+        return f"uses `{min(used)}`"
+    return "jumps out of a `finally`" if jumps_from_finally(function.body) else ""
 
 
 def rewrite(function: ast.FunctionDef, instance: str | None = None) -> None:
@@ -49,10 +49,10 @@ class _Statements:
         self._expressions, self._jumps = expressions, Jumps()
         self._globals = declared(function.body, ast.Global)
         self._nonlocals = declared(function.body, ast.Nonlocal)
-        self._outlines = not obstacle(function)
-        self._body = function.body
-        if self._outlines:
-            self._body = self._jumps.function(_without_asserts(self._body), _runtime("NEVER"))
+        self._obstacle = _obstacle(function)
+        self._body = _without_asserts(function.body)
+        if not self._obstacle:
+            self._body = self._jumps.function(self._body, _runtime("NEVER"))
             self._liveness = Liveness(self._body)
         self._count = 0
 
@@ -87,8 +87,10 @@ class _Statements:
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
         visit, raw = self._expressions.visit, self._expressions.raw
         match node:
-            case ast.If() | ast.While() | ast.For() if self._outlines:
+            case ast.If() | ast.While() | ast.For() if not self._obstacle:
                 return self._control(node)
+            case ast.If() | ast.While():
+                node.test = hook("decided", self._expressions.test(node.test), self._obstacle)
             case ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None):
                 return [ast.Pass()]
             case ast.AnnAssign(target=target, value=ast.expr() as value):
@@ -110,7 +112,7 @@ class _Statements:
                 return [node]
         for block in blocks(node):
             block[:] = self._block(block)
-        for field in ("test", "iter", "subject", "value", "target", "msg"):
+        for field in ("iter", "subject", "value", "target"):
             if part := getattr(node, field, None):
                 setattr(node, field, visit(part))
         for part in [*getattr(node, "items", ()), *getattr(node, "targets", ())]:

@@ -1,13 +1,14 @@
 """All that rewritten code calls. It has this module in its variable `.pir`."""
 
 import inspect
+from collections import deque
 from collections.abc import Callable
 from functools import reduce
 from operator import or_
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from pir.capture.branches import both, choose, either, negation, truth
+from pir.capture.branches import both, choose, decided, either, negation, truth
 from pir.capture.calls import call, is_users
 from pir.capture.lists import Indexable, TracedList
 from pir.capture.loops import for_, while_
@@ -15,7 +16,7 @@ from pir.capture.reports import catching, interpolate, raising, shown
 from pir.capture.sequences import ADAPTERS
 from pir.capture.values import NEVER, Uncertain, load, peek, refuse
 from pir.errors import Error
-from pir.frontend.heap import ATOMS
+from pir.frontend.heap import ATOMS, is_record
 from pir.frontend.tracing import Tracer, active_trace, current_trace, lift
 from pir.ir.types import BOOL
 from pir.numpy._dispatch import fresh
@@ -23,9 +24,18 @@ from pir.numpy._numbers import number
 
 __all__ = [
     "NEVER", "Error", "attributes", "both", "call", "catching", "chain", "choose", "contained",
-    "either", "for_", "identical", "interpolate", "items", "iterable", "load", "negation", "peek",
+    "decided", "either", "for_", "identical", "interpolate", "items", "iterable", "load", "negation", "peek",
     "raising", "shown", "truth", "while_",
 ]  # fmt: skip
+
+
+def _writable(x: Any) -> Any:
+    """A change to a library's object would go unseen, and so happen once."""
+    trace = current_trace()
+    is_outside = trace is not None and any(id(x) in each.outside for each in trace.outwards())
+    if is_outside and not (isinstance(x, dict | list | deque | type | FunctionType) or is_record(x)):
+        refuse(f"a change to this {type(x).__name__} cannot be traced; use a dict or an array")
+    return x
 
 
 class _Attributes:
@@ -40,7 +50,7 @@ class _Attributes:
         return peek(call(getter, target) if is_users(getter) else getattr(target, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        setattr(object.__getattribute__(self, "target"), name, value)
+        setattr(_writable(object.__getattribute__(self, "target")), name, value)
 
     def __delattr__(self, name: str) -> None:
         delattr(object.__getattribute__(self, "target"), name)
@@ -68,7 +78,7 @@ class _Items:
         if is_users(method := getattr(type(self._target), "__setitem__", None)):
             call(method, self._target, key, value)
         else:
-            self._target[_plain(key) if isinstance(self._target, dict) else key] = value
+            _writable(self._target)[_plain(key) if isinstance(self._target, dict) else key] = value
 
     def __delitem__(self, key: Any) -> None:
         del self._target[key]

@@ -45,6 +45,12 @@ def is_library(module: str | None) -> bool:
     return is_standard or module.partition(".")[0] in _LIBRARIES
 
 
+def is_record(x: Any) -> bool:
+    """Whether an object's attributes are the user's data."""
+    module = type(x).__module__
+    return isinstance(x, SimpleNamespace) or module == "argparse" or not is_library(module)
+
+
 class Holder:
     """Something with places that can be assigned to."""
 
@@ -247,8 +253,7 @@ class Snapshot:
         elif (callable(x) or hasattr(type(x), "__get__")) and is_library(type(x).__module__):
             inner = [getattr(x, name, None) for name in ("__self__", "__func__", "func")]
             self._follow([*inner, *getattr(x, "__dict__", {}).values()], label)
-        is_plain = isinstance(x, SimpleNamespace) or type(x).__module__ == "argparse"
-        if is_plain or not is_library(type(x).__module__):
+        if is_record(x):
             self._object(x, label)
 
     def _function(self, function: FunctionType, label: str) -> None:

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial, wraps
 from numbers import Integral
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -205,8 +206,11 @@ def _write_back(target: Any, new: Any) -> None:
 
 
 def _refuse_changes(arguments: Any, given: Sequence[Any], structure: trees.Structure) -> None:
-    leaves, found = trees.flatten(arguments)
-    if found != structure or any(a is not b for a, b in zip(leaves, given, strict=True)):
+    try:
+        is_kept = all(map(is_, structure.flatten_up_to(arguments), given))
+    except ValueError:
+        is_kept = False
+    if not is_kept:
         raise UnsupportedError(
             "the function changes a list or a dict that it was given, which cannot reach the "
             "caller; return it, having copied it first, or write into the arrays in it",
