@@ -6,6 +6,7 @@ from types import FrameType
 from typing import NamedTuple
 
 _LIBRARY = os.path.dirname(__file__) + os.sep
+_GO_BETWEENS = {"contextlib", "dataclasses", "numpy", "optree", "scipy"}
 
 
 class Location(NamedTuple):
@@ -28,7 +29,7 @@ def caller() -> Location:
         file = frame.f_code.co_filename
         module = str(frame.f_globals.get("__name__"))
         is_ours = file.startswith(_LIBRARY) or module.startswith("executor.")
-        if not is_ours and module != "contextlib":
+        if not is_ours and module.partition(".")[0] not in _GO_BETWEENS:
             return Location(file, frame.f_lineno)
         frame = frame.f_back
     return Location("<unknown>")

@@ -111,7 +111,7 @@ def branch(
         joined = None if sides[-1].raises else _Join(sides, prefers_first=bool(blocks))
         value = known(condition) if joined and joined.is_lossy else None
     except Exception:
-        # If the condition depends on no data, one side is enough, and the fault may be in the other.
+        # If the condition depends on no data, the fault may be in the side that is not taken.
         if (value := known(condition)) is None:
             raise
     if value is not None:

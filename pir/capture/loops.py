@@ -86,6 +86,8 @@ class _Loop:
     def _is_better_unrolled(self, loop: StagedLoop) -> bool:
         if (self.trips or 0) <= _PLAIN and loop.is_plain and not loop.is_nested:
             return True
+        if self.trips is not None and self.trips <= _PLAIN and loop.builds_constants:
+            return True
         if self.trips is None or self.trips * loop.size > _MOST_OPS:
             return False
         is_listed = self.trips <= _LISTED and loop.has_lists and not loop.is_nested
@@ -180,7 +182,7 @@ def for_(
 
 
 def _over(sequence: Indexed, length: Any, body: Any, stop: Stop, dead: Sequence[str]) -> None:
-    def goes_on(number: Any) -> bool | Tracer:
+    def goes_on(number: Any) -> Any:
         is_within, is_running = length is None or number < length, _is_running(stop)
         if is_within is False or is_running is False:
             return False

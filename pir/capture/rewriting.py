@@ -90,7 +90,8 @@ class _Statements:
             case ast.If() | ast.While() | ast.For() if not self._obstacle:
                 return self._control(node)
             case ast.If() | ast.While():
-                node.test = hook("decided", self._expressions.test(node.test), self._obstacle)
+                test = hook("decided", self._expressions.test(node.test), self._obstacle)
+                node.test = located(test, node.test)
             case ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None):
                 return [ast.Pass()]
             case ast.AnnAssign(target=target, value=ast.expr() as value):

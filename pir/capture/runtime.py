@@ -8,6 +8,8 @@ from operator import or_
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from pir.capture.branches import both, choose, decided, either, negation, truth
 from pir.capture.calls import call, is_users
 from pir.capture.lists import Indexable, TracedList
@@ -17,15 +19,15 @@ from pir.capture.sequences import ADAPTERS
 from pir.capture.values import NEVER, Uncertain, load, peek, refuse
 from pir.errors import Error
 from pir.frontend.heap import ATOMS, is_record
-from pir.frontend.tracing import Tracer, active_trace, current_trace, lift
+from pir.frontend.tracing import Tracer, active_trace, current_trace, holds_arrays, lift
 from pir.ir.types import BOOL
 from pir.numpy._dispatch import fresh
 from pir.numpy._numbers import number
 
 __all__ = [
     "NEVER", "Error", "attributes", "both", "call", "catching", "chain", "choose", "contained",
-    "decided", "either", "for_", "identical", "interpolate", "items", "iterable", "load", "negation", "peek",
-    "raising", "shown", "truth", "while_",
+    "decided", "either", "for_", "identical", "interpolate", "items", "iterable", "load",
+    "negation", "peek", "raising", "shown", "truth", "while_",
 ]  # fmt: skip
 
 
@@ -33,7 +35,9 @@ def _writable(x: Any) -> Any:
     """A change to a library's object would go unseen, and so happen once."""
     trace = current_trace()
     is_outside = trace is not None and any(id(x) in each.outside for each in trace.outwards())
-    if is_outside and not (isinstance(x, dict | list | deque | type | FunctionType) or is_record(x)):
+    if is_outside and not (
+        isinstance(x, dict | list | deque | type | FunctionType) or is_record(x)
+    ):
         refuse(f"a change to this {type(x).__name__} cannot be traced; use a dict or an array")
     return x
 
@@ -71,6 +75,10 @@ class _Items:
         kind = type(self._target)
         if is_users(method := getattr(kind, "__getitem__", None)):
             return call(method, self._target, key)
+        parts = key if isinstance(key, tuple) else (key,)
+        if kind in (type(np.r_), type(np.c_)) and holds_arrays(parts):
+            join = np.hstack if self._target is np.r_ else np.column_stack
+            return call(join, [np.r_[x] if isinstance(x, slice) else x for x in parts])
         found = self._target[_plain(key) if isinstance(self._target, dict) else key]
         return fresh(found) if kind.__module__.startswith("numpy.lib") else peek(found)
 

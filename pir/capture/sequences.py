@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from pir.capture.lists import Indexable, TracedList
 from pir.errors import TypeMismatchError
 from pir.frontend.tracing import COUNT, Tracer, apply
@@ -154,11 +156,23 @@ def _product(*each: Any, repeat: int = 1) -> Any:
     return Indexed(reduce(operator.mul, (x.length for x in sequences)), at)
 
 
+def _ndindex(*shape: Any) -> Any:
+    return _product(*map(range, shape[0] if isinstance(shape[0], tuple) else shape))
+
+
+def _ndenumerate(array: Any) -> Any:
+    if not isinstance(array, Tracer) or not isinstance(places := _ndindex(array.shape), Indexed):
+        return np.ndenumerate(array)
+    return Indexed(places.length, lambda n: (place := places.at(n), array[place]))
+
+
 ADAPTERS: dict[Any, Callable[..., Any]] = {
     enumerate: _enumerate,
     zip: _zip,
     reversed: _reversed,
     itertools.count: _count,
     itertools.product: _product,
+    np.ndindex: _ndindex,
+    np.ndenumerate: _ndenumerate,
 }
 """What stands for these where a `for` uses the result at once."""

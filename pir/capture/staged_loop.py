@@ -27,10 +27,14 @@ class StagedLoop:
     def __init__(self, trip: Trip, blocks: Sequence[Any], dead: Sequence[str], is_strict: bool):
         self._trip, self._is_strict = trip, is_strict
         self.has_lists = False
+        self.builds_constants = False
+        """Whether it fills lists with what depends on nothing traced, such as rows of zeros."""
         self._start(blocks, dead)
         for _ in range(_MOST_TRACES):
             lists = self._trace()
             if lists:
+                if not self.has_lists:
+                    self.builds_constants = not self._region.hidden and not self.is_nested
                 self.has_lists = True
                 regions.trace_lists(lists)
                 self._start(blocks, dead)

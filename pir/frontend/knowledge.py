@@ -13,11 +13,10 @@ import numpy as np
 
 from pir.dialects.builtin import INPUT
 from pir.dialects.tensor.constants import as_array, constant_of
-from pir.errors import TypeMismatchError
+from pir.errors import DomainError, IndexingError, TypeMismatchError
 from pir.frontend.tracing import Trace, Tracer, active_trace, value_of
 from pir.ir import Builder, Operation, Rewriter, Value
 from pir.ir.definition import Effect
-from pir.ir.types import Array
 from pir.location import caller
 from pir.passes.dead_code import remove_dead_code
 from pir.providers import provider
@@ -29,12 +28,15 @@ UNCAPTURED: ContextVar[str] = ContextVar("uncaptured", default="")
 def known(x: Tracer) -> Any:
     """A Python number, a NumPy scalar or a read-only array; or None if it depends on the data."""
     consulted: list[tuple[Trace, Value]] = []
-    array = _evaluate(value_of(x), active_trace(), consulted)
+    try:
+        array = _evaluate(value_of(x), active_trace(), consulted)
+    except (IndexingError, DomainError):
+        array = None  # which is an error only if the program gets here
     if array is None:
         return None
     for trace, value in consulted:
         trace.consulted.add(value)
-    array = array.view()
+    array = np.asarray(array).view()
     array.flags.writeable = False
     return array.item() if x.weak else array if x.is_array else array[()]
 
@@ -63,7 +65,7 @@ def _ancestors(value: Value) -> list[Operation]:
     return [op for op in value.block.ops if op in found]
 
 
-def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) -> Array | None:
+def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) -> Any:
     if (constant := constant_of(value)) is not None:
         return constant
     if value.made_by(INPUT):
@@ -83,10 +85,11 @@ def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) 
     originals = {op.attributes["name"]: op.result for op in ops if op.definition is INPUT}
     inputs = []
     for name, declared in program.inputs.items():
-        array = np.zeros([max(n, 0) for n in declared.shape], declared.dtype)
-        given = _evaluate(originals[name], trace, consulted) if declared.users else array
-        if given is None:
+        if not declared.users:
+            program.block.ops.remove(declared.owner)  # type: ignore[arg-type]
+        elif (given := _evaluate(originals[name], trace, consulted)) is None:
             return None
-        inputs.append(given)
+        else:
+            inputs.append(given)
     run = provider("engines").compile_program(program, "interpreter", optimized=False)
-    return np.asarray(run(inputs)[0])
+    return run(inputs)[0]

@@ -294,6 +294,10 @@ class Tracer(Operators):
             return tuple(self.type.shape)
         return tuple(map(size_of, dims(value_of(self))))
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise TypeMismatchError("a traced array's shape cannot be set; use reshape", caller())
+
     @property
     def size(self) -> Any:
         return self.type.size if self.type.is_static else size_of(product(dims(value_of(self))))

@@ -17,6 +17,7 @@ from pir.frontend.tracing import Listed, Tracer, active_trace, lift
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy import _views as views
+from pir.numpy import linalg
 from pir.numpy._indexing import At
 from pir.numpy._numbers import is_ordered
 from pir.providers import provider
@@ -193,6 +194,17 @@ _OWN: dict[str, Callable[..., Any]] = {
 }
 
 
+_SCIPY_LINALG: dict[str, Callable[..., Any]] = {
+    "cholesky": lambda a, lower=False: linalg.cholesky(a, upper=not lower),
+    "det": lambda a: linalg.det(a),
+    "inv": lambda a: linalg.inv(a),
+    "norm": linalg.norm,
+    "solve": lambda a, b: linalg.solve(a, b),
+    "solve_triangular": linalg.solve_triangular,
+}
+"""Those that mean what NumPy's do, with the arguments that they then take."""
+
+
 def _view(name: str, function: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
     if not (isinstance(x, Tracer) and x.is_array) or (name.startswith("atleast") and args):
         return _maybe_shared(function(x, *args, **kwargs), *args)
@@ -221,8 +233,10 @@ def _counterpart(function: Any) -> Any:
     xp, name, module = provider("numpy"), function.__name__, function.__module__ or ""
     if module.startswith("scipy.special"):
         namespace = provider("special")
-    elif module.endswith(".linalg"):
-        namespace = xp.linalg if module == "numpy.linalg" else None
+    elif module.startswith("scipy.linalg"):
+        return _SCIPY_LINALG.get(name)
+    elif module == "numpy.linalg":
+        namespace = xp.linalg
     else:
         namespace = xp if getattr(np, name, None) is function else None
         if namespace and name in _OWN:
@@ -232,7 +246,7 @@ def _counterpart(function: Any) -> Any:
 
 def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name, own = function.__name__, _counterpart(function)
-    spelled = f"{function.__module__}.{name}"
+    spelled = f"{(function.__module__ or 'numpy').partition('._')[0]}.{name}"
     if own is None:
         why = f"{spelled} cannot be traced: pir.numpy does not have it"
         return on_constants(function, args, kwargs, why)

@@ -136,6 +136,18 @@ def iterators_in_a_header(v, x):
 
 
 @case
+def numpy_helpers(v, x):
+    m, total = v.reshape(2, 3), 0
+    for (i, j), e in np.ndenumerate(m):
+        total += e * (i - j)
+    for place in np.ndindex(m.shape):
+        total += m[place] ** 2
+    a = m @ m.T + x
+    solved = scipy.linalg.solve_triangular(scipy.linalg.cholesky(a), v[:2]), scipy.linalg.inv(a)
+    return total, np.r_[0, v, x, 1:3], np.c_[v, v * x], np.mgrid[0:2, 0:3][1] * m, solved
+
+
+@case
 def generators(v, x):
     def pairs(items):
         for i in range(len(items) - 1):
@@ -200,7 +212,7 @@ def python_indices_unroll(v, x):
 
 @case
 def tables_of_lists(v, x):
-    grid = [[0.0] * 6 for _ in range(6)]
+    grid = [[0.0] * 20 for _ in range(20)]
     for i in range(1, 6):
         for j in range(1, 6):
             grid[i][j] = max(grid[i - 1][j], grid[i][j - 1]) + v[i] * x
@@ -365,7 +377,7 @@ def test_like_python(function, engine):
 
 @refused("`y` is a number on one path .* and float64.6. on another")
 def two_ranks(v, x):
-    y = v if x > 0 else v
+    y = v
     if x > 0:
         y = x
     return y + 1  # here
@@ -558,7 +570,15 @@ def _checked(engine):
 )
 def test_an_int_is_exact_or_raises(function, engine):
     compiled = pir.jit(function, engine=engine)
-    for a, b in [(3, 39), (3, 40), (2**62, 1), (2**62, 2), (-(2**62), 2), (2**63 - 1, 1), (2**63 - 1, 2)]:
+    for a, b in [
+        (3, 39),
+        (3, 40),
+        (2**62, 1),
+        (2**62, 2),
+        (-(2**62), 2),
+        (2**63 - 1, 1),
+        (2**63 - 1, 2),
+    ]:
         if -(2**63) <= function(a, b) < 2**63:
             assert compiled(a, b) == function(a, b)
         else:
