@@ -4,7 +4,10 @@ import pir
 
 
 def power(x):
-    return pir.while_loop(lambda y: y < 10, lambda y: y * x, x)
+    y = x
+    while y < 10:
+        y = y * x
+    return y
 
 
 value_and_slope = pir.jit(pir.value_and_grad(power))

@@ -66,7 +66,7 @@ def test_ctrl_c(name):
         pass
 
     def stop(*_):
-        if sys._getframe(1).f_code.co_name == "_take_a_breath":  # and not while it is being compiled
+        if sys._getframe(1).f_code.co_name == "_take_a_breath":  # and not while compiling
             raise Stop
 
     compiled, done = pir.jit(ENDLESS[name]), threading.Event()
@@ -130,8 +130,8 @@ os.wait()
 def test_scipy_is_whole_after_its_blas_was_loaded_alone():
     printed = run_python("""
 import numpy as np, pir
-print(pir.jit(lambda a: a @ a)(np.ones((299, 299)))[0, 0])
+print(pir.jit(lambda a: a @ a)(np.ones((599, 599)))[0, 0])
 import scipy.linalg.cython_blas
 print("dgemm" in scipy.linalg.cython_blas.__pyx_capi__, scipy.linalg.det(np.eye(2)))
 """)
-    assert printed == ["299.0", "True", "1.0"]
+    assert printed == ["599.0", "True", "1.0"]

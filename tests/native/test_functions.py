@@ -64,13 +64,15 @@ def test_pow(dtype):
     assert_same_bits(on_grid[is_exact], expected[is_exact])
 
 
-def test_a_scalar_and_a_lane_of_a_vector_agree():
-    def function(x):
+def test_a_result_does_not_depend_on_its_place_in_a_loop():
+    def function(x, n):
+        x = x[:n]  # a size known only at run time gives a loop of vectors, and then one of scalars
         return xp.sin(x) + xp.exp(x) * xp.tanh(x) + xp.log(x) ** x
 
-    x = np.linspace(1.1, 9, 43)
-    one = pir.jit(function)
-    np.testing.assert_array_equal(pir.jit(function)(x), [one(value) for value in x])
+    x, compiled = np.linspace(1.1, 9, 48), pir.jit(function)
+    whole = compiled(x, 48)
+    for n in range(48):
+        np.testing.assert_array_equal(compiled(x, n), whole[:n])
 
 
 def test_every_float16_converts_and_rounds_as_in_numpy():

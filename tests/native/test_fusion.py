@@ -130,7 +130,7 @@ PRODUCTS = [
     ((301,), (301, 403)),
     ((403, 301), (301,)),
     ((403, 301), (301, 9)),
-    ((260, 270), (270, 250)),
+    ((520, 530), (530, 510)),
 ]
 
 
@@ -144,7 +144,8 @@ def test_products_with_either_operand_transposed(dtype):
         ]
 
     rng = np.random.default_rng(0)
-    pairs = [[rng.integers(-4, 5, shape).astype(dtype) for shape in shapes] for shapes in PRODUCTS]
+    sizes = PRODUCTS[:-1] if dtype == "i4" else PRODUCTS  # the last is for BLAS
+    pairs = [[rng.integers(-4, 5, shape).astype(dtype) for shape in shapes] for shapes in sizes]
     pairs = [[a, b, *(x.mT.copy() if x.ndim > 1 else x for x in (a, b))] for a, b in pairs]
     pairs = [[fenced(x, True) for x in pair] for pair in pairs]
     for found, (a, b, *_) in zip(pir.jit(products)(pairs), pairs, strict=True):

@@ -134,6 +134,8 @@ def _function(op: Operation) -> Callable[..., Reg]:
     if name == "nextafter" and dtype == FLOAT16:
         return _next_half
     function = _FUNCTIONS[name]
+    if name in ("pow", "log") and dtype.kind == "f" and not op.result.ndim:
+        function = library(name)  # whose tables are quicker than a series, for one number
     if name == "pow" and dtype.kind == "f":
         function = _POWERS.get(number_of(op.operands[1]), function)
     return lambda *operands: narrowed(function(*operands), dtype)

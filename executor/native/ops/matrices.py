@@ -24,7 +24,7 @@ from pir.ir.types import FLOAT64
 
 _PANEL_DEPTH = 256
 """How many rows of a panel fit the nearest cache with room to spare."""
-_STREAMED_ROWS = 16
+_STREAMED_ROWS = 8
 """How many rows of a matrix that no cache holds can be prefetched side by side."""
 _CACHED_BYTES = 1 << 18
 

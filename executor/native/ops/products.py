@@ -32,7 +32,7 @@ from pir.errors import ShapeError
 from pir.ir import Operation, Value
 from pir.ir.types import FLOAT64
 
-_BLAS_WORK, _DYNAMIC_BLAS_WORK = 1 << 24, 1 << 15
+_BLAS_WORK, _DYNAMIC_BLAS_WORK = 1 << 27, 1 << 15
 """The multiplications from which BLAS beats loops for these very sizes, and for any sizes."""
 _ONE = constant(1)
 

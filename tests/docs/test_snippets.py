@@ -1,0 +1,64 @@
+"""Runs the manual: each page's Python in one namespace, and its `pir` commands in a shell."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import pir
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OPTIONAL = ("torch", "cupy")
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return [text for language, text in found if language in languages]
+
+
+def can_run(block):
+    return all(find_spec(name) for name in OPTIONAL if re.search(rf"(import|from) {name}", block))
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh", "console") for line in block.splitlines())
+    return [line for line in (x.removeprefix("$ ") for x in lines) if line.startswith("pir ")]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks(page, "python") or commands(page)],
+    ids=lambda p: p.name,
+)
+def test_snippets(page, tmp_path, monkeypatch):
+    for folder in "examples", "tests":
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    monkeypatch.chdir(tmp_path)
+    # From a file, since plain Python is captured from its source.
+    (tmp_path / "page.py").write_text("\n".join(filter(can_run, blocks(page, "python"))), "utf-8")
+    runpy.run_path(str(tmp_path / "page.py"))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)}
+    for command in commands(page):
+        shell = ["bash", "-o", "pipefail", "-c", command]
+        done = subprocess.run(shell, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, (command, done.stderr)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page_and_the_reference_every_name():
+    readme, reference = (ROOT / "README.md").read_text(), (ROOT / "docs/api.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [name for name in pir.__all__ if not re.search(rf"`(pir\.)?{name}\b", reference)] == []
