@@ -9,6 +9,9 @@ import executor
 import pir
 from executor.cli import main
 
+FOR_PASSES = {"at", "clone", "create", "inside", "region", "splice", "value"}
+"""The methods of a Builder that only the compiler's own transforms may count on."""
+
 
 def signature(function):
     """Without annotations, and with only those defaults that print the same everywhere."""
@@ -37,6 +40,7 @@ def names(prefix, thing):
     elif inspect.isclass(thing) and is_ours(thing):
         yield prefix + signature(thing) * (not issubclass(thing, Exception))
         members = [name for name in vars(thing) if not name.startswith("_")]
+        members = set(members) - (FOR_PASSES if thing is pir.Builder else set())
     else:
         yield prefix + (signature(thing) if callable(thing) and is_ours(thing) else "")
         return
