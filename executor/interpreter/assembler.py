@@ -18,6 +18,7 @@ from pir.frontend.arrays import is_foreign
 from pir.ir import Block, Operation, Program, Value
 from pir.ir.definition import Family
 from pir.ir.types import HandleType, TensorType
+from pir.passes.outer_products import batch_outer_products
 
 _FRESH_FAMILIES = (Family.ELEMENTWISE, Family.REDUCTION, Family.CONTRACTION)
 _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
@@ -26,6 +27,7 @@ _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
 def compile_program(
     program: Program, device: Device = HOST
 ) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    program = batch_outer_products(program) if device is HOST else program
     assembler = _Assembler(device)
     inputs = assembler.slots(program.inputs.values())
     outputs = [(assembler.slot(op.operands[0]), op) for op in program.block.ops if _is_output(op)]

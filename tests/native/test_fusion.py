@@ -194,7 +194,7 @@ def test_a_long_program_is_split_into_functions():
 
 
 @pytest.mark.parametrize("spoiler", [0.0, np.nan])
-def test_outer_products_summed_over_the_trips(spoiler):
+def test_outer_products_summed_over_the_trips(spoiler, engine, monkeypatch):
     def loss(w, h, trips):
         def step(i, h):
             # Every third trip is thrown away, and a NaN in it must not reach the gradient.
@@ -208,8 +208,10 @@ def test_outer_products_summed_over_the_trips(spoiler):
     w, h = rng.normal(size=(70, 70)) / 9, rng.normal(size=70)
     program = optimize(pir.trace(pir.grad(loss), w, h, 1))
     assert batch_outer_products(program) is not program
-    native, reference = (pir.jit(pir.grad(loss), engine=e) for e in ("native", "interpreter"))
+    compiled = pir.jit(pir.grad(loss), engine=engine)
     for trips in 0, 1, 32, 75:
-        expected = reference(w, h, trips)
+        with monkeypatch.context() as patch:
+            patch.setattr("pir.passes.outer_products._SMALLEST", np.inf)
+            expected = pir.jit(pir.grad(loss), engine="interpreter")(w, h, trips)
         assert np.isfinite(expected).all()
-        assert_all_close([native(w, h, trips)], [expected], 1e-10)
+        assert_all_close([compiled(w, h, trips)], [expected], 1e-10)

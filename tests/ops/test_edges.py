@@ -101,3 +101,10 @@ def test_a_nan_fails_every_comparison_in_a_loops_condition(engine):
 def test_a_failed_factorization_is_numpys_error_at_the_users_line(function, engine):
     with pytest.raises(np.linalg.LinAlgError, match=r"test_edges.py:\d+: tensor.\w+: the"):
         pir.jit(function, engine=engine)(RANK_TWO)
+
+
+def test_the_slopes_of_a_determinant_that_is_out_of_range(engine):
+    slope = pir.jit(pir.grad(xp.linalg.det), engine=engine)
+    for x in 1e-200, 1e200:
+        expected = np.diag([x, x, 0 if x < 1 else np.inf])
+        np.testing.assert_allclose(slope(np.diag([x, x, 1.0])), expected, rtol=1e-12)

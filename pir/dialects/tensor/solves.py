@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from pir.dialects.tensor.elementwise import scale, where
 from pir.dialects.tensor.layout import matrix_transpose as transpose
 from pir.dialects.tensor.matrices import eye, tril, triu
@@ -110,12 +112,20 @@ def _cofactors(a: Value) -> Value:
     return builder.loop(first < n, [first, full_like(a, 0)], trip)[1]
 
 
+def _scaled_inverse(a: Value, det: Value) -> Value:
+    """A determinant that is out of range is applied in two halves, since its slopes may not be."""
+    sign, log = (x[..., None, None] for x in a.builder.op("tensor.slogdet", a))
+    det, half, slope = det[..., None, None], apply("exp", log / 2), transpose(inverse(a))
+    is_normal = (apply("abs", det) >= float(np.finfo(a.dtype).tiny)) & apply("isfinite", det)
+    return where(is_normal, det * slope, sign * half * (half * slope))
+
+
 def _det_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     (a,) = op.operands
     (slope,) = a.builder.branch(
         apply("any", _is_singular(a)),
         lambda: [_cofactors(a)],
-        lambda: [op.result[..., None, None] * transpose(inverse(a))],
+        lambda: [_scaled_inverse(a, op.result)],
     )
     return [scale(g[..., None, None], slope)]
 
