@@ -17,11 +17,12 @@ from pir.capture import prelude as _prelude
 from pir.capture import source
 from pir.capture.expressions import RUNTIME
 from pir.capture.lists import TracedList
-from pir.capture.reports import check_repeatable, is_generator, print_
+from pir.capture.reports import check_message, check_repeatable, check_text, is_generator, print_
 from pir.capture.rewriting import rewrite
 from pir.capture.sequences import Indexed
 from pir.capture.standard import BUILTINS, JOINS, MATH
 from pir.capture.values import Uncertain, load, refuse, settled
+from pir.frontend import trees
 from pir.frontend.heap import ATOMS, Snapshot, is_library
 from pir.frontend.knowledge import UNCAPTURED
 from pir.frontend.staging import CAPTURING
@@ -82,7 +83,10 @@ def _as_it_is(function: Any, args: Any, kwargs: Any, why: str) -> Any:
 
 def enter(function: Any, args: Any, kwargs: Any) -> Any:
     """Call a function for a transform."""
-    return settled(call(function, *args, **kwargs))
+    result = settled(call(function, *args, **kwargs))
+    for leaf in trees.flatten(result)[0]:
+        check_text(leaf)
+    return result
 
 
 def prelude(name: str, *args: Any, **kwargs: Any) -> Any:
@@ -153,6 +157,8 @@ def _library(function: Any, args: Any, kwargs: Any) -> Any:
         return _STANDARD[function](*args, **kwargs)
     if package == "pir":
         return function(*settled(args), **settled(kwargs))
+    if package in ("logging", "_warnings"):
+        check_message(function, args)
     _check_effects(function, [owner, *args], is_builtin)
     if package in ("numpy", "scipy"):
         return _numpy(function, settled(args), settled(kwargs))
@@ -173,9 +179,12 @@ def _needs_tracing(function: Any, args: Any, kwargs: Any) -> bool:
 
 
 def _check_effects(function: Any, objects: list[Any], is_builtin: bool) -> None:
-    if function not in (isinstance, type, id):
-        for x in objects:
-            check_repeatable(x)
+    is_error = isinstance(function, type) and issubclass(function, BaseException)
+    is_joining = getattr(function, "__name__", "") in ("format", "join", "append")
+    for x in () if function in (isinstance, type, id) else objects:
+        check_repeatable(x)
+        if not (is_error or is_joining):
+            check_text(x)
     is_unseeded = getattr(function, "__name__", "") == "default_rng" and objects[1:] in ([], [None])
     if (is_unseeded or (is_builtin and function in _VARY)) and any(
         each.is_repeated for each in active_trace().outwards()

@@ -1,7 +1,7 @@
 """Python lists whose length, or the position that is used in them, is known only at run time.
 
 Such a list stays the object that it was, so that every name for it sees a change. But all that it
-holds is one `Records`, with a list of the IR, and captured code gets a `TracedList` in its place.
+holds is a `Records`, with a list of the IR, and captured code gets a `TracedList` in its place.
 """
 
 from collections.abc import Iterator, Sequence
@@ -122,7 +122,7 @@ def convert(items: list[Any], row: Form) -> Records:
         if isinstance(present, Rows):
             held = list(active_trace().partners(held[0]))
         active_trace().entangle(records.cell, held)
-        items[:] = [records]
+        items[:] = [records] * (len(items) + 1)  # so that an iterator under way meets it
     return items[0]  # type: ignore[no-any-return]
 
 

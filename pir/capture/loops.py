@@ -12,10 +12,10 @@ from typing import Any
 
 from pir.capture.branches import both, branch, negation, truth
 from pir.capture.regions import UnsettledError
-from pir.capture.reports import check_repeatable, is_the_programs
+from pir.capture.reports import check_repeatable, check_text, is_the_programs
 from pir.capture.sequences import Indexed, indexed
 from pir.capture.staged_loop import StagedLoop
-from pir.capture.values import load, refuse
+from pir.capture.values import load, peek, refuse
 from pir.frontend.heap import Snapshot
 from pir.frontend.knowledge import known
 from pir.frontend.tracing import COUNT, Tracer, active_trace, current_trace
@@ -173,7 +173,7 @@ def for_(
     try:
         _over(sequence, length, body, stop, dead)
     except Exception:
-        if undo is None or (length := known(sequence.length)) is None:
+        if undo is None or sequence.now or (length := known(sequence.length)) is None:
             raise
         undo()
     else:
@@ -183,7 +183,8 @@ def for_(
 
 def _over(sequence: Indexed, length: Any, body: Any, stop: Stop, dead: Sequence[str]) -> None:
     def goes_on(number: Any) -> Any:
-        is_within, is_running = length is None or number < length, _is_running(stop)
+        end = sequence.now() if sequence.now else length
+        is_within, is_running = end is None or number < end, _is_running(stop)
         if is_within is False or is_running is False:
             return False
         if is_within is True or is_running is True:
@@ -199,8 +200,10 @@ def _each(
 ) -> None:
     """Python's own loop. After a `break` that depends on the data, each trip is a branch."""
     check_repeatable(items)
+    check_text(items)
     is_running: bool | Tracer = True
     for number, item in enumerate(items):
+        item = peek(item)
         if isinstance(is_running, Tracer):
             branch(is_running, lambda: body(item), lambda: None, dead, [body])  # noqa: B023
         else:

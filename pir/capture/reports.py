@@ -2,11 +2,13 @@
 
 import builtins
 import io
+import logging
 import random
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
@@ -86,6 +88,22 @@ def print_(
     message, operands = _message(text.getvalue())
     options = {} if end in (None, "\n") else {"end": end}
     active_trace().builder.op("tensor.print", *operands, message=message, **options)
+
+
+def check_text(x: Any) -> None:
+    if type(x) is str and FIELD.search(x):
+        refuse("this string has a traced value in it, so it can only be printed or raised")
+
+
+def check_message(function: Any, args: Sequence[Any]) -> None:
+    """A warning or a log record is made while tracing, whether or not the program gets there."""
+    name, logger = getattr(function, "__name__", ""), getattr(function, "__self__", logging.root)
+    level = logging.getLevelNamesMapping().get(name.upper())
+    is_logged = level and isinstance(logger, logging.Logger) and logger.isEnabledFor(level)
+    is_conditional = bool(active_trace().outside) and active_trace().parent is not None
+    is_traced = any(isinstance(x, Tracer) for x in args)
+    if (function is warnings.warn or is_logged) and (is_conditional or is_traced):
+        refuse(f"`{name}` would be called once, while tracing; use `print` or `raise`")
 
 
 def raising(error: Any) -> Any:

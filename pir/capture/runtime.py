@@ -14,11 +14,12 @@ from pir.capture.branches import both, choose, decided, either, negation, truth
 from pir.capture.calls import call, is_users
 from pir.capture.lists import Indexable, TracedList
 from pir.capture.loops import for_, while_
-from pir.capture.reports import catching, interpolate, raising, shown
+from pir.capture.reports import catching, check_text, interpolate, raising, shown
 from pir.capture.sequences import ADAPTERS
 from pir.capture.values import NEVER, Uncertain, load, peek, refuse
 from pir.errors import Error
 from pir.frontend.heap import ATOMS, is_record
+from pir.frontend.knowledge import demand
 from pir.frontend.tracing import Tracer, active_trace, current_trace, holds_arrays, lift
 from pir.ir.types import BOOL
 from pir.numpy._dispatch import fresh
@@ -95,13 +96,14 @@ class _Items:
 def _plain(key: Any) -> Any:
     """A dict needs the values of its keys."""
     if isinstance(key, Tracer):
-        return key.__float__() if key.dtype.kind == "f" else key.__index__()
+        return demand(key, "this key", "keep the values in an array, and index that")
     return tuple(map(_plain, key)) if type(key) is tuple else key
 
 
 def items(x: Any) -> Any:
     if isinstance(x, Tracer | TracedList) or current_trace() is None:
         return x
+    check_text(x)
     return Indexable(x) if type(x) in (list, tuple) else _Items(x)
 
 

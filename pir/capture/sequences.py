@@ -22,9 +22,11 @@ _LONG = 32
 class Indexed:
     """A length, which is None if there is no end, and a way to get the element with a number."""
 
-    def __init__(self, length: Any, at: Callable[[Any], Any]) -> None:
+    def __init__(self, length: Any, at: Callable[[Any], Any], now: Any = None) -> None:
         self.length = length
         self.at = at
+        self.now: Callable[[], Any] | None = now
+        """Gives the present length, where a loop could change it."""
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.at, itertools.count() if self.length is None else range(self.length))
@@ -36,7 +38,7 @@ class Indexed:
         )
 
     def __getitem__(self, index: Any) -> Any:
-        if index == slice(None, None, -1) if isinstance(index, slice) else False:
+        if isinstance(index, slice) and index == slice(None, None, -1):
             return self.__reversed__()
         return list(self)[index]
 
@@ -98,7 +100,7 @@ def indexed(items: Any) -> Indexed | None:
     if isinstance(items, Tracer) and items.ndim:
         return Indexed(items.shape[0], items.__getitem__)
     if isinstance(items, TracedList):
-        return Indexed(items.length(), items.__getitem__)
+        return Indexed(items.length(), items.__getitem__, items.length)
     is_table = type(items) in (list, tuple) and len(items) > _LONG
     if is_table and set(map(type, items)) in ({int}, {float}):
         return Indexed(len(items), Indexable(items).__getitem__)
@@ -108,7 +110,7 @@ def indexed(items: Any) -> Indexed | None:
 def _enumerate(items: Any, start: Any = 0) -> Any:
     if (sequence := indexed(items)) is None:
         return enumerate(items, start)
-    return Indexed(sequence.length, lambda n: (start + n, sequence.at(n)))
+    return Indexed(sequence.length, lambda n: (start + n, sequence.at(n)), sequence.now)
 
 
 def _shorter(a: Any, b: Any) -> Any:
@@ -127,7 +129,13 @@ def _zip(*each: Any, strict: bool = False) -> Any:
             raise_if(differs, ValueError, "zip() has arguments of different lengths")
         elif differs:
             return zip(*each, strict=True)
-    return Indexed(reduce(_shorter, lengths), lambda n: tuple(x.at(n) for x in sequences))
+
+    def now() -> Any:
+        present = (x.now() if x.now else x.length for x in sequences if x.length is not None)
+        return reduce(_shorter, present)
+
+    may_change = any(x.now for x in sequences)
+    return Indexed(now(), lambda n: tuple(x.at(n) for x in sequences), now if may_change else None)
 
 
 def _reversed(items: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pir import numpy as xp
 from pir import special
-from pir.capture.branches import truth
+from pir.capture.branches import choose, truth
 from pir.capture.lists import TracedList
 from pir.capture.reports import shown
 from pir.capture.sequences import Indexed, counting
@@ -58,6 +58,16 @@ def _example(x: Any) -> Any:
     return example if x.is_array else example.item() if x.weak else example[()]
 
 
+def _precedes(a: Any, b: Any) -> Any:
+    """`a < b`, also for tuples, which Python would compare by asking for the truth of each part."""
+    if not (isinstance(a, tuple) and isinstance(b, tuple)):
+        return load(a) < load(b)
+    if not a or not b:
+        return len(a) < len(b)
+    is_tied = truth(load(a[0]) == load(b[0]))
+    return choose(is_tied, lambda: _precedes(a[1:], b[1:]), lambda: _precedes(a[0], b[0]))
+
+
 def _extreme(name: str, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def better(best: Any, x: Any) -> Any:
         made = apply("where", beats(x, best), x, best)
@@ -102,8 +112,8 @@ BUILTINS: dict[Any, Callable[..., Any]] = {
     isinstance: lambda x, kinds: isinstance(x, kinds) or isinstance(_example(x), kinds),
     len: _length,
     list: _list,
-    max: _extreme("max", lambda x, best: x > best),
-    min: _extreme("min", lambda x, best: x < best),
+    max: _extreme("max", lambda x, best: _precedes(best, x)),
+    min: _extreme("min", _precedes),
     range: counting,
     repr: lambda x: repr(shown(x)),
     sorted: _sorted,

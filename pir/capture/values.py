@@ -64,6 +64,8 @@ def peek(x: Any) -> Any:
         return x
     if kind is Lost:
         refuse(x.reason)
+    if isinstance(x, Listed) and x.fills([]):
+        refuse("this loop changes the list that it runs over; use `while i < len(items)`")
     if kind is Uncertain:
         return x if x.otherwise is None else peek(x.demanded())
     if isinstance(x, np.ndarray):

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from numbers import Number
 from typing import Any, NamedTuple, TypeAlias
 
@@ -16,6 +17,7 @@ from pir.ir.types import FLOAT64, INT64, SPELLINGS, Array, TensorType
 from pir.location import caller
 from pir.providers import provider
 
+_LEAVES = frozenset({np.ndarray, np.float64, float, int})
 _SMALL = 2**31
 _FLOAT = ((), FLOAT64, float)
 _INTS = {True: ((), INT64, _SMALL), False: ((), INT64, 2**63)}
@@ -87,12 +89,20 @@ scalar, a float, or an int within some reach."""
 
 
 class Call(NamedTuple):
-    structure: trees.Structure
+    """The first three fields choose a compilation."""
+
+    outline: trees.Structure | None
     signature: Signature
     device: Any
     """Where the arrays are, if not on the host."""
+    structure: trees.Structure
     arrays: list[Any]
     leaves: list[Any]
+
+
+@cache
+def _flat(count: int) -> trees.Structure:
+    return trees.flatten(((0,) * count, {}))[1]
 
 
 def _is_data(x: Any) -> bool:
@@ -101,7 +111,11 @@ def _is_data(x: Any) -> bool:
 
 
 def read_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-    leaves, structure = trees.flatten((args, kwargs))
+    if kwargs or not _LEAVES.issuperset(map(type, args)):
+        leaves, structure = trees.flatten((args, kwargs))
+        outline: Any = structure
+    else:  # a structure is slow to find and to compare, and most calls have the simplest
+        leaves, structure, outline = list(args), _flat(len(args)), None
     arrays: list[Any] = []
     signature: list[Any] = []
     device = None
@@ -130,7 +144,7 @@ def read_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[
                 devices, names = provider("devices"), trees.argument_names(function, structure)
                 places = map(devices.device_of, leaves)
                 device = devices.common_device(zip(names, places, strict=True))
-    return Call(structure, tuple(signature), device, arrays, leaves)
+    return Call(outline, tuple(signature), device, structure, arrays, leaves)
 
 
 def declare(function: Callable[..., Any], call: Call) -> list[Any]:

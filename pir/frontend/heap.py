@@ -10,6 +10,7 @@ import sysconfig
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import repeat
 from operator import is_
 from sys import modules
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -33,6 +34,7 @@ class _Missing:
 
 MISSING: Any = _Missing()
 """What a variable, an attribute or an entry holds when there is none."""
+_ALL_MISSING = repeat(MISSING)
 
 
 @lru_cache(maxsize=1024)
@@ -102,8 +104,7 @@ class Namespace(Holder):
     __slots__ = ()
 
     def values(self) -> list[Any]:
-        get = self.target.get
-        return [get(name, MISSING) for name in self.names]
+        return [*map(self.target.get, self.names, _ALL_MISSING)]
 
     def put(self, key: Any, value: Any) -> None:
         if value is MISSING:

@@ -7,7 +7,7 @@ it, a traced value or a NumPy array, becomes a hidden input of that program.
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,9 @@ from pir.dialects.tensor.shapes import dims, product
 from pir.errors import Error, ProgramError, TypeMismatchError
 from pir.frontend.arrays import is_foreign, type_of
 from pir.frontend.cells import Cell, Memory
+from pir.frontend.protocols import Protocols
 from pir.ir import Value
 from pir.ir.definition import lookup
-from pir.ir.operators import Operators
 from pir.ir.types import Array, DType, TensorType, Type
 from pir.location import caller
 from pir.providers import provider
@@ -153,7 +153,9 @@ def lift(x: Any) -> "Tracer":
     if isinstance(x, Listed):
         return x.stacked()
     if isinstance(x, tuple | list) and holds_arrays(x):
-        return lift(x[0] if isinstance(x[0], Listed) and x[0].fills(x) else _numpy().stack(x))
+        return lift(
+            x[0] if isinstance(x[0], Listed) and x[0].fills(x) else provider("numpy").stack(x)
+        )
     try:
         if is_foreign(x):
             return lift(trace.records(x, type_of(x)))
@@ -188,10 +190,6 @@ class Listed:
     def fills(self, items: Any) -> bool:
         """Whether it stands for all that is in a list."""
         return False
-
-
-def _numpy() -> Any:
-    return provider("numpy")
 
 
 def holds_arrays(x: Any) -> bool:
@@ -233,15 +231,7 @@ def size_of(size: int | Value) -> "int | Tracer":
     return wrap(size, weak=True) if isinstance(size, Value) else size
 
 
-def _method(name: str) -> Callable[..., Any]:
-    return lambda *args, **kwargs: getattr(_numpy()._methods, name)(*args, **kwargs)
-
-
-def _in_place(name: str) -> Callable[["Tracer", Any], Any]:
-    return lambda self, other: _numpy()._methods.in_place(name, self, other)
-
-
-class Tracer(Operators):
+class Tracer(Protocols):
     """Stands for an array or a number while a function is traced.
 
     Its methods are those of `pir.numpy`, with NumPy's views and writes.
@@ -302,35 +292,6 @@ class Tracer(Operators):
     def size(self) -> Any:
         return self.type.size if self.type.is_static else size_of(product(dims(value_of(self))))
 
-    def _apply(self, name: str, *operands: Any) -> Self:
-        return _numpy()._methods.operate(name, *operands)  # type: ignore[no-any-return]
-
-    def __getitem__(self, key: Any) -> "Tracer":
-        result: Tracer = _numpy()._methods.subscript(self, key)
-        return result
-
-    def __getattr__(self, name: str) -> Any:
-        return _numpy()._methods.attribute(self, name)
-
-    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
-        return _numpy()
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        return _numpy()._methods.call_ufunc(ufunc, method, args, kwargs)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return _numpy()._methods.call_function(function, args, kwargs)
-
-    __setitem__ = _method("assign")
-    __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
-    __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
-    __ifloordiv__, __imod__ = _in_place("floor_divide"), _in_place("remainder")
-    __ipow__, __imatmul__ = _in_place("pow"), _in_place("matmul")
-    __iand__, __ior__ = _in_place("bitwise_and"), _in_place("bitwise_or")
-    __ixor__ = _in_place("bitwise_xor")
-    __ilshift__, __irshift__ = _in_place("bitwise_left_shift"), _in_place("bitwise_right_shift")
-    __round__, __format__ = _method("rounded"), _method("formatted")
-
     def __pos__(self) -> Any:
         return lift(self)
 
@@ -338,12 +299,6 @@ class Tracer(Operators):
         return lift(self)
 
     __deepcopy__ = __copy__
-
-    def __divmod__(self, other: Any) -> tuple[Self, Self]:
-        return self // other, self % other
-
-    def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
-        return other // self, other % self
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -354,29 +309,6 @@ class Tracer(Operators):
 
     def __iter__(self) -> Iterator["Tracer"]:
         return (self[i] for i in range(len(self)))
-
-    def _now(self, x: "Tracer", what: str, remedy: str) -> Any:
-        """The value of `x`, which Python cannot go on without."""
-        return _numpy()._methods.demand(x, f"this {self.type} is traced, so {what}", remedy)
-
-    def __bool__(self) -> bool:
-        return bool(self._now(self, "its truth", "use pir.cond, pir.while_loop or pir.numpy.where"))
-
-    def __index__(self) -> int:
-        remedy = "index an array by it, or use pir.fori_loop to count to it"
-        return int(self._now(self, "its value", remedy).__index__())
-
-    def __float__(self) -> float:
-        return float(self._now(self, "its value", "use the functions of pir.numpy on it"))
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        remedy = (
-            "use pir.numpy in place of NumPy, and pir.numpy.asarray(a)[i] to index an array by it"
-        )
-        return np.array(self._now(self, "its value", remedy), dtype, copy=copy)
-
-    def __str__(self) -> str:
-        return format(self)
 
     def __repr__(self) -> str:
         return f"<traced {self.type}>"

@@ -58,8 +58,8 @@ def operate(name: str, *operands: Any) -> Any:
         return result
     if name not in _LOGICAL:
         operands = tuple(map(_as_int, operands))
-    if name == "pow" and type(operands[1]) is int and operands[1] < 0:
-        operands = operands[0], float(operands[1])
+    if name == "pow":
+        operands = operands[0], _exponent(*operands)
     result = apply(name, *operands)
     result.weak = True
     if result.dtype == INT64:
@@ -73,6 +73,17 @@ def operate(name: str, *operands: Any) -> Any:
                     trace.has_growing_ints |= name in ("pow", "multiply")
         result.reach = min(result.reach, ANY_INT)
     return result
+
+
+def _exponent(base: Any, n: Any) -> Any:
+    """An int to a negative power is a float. So `2 ** -k` is one, and `2 ** k` an int."""
+    if not isinstance(n, Tracer):
+        return float(n) if n < 0 else n
+    if n.dtype == INT64 and lift(base).dtype == INT64:
+        if n.value.op is not None and n.value.op.name == "tensor.negative":
+            return number(n, FLOAT64)
+        raise_if(n < 0, ValueError, "this power of an int would be a float; make the base a float")
+    return n
 
 
 def is_ordered(x: Any) -> bool:

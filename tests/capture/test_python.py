@@ -7,6 +7,7 @@ import inspect
 import itertools
 import math
 import operator
+import warnings
 from collections import namedtuple
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -100,6 +101,15 @@ def builtins(v, x):
 @case
 def nans_in_min_and_max(v, x):
     return min(math.nan, x), min(x, math.nan), max(x, math.nan * x)
+
+
+@case
+def tuples_and_negative_powers(v, x):
+    best, total = (math.inf, 0), 0
+    for i, e in enumerate(v):
+        best = min(best, (round(abs(e - x)), -i))
+        total += e * 2**-i
+    return best, total
 
 
 @case
@@ -333,6 +343,15 @@ def growing_lists(v, x):
 
 
 @case
+def queue_that_grows(v, x):
+    queue = [e for e in v if e > x]
+    for i, e in enumerate(queue):
+        if e > 0.5:
+            queue.append(e / (2 + i))
+    return queue, np.fromfunction(lambda i, j: i * x + j, (2, 2))
+
+
+@case
 def growing_array(v, x):
     made = np.array([])
     while made.size < 3 * x:
@@ -485,6 +504,27 @@ def traced_loop_in_a_generator(v, x):
             yield (y := 2 * y)
 
     return sum(doublings(x))
+
+
+@refused(r"while i < len")
+def list_changed_under_its_iterator(v, x):
+    queue = [x]
+    for e in queue:  # here
+        if e > 0.1:
+            queue.append(e / 2)
+    return queue
+
+
+@refused("printed or raised")
+def digits_of_a_traced_number(v, x):
+    return len(str(x))  # here
+
+
+@refused("use `print` or `raise`")
+def warning_that_depends_on_the_data(v, x):
+    if x > 1:
+        warnings.warn("large", stacklevel=1)  # here
+    return x
 
 
 @refused("ambiguous")
