@@ -14,7 +14,7 @@ from pir.dialects.cf.lists import LENGTH, has_cotangent
 from pir.dialects.cf.rules import CHECKPOINT, ROOT
 from pir.dialects.tensor.shapes import DIM, SIZE
 from pir.ir import Operation, Value
-from pir.ir.definition import no_gradient
+from pir.ir.definition import Family, no_gradient
 
 _Node: TypeAlias = Value | Operation
 _Edges: TypeAlias = Iterator[tuple[_Node, _Node]]
@@ -31,6 +31,23 @@ def dependent_values(
 ) -> set[Value]:
     """The values by which the inputs' elements reach the outputs, with a derivative or not."""
     return _between(ops, inputs, outputs, _influences)
+
+
+def offsets(
+    ops: Sequence[Operation], inputs: Sequence[Value], outputs: Sequence[Value]
+) -> list[Value]:
+    """The floats that a linear function mixes in, other than as factors. They should be zeros."""
+    through = dependent_values(ops, inputs, outputs)
+    mixed = list(outputs)
+    for op in (op for outer in ops for op in outer.walk()):
+        if not (through.isdisjoint(op.results) or _is_product(op)):
+            mixed += [*op.operands, *(x for region in op.regions for x in region.yielded)]
+    return [x for x in mixed if x not in through and has_cotangent(x.type)]
+
+
+def _is_product(op: Operation) -> bool:
+    is_scaling = op.name in ("tensor.multiply", "tensor.divide", "tensor.scale")
+    return is_scaling or op.definition.family is Family.CONTRACTION
 
 
 def active_state(loop: Operation, active: set[Value]) -> list[int]:

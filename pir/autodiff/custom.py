@@ -11,7 +11,7 @@ from typing import NoReturn
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
 from pir.autodiff.functions import call, float_positions, keep, outline
-from pir.autodiff.linear import transposable, transpose_by_columns
+from pir.autodiff.linear import refuse_offset, transposable, transpose_by_columns
 from pir.autodiff.reverse import Reverse, Seeds, replace
 from pir.autodiff.transforms import cotangents_only, replay, split_vjp, tangents_only
 from pir.dialects.cf.lists import add, zeros_like
@@ -36,18 +36,19 @@ def _vjp_forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tang
     likes, operands = floats(made[:n]), floats(op.operands)
     wrt = range(len(made) - n, len(made) - n + len(likes))
     of = [i for i, x in enumerate(operands) if x in forward.active]
-    seeds = forward.dense([operands[i] for i in of])
+    seeds, who = forward.dense([operands[i] for i in of]), _who("forward", op)
 
     def arguments(cotangents: Sequence[Value]) -> list[Value]:
         return [*made[n:], *cotangents, *forward.map(captured)]
 
     if not of:
         tangents = list(map(zeros_like, likes))
-    elif linear := transposable(rule, wrt, of, _who("forward", op)):
+    elif linear := transposable(rule, wrt, of, who):
         zeros = arguments([zeros_like(x) for x in likes])
+        refuse_offset(linear, wrt, of, zeros, who)
         tangents = call(forward.builder, cotangents_only(linear, wrt, of), [*zeros, *seeds])
     else:
-        tangents = transpose_by_columns(rule, of, arguments, likes, seeds)
+        tangents = transpose_by_columns(rule, of, arguments, likes, seeds, who)
     return made[:n], _with_closure(forward, op, tangents)
 
 
@@ -67,7 +68,7 @@ def _jvp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
     rule, captured = outline(op.regions[1])
     operands = dict(enumerate(floats(op.operands), first))
     active = {i: x for i, x in operands.items() if x in cotangents.active}
-    likes = list(active.values())
+    likes, who = list(active.values()), _who("reverse", op)
     known = {j: seeds[i] for j, i in enumerate(float_positions(op.results), n) if i in seeds}
 
     def arguments(tangents: Sequence[Value]) -> list[Value]:
@@ -77,13 +78,19 @@ def _jvp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
 
     if not active:
         return
-    if linear := transposable(rule, list(operands), list(known), _who("reverse", op)):
-        forward, backward = split_vjp(linear, list(active), list(known))
+    wrt, of, given = list(operands), list(known), list(known.values())
+    if linear := transposable(rule, wrt, of, who):
+        forward, backward = split_vjp(linear, list(active), of)
         forward = keep(forward, [*range(n), *range(len(rule.outputs), len(forward.outputs))])
-        made = replace(op, lambda: call(builder, forward, arguments(list(map(zeros_like, likes)))))
-        totals = call(builder, backward, [*known.values(), *made[n:]])
+
+        def on_zeros() -> Sequence[Value]:
+            zeros = arguments(list(map(zeros_like, likes)))
+            refuse_offset(linear, wrt, of, zeros, who)
+            return call(builder, forward, zeros)
+
+        totals = call(builder, backward, [*given, *replace(op, on_zeros)[n:]])
     else:
-        totals = transpose_by_columns(rule, list(known), arguments, likes, list(known.values()))
+        totals = transpose_by_columns(rule, of, arguments, likes, given, who)
     for operand, total in zip(likes, totals, strict=True):
         cotangents.add(operand, total)
 

@@ -1,26 +1,37 @@
-"""Transposes a user's rule, so that one written for either mode serves the other as well."""
+"""Transposes a user's rule, so that one written for either mode serves the other as well.
+
+Only a linear rule has a transpose. What its ops leave in doubt is checked when the program runs.
+"""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
-from pir.autodiff.activity import active_values, dependent_values
+from pir.autodiff.activity import active_values, dependent_values, offsets
 from pir.autodiff.functions import call, keep, parameters, pure, results, silence
+from pir.autodiff.implicit import loose_tolerance
 from pir.autodiff.transforms import cotangents_only
 from pir.dialects.cf.control import WHILE, repeat
-from pir.dialects.cf.lists import zeros_like
+from pir.dialects.cf.lists import add, zeros_like
 from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE
 from pir.dialects.tensor.constants import constant_of
+from pir.dialects.tensor.debug import CHECK, name_error
 from pir.dialects.tensor.elementwise import scale
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import BROADCAST_TO, apply, dims, product, reshape
+from pir.dialects.tensor.shapes import BROADCAST_TO, apply, dims, full_like, product, reshape
 from pir.errors import UnsupportedError
 from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir.types import FLOAT64
+
+_PROBE = -3
+"""Where a rule is tried for linearity: on the other side of zero from a unit, and beyond it."""
+_SLACK = 1e-2
+"""A rule that iterates is linear only up to a tolerance of its own, which is not known."""
 
 
 def transposable(rule: Program, wrt: Sequence[int], of: Sequence[int], who: str) -> Program | None:
     """The rule in a form that reverse mode transposes, from the outputs `of` to the inputs `wrt`.
 
-    None if what it does on zeros says nothing: if it iterates for as long as those inputs make
-    it, or gives something other than zeros without reading them.
+    None if it iterates for as long as those inputs make it: what it does on zeros says nothing.
     """
     rule = pure(rule)
     through = _through(rule, wrt, of)
@@ -30,13 +41,35 @@ def transposable(rule: Program, wrt: Sequence[int], of: Sequence[int], who: str)
     loops = (op for op in rule.block.walk() if op.definition is WHILE)
     if any(loop.regions[0].yielded[0] in through for loop in loops):
         return None
-    if not all(x in through or _is_zero(x) for x in _ends(rule, wrt, of)[1]):
-        return None
     smooth = active_values(rule.block.ops, *_ends(rule, wrt, of))
     transposed = pure(cotangents_only(rule, wrt, of))
     if through != smooth or _through(transposed, wrt, range(len(wrt))):
-        raise UnsupportedError(f"{who} must be linear, to be transposed; it is not")
+        raise UnsupportedError(_complaint(who, "it is not"))
     return rule
+
+
+def refuse_offset(
+    rule: Program, wrt: Sequence[int], of: Sequence[int], zeros: Sequence[Value], who: str
+) -> None:
+    """A transpose would lose the 42 of `42 + t`. So unless its ops rule that out, try the rule.
+
+    `zeros` are its arguments, with zeros for the inputs `wrt`.
+    """
+    if all(map(_is_zero, offsets(rule.block.ops, *_ends(rule, wrt, of)))):
+        return
+    for image in call(zeros[0].builder, keep(silence(rule), of), zeros):
+        # NaN passes: that is what a linear rule makes of zero times infinity.
+        _refuse(apply("any", abs(image) > 0), who, "it does not take zeros to zeros")
+
+
+def _complaint(who: str, fault: str) -> str:
+    return f"{who} must be linear, to be transposed; {fault}"
+
+
+def _refuse(is_wrong: Value, who: str, fault: str) -> None:
+    message = _complaint(who, fault).replace("{", "{{").replace("}", "}}")
+    given = {"message": message, "error": name_error(UnsupportedError)}
+    is_wrong.builder.create(CHECK, [~is_wrong], given)
 
 
 def _ends(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> list[list[Value]]:
@@ -77,13 +110,17 @@ def transpose_by_columns(
     arguments: Callable[[Sequence[Value]], Sequence[Value]],
     likes: Sequence[Value],
     seeds: Sequence[Value],
+    who: str,
 ) -> list[Value]:
-    """Transpose a rule by running it on each unit vector in turn.
+    """Transpose a rule by running it on each unit vector in turn, and once more as a check.
 
     `arguments` gives the rule's inputs for values of the linear ones, which are like `likes`.
     """
     builder, rule = likes[0].builder, keep(silence(rule), of)
     zeros = [zeros_like(x) for x in likes]
+
+    def terms(given: Sequence[Value]) -> list[Value]:
+        return list(map(scale, seeds, call(builder, rule, arguments(given))))
 
     def transposed(position: int, like: Value) -> Value:
         flat = reshape(zeros[position], [size := product(dims(like))])
@@ -91,11 +128,19 @@ def transpose_by_columns(
         def column(i: Value, total: Value) -> Sequence[Value]:
             unit = apply("index_set", flat, builder.constant(1, like.dtype), key=i)
             given = [*zeros[:position], reshape(unit, dims(like)), *zeros[position + 1 :]]
-            for image, seed in zip(call(builder, rule, arguments(given)), seeds, strict=True):
-                term = apply("sum", scale(seed, image))
-                total = apply("index_add", total, astype(term, like.dtype), key=i)
+            for term in terms(given):
+                total = apply("index_add", total, astype(apply("sum", term), like.dtype), key=i)
             return [total]
 
         return reshape(repeat(builder, size, [flat], column)[0], dims(like))
 
-    return [transposed(position, like) for position, like in enumerate(likes)]
+    totals = [transposed(position, like) for position, like in enumerate(likes)]
+    cancelling = [*terms([full_like(x, _PROBE) for x in likes]), *(x * -_PROBE for x in totals)]
+    noise = _sum([abs(seed) * loose_tolerance(seed.dtype) for seed in seeds])
+    allowed = _SLACK * _sum(list(map(abs, cancelling))) + noise
+    _refuse(abs(_sum(cancelling)) > allowed, who, "it is not")
+    return totals
+
+
+def _sum(arrays: Sequence[Value]) -> Value:
+    return reduce(add, (astype(apply("sum", x), FLOAT64) for x in arrays))

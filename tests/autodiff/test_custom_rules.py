@@ -137,9 +137,9 @@ def test_rule_that_iterates_on_its_tangent(kind, engine):
         assert_allclose(by_b, inverse)
 
 
-def test_rule_that_ignores_its_cotangent_means_the_same_in_both_modes():
+def test_residuals_need_not_be_arrays():
     f = pir.custom_vjp(xp.sin)
-    f.defvjp(lambda x: (xp.sin(x), (x.shape, "any word")), lambda kept, _: (xp.full(kept[0], 42),))
+    f.defvjp(lambda x: (xp.sin(x), (x.shape, "word")), lambda kept, g: (g * xp.full(kept[0], 42),))
     assert pir.grad(f)(1.0) == pir.jacfwd(f)(1.0) == 42
 
 
@@ -155,16 +155,58 @@ def test_pullback_as_a_residual_and_as_a_result(engine):
     assert pullback(1.0) == pir.jit(lambda p: p(1.0), engine=engine)(pullback) == (45.5625,)
 
 
-@pytest.mark.parametrize("change", [lambda g: xp.clip(g, -1, 1), xp.sign, lambda g: g * g])
-def test_rule_that_is_not_linear_serves_its_own_mode_only(change):
+def with_rule(change):
+    """The identity twice: with `change(t, x)` as its reverse rule, and as its forward rule."""
     f, g = pir.custom_vjp(lambda x: x), pir.custom_jvp(lambda x: x)
-    f.defvjp(lambda x: (x, None), lambda _, t: (change(t),))
-    g.defjvp(lambda xs, ts: (xs[0], change(ts[0])))
-    assert pir.grad(lambda x: 5 * f(x))(1.0) == pir.jvp(g, [1.0], [5.0])[1] == change(5.0)
-    with pytest.raises(pir.Error, match=r"rules\.py:\d+: cf.custom_vjp: for forward mode.*linear"):
-        pir.jvp(f, [1.0], [1.0])
-    with pytest.raises(pir.Error, match=r"rules\.py:\d+: cf.custom_jvp: for reverse mode.*linear"):
-        pir.grad(g)(1.0)
+    f.defvjp(lambda x: (x, x), lambda x, t: (change(t, x),))
+    g.defjvp(lambda xs, ts: (xs[0], change(ts[0], xs[0])))
+    return f, g
+
+
+def doubled(t):
+    return neumann(np.array([[0.5]]), xp.ravel(t))[0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t, x: xp.clip(t, -1, 1),
+        lambda t, x: xp.sign(t),
+        lambda t, x: t * t,
+        lambda t, x: 42 + t,
+        lambda t, x: 42.0,
+        lambda t, x: t * x - x,
+        lambda t, x: xp.where(x > 0, x, t),
+        lambda t, x: xp.stack([t, x]).sum(),
+        lambda t, x: pir.cond(x > 0, lambda: x, lambda: t),
+        lambda t, x: pir.fori_loop(0, 3, lambda i, total: total + t, x),
+        lambda t, x: doubled(t) + 42,
+        lambda t, x: doubled(xp.clip(t, -2, 2)),
+    ],
+)
+def test_rule_that_is_not_linear_serves_its_own_mode_only(change, engine):
+    (f, g), jit = with_rule(change), partial(pir.jit, engine=engine)
+    own = jit(lambda x: (pir.grad(lambda x: 5 * f(x))(x), pir.jvp(g, [x], [5.0])[1]))
+    assert own(1.0) == (change(5.0, 1.0),) * 2
+    for other, name in (pir.jacfwd(f), "forward"), (pir.grad(g), "reverse"):
+        with pytest.raises(pir.Error, match=rf"rules\.py:\d+: .*for {name} mode.*must be linear"):
+            jit(other)(1.0)
+
+
+@pytest.mark.parametrize(
+    ("change", "wanted"), [(lambda t, x: 0 * x, 0), (lambda t, x: 0 * x + t / (x - 1), np.inf)]
+)
+def test_rule_that_is_linear_only_by_its_values(change, wanted, engine):
+    f, g = with_rule(change)
+    assert (
+        pir.jit(lambda x: (pir.jacfwd(f)(x), pir.grad(g)(x)), engine=engine)(1.0) == (wanted,) * 2
+    )
+
+
+@both_kinds
+@pytest.mark.parametrize("mode", MODES)
+def test_rule_that_is_plainly_linear_is_not_checked_as_it_runs(exp, mode):
+    assert "tensor.check" not in str(pir.trace(mode(exp), 1.0))
 
 
 @pytest.mark.parametrize(
