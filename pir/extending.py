@@ -12,7 +12,7 @@ from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedErr
 from pir.frontend import trees
 from pir.frontend.eager import traceable
 from pir.frontend.jit import standalone
-from pir.frontend.staging import Abstract, check_callable, stage
+from pir.frontend.staging import Abstract, captured, stage
 from pir.frontend.tracing import active_trace, value_of, wrap
 from pir.ir import Operation, Rewriter, Value
 from pir.ir.attributes import REQUIRED, Field
@@ -83,8 +83,7 @@ class Op:
         It returns a cotangent or None for each operand, and must be linear in `cotangent`. It is
         traced, so it gives forward mode and higher derivatives as well.
         """
-        check_callable(rule)
-        self._rule = rule
+        self._rule = captured(rule)
         return rule
 
     def _infer(self, op: Operation) -> Sequence[TensorType]:

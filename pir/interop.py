@@ -13,7 +13,7 @@ from pir.frontend import trees
 from pir.frontend.derivatives import jvp, vjp
 from pir.frontend.jit import jit
 from pir.frontend.mapping import vmap
-from pir.frontend.staging import check_callable
+from pir.frontend.staging import captured
 from pir.frontend.tracing import lift
 from pir.location import caller
 
@@ -29,7 +29,7 @@ def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callabl
     CPU go in and come out without a copy. Nothing but the arguments is kept for the backward
     pass, which runs the function again.
     """
-    check_callable(function)
+    function = captured(function)
     operator = _operator()
 
     @lru_cache(_KEPT)

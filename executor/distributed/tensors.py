@@ -148,6 +148,9 @@ class DistTensor(Sharded, Operators):
             target = device_of(evolve(target, place=device).put(np.False_)) or target
         return self._boxed(layout, target)
 
+    def _spread(self, array: Any) -> "DistTensor":
+        return shard(self._device.put(array), self.mesh, self.dims_mapping)
+
     def _boxed(self, layout: Layout, device: Device) -> "DistTensor":
         steps, source = routes.route(self.shape, self._layout, layout), self._device
         doing = f"a resharding of {self._type} from {self._layout} to {layout}"

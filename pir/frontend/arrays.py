@@ -11,6 +11,10 @@ from pir.ir.types import TensorType, as_dtype
 class Sharded:
     """A value that is spread over ranks. A program that is given one runs on all of them."""
 
+    def _spread(self, array: Any) -> Any:
+        """A whole array of the same shape, cut as this one is."""
+        raise NotImplementedError
+
 
 def is_foreign(x: Any) -> bool:
     if isinstance(x, Sharded):

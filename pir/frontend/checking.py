@@ -7,10 +7,11 @@ import numpy as np
 
 from pir.errors import DerivativeError, InputError
 from pir.frontend import trees
+from pir.frontend.arrays import Sharded, is_foreign, type_of
 from pir.frontend.derivatives import grad, jvp
 from pir.frontend.differentiable import array_of
 from pir.frontend.jit import jit
-from pir.frontend.staging import check_callable
+from pir.frontend.staging import captured
 from pir.frontend.tracing import lift
 from pir.ir.types import Array
 from pir.location import caller
@@ -38,7 +39,7 @@ def check_grads(
     names the input, the element and both numbers. Arguments that hold no floats stay fixed. `eps`
     is the step, relative to an element above 1; it and the tolerances default by dtype.
     """
-    check_callable(f)
+    f = captured(f)
     if not isinstance(args, tuple | list):
         raise InputError(
             f"check_grads: expected the arguments as a tuple, found {args!r}", caller()
@@ -48,19 +49,19 @@ def check_grads(
     if not modes or not set(modes) <= set(_MODES):
         raise InputError(f"check_grads: expected modes 'fwd' or 'rev', found {modes!r}", caller())
     leaves, structure = trees.flatten((tuple(args), {}))
-    free = [i for i, leaf in enumerate(leaves) if np.asarray(leaf).dtype.kind == "f"]
+    free = [i for i, leaf in enumerate(leaves) if _holds_floats(leaf)]
     if not free:
         raise InputError("check_grads: expected an argument that holds floats", caller())
     names = trees.argument_names(f, structure)
-    point = [array_of(leaves[i]) for i in free]
+    likes = [array_of(leaves[i]) for i in free]
 
     def scalar(xs: Sequence[Any]) -> Any:
         given = dict(zip(free, xs, strict=True))
         return _weighted(f(*structure.unflatten(given.get(i, x) for i, x in enumerate(leaves))[0]))
 
-    epsilon = max(float(np.finfo(x.dtype).eps) for x in point)
+    epsilon = max(float(np.finfo(type_of(x).dtype).eps) for x in likes)
     step, tolerance = epsilon ** (1 / 3), 300 * epsilon ** (2 / 3) if epsilon > 1e-10 else 1e-6
-    checker = _Checker(point, [names[i] for i in free], engine, step if eps is None else eps)
+    checker = _Checker(likes, [names[i] for i in free], engine, step if eps is None else eps)
     checker.atol, checker.rtol = (tolerance if x is None else x for x in (atol, rtol))
     level = {"": scalar}
     for _ in range(order):
@@ -69,6 +70,22 @@ def check_grads(
             for path, g in level.items()
             for mode in modes
         }
+
+
+def _holds_floats(leaf: Any) -> bool:
+    return (type_of(leaf) if is_foreign(leaf) else np.asarray(leaf)).dtype.kind == "f"
+
+
+def _fetched(x: Any) -> Array:
+    is_readable = isinstance(x, Sharded) or not is_foreign(x)
+    return np.asarray(x if is_readable else provider("devices").device_of(x).get(x))
+
+
+def _placed(x: Array, like: Any) -> Any:
+    """The function is checked where its arguments are: on their device, or in their layout."""
+    if isinstance(like, Sharded):
+        return like._spread(x)
+    return provider("devices").device_of(like).put(x) if is_foreign(like) else x
 
 
 def _weighted(result: Any) -> Any:
@@ -88,8 +105,9 @@ class _Checker:
     atol: float
     rtol: float
 
-    def __init__(self, point: list[Array], names: list[str], engine: str, step: float) -> None:
-        self.point, self.names, self.engine, self.step = point, names, engine, step
+    def __init__(self, likes: list[Any], names: list[str], engine: str, step: float) -> None:
+        self.likes, self.names, self.engine, self.step = likes, names, engine, step
+        self.point = list(map(_fetched, likes))
         self.random = np.random.default_rng(0)
 
     def check(self, g: Callable[..., Any], mode: str, path: str) -> Callable[..., Any]:
@@ -100,7 +118,7 @@ class _Checker:
                 return jvp(g, (xs,), (direction,))[1]
             return sum((a * b).sum() for a, b in zip(grad(g)(xs), direction, strict=True))
 
-        value, slope = jit(g, engine=self.engine), jit(along, engine=self.engine)
+        value, slope = self._compiled(g), self._compiled(along)
         for position, x in enumerate(self.point):
             if problem := self._search(value, slope, position, np.arange(x.size)):
                 order = path.count("over") + 1 + bool(path)
@@ -108,6 +126,10 @@ class _Checker:
                 raise DerivativeError(f"check_grads: at order {order}, {how} {problem}", caller())
         direction = [np.asarray(self.random.uniform(0.5, 1, x.shape), x.dtype) for x in self.point]
         return lambda xs: along(xs, direction)
+
+    def _compiled(self, g: Callable[..., Any]) -> Callable[..., float]:
+        run = jit(g, engine=self.engine)
+        return lambda *points: float(run(*(list(map(_placed, xs, self.likes)) for xs in points)))
 
     def _search(self, value: Any, slope: Any, position: int, elements: Array) -> str | None:
         x = self.point[position]
@@ -117,10 +139,10 @@ class _Checker:
             direction[position].flat[part] = weights / weights.max()
             step = self.step * max(1, float(np.min(np.abs(x.flat[part]))))
             after, before = (
-                float(value([y + h * v for y, v in zip(self.point, direction, strict=True)]))
+                value([y + h * v for y, v in zip(self.point, direction, strict=True)])
                 for h in (step, -step)
             )
-            found, expected = float(slope(self.point, direction)), (after - before) / (2 * step)
+            found, expected = slope(self.point, direction), (after - before) / (2 * step)
             noise = 4 * float(np.finfo(x.dtype).eps) * abs(after) / step
             if abs(found - expected) <= self.atol + self.rtol * abs(expected) + noise:
                 continue

@@ -111,7 +111,7 @@ class _Call:
 
 
 class _Custom:
-    definition: OpDef
+    _definition: OpDef
 
     def __init__(self, fun: _Function, nondiff_argnums: Sequence[int] = ()) -> None:
         fun = captured(fun)
@@ -127,7 +127,7 @@ class _Custom:
         if not depth:
             return call.record(OPAQUE)
         with setting(_IN_RULE, True), setting(ORDER, depth - 1):
-            return call.record(self.definition, *self._trace_rules(call))
+            return call.record(self._definition, *self._trace_rules(call))
 
     def _by_position(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
         try:
@@ -154,7 +154,7 @@ class custom_jvp(_Custom):
     Reverse mode transposes the rule. Arguments at `nondiff_argnums` may be anything.
     """
 
-    definition = CUSTOM_JVP
+    _definition = CUSTOM_JVP
     _rule: _Function | None = None
 
     def defjvp(self, jvp: _Function) -> _Function:
@@ -164,9 +164,10 @@ class custom_jvp(_Custom):
 
     def defjvps(self, *jvps: _Function | None) -> None:
         """One `jvp(tangent, result, *primals)` for each argument, or None for zero."""
+        parts = [None if part is None else captured(part) for part in jvps]
 
         def jvp(primals: Sequence[Tree], tangents: Sequence[Tree]) -> tuple[Tree, Tree]:
-            result, pairs = self(*primals), zip(jvps, tangents, strict=False)
+            result, pairs = self(*primals), zip(parts, tangents, strict=False)
             terms = [part(tangent, result, *primals) for part, tangent in pairs if part]
             return result, trees.map_leaves(lambda *xs: sum(xs), *terms) if terms else None
 
@@ -192,7 +193,7 @@ class custom_vjp(_Custom):
     Forward mode transposes the rule. Arguments at `nondiff_argnums` may be anything.
     """
 
-    definition = CUSTOM_VJP
+    _definition = CUSTOM_VJP
     _rules: tuple[_Function, _Function] | None = None
 
     def defvjp(self, fwd: _Function, bwd: _Function) -> None:

@@ -34,11 +34,11 @@ class _Problem:
     """A function from a tree to one like it, as a function from a vector to a vector."""
 
     def __init__(self, who: str, f: Callable[..., Tree], start: Tree, args: Sequence[Any]) -> None:
-        f = captured(f)
         leaves, self._structure = trees.flatten(start)
         if not leaves:
             raise InputError(f"{who}: expected a starting point, found {start!r}", caller())
-        self._who, self._f, self._args = who, f, args
+        self._who, entry = who, captured(f)
+        self.on_tree = lambda x: entry(x, *args)
         self._role = f"{who}'s function to give a result"
         # A Python number, or an integer, takes its dtype from what the function makes of it.
         self._likes = arrays = [lift(leaf) for leaf in leaves]
@@ -52,11 +52,11 @@ class _Problem:
         self.staged = stage(self._flat, [Abstract(self.start.tensor)])
 
     def _results(self, *leaves: Tracer) -> list[Any]:
-        result = self._f(trees.unflatten(self._structure, leaves), *self._args)
+        result = self.on_tree(trees.unflatten(self._structure, leaves))
         return trees.flatten_like(result, self._structure, self._role)
 
     def _flat(self, x: Tracer) -> Tracer:
-        result = self._f(self.tree(x.value), *self._args)
+        result = self.on_tree(self.tree(x.value))
         return wrap(self.vector(result, self._role))
 
     def vector(self, tree: Tree, role: str) -> Value:
@@ -141,7 +141,7 @@ def root(
     else:
         solver = captured(solver)
         tol, _ = problem.limits(tol, loose_tolerance(problem.dtype), max_steps)
-        found = solver(lambda x: f(x, *args), problem.tree(problem.start))
+        found = solver(problem.on_tree, problem.tree(problem.start))
         x = problem.vector(found, "root's solver to give a solution")
         error = _relative(problem(x), problem(problem.start))
         message = "root's solver did not converge"

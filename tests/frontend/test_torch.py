@@ -75,3 +75,14 @@ def test_nothing_is_copied(monkeypatch):
     x = torch.ones(100, requires_grad=True)
     y = interop.to_torch(xp.sin)(x)
     assert [array.ctypes.data for array in seen] == [x.data_ptr(), y.data_ptr()]
+
+
+def test_plain_python():
+    def power(x):
+        y = x
+        while y < 10:
+            y = y * x
+        return y
+
+    x = torch.tensor(1.5, dtype=torch.float64)
+    assert torch.func.grad(interop.to_torch(power))(x) == 45.5625

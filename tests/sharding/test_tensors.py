@@ -107,3 +107,12 @@ def test_a_mistake_is_an_error_at_its_line(action, message):
 def test_a_bad_mesh_is_an_error(given):
     with pytest.raises(pir.Error, match="expected"):
         Mesh(*given)
+
+
+def test_check_grads_checks_the_sharded_derivative():
+    x = pir.shard(X[:3, :2], Mesh(2), [0, -1])
+    with distributed.traffic() as sent:
+        pir.check_grads(lambda x: xp.sin(x.T @ x / 50), [x], engine="interpreter")
+    assert any(sent.messages.values())
+    with pytest.raises(pir.DerivativeError, match=r"gives 0 by `x\[0, 0\]`"):
+        pir.check_grads(lambda x: pir.stop_gradient(x), [x], engine="interpreter")
