@@ -13,7 +13,8 @@ from pir.numpy._creation import astype
 
 ANY_INT = 2.0**63
 _SMALL_STEP = 64
-_LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor"}
+_LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"}
+"""These keep a bool a bool. Python's own `~True` is -2, which it deprecates and no one means."""
 
 
 def raise_if(condition: Any, error: type[Exception], message: str) -> None:

@@ -665,3 +665,11 @@ def test_every_transform_captures():
     np.testing.assert_equal(pir.vmap(pir.grad(power))(np.array([1.5, 2, 11])), [45.5625, 32, 1])
     assert pir.fori_loop(0, 2, lambda i, y: y + power(1.5) if i else y, 0.0) == 11.390625
     assert pir.fixed_point(lambda y, a: a / 2 + y / 2 if y > 0 else a, 1.0, 4.0) == pytest.approx(4)
+
+
+def test_invert_negates_a_traced_bool(engine):
+    def f(x):
+        late = pir.fori_loop(0, 4, lambda i, s: s + np.where(~(i < 2), 1, 0), 0)
+        return late, pir.while_loop(lambda y: ~(y <= 1), lambda y: y / 2, x), ~int(x)
+
+    assert pir.jit(f, engine=engine)(3.0) == (2, 0.75, -4)
