@@ -10,6 +10,7 @@ import warnings
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -105,7 +106,9 @@ def _outline(code: CodeType) -> list[Any]:
 
     outline = [(i.opname.replace("LOAD_METHOD", "LOAD_ATTR"), operand(i)) for i in kept]
     is_class = "__qualname__" in code.co_names  # which depends on where it stands
-    return [] if is_class else outline
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+    signature = counts, code.co_varnames, code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)
+    return [] if is_class else [signature, *outline]
 
 
 def compiled(source: Source, like: CodeType, free: Sequence[str] = ()) -> CodeType:

@@ -230,6 +230,8 @@ def test_source_that_has_changed_is_not_used(tmp_path):
 def test_lambdas_on_one_line():
     pair = [lambda x: x if x > 0 else 0, lambda x: 0 if x > 0 else x]
     assert [pir.jit(f, engine="interpreter")(2.0) for f in pair] == [2, 0]
+    alike = [lambda: 0, lambda x, y: x, lambda y, x: x, lambda *xs: 0, lambda x, y: 0]
+    assert [pir.jit(f, engine="interpreter")(1.0, 2.0) for f in alike[1:]] == [1, 2, 0, 0]
 
 
 def test_tracebacks_and_locations_are_the_users():

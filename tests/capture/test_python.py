@@ -673,3 +673,5 @@ def test_invert_negates_a_traced_bool(engine):
         return late, pir.while_loop(lambda y: ~(y <= 1), lambda y: y / 2, x), ~int(x)
 
     assert pir.jit(f, engine=engine)(3.0) == (2, 0.75, -4)
+    both = pir.jit(lambda x: [(x > 0) & (x > 1), (x > 0) | False, True ^ (x > 0)], engine=engine)
+    np.testing.assert_equal(np.array(both(0.5)), np.array([False, True, False]), strict=True)
