@@ -119,9 +119,10 @@ def fori_loop(
     """
     body_fun = captured_body(body_fun)
     start, stop = (_scalar(x, "iu", "each bound to be one integer") for x in (lower, upper))
-    zero = (stop - start) * 0
-    counter = Abstract(TensorType((), zero.dtype), zero.weak)
-    first, last = (astype(reshape(x.value, []), zero.dtype) for x in (start, stop))
+    # Unless the bounds agree on a dtype, `i` is a Python int, as in `range`: it holds them both.
+    is_typed = start.dtype == stop.dtype and not (start.weak or stop.weak)
+    counter = Abstract(TensorType((), start.dtype if is_typed else INT64), not is_typed)
+    first, last = (astype(reshape(x.value, []), counter.type.dtype) for x in (start, stop))
     name = trees.parameter_names(body_fun, 2)[1]
     body = trace_body(lambda state, i: (body_fun(i, state), None), init_val, name, [counter])
 
@@ -137,9 +138,20 @@ def fori_loop(
 
 @reusable
 def cond(
-    pred: Any, true_fun: Callable[..., Tree], false_fun: Callable[..., Tree], *operands: Tree
+    pred: Any,
+    true_fun: Callable[..., Tree],
+    false_fun: Callable[..., Tree],
+    *operands: Tree,
+    operand: Tree = ...,
 ) -> Tree:
-    """`true_fun(*operands) if pred else false_fun(*operands)`. Only the side taken runs."""
+    """`true_fun(*operands) if pred else false_fun(*operands)`. Only the side taken runs.
+
+    A single operand may also be given by keyword.
+    """
+    if operand is not ...:
+        if operands:
+            raise InputError("expected `operand` or positional operands, found both", caller())
+        operands = (operand,)
     true_fun = captured_body(true_fun)
     false_fun = captured_body(false_fun)
     condition = astype(_scalar(pred, "biuf", "the condition to be one value").value, BOOL)

@@ -10,11 +10,13 @@ from contextvars import ContextVar
 from functools import update_wrapper, wraps
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from pir.dialects.cf.lists import placeholder, zeros_like
 from pir.dialects.cf.rules import CHECKPOINT, CUSTOM_JVP, CUSTOM_VJP, OPAQUE
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import may_equal
-from pir.errors import InputError, ShapeError, TypeMismatchError, count
+from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
 from pir.frontend import trees
 from pir.frontend.derivatives import seed
 from pir.frontend.differentiable import ORDER, positions, setting, with_zeros
@@ -59,6 +61,14 @@ def _traced_part(tree: Tree) -> tuple[list[Tracer], Callable[[Iterator[Tracer]],
         return structure.unflatten([next(others) if isinstance(x, Tracer) else x for x in leaves])
 
     return [x for x in leaves if isinstance(x, Tracer)], restore
+
+
+def _named(function: _Function, names: Sequence[str]) -> Iterator[int]:
+    for name in [names] if isinstance(names, str) else names:
+        known = list(inspect.signature(function).parameters)
+        if name not in known:
+            raise InputError(f"expected nondiff_argnames among {known}, found {name!r}", caller())
+        yield known.index(name)
 
 
 class _Call:
@@ -113,11 +123,18 @@ class _Call:
 class _Custom:
     _definition: OpDef
 
-    def __init__(self, fun: _Function, nondiff_argnums: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        fun: _Function,
+        nondiff_argnums: Sequence[int] = (),
+        nondiff_argnames: Sequence[str] = (),
+    ) -> None:
         fun = captured(fun)
         update_wrapper(self, fun, updated=())
         self.fun = fun
-        self.nondiff_argnums = nondiff_argnums
+        self.nondiff_argnums = tuple(
+            dict.fromkeys([*np.ravel(nondiff_argnums).tolist(), *_named(fun, nondiff_argnames)])
+        )
 
     @reusable
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -157,16 +174,24 @@ class custom_jvp(_Custom):
     _definition = CUSTOM_JVP
     _rule: _Function | None = None
 
-    def defjvp(self, jvp: _Function) -> _Function:
-        """`jvp(*nondiff, primals, tangents)` returns the result and its tangent."""
+    def defjvp(self, jvp: _Function, symbolic_zeros: bool = False) -> _Function:
+        """`jvp(*nondiff, primals, tangents)` returns the result and its tangent.
+
+        A tangent is always an array, whatever `symbolic_zeros` says.
+        """
         self._rule = captured(jvp)
         return jvp
 
     def defjvps(self, *jvps: _Function | None) -> None:
         """One `jvp(tangent, result, *primals)` for each argument, or None for zero."""
         parts = [None if part is None else captured(part) for part in jvps]
+        if self.nondiff_argnums:
+            raise InputError("expected defjvp: defjvps takes no nondiff_argnums", caller())
 
         def jvp(primals: Sequence[Tree], tangents: Sequence[Tree]) -> tuple[Tree, Tree]:
+            if len(parts) > len(primals):
+                wanted = count(len(primals), "rule")
+                raise InputError(f"defjvps: expected {wanted}, found {len(parts)}", caller())
             result, pairs = self(*primals), zip(parts, tangents, strict=False)
             terms = [part(tangent, result, *primals) for part, tangent in pairs if part]
             return result, trees.map_leaves(lambda *xs: sum(xs), *terms) if terms else None
@@ -196,12 +221,20 @@ class custom_vjp(_Custom):
     _definition = CUSTOM_VJP
     _rules: tuple[_Function, _Function] | None = None
 
-    def defvjp(self, fwd: _Function, bwd: _Function) -> None:
+    def defvjp(
+        self,
+        fwd: _Function,
+        bwd: _Function,
+        symbolic_zeros: bool = False,
+        optimize_remat: bool = False,
+    ) -> None:
         """`fwd(*args)` returns the result and some residuals.
 
         `bwd(*nondiff, residuals, cotangent)` returns a tuple with a cotangent, or None for zero,
-        for each of the other arguments.
+        for each of the other arguments. `optimize_remat` is a hint, which pir ignores.
         """
+        if symbolic_zeros:
+            raise UnsupportedError("expected symbolic_zeros=False: `fwd` is given arrays", caller())
         self._rules = captured(fwd), captured(bwd)
 
     def _trace_rules(self, call: _Call) -> Sequence[Staged]:

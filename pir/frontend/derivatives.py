@@ -11,7 +11,14 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import dims, may_equal, reshape
 from pir.errors import ShapeError, TypeMismatchError
 from pir.frontend import trees
-from pir.frontend.differentiable import Differentiable, array_of, not_floats, type_of, with_zeros
+from pir.frontend.differentiable import (
+    Differentiable,
+    array_of,
+    check_real,
+    not_floats,
+    type_of,
+    with_zeros,
+)
 from pir.frontend.eager import call, reusable
 from pir.frontend.staging import check_callable
 from pir.frontend.tracing import Tracer, active_trace, on_values, wrap
@@ -26,11 +33,12 @@ def value_and_grad(
     fun: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
-    *,
+    holomorphic: bool = False,
     allow_int: bool = False,
 ) -> Callable[..., tuple[Any, Any]]:
     """Like `grad`, but the new function returns the value too: `(value, gradient)`."""
     check_callable(fun)
+    check_real(holomorphic)
 
     @wraps(fun)
     @reusable
@@ -45,7 +53,8 @@ def value_and_grad(
         one = wrap(active_trace().builder.constant(1, f.types[0].dtype))
         program = autodiff.vjp(f.staged.program, f.wrt, [0])
         value, aux, grads = f.split(call(program, [*f.inputs, one]))
-        return (value, aux) if has_aux else value, f.like_arguments(grads, argnums)
+        gradient = f.like_arguments(with_zeros(grads, f.primals), argnums)
+        return (value, aux) if has_aux else value, gradient
 
     return differentiated
 
@@ -54,7 +63,7 @@ def grad(
     fun: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
-    *,
+    holomorphic: bool = False,
     allow_int: bool = False,
 ) -> Callable[..., Any]:
     """The gradient of a function that returns one float, by the arguments at `argnums`.
@@ -62,7 +71,7 @@ def grad(
     With `has_aux`, `fun` returns `(value, aux)` and the new function `(gradient, aux)`. With
     `allow_int`, integers among those arguments are no error, and get zeros.
     """
-    both = value_and_grad(fun, argnums, has_aux, allow_int=allow_int)
+    both = value_and_grad(fun, argnums, has_aux, holomorphic, allow_int)
 
     @wraps(fun)
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -101,6 +110,8 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
     """
     check_callable(fun)
     f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux, True)
+    if f.primals and not f.wrt:  # 3 for 3.0 is far likelier than a wish for zeros
+        raise not_floats(f.names[0], type_of(f.primals[0]))
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
     outputs = call(forward, f.inputs)
     value, aux, residuals = f.split(outputs)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from pir.errors import Error, InputError, TypeMismatchError, count
+from pir.errors import Error, InputError, TypeMismatchError, UnsupportedError, count
 from pir.frontend import arrays, trees
 from pir.frontend.staging import Abstract, Staged, captured, check_callable, stage
 from pir.frontend.tracing import Tracer, current_trace, is_weak, lift
@@ -47,6 +47,11 @@ def not_floats(name: str, type: TensorType) -> Error:
     return TypeMismatchError(
         f"expected `{name}` to hold floats, to differentiate by it; found {type.dtype}", caller()
     )
+
+
+def check_real(holomorphic: bool) -> None:
+    if holomorphic:
+        raise UnsupportedError("expected holomorphic=False: pir has no complex numbers", caller())
 
 
 def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
@@ -88,7 +93,7 @@ class Differentiable:
             return tuple(result) if has_aux else (result, None)
 
         floats = [type.dtype.kind == "f" for type in types]
-        if not (all(floats) or (allow_int and any(floats))):
+        if not (all(floats) or allow_int):
             raise not_floats(labels[floats.index(False)], types[floats.index(False)])
         with setting(ORDER, ORDER.get() + 1):
             staged = stage(flat, list(map(Abstract, types, map(is_weak, leaves))))
@@ -142,7 +147,7 @@ class Differentiable:
         return result, aux, list(outputs[n:])
 
     def like_arguments(self, leaves: Sequence[Any], argnums: int | Sequence[int]) -> Tree:
-        arguments = trees.unflatten(self.structure, with_zeros(leaves, self.primals))
+        arguments = trees.unflatten(self.structure, leaves)
         return arguments[0] if np.ndim(argnums) == 0 else arguments
 
 

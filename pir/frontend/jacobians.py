@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from pir import autodiff
 from pir.dialects.tensor.layout import moveaxis
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import Size, arange, dims, product, reshape
+from pir.dialects.tensor.shapes import Size, arange, broadcast_to, dims, product, reshape
 from pir.errors import TypeMismatchError
 from pir.frontend import trees
-from pir.frontend.differentiable import Differentiable
+from pir.frontend.differentiable import Differentiable, check_real
 from pir.frontend.eager import call, reusable
 from pir.frontend.mapping import with_lanes
 from pir.frontend.staging import check_callable
@@ -54,7 +54,7 @@ def _reverse(f: Differentiable) -> tuple[list[Value], _Blocks]:
     units = _Units(outputs[: len(f.types)])
     inputs = [*units.vectors, *outputs[n:]]
     made = autodiff.batch(active_trace().builder, backward, inputs, units.lanes)
-    return outputs[:n], lambda i, j: units.part(made[j], f.primals[j].ndim, i)
+    return outputs[:n], lambda i, j: units.part(made[f.wrt.index(j)], f.primals[j].ndim, i)
 
 
 def _jacobian(
@@ -62,13 +62,16 @@ def _jacobian(
     fun: Callable[..., Any],
     argnums: int | Sequence[int],
     has_aux: bool,
+    holomorphic: bool,
+    allow_int: bool = False,
 ) -> Callable[..., Any]:
     check_callable(fun)
+    check_real(holomorphic)
 
     @wraps(fun)
     @reusable
     def differentiated(*args: Any, **kwargs: Any) -> Any:
-        f = Differentiable.of_call(fun, argnums, has_aux, args, kwargs)
+        f = Differentiable.of_call(fun, argnums, has_aux, args, kwargs, allow_int)
         if len(f.floats) < len(f.types):
             found = trees.describe(f.result, f.types)
             raise TypeMismatchError(
@@ -76,10 +79,15 @@ def _jacobian(
             )
         outputs, block = mode(f)
 
+        def leaf(i: int, j: int) -> Value:
+            x = value_of(f.primals[j])
+            shape = [*dims(outputs[i]), *dims(x)]
+            if x.dtype.kind == "f":
+                return reshape(block(i, j), shape)
+            return broadcast_to(x.builder.constant(0, x.dtype), shape)
+
         def row(i: int) -> trees.Tree:
-            shapes = ([*dims(outputs[i]), *dims(value_of(x))] for x in f.primals)
-            blocks = [wrap(reshape(block(i, j), shape)) for j, shape in enumerate(shapes)]
-            return f.like_arguments(blocks, argnums)
+            return f.like_arguments([wrap(leaf(i, j)) for j in range(len(f.primals))], argnums)
 
         jacobian = trees.unflatten(f.result, map(row, f.floats))
         return (jacobian, f.split(list(map(wrap, outputs)))[1]) if has_aux else jacobian
@@ -88,24 +96,34 @@ def _jacobian(
 
 
 def jacfwd(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
 ) -> Callable[..., Any]:
     """The Jacobian by forward mode, with one lane for each element of the arguments.
 
     It is a tree like the result, of trees like the arguments. A leaf has the axes of both.
     """
-    return _jacobian(_forward, fun, argnums, has_aux)
+    return _jacobian(_forward, fun, argnums, has_aux, holomorphic)
 
 
 def jacrev(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
 ) -> Callable[..., Any]:
     """Like `jacfwd`, by reverse mode, with one lane for each element of the result."""
-    return _jacobian(_reverse, fun, argnums, has_aux)
+    return _jacobian(_reverse, fun, argnums, has_aux, holomorphic, allow_int)
 
 
 def hessian(
-    fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
 ) -> Callable[..., Any]:
     """The second derivatives, by forward mode over reverse mode."""
-    return jacfwd(jacrev(fun, argnums, has_aux), argnums, has_aux)
+    return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux)

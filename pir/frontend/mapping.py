@@ -1,8 +1,10 @@
 """`vmap`. It takes the arguments that JAX's does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import Any
+
+import numpy as np
 
 from pir import autodiff
 from pir.dialects.tensor.layout import moveaxis
@@ -20,13 +22,18 @@ Tree = trees.Tree
 
 
 def vmap(
-    fun: Callable[..., Any], in_axes: Tree = 0, out_axes: Tree = 0, *, axis_size: int | None = None
+    fun: Callable[..., Any],
+    in_axes: Tree = 0,
+    out_axes: Tree = 0,
+    axis_name: Hashable = None,
+    axis_size: int | None = None,
 ) -> Callable[..., Any]:
     """Map a function over an axis of its arguments, with the results of a Python loop over it.
 
     Each lane takes its own trips and branches. `in_axes` is an axis, None for an argument that
     all lanes share, or a tree of those that is a prefix of the positional arguments; keyword
     arguments are mapped over their first axis. `out_axes` says likewise where the lanes go.
+    Lanes do not communicate, so nothing reads `axis_name`.
     """
     fun = captured(fun)
 
@@ -61,7 +68,7 @@ def vmap(
 def _axes(prefix: Tree, tree: Tree, role: str) -> list[int | None]:
     """One axis for each leaf of a tree."""
     axes, structure = trees.flatten_with_none(prefix)
-    if any(axis is not None and type(axis) is not int for axis in axes):
+    if any(axis is not None and not _is_integer(axis) for axis in axes):
         raise TypeMismatchError(
             f"vmap: expected integers or None in {role}, found {prefix!r}", caller()
         )
@@ -74,7 +81,12 @@ def _axes(prefix: Tree, tree: Tree, role: str) -> list[int | None]:
             f"found {prefix!r}",
             caller(),
         ) from None
-    return [a for a, part in zip(axes, parts, strict=True) for _ in trees.flatten(part)[0]]
+    pairs = zip((None if axis is None else int(axis) for axis in axes), parts, strict=True)
+    return [axis for axis, part in pairs for _ in trees.flatten(part)[0]]
+
+
+def _is_integer(given: Any) -> bool:
+    return type(given) is int or isinstance(given, np.integer)
 
 
 def _move(x: Value, source: int, destination: int, name: str) -> Value:
@@ -93,9 +105,9 @@ def _rows(leaf: Any, axis: int, name: str) -> Value:
 def _count_lanes(arguments: dict[str, Value], axis_size: int | None) -> Size:
     sizes = {f"`{name}`": dim(x, 0) for name, x in arguments.items()}
     if axis_size is not None:
-        if type(axis_size) is not int or axis_size < 0:
+        if not _is_integer(axis_size) or axis_size < 0:
             raise InputError(f"vmap: expected a size as axis_size, found {axis_size!r}", caller())
-        sizes["axis_size"] = axis_size
+        sizes["axis_size"] = int(axis_size)
     if not sizes:
         raise InputError("vmap: expected an argument to map over, or axis_size", caller())
     known = {name: size for name, size in sizes.items() if isinstance(size, int)}
