@@ -38,7 +38,7 @@ class _Problem:
         if not leaves:
             raise InputError(f"{who}: expected a starting point, found {start!r}", caller())
         self._who, entry = who, captured(f)
-        self.on_tree = lambda x: entry(x, *args)
+        self.on_tree: Callable[[Tree], Tree] = lambda x: entry(x, *args)
         self._role = f"{who}'s function to give a result"
         # A Python number, or an integer, takes its dtype from what the function makes of it.
         self._likes = arrays = [lift(leaf) for leaf in leaves]
