@@ -18,7 +18,7 @@ from pir.dialects.dist.layouts import Box, Dims, Layout, Mesh, group, read_layou
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
 from pir.frontend.arrays import Sharded, as_input, type_of
 from pir.frontend.eager import traceable
-from pir.frontend.tracing import apply
+from pir.frontend.tracing import apply, lift
 from pir.ir.operators import Operators
 from pir.ir.types import DYNAMIC, SPELLINGS, Array, DType, Shape, TensorType, tensor_type
 from pir.location import caller
@@ -181,7 +181,9 @@ class DistTensor(Sharded, Operators):
             raise InputError("a DistTensor cannot become one array without a copy", caller())
         return np.asarray(self.numpy(), dtype)
 
-    def item(self) -> Any:
+    def item(self, *index: int) -> Any:
+        if index:
+            return (self[index] if len(index) > 1 else self.ravel()[index]).item()
         if self.size != 1:
             raise ShapeError(f"expected one element, found shape {list(self.shape)}", caller())
         return self.numpy().item()
@@ -197,6 +199,17 @@ class DistTensor(Sharded, Operators):
 
     def __float__(self) -> float:
         return float(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeMismatchError(f"expected one integer, found {self._type}", caller())
+        return int(self)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
@@ -227,16 +240,21 @@ class DistTensor(Sharded, Operators):
     def __getitem__(self, key: Any) -> Any:
         return provider("numpy")._methods.getitem(self, key)
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+    def __setitem__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeMismatchError(
             "a DistTensor cannot be written to; use x = x.at[index].set(value)", caller()
         )
 
     def __getattr__(self, name: str) -> Any:
+        if name in ("fill", "sort"):
+            return self.__setitem__
         try:
-            return provider("numpy")._methods.attribute(self, name)
+            found = provider("numpy")._methods.attribute(self, name)
         except AttributeError:
             raise AttributeError(f"a DistTensor has no attribute {name!r}") from None
+        if not callable(found):
+            return found
+        return traceable(lambda *args, **kwargs: getattr(lift(self), name)(*args, **kwargs))
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         return provider("numpy")

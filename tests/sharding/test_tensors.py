@@ -20,6 +20,7 @@ def test_it_is_used_like_the_whole_array(caplog):
     for f in (
         lambda x: 2 - x * X + (x < X) ** 2,
         lambda x: X @ x.T,
+        lambda x: x.copy().flatten(),
         lambda x: np.sin(x).sum(0),
         lambda x: np.concatenate([x, -x]).astype("float32"),
         lambda x: xp.asarray(x).at[1:, 2].add(1.0)[x[:, 0] > 9],
@@ -30,6 +31,13 @@ def test_it_is_used_like_the_whole_array(caplog):
         assert isinstance(y, distributed.DistTensor)
         np.testing.assert_allclose(np.asarray(y), f(X), atol=1e-14, strict=True)
     assert (float(x.sum()), int(x.max()), bool(x.any()), f"{x.min():.1f}") == (595, 34, True, "0.0")
+    assert (x.item(7), x.item(2, 1), round(x.std(), 1), range(x.argmax())) == (
+        7,
+        11,
+        10.1,
+        range(34),
+    )
+    assert 34 in x and 35 not in x
     assert not caplog.messages
 
 
@@ -87,6 +95,8 @@ def _built(shards, **options):
         (lambda x: x + pir.shard(X, Mesh(6), [0, -1]), "expected one mesh"),
         (lambda x: x + X.T, "expected shapes that broadcast"),
         (lambda x: bool(x), "expected one element"),
+        (lambda x: range(x.sum()), "expected one integer"),
+        (lambda x: x.sort(axis=0), "cannot be written to"),
         (lambda x: x.__setitem__(0, 1), "cannot be written to"),
         (lambda x: pir.jit(lambda y: y.reshard([2, -1]))(x), "no mesh dim 2"),
         (lambda x: pir.jit(lambda y: y[y > 0].reshard([0]))(x), "cannot cut dim 0"),
