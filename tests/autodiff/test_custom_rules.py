@@ -1,6 +1,6 @@
 """Rules of the user's own, in the mode that they were written for and in every other."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -39,20 +39,23 @@ def test_mixed_modes_to_third_order(exp, engine):
     assert_allclose(pir.jit(derivatives, engine=engine)(0.3), 8 * np.exp(0.6))
 
 
-@both_kinds
-def test_in_a_loop_and_in_lanes(exp, engine):
-    def f(x, exp=exp, checkpoints=None):
+@cache
+def in_a_loop_and_in_lanes(exp, checkpoints, engine):
+    def f(x):
         step = lambda y: exp(y / 2) * x  # noqa: E731
         return pir.while_loop(lambda y: y < 3, step, x, checkpoints=checkpoints)
 
-    def derivatives(f, xs):
+    def derivatives(xs):
         total = lambda xs: pir.vmap(f)(xs).sum()  # noqa: E731
         return pir.vmap(pir.hessian(f))(xs), pir.grad(total)(xs)
 
-    xs = np.array([1.0, 1.7, 4.0])
-    wanted = pir.jit(partial(derivatives, partial(f, exp=xp.exp)), engine="interpreter")(xs)
-    version = partial(f, checkpoints=2 if exp is by_vjp else None)
-    assert_allclose(pir.jit(partial(derivatives, version), engine=engine)(xs), wanted)
+    return pir.jit(derivatives, engine=engine)(np.array([1.0, 1.7, 4.0]))
+
+
+@both_kinds
+def test_in_a_loop_and_in_lanes(exp, engine):
+    found = in_a_loop_and_in_lanes(exp, 2 if exp is by_vjp else None, engine)
+    assert_allclose(found, in_a_loop_and_in_lanes(xp.exp, None, "interpreter"))
 
 
 @both_kinds

@@ -1,6 +1,6 @@
 """Small programs that are known to break differentiable control flow, with their true answers."""
 
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -218,11 +218,17 @@ def check(found, wanted):
         assert_allclose(a, np.asarray(b, float), rtol=1e-9, atol=1e-12, strict=True)
 
 
+@cache
+def compiled(transform, function, count, engine):
+    """Cases that differ only in their arguments' values share one compilation."""
+    return pir.jit(transform(function, tuple(range(count))), engine=engine)
+
+
 @every_case
 def test_gradient(case, engine):
     arguments = list(map(np.array, case.arguments))
-    both = pir.value_and_grad(case.function, tuple(range(len(arguments))))
-    value, gradient = pir.jit(both, engine=engine)(*arguments)
+    both = compiled(pir.value_and_grad, case.function, len(arguments), engine)
+    value, gradient = both(*arguments)
     check([value, *gradient], [case.value, *case.gradient])
     check(arguments, case.arguments)
 
@@ -233,19 +239,22 @@ def derivative(function, mode):
 
 @every_case
 def test_forward_mode(case, engine):
-    jacobian = pir.jacfwd(case.function, tuple(range(len(case.arguments))))
-    check(pir.jit(jacobian, engine=engine)(*map(np.array, case.arguments)), case.gradient)
+    jacobian = compiled(pir.jacfwd, case.function, len(case.arguments), engine)
+    check(jacobian(*map(np.array, case.arguments)), case.gradient)
+
+
+def every_mix(function, _):
+    def by_first(x, *others):
+        f = lambda x: function(x, *others)  # noqa: E731
+        return [derivative(derivative(f, a), b)(x) for a, b in product(MODES, MODES)]
+
+    return by_first
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.second is not None])
 def test_second_derivative(name, engine):
     function, (first, *others), *_, second = CASES[name]
-
-    def every_mix(x, *others):
-        f = lambda x: function(x, *others)  # noqa: E731
-        return [derivative(derivative(f, a), b)(x) for a, b in product(MODES, MODES)]
-
-    check(pir.jit(every_mix, engine=engine)(first, *map(np.array, others)), [second] * 4)
+    check(compiled(every_mix, function, 1, engine)(first, *map(np.array, others)), [second] * 4)
 
 
 @pytest.mark.parametrize("modes", list(product(MODES, repeat=3)), ids="-".join)
@@ -324,12 +333,15 @@ def test_solver_that_stops_early(engine):
 
 
 @pytest.mark.parametrize("budget", [1, 2, 4])
-@pytest.mark.parametrize("name", ["2 no trip", "2 one trip", "10 inner trips", "12 part way"])
-def test_any_budget_gives_the_same_numbers(name, budget, engine, monkeypatch):
+@pytest.mark.parametrize(
+    "names", [["2 no trip", "2 one trip"], ["10 inner trips"], ["12 part way"]]
+)
+def test_any_budget_gives_the_same_numbers(names, budget, engine, monkeypatch):
     for loop in (while_loop, fori_loop):
         monkeypatch.setitem(globals(), loop.__name__, partial(loop, checkpoints=budget))
-    function, (x,), value, gradient, _ = CASES[name]
-    check(pir.jit(pir.value_and_grad(function), engine=engine)(np.array(x)), [value, *gradient])
+    both = pir.jit(pir.value_and_grad(CASES[names[0]].function), engine=engine)
+    for _, (x,), value, gradient, _ in map(CASES.get, names):
+        check(both(np.array(x)), [value, *gradient])
 
 
 def test_replay_sees_the_same_draws(engine):

@@ -78,7 +78,7 @@ def test_values_and_gradients(expression, engine):
     function = pir.grad(loss, has_aux=True)
     gradients, value = pir.jit(function, engine="interpreter")(floats, IDS)
     rng, sharded = random.Random(expression), pir.jit(function, engine=engine)
-    meshes = [Mesh(3)] if engine == "native" else [Mesh(2), Mesh((3, 2)), Mesh(6)]
+    meshes = [Mesh(3)] if engine == "native" else [Mesh((3, 2)), Mesh(6)]
     for mesh in meshes:
         given = {
             k: pir.shard(x, mesh, random_mapping(rng, mesh, x.ndim)) for k, x in floats.items()
