@@ -13,7 +13,7 @@ from pir.frontend.differentiable import array_of
 from pir.frontend.jit import jit
 from pir.frontend.staging import captured
 from pir.frontend.tracing import lift
-from pir.ir.types import Array
+from pir.ir.types import Array, DType
 from pir.location import caller
 from pir.providers import provider
 
@@ -37,7 +37,7 @@ def check_grads(
 
     Every sequence of `modes` is tried. The first that disagrees raises a `DerivativeError`, which
     names the input, the element and both numbers. Arguments that hold no floats stay fixed. `eps`
-    is the step, relative to an element above 1; it and the tolerances default by dtype.
+    is the first step, relative to an element above 1; it and the tolerances default by dtype.
     """
     f = captured(f)
     if not isinstance(args, tuple | list):
@@ -138,13 +138,16 @@ class _Checker:
             weights = self.random.uniform(0.5, 1, len(part))
             direction[position].flat[part] = weights / weights.max()
             step = self.step * max(1, float(np.min(np.abs(x.flat[part]))))
-            after, before = (
-                value([y + h * v for y, v in zip(self.point, direction, strict=True)])
-                for h in (step, -step)
-            )
-            found, expected = slope(self.point, direction), (after - before) / (2 * step)
-            noise = 4 * float(np.finfo(x.dtype).eps) * abs(after) / step
-            if abs(found - expected) <= self.atol + self.rtol * abs(expected) + noise:
+            found = slope(self.point, direction)
+            expected, noise = self._difference(value, direction, step, x.dtype)
+            for finer in (step / 8, step / 64):  # a sharp bend is no fault of the derivative
+                if self._agree(found, expected, noise):
+                    break
+                closer, louder = self._difference(value, direction, finer, x.dtype)
+                if not abs(closer - expected) > louder:
+                    break
+                expected, noise = closer, louder
+            if self._agree(found, expected, noise):
                 continue
             if len(part) == 1:
                 index = [int(i) for i in np.unravel_index(part[0], x.shape)]
@@ -153,3 +156,16 @@ class _Checker:
             if problem := self._search(value, slope, position, part):
                 return problem
         return None
+
+    def _difference(
+        self, value: Any, direction: list[Array], step: float, dtype: DType
+    ) -> tuple[float, float]:
+        """A central difference, and how much of it may be rounding."""
+        after, before = (
+            value([y + h * v for y, v in zip(self.point, direction, strict=True)])
+            for h in (step, -step)
+        )
+        return (after - before) / (2 * step), 4 * float(np.finfo(dtype).eps) * abs(after) / step
+
+    def _agree(self, found: float, expected: float, noise: float) -> bool:
+        return abs(found - expected) <= self.atol + self.rtol * abs(expected) + noise

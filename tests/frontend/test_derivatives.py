@@ -158,3 +158,9 @@ def test_check_grads_finds_a_fault_of_higher_order():
     pir.check_grads(square, (3.0,), engine="interpreter")
     with pytest.raises(pir.Error, match=r"order 2, reverse over reverse mode gives 0 by `x`"):
         pir.check_grads(square, (3.0,), order=2, modes=["rev"], engine="interpreter")
+
+
+def test_check_grads_takes_a_finer_step_at_a_sharp_bend():
+    pir.check_grads(lambda x: 1 / x, [1e-3], engine="interpreter")
+    with pytest.raises(pir.DerivativeError, match="gives -999000 by `x`"):
+        pir.check_grads(lambda x: 1 / x + 1000 * (x - pir.stop_gradient(x)), [1e-3])
