@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from pir.autodiff.custom import by_transposing
+from pir.autodiff.forward import Forward
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import full_like, may_equal
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
@@ -58,7 +60,7 @@ class Op:
         n = sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters)
         most = MANY if any(p.kind is p.VAR_POSITIONAL for p in parameters) else n
         definition = OpDef(name, self.__doc__ or "", self._infer, (n, most), fields, vjp=self._vjp)
-        register(definition, replace=True)
+        Forward.rules[register(definition, replace=True)] = by_transposing
         provider("kernels").registry.forget(name)
 
     @traceable

@@ -17,7 +17,7 @@ from pir.autodiff.transforms import cotangents_only, replay, split_vjp, tangents
 from pir.dialects.cf.lists import add, zeros_like
 from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE, floats
 from pir.errors import UnsupportedError
-from pir.ir import Operation, Rewriter, Value
+from pir.ir import Operation, Rewriter, Value, types_of
 
 
 def _who(mode: str, op: Operation) -> str:
@@ -50,6 +50,29 @@ def _vjp_forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tang
     else:
         tangents = transpose_by_columns(rule, of, arguments, likes, seeds, who)
     return made[:n], _with_closure(forward, op, tangents)
+
+
+def by_transposing(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
+    """Forward mode for an op whose `vjp` is a user's, and so is not known to be linear."""
+    made, tangents = forward.by_definition(op)
+    new, vjp = made[0].op, op.definition.vjp
+    assert new is not None and vjp is not None
+    zeros = list(map(zeros_like, floats(made)))
+
+    def terms(*cotangents: Value) -> list[Value]:
+        given = dict(zip(floats(made), cotangents, strict=True))
+        pairs = zip(op.operands, vjp(new, *map(given.get, made)), strict=True)
+        return [g for x, g in pairs if x in forward.active and isinstance(g, Value)]
+
+    region = forward.builder.region(terms, types_of(zeros))
+    rule, captured = outline(region)
+    region.discard()
+    wrt, of = range(len(zeros)), range(len(rule.outputs))
+    who = f"for forward mode, the rule of {op.name}"
+    if (linear := transposable(rule, wrt, of, who)) is None:
+        raise UnsupportedError(f"{who} cannot be transposed: it iterates on its cotangent")
+    refuse_offset(linear, wrt, of, [*zeros, *captured], who)
+    return made, tangents
 
 
 def _with_closure(forward: Forward, op: Operation, tangents: Sequence[Value]) -> Tangents:

@@ -51,7 +51,7 @@ class Forward(Rewriter):
         if op.definition in (IF, CHECKPOINT):
             return self._branch(op)
         rule = self.rules.get(op.definition)
-        results, tangents = rule(op, self) if rule else self._op(op)
+        results, tangents = rule(op, self) if rule else self.by_definition(op)
         self.tangents.update(zip(floats(op.results), tangents, strict=True))
         return results
 
@@ -85,7 +85,7 @@ class Forward(Rewriter):
         made = self.builder.create(op.definition, self.map(op.operands), {}, regions).results
         return self._split(op, slots, made)
 
-    def _op(self, op: Operation) -> tuple[Sequence[Value], Tangents]:
+    def by_definition(self, op: Operation) -> tuple[Sequence[Value], Tangents]:
         definition = op.definition
         tangents = [self.tangents.get(x) if x in self.active else None for x in op.operands]
         if definition.vjp is None:

@@ -229,3 +229,13 @@ def test_faults(message, rules):
         f.defvjp(*rules)
     with pytest.raises(pir.Error, match=rf"rules\.py:\d+: .*{message}"):
         pir.grad(f)(1.0)
+
+
+@pytest.mark.parametrize("change", [lambda g: g + 42, lambda g: g * g])
+def test_rule_of_a_new_op_is_transposed_only_if_linear(change, engine):
+    op = pir.define_op("rules.same")(lambda x: x)
+    op.kernel(np.copy)
+    op.vjp(lambda g, y, x: change(g))
+    assert pir.jit(pir.grad(op), engine=engine)(1.0) == change(1)
+    with pytest.raises(pir.Error, match=r"rules\.py:\d+: .*for forward mode.*must be linear"):
+        pir.jit(pir.jacfwd(op), engine=engine)(1.0)
