@@ -122,7 +122,7 @@ v  vi   {0} * xp.noise({1}, {0})
 w  mw   xp.linalg.solve(xp.definite({0}), {1})
 w  mw   xp.linalg.solve_triangular(xp.definite({0}), {1})
 w  mw   xp.linalg.cholesky(xp.definite({0})) @ {1} / K
-s  m    xp.linalg.det(xp.definite({0})) ** (1 / K) / K
+s  m    xp.linalg.det(xp.definite({0}) * (2 / K)) ** (1 / K)
 s  m    xp.linalg.slogdet(xp.definite({0}))[1] / K
 w  m    xp.sin(xp.linalg.eigvalsh(xp.definite({0})))
 w  m    xp.sin(xp.linalg.svdvals(xp.triu(xp.definite({0}))))
