@@ -49,6 +49,15 @@ def test_within_four_ulps_and_exact_on_special_values(name, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_one_angle_at_a_time(name, dtype):
+    x = np.concatenate([SPECIAL[:2], np.linspace(-1.2, 1.2, 50_001)]).astype(dtype)
+    found = pir.jit(lambda x: pir.scan(lambda _, y: (0, getattr(xp, name)(y)), 0, x)[1])(x)
+    assert_within_ulps(found, getattr(np, name)(x.astype(np.longdouble)))
+    assert_same_bits(found[:2], getattr(np, name)(x[:2]))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_pow(dtype):
     rng, base = np.random.default_rng(1), samples(dtype)
     with np.errstate(all="ignore"):

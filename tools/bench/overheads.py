@@ -97,5 +97,6 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["grow"]:
         grow(*sys.argv[2:])
     else:
-        for name in sys.argv[1:] or ["call", "parse", "growth"]:
+        # Growth is first, because a child process starts with its parent's peak of memory.
+        for name in sys.argv[1:] or ["growth", "call", "parse"]:
             {"call": call, "parse": parse, "growth": growth}[name]()

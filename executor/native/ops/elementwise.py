@@ -118,6 +118,12 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     **{name: _special(name) for name in ("erfinv", "gammaln")},
 }
 
+_OF_SCALARS: dict[str, Callable[..., Reg]] = {
+    **{name: library(name) for name in ("pow", "log")},
+    **{name: partial(transcendental.of_one_angle, name) for name in ("sin", "cos")},
+}
+"""For one number, a table or a branch is quicker than what vectorises."""
+
 _POWERS: dict[float, Callable[[Reg, Reg], Reg]] = {
     -1: lambda x, _: 1 / x,
     0.5: lambda x, _: intrinsic("sqrt", x),
@@ -134,8 +140,8 @@ def _function(op: Operation) -> Callable[..., Reg]:
     if name == "nextafter" and dtype == FLOAT16:
         return _next_half
     function = _FUNCTIONS[name]
-    if name in ("pow", "log") and dtype.kind == "f" and not op.result.ndim:
-        function = library(name)  # whose tables are quicker than a series, for one number
+    if dtype.kind == "f" and not op.result.ndim:
+        function = _OF_SCALARS.get(name, function)
     if name == "pow" and dtype.kind == "f":
         function = _POWERS.get(number_of(op.operands[1]), function)
     return lambda *operands: narrowed(function(*operands), dtype)

@@ -241,3 +241,16 @@ def sin(x: Reg) -> Reg:
 @subroutine
 def cos(x: Reg) -> Reg:
     return _sine("cos", x, 1)
+
+
+def of_one_angle(name: str, x: Reg) -> Reg:
+    """`sin` or `cos` of a scalar, which can branch round the reduction when the angle is small."""
+
+    def directly() -> list[Reg]:
+        wide, odd = x.to(FLOAT64), name == "sin"
+        z, terms = wide * wide, range(1, 7 if x.dtype == FLOAT32 else 10)
+        series = polynomial(z, [(-1) ** n / math.factorial(2 * n + odd) for n in terms])
+        even = multiply_add(z, series, 1)
+        return [(wide * even if odd else even).to(x.dtype)]
+
+    return branch(abs(x) < 1.1, directly, lambda: [(sin if name == "sin" else cos)(x)])[0]
