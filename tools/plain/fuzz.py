@@ -74,18 +74,20 @@ class Writer:
     def test(self):
         return self.pick(
             "{atom} < {atom} + 0.013", "{int} % 2", "{int} > {int}", "not {test}", "m is None",
-            "({test} and {test})", "({test} or {test})", "-0.31 < {atom} <= 0.62", "{int} in (1, 3)",
-            "any(e > 0.9 for e in {array})",
+            "({test} and {test})", "({test} or {test})", "-0.31 < {atom} <= 0.62",
+            "{int} in (1, 3)", "any(e > 0.9 for e in {array})",
         )  # fmt: skip
 
     def simple(self):
         return self.pick(
             "{float} = {number}", "{float} = {number}", "{float} += {number}",
-            "{float}, {float} = {atom}, {atom}", "{int} = ({int} * 3 + {int} + 1) % 7", "{int} += 1",
+            "{float}, {float} = {atom}, {atom}", "{int} = ({int} * 3 + {int} + 1) % 7",
+            "{int} += 1",
             "{array}[{index}] = {number}", "{array}[{index}] -= {number}", "{array} *= 0.875",
             "{array}[{index} :] = {atom}", "{array}[1:] += {array}[:-1] / 4", "{array} = {array}",
             "{array} = np.sin({array}) + {atom}", "a, c = c, a", "b, c = c, b", "m = {atom}",
-            "{array}[{array} > 0.4] = {atom}", "np.cos({array}, out={array})", "xs.append({number})",
+            "{array}[{array} > 0.4] = {atom}", "np.cos({array}, out={array})",
+            "xs.append({number})",
             "{array} = {array}.copy()", "v = {array}[1:5]; v[{int} % 4] = {atom}",
             "{array}.reshape(2, 3).T[1] = {atom}", "print('at', {int})", "{array} = {array}[::-1]",
             "assert {atom} < 6.1", "xs[{int} % len(xs)] = {atom}",

@@ -37,7 +37,8 @@ def kepler(means, eccentricity):
     for mean in means:
         angle = mean
         for _ in range(50):
-            step = (angle - eccentricity * np.sin(angle) - mean) / (1 - eccentricity * np.cos(angle))
+            miss = angle - eccentricity * np.sin(angle) - mean
+            step = miss / (1 - eccentricity * np.cos(angle))
             angle -= step
             if abs(step) < 1e-12:
                 break
