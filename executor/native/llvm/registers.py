@@ -180,7 +180,8 @@ class Reg:
         return pure(f"{name} {self} to {spell(dtype, self.lanes)}", dtype, self.lanes)
 
     def bits_as(self, dtype: DType) -> Reg:
-        return pure(f"bitcast {self} to {spell(dtype, self.lanes)}", dtype, self.lanes)
+        name = "ptrtoint" if self.dtype == POINTER else "bitcast"
+        return pure(f"{name} {self} to {spell(dtype, self.lanes)}", dtype, self.lanes)
 
 
 def pure(instruction: str, dtype: DType, lanes: int = 1) -> Reg:

@@ -7,6 +7,7 @@ call uses at a time: after a fault the context frees every block, and nothing ne
 """
 
 import ctypes
+import mmap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -46,6 +47,7 @@ CONTEXT_WORDS = _FREE.number + _SIZE_CLASSES
 CONTEXT = Reg("%p0", POINTER)
 """The first parameter of every function that can allocate or fail."""
 
+_HUGE_BYTES = 1 << 22
 _POLL_NANOSECONDS = 50_000_000
 
 
@@ -150,6 +152,11 @@ def _adopt(block: Reg, size: Reg, size_class: Reg) -> Reg:
         _NEXT_BLOCK(block).set(_BLOCKS(CONTEXT).get())
         _BLOCKS(CONTEXT).set(block)
         HELD(CONTEXT).add(size)
+        if hasattr(mmap, "MADV_HUGEPAGE"):  # a page fault every 4 KiB costs more than the writing
+            with when(size >= _HUGE_BYTES):
+                first_page = offset(block, -block.bits_as(INT64) & (mmap.PAGESIZE - 1))
+                advice = constant(mmap.MADV_HUGEPAGE, INT32)
+                call("madvise", INT32, first_page, size - mmap.PAGESIZE, advice)
     return block
 
 
