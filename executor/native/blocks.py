@@ -17,7 +17,7 @@ from executor.native.storage.faults import TANK, on_trip, outlined, pass_on, pol
 from executor.native.storage.meters import measure, start_clock, stop_clock
 from executor.native.storage.tensors import Scalar, Tensor
 from executor.native.storage.values import Held, from_parts, settle, to_parts
-from executor.ownership import lifetimes
+from executor.ownership import lifetimes, moves
 from pir.dialects.cf.control import IF, WHILE
 from pir.dialects.cf.lanes import Lanes
 from pir.dialects.tensor.constants import CONSTANT
@@ -106,14 +106,11 @@ class Writer:
         self, values: Sequence[Value], ending: dict[Value, None], kept: Iterable[Value] = ()
     ) -> list[Any]:
         """A reference to each value. One that ends here gives up its own, and leaves `ending`."""
-        movable, taken = ending.keys() - kept, []
-        for value in values:
-            if value in movable:
-                movable.remove(value)
+        taken = []
+        for value, is_moved in zip(values, moves(values, ending, kept), strict=True):
+            taken.append(self.values[value] if is_moved else self.values[value].shared())
+            if is_moved:
                 del ending[value]
-                taken.append(self.values[value])
-            else:
-                taken.append(self.values[value].shared())
         return taken
 
     def _kernel(self, kernel: Kernel, ending: dict[Value, None]) -> None:
