@@ -8,9 +8,9 @@ import numpy as np
 from attrs import frozen
 
 from pir.errors import InputError, UnsupportedError
-from pir.frontend.arrays import Sharded, is_foreign
 from pir.ir.types import Array, DType
 from pir.location import caller
+from pir.tracing.arrays import Sharded, is_foreign
 
 PORTABLE = "array_api"
 """The backend whose kernels are written to the array API standard, for any library but NumPy."""

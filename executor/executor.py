@@ -9,7 +9,6 @@ from executor.devices import HOST, RANKS, Device
 from executor.inputs import read_inputs
 from pir.dialects.dist.ops import PIN
 from pir.errors import InputError, listing, suggestion
-from pir.frontend.arrays import Sharded, type_of
 from pir.ir import Program, verify
 from pir.ir.types import TensorType, Type, fits
 from pir.passes import lower, nan_checks, optimize
@@ -17,6 +16,7 @@ from pir.passes.inlining import inline_rules
 from pir.passes.specialization import specialize
 from pir.passes.trip_limit import limit_trips
 from pir.providers import provider
+from pir.tracing.arrays import Sharded, type_of
 
 Compiled: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 """Takes one value for each input, of exactly its type, and gives the outputs in order."""

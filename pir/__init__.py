@@ -10,23 +10,23 @@ from os import PathLike as _PathLike
 from typing import Any as _Any
 
 from pir import debug, distributed, interop, nn, numpy, random, special
+from pir.api.checking import check_grads
+from pir.api.custom import checkpoint, custom_jvp, custom_vjp
+from pir.api.derivatives import grad, jvp, value_and_grad, vjp
+from pir.api.extending import define_op
+from pir.api.jacobians import hessian, jacfwd, jacrev
+from pir.api.jit import jit
+from pir.api.profiling import profile
+from pir.api.solvers import fixed_point, root
+from pir.api.vmap import vmap
 from pir.autodiff import differentiate
 from pir.distributed import Mesh, shard
 from pir.errors import ConvergenceError, DerivativeError, Error
-from pir.extending import define_op
-from pir.frontend.checking import check_grads
-from pir.frontend.control import cond, fori_loop, scan, stop_gradient, while_loop
-from pir.frontend.custom import checkpoint, custom_jvp, custom_vjp
-from pir.frontend.derivatives import grad, jvp, value_and_grad, vjp
-from pir.frontend.export import trace
-from pir.frontend.jacobians import hessian, jacfwd, jacrev
-from pir.frontend.jit import jit
-from pir.frontend.mapping import vmap
-from pir.frontend.profiling import profile
-from pir.frontend.solvers import fixed_point, root
-from pir.frontend.staging import no_capture
 from pir.ir import Builder, Program, verify
 from pir.providers import provider as _provider
+from pir.tracing.control import cond, fori_loop, scan, stop_gradient, while_loop
+from pir.tracing.export import trace
+from pir.tracing.staging import no_capture
 
 __all__ = [
     "Builder",

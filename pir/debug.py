@@ -8,11 +8,11 @@ import numpy as np
 from pir import numpy as xp
 from pir.dialects.tensor.debug import verbatim
 from pir.errors import InputError, TypeMismatchError
-from pir.frontend import trees
-from pir.frontend.arrays import is_foreign
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, active_trace, value_of
 from pir.ir import Value
+from pir.tracing import trees
+from pir.tracing.arrays import is_foreign
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, active_trace, value_of
 
 __all__ = ["check", "print"]
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
+from pir.api.jit import jit
 from pir.dialects.dist.layouts import Box, Layout, Mesh, read_layout
 from pir.errors import InputError, located
-from pir.frontend import trees
-from pir.frontend.arrays import as_input
-from pir.frontend.jit import jit
-from pir.frontend.staging import Abstract, check_callable, stage
-from pir.frontend.tracing import active_trace, current_trace, is_weak, value_of, wrap
 from pir.ir.types import TensorType, tensor_type
 from pir.providers import provider
 from pir.sharding import launch
+from pir.tracing import trees
+from pir.tracing.arrays import as_input
+from pir.tracing.staging import Abstract, check_callable, stage
+from pir.tracing.tracer import active_trace, current_trace, is_weak, value_of, wrap
 
 if TYPE_CHECKING:
     from pir.sharding.plans import Plan

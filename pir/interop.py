@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from pir.api.derivatives import jvp, vjp
+from pir.api.jit import jit
+from pir.api.vmap import vmap
 from pir.errors import UnsupportedError
-from pir.frontend import trees
-from pir.frontend.derivatives import jvp, vjp
-from pir.frontend.jit import jit
-from pir.frontend.mapping import vmap
-from pir.frontend.staging import captured
-from pir.frontend.tracing import lift
 from pir.location import caller
+from pir.tracing import trees
+from pir.tracing.staging import captured
+from pir.tracing.tracer import lift
 
 __all__ = ["to_torch"]
 

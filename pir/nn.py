@@ -5,8 +5,6 @@ from typing import Any
 from pir.dialects.tensor import activations, images
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, lift, on_values, value_of, wrap
 from pir.ir.types import Shape
 from pir.numpy import astype, maximum, ones
 from pir.numpy._arguments import (
@@ -20,6 +18,8 @@ from pir.numpy._arguments import (
     same_size,
     shape_argument,
 )
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, lift, on_values, value_of, wrap
 
 __all__ = [
     "avg_pool2d",

@@ -5,13 +5,13 @@ from pkgutil import resolve_name
 from typing import Any
 
 _PROVIDERS = {
-    "printer": "pir.text.printer:print_program",
+    "printer": "pir.ir.printer:print_program",
     "parser": "pir.text.parser",
-    "files": "pir.text.files",
+    "files": "pir.api.files",
     "capture": "pir.capture.calls",
     "capture runtime": "pir.capture.runtime",
     "special": "pir.special",
-    "call": "pir.frontend.programs:call",
+    "call": "pir.tracing.programs:call",
     "pullback": "pir.autodiff:pullback",
     "numpy": "pir.numpy",
     "methods": "pir.numpy._methods",
@@ -22,7 +22,7 @@ _PROVIDERS = {
     "pin": "pir.distributed:pin",
     "viewer": "pir.viewer",
     "profile": "executor.profiling:profile_program",
-    "paddle": "pir.passes.paddle",
+    "paddle": "pir.paddle.lowering",
     "evaluate": "executor.kernels:evaluate",
 }
 

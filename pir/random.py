@@ -12,12 +12,12 @@ from pir import numpy as xp
 from pir.debug import check
 from pir.dialects.tensor.random import UINT64
 from pir.errors import DomainError, TypeMismatchError
-from pir.frontend.control import while_loop
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift
 from pir.ir.types import FLOAT64, INT64, DType, as_dtype
 from pir.numpy._arguments import items
 from pir.numpy._creation import counting
+from pir.tracing.control import while_loop
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, lift
 
 __all__ = ["fold_in", "integers", "key", "normal", "split", "uniform"]
 

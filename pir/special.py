@@ -3,10 +3,10 @@
 from typing import Any
 
 from pir.dialects.tensor import special
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, wrap
 from pir.numpy import broadcast_arrays
 from pir.numpy._arguments import axes_argument, floating, promoted
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, wrap
 
 __all__ = ["erf", "erfc", "erfinv", "expit", "gammaln", "log_softmax", "logsumexp", "softmax"]
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from executor.native.storage.contexts import trim_idle
+from executor.native.runtime.contexts import trim_idle
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -12,8 +12,8 @@ from executor.native import program
 from executor.native.llvm.flow import leave, when
 from executor.native.llvm.memory import NULL, offset
 from executor.native.llvm.registers import INT32, POINTER, call, constant
-from executor.native.storage import runtime
-from executor.native.storage.runtime import BYTES, FILLED, HEADER_BYTES, REFERENCES
+from executor.native.runtime import heap
+from executor.native.runtime.heap import BYTES, FILLED, HEADER_BYTES, REFERENCES
 from pir.ir.types import INT64
 
 PAGE = mmap.PAGESIZE
@@ -44,7 +44,7 @@ def _allocate(size):
 def _release(block):
     with when(REFERENCES(block).add(-1) == 0):
         with when(FILLED(block).get() != 0):
-            runtime._truncate(block, 0)
+            heap._truncate(block, 0)
         start, map_fixed = offset(block, -(block.bits_as(INT64) & (PAGE - 1))), 0x10
         # With its fence, so that the system can merge it with its released neighbours.
         _map(start, _pages(BYTES(block).get()) + PAGE, 0, map_fixed)
@@ -52,9 +52,9 @@ def _release(block):
 
 def install():
     """Call this before anything is compiled."""
-    assert not runtime._COMPILED
-    runtime.allocate._body, runtime.release._body = _allocate, _release
-    runtime.enlarge._body = lambda block, size: NULL
+    assert not heap._COMPILED
+    heap.allocate._body, heap.release._body = _allocate, _release
+    heap.enlarge._body = lambda block, size: NULL
     program.small_size = lambda program: 1
 
 

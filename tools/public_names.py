@@ -10,7 +10,7 @@ import pir
 from executor.cli import main
 from executor.kernels import kernel
 from executor.profiling import Profile
-from pir.extending import Op
+from pir.api.extending import Op
 from pir.ir import Value
 from pir.ir.builder import Loop
 from pir.sharding.plans import Plan

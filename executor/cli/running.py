@@ -186,6 +186,6 @@ def _check_output(
 
 
 def _native_progress() -> tuple[int, int] | None:
-    from executor.native.storage.contexts import progress  # late, since it loads LLVM
+    from executor.native.runtime.contexts import progress  # late, since it loads LLVM
 
     return progress()

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import click
 
+from pir.api.files import parse_any, read_file, read_text
 from pir.errors import Error
 from pir.ir import Program
-from pir.text.files import parse_any, read_file, read_text
 
 _WIDTH = 100
 

@@ -13,11 +13,11 @@ import numpy as np
 from executor.devices import HOST, Device
 from executor.distributed.transport import Rank
 from pir.dialects.dist.layouts import Dims, Layout, group, span
-from pir.frontend.arrays import type_of
 from pir.ir.types import DType, Shape
 from pir.sharding import halos, routes
 from pir.sharding.routes import AllReduce, Overlap, Step, Transfer, children, parent
 from pir.sharding.shards import identity
+from pir.tracing.arrays import type_of
 
 _FOLDS = {"sum": "add", "avg": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 _BOOLEAN = {"sum": "logical_or", "max": "logical_or", "prod": "logical_and", "min": "logical_and"}

@@ -10,8 +10,8 @@ from executor.distributed.tensors import DistTensor, checked_layout, cut, share
 from executor.distributed.worlds import world
 from pir.dialects.dist.layouts import Box, Layout, Mesh
 from pir.errors import InputError, ShapeError, TypeMismatchError, count
-from pir.frontend.arrays import as_input, type_of
 from pir.ir.types import DYNAMIC, SPELLINGS, TensorType, tensor_type
+from pir.tracing.arrays import as_input, type_of
 
 
 def from_results(

@@ -19,8 +19,8 @@ from executor.devices import HOST, Device
 from executor.distributed.transport import Parcel, Rank, Status, T
 from pir.dialects.dist.layouts import Mesh, fits_world
 from pir.errors import RankError, count
-from pir.frontend.arrays import type_of
 from pir.sharding.routes import children, parent
+from pir.tracing.arrays import type_of
 
 _QUESTION, _ANSWER, _FIRST_TAG = range(3)
 _PATIENCE = 0.5

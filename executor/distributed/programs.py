@@ -17,11 +17,11 @@ from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
 from pir.dialects.dist.layouts import Layout
 from pir.errors import located
-from pir.frontend.arrays import Sharded, type_of
 from pir.ir import Program
 from pir.ir.types import TensorType, Type
 from pir.sharding.plans import Plan, Sharding
 from pir.sharding.propagation import Layouts
+from pir.tracing.arrays import Sharded, type_of
 
 _LAYOUTS_KEPT = 32
 

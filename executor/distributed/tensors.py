@@ -15,14 +15,14 @@ from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
 from pir.dialects.dist.layouts import Box, Dims, Layout, Mesh, group, read_layout
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, located
-from pir.frontend.arrays import Sharded, type_of
-from pir.frontend.eager import traceable
-from pir.frontend.protocols import ArrayLike
-from pir.frontend.tracing import apply, lift
 from pir.ir.types import Array, DType, Shape, TensorType, tensor_type
 from pir.location import caller
 from pir.providers import provider
 from pir.sharding import routes
+from pir.tracing.arrays import Sharded, type_of
+from pir.tracing.eager import traceable
+from pir.tracing.protocols import ArrayLike
+from pir.tracing.tracer import apply, lift
 
 _LOG = logging.getLogger("pir.distributed")
 

@@ -19,7 +19,7 @@ from attrs import Factory, frozen
 from executor.devices import Device
 from pir.dialects.dist.layouts import Mesh
 from pir.errors import RankError
-from pir.frontend.arrays import type_of
+from pir.tracing.arrays import type_of
 
 T = TypeVar("T")
 

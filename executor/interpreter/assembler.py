@@ -8,18 +8,18 @@ import numpy as np
 from executor.devices import HOST, Device
 from executor.interpreter import instructions as ins
 from executor.kernels.registry import fault, resolve
-from executor.ownership import OpStep, lifetimes, moves
+from pir.analysis.ownership import OpStep, lifetimes, moves
 from pir.dialects.cf import lists, stacks
 from pir.dialects.cf.control import IF, WHILE, YIELD
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.indexing import INDEX
 from pir.dialects.tensor.shapes import DIM, SIZE
-from pir.frontend.arrays import is_foreign
 from pir.ir import Block, Operation, Program, Value
 from pir.ir.definition import Family
 from pir.ir.types import HandleType, TensorType
 from pir.passes.outer_products import batch_outer_products
 from pir.scopes import collector_paused
+from pir.tracing.arrays import is_foreign
 
 _FRESH_FAMILIES = (Family.ELEMENTWISE, Family.REDUCTION, Family.CONTRACTION)
 _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)

@@ -11,9 +11,9 @@ from executor.devices import HOST, Device
 from pir.dialects.tensor.constants import as_array
 from pir.dialects.tensor.shapes import may_equal
 from pir.errors import Error, ShapeError, TypeMismatchError, count
-from pir.frontend.arrays import is_foreign, type_of
 from pir.ir import Operation
 from pir.ir.types import DType, TensorType
+from pir.tracing.arrays import is_foreign, type_of
 
 Kernel: TypeAlias = Callable[..., Any]
 

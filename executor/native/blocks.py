@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from executor.native import callbacks
-from executor.native.kernel import make_room
+from executor.native.fusion.kernel import make_room
+from executor.native.fusion.schedule import Kernel, Single, is_reduction, schedule
 from executor.native.llvm.code import blaming, module
 from executor.native.llvm.flow import branch, repeat
 from executor.native.llvm.registers import Reg, constant
@@ -13,14 +13,14 @@ from executor.native.ops.forms import FORMS
 from executor.native.ops.shapes import reshaped
 from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
 from executor.native.parts import LONGEST, Frame, Part, split, width
-from executor.native.schedule import Kernel, Single, is_reduction, schedule
-from executor.native.storage.faults import TANK, on_trip, outlined, pass_on, poll, require, spend
-from executor.native.storage.meters import measure, start_clock, stop_clock
-from executor.native.storage.tensors import Scalar, Tensor
-from executor.native.storage.values import Held, from_parts, settle, to_parts
-from executor.ownership import lifetimes, moves
+from executor.native.python import callbacks
+from executor.native.runtime.faults import TANK, on_trip, outlined, pass_on, poll, require, spend
+from executor.native.runtime.meters import measure, start_clock, stop_clock
+from executor.native.values.held import Held, from_parts, settle, to_parts
+from executor.native.values.tensors import Scalar, Tensor
+from pir.analysis.lanes import Lanes
+from pir.analysis.ownership import lifetimes, moves
 from pir.dialects.cf.control import IF, WHILE
-from pir.dialects.cf.lanes import Lanes
 from pir.errors import ShapeError
 from pir.ir import Block, Operation, Value, types_of
 from pir.ir.definition import Family

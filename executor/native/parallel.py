@@ -6,20 +6,20 @@ from typing import Any, TypeAlias
 
 from attrs import evolve
 
-from executor.native.kernel import sweep_of, write_loop
+from executor.native.fusion.kernel import sweep_of, write_loop
+from executor.native.fusion.schedule import Kernel
 from executor.native.llvm.code import blaming
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.forms import FORMS
-from executor.native.schedule import Kernel
-from executor.native.storage.faults import on_trip
-from executor.native.storage.meters import measure
-from executor.native.storage.positions import Share, Sweep
-from executor.native.storage.runtime import CONTEXT
-from executor.native.storage.tensors import Buffer, Scalar, Tensor, stored
-from executor.native.storage.threads import WORTH_STARTING, in_parallel
-from executor.native.storage.values import from_parts, to_parts
+from executor.native.runtime.faults import on_trip
+from executor.native.runtime.heap import CONTEXT
+from executor.native.runtime.meters import measure
+from executor.native.runtime.threads import WORTH_STARTING, in_parallel
+from executor.native.values.held import from_parts, to_parts
+from executor.native.values.positions import Share, Sweep
+from executor.native.values.tensors import Buffer, Scalar, Tensor, stored
+from pir.analysis.lanes import Lanes, lanes_of
 from pir.dialects.cf.control import WHILE
-from pir.dialects.cf.lanes import Lanes, lanes_of
 from pir.ir import Operation, Value, types_of
 from pir.ir.types import TensorType
 

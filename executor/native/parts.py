@@ -9,12 +9,12 @@ from itertools import accumulate
 
 from attrs import evolve, frozen
 
+from executor.native.fusion.schedule import Kernel, Single
 from executor.native.llvm.memory import Cell, Layout, offset
 from executor.native.llvm.registers import UINT8, Reg, constant
 from executor.native.ops.forms import FORMS
-from executor.native.schedule import Kernel, Single
-from executor.native.storage.tensors import Buffer, blank
-from executor.native.storage.values import Held, from_parts, kinds, to_parts
+from executor.native.values.held import Held, from_parts, kinds, to_parts
+from executor.native.values.tensors import Buffer, blank
 from pir.dialects.tensor.constants import CONSTANT
 from pir.ir import Value
 

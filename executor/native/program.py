@@ -11,12 +11,13 @@ from executor.native.llvm.code import Module, writing
 from executor.native.llvm.machine import MachineCode, new_module
 from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg
-from executor.native.storage import contexts, objects, runtime
-from executor.native.storage.faults import fallible, outlined, pass_on
-from executor.native.storage.runtime import CONTEXT, python
-from executor.native.storage.tensors import small_size
-from executor.native.storage.threads import WORTH_STARTING
-from executor.native.storage.values import from_parts, to_parts
+from executor.native.python import objects
+from executor.native.runtime import contexts, heap
+from executor.native.runtime.faults import fallible, outlined, pass_on
+from executor.native.runtime.heap import CONTEXT, python
+from executor.native.runtime.threads import WORTH_STARTING
+from executor.native.values.held import from_parts, to_parts
+from executor.native.values.tensors import small_size
 from pir.errors import Error, OutOfMemoryError, on_trip
 from pir.ir import Program, types_of
 from pir.passes.outer_products import batch_outer_products
@@ -72,17 +73,17 @@ class NativeProgram:
     def __call__(self, inputs: Sequence[Any]) -> Sequence[Any]:
         context, has_failed = contexts.acquire(), True
         try:
-            context.words[runtime.LIMIT.number] = self._limit
+            context.words[heap.LIMIT.number] = self._limit
             if self._threads:
                 context.hire(self._threads, self._least_work)
             if self._main(context.address, inputs) & 1:
-                fault = self._faults[context.take(runtime.FAULT) - 1]
-                raise fault.error(context.words[runtime.DETAILS.number :][: runtime.MOST_DETAILS])
+                fault = self._faults[context.take(heap.FAULT) - 1]
+                raise fault.error(context.words[heap.DETAILS.number :][: heap.MOST_DETAILS])
             has_failed = False
             outputs: Any = context.kept[-1]
             return list(outputs)
         except Error as error:
-            trip = context.take(runtime.TRIP)
+            trip = context.take(heap.TRIP)
             raise on_trip(error, trip) if trip else error from None
         except MemoryError as error:
             raise OutOfMemoryError(str(error) or "out of memory") from None

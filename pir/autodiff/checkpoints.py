@@ -8,9 +8,9 @@ states are kept. Only the state that a derivative reads is kept: a buffer of out
 from collections.abc import Sequence
 from functools import partial
 
-from pir.autodiff.activity import active_state
+from pir.analysis.activity import active_state
 from pir.autodiff.cotangents import Cotangents
-from pir.autodiff.functions import call, keep, outline, parameters, silence
+from pir.autodiff.programs import call, keep, outline, parameters, silence
 from pir.autodiff.reverse import Reverse, Seeds, replace
 from pir.autodiff.schedule import remember, stride
 from pir.autodiff.transforms import cotangents_only, replay

@@ -10,8 +10,8 @@ from typing import NoReturn
 
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
-from pir.autodiff.functions import call, float_positions, keep, outline
 from pir.autodiff.linear import refuse_offset, transposable, transpose_by_columns
+from pir.autodiff.programs import call, float_positions, keep, outline
 from pir.autodiff.reverse import Reverse, Seeds, replace
 from pir.autodiff.transforms import cotangents_only, replay, split_vjp, tangents_only
 from pir.dialects.cf.lists import add, zeros_like

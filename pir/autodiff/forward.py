@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, ClassVar, TypeAlias
 
-from pir.autodiff.activity import active_state, active_values
+from pir.analysis.activity import active_state, active_values
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.reverse import Reverse
 from pir.dialects.cf import lists

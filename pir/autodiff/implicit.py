@@ -10,8 +10,8 @@ import numpy as np
 
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
-from pir.autodiff.functions import call, outline
 from pir.autodiff.krylov import gmres
+from pir.autodiff.programs import call, outline
 from pir.autodiff.reverse import Reverse, Seeds
 from pir.autodiff.transforms import cotangents_only, replay, tangents_only
 from pir.dialects.cf.rules import GIVE_UP, ROOT

@@ -6,9 +6,9 @@ Only a linear rule has a transpose. What its ops leave in doubt is checked when 
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from pir.autodiff.activity import active_values, dependent_values, offsets
-from pir.autodiff.functions import call, keep, parameters, pure, results, silence
+from pir.analysis.activity import active_values, dependent_values, offsets
 from pir.autodiff.implicit import loose_tolerance
+from pir.autodiff.programs import call, keep, parameters, pure, results, silence
 from pir.autodiff.transforms import cotangents_only
 from pir.dialects.cf.control import WHILE, repeat
 from pir.dialects.cf.lists import add, zeros_like

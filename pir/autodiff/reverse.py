@@ -13,7 +13,7 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Any, ClassVar, TypeAlias
 
-from pir.autodiff.activity import active_state
+from pir.analysis.activity import active_state
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.records import connect
 from pir.dialects.cf.control import IF, WHILE, add_state

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from pir.autodiff.activity import active_values
+from pir.analysis.activity import active_values
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward
-from pir.autodiff.functions import (
+from pir.autodiff.programs import (
     call,
     give,
     keep,

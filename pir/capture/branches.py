@@ -11,12 +11,12 @@ from pir.capture.regions import Place, Region, Surroundings
 from pir.capture.reports import is_the_programs, record_raise
 from pir.capture.values import Lost, refuse
 from pir.errors import DomainError
-from pir.frontend.knowledge import demand, known
-from pir.frontend.tracing import Tracer, active_trace
 from pir.ir.types import BOOL
 from pir.location import caller
 from pir.numpy._numbers import number
 from pir.scopes import setting
+from pir.tracing.knowledge import demand, known
+from pir.tracing.tracer import Tracer, active_trace
 
 Block = Callable[[], Any]
 

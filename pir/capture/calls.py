@@ -22,14 +22,14 @@ from pir.capture.rewriting import rewrite
 from pir.capture.sequences import Indexed
 from pir.capture.standard import BUILTINS, JOINS, MATH
 from pir.capture.values import Uncertain, load, refuse, settled
-from pir.frontend import trees
-from pir.frontend.heap import ATOMS, Snapshot, is_library
-from pir.frontend.knowledge import UNCAPTURED
-from pir.frontend.staging import CAPTURING
-from pir.frontend.tracing import Listed, Tracer, active_trace, current_trace
 from pir.numpy._dispatch import SHAPED, call_function, call_ufunc, fresh
 from pir.providers import provider
 from pir.scopes import setting
+from pir.tracing import trees
+from pir.tracing.heap import ATOMS, Snapshot, is_library
+from pir.tracing.knowledge import UNCAPTURED
+from pir.tracing.staging import CAPTURING
+from pir.tracing.tracer import Listed, Tracer, active_trace, current_trace
 
 _STANDARD = BUILTINS | MATH
 _TAKE_FUNCTIONS = {map, filter, sorted, functools.reduce, itertools.accumulate, itertools.starmap}

@@ -14,13 +14,13 @@ from attrs import evolve, frozen
 
 from pir.capture.values import NEVER, Lost, Uncertain, holder_of, is_traceable, watch
 from pir.dialects.tensor.promotion import Kind, common_dtype
-from pir.frontend.heap import is_record, is_same
-from pir.frontend.holders import MISSING
-from pir.frontend.tracing import COUNT, Listed, Tracer, active_trace
 from pir.ir import types
 from pir.ir.types import BOOL, SPELLINGS, ListType, TensorType, Type
 from pir.location import caller
 from pir.numpy._numbers import ANY_INT, is_ordered
+from pir.tracing.heap import is_record, is_same
+from pir.tracing.holders import MISSING
+from pir.tracing.tracer import COUNT, Listed, Tracer, active_trace
 
 MERGED: Any = object()
 """The source of a form that stands for more than one value."""

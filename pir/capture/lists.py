@@ -13,12 +13,12 @@ from pir.capture.values import NEVER, load, refuse, watch
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
-from pir.frontend.cells import Cell
-from pir.frontend.knowledge import demand, known
-from pir.frontend.tracing import Listed, Tracer, active_trace, lift, value_of, wrap
 from pir.ir import Value
 from pir.ir.types import INT64, ListType
 from pir.providers import provider
+from pir.tracing.cells import Cell
+from pir.tracing.knowledge import demand, known
+from pir.tracing.tracer import Listed, Tracer, active_trace, lift, value_of, wrap
 
 
 def lower(slot: Leaf | Rows, given: Form) -> Value:

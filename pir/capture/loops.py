@@ -16,9 +16,9 @@ from pir.capture.reports import check_repeatable, check_text, is_the_programs
 from pir.capture.sequences import Indexed, indexed
 from pir.capture.staged_loop import StagedLoop
 from pir.capture.values import load, peek, refuse
-from pir.frontend.heap import Snapshot
-from pir.frontend.knowledge import known
-from pir.frontend.tracing import COUNT, Tracer, active_trace, current_trace
+from pir.tracing.heap import Snapshot
+from pir.tracing.knowledge import known
+from pir.tracing.tracer import COUNT, Tracer, active_trace, current_trace
 
 Stop = Callable[[], bool | Tracer] | None
 """Says whether a `break` or a `return` has ended the loop, if it has one."""

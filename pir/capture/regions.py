@@ -10,13 +10,13 @@ from pir.capture.forms import Form, Leaf, Rows, describe
 from pir.capture.lists import Records, cells_in, convert, lower, raised
 from pir.capture.values import is_traceable, refuse
 from pir.errors import UnsupportedError
-from pir.frontend.cells import Cell, Link
-from pir.frontend.heap import Snapshot, is_same
-from pir.frontend.holders import MISSING, Entries, Holder, Items, Kept
-from pir.frontend.staging import inline
-from pir.frontend.tracing import Trace, Tracer, active_trace, value_of
 from pir.ir import Value
 from pir.location import caller
+from pir.tracing.cells import Cell, Link
+from pir.tracing.heap import Snapshot, is_same
+from pir.tracing.holders import MISSING, Entries, Holder, Items, Kept
+from pir.tracing.staging import inline
+from pir.tracing.tracer import Trace, Tracer, active_trace, value_of
 
 
 class UnsettledError(UnsupportedError):

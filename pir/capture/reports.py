@@ -19,14 +19,14 @@ import numpy as np
 from pir.capture.values import refuse, settled
 from pir.dialects.tensor.debug import name_error, verbatim
 from pir.errors import Error
-from pir.frontend import trees
-from pir.frontend.heap import is_library
-from pir.frontend.tracing import Listed, Tracer, active_trace, current_trace
 from pir.ir import Value
 from pir.location import Location
 from pir.numpy._methods import FIELD
 from pir.numpy._numbers import whole
 from pir.scopes import setting
+from pir.tracing import trees
+from pir.tracing.heap import is_library
+from pir.tracing.tracer import Listed, Tracer, active_trace, current_trace
 
 _HANDLERS: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
 _PERCENT = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")

@@ -18,12 +18,12 @@ from pir.capture.reports import catching, check_text, interpolate, raising, show
 from pir.capture.sequences import ADAPTERS
 from pir.capture.values import NEVER, Uncertain, load, peek, refuse
 from pir.errors import Error
-from pir.frontend.heap import ATOMS, is_record
-from pir.frontend.knowledge import demand
-from pir.frontend.tracing import Tracer, active_trace, current_trace, holds_arrays, lift
 from pir.ir.types import BOOL
 from pir.numpy._dispatch import fresh
 from pir.numpy._numbers import number
+from pir.tracing.heap import ATOMS, is_record
+from pir.tracing.knowledge import demand
+from pir.tracing.tracer import Tracer, active_trace, current_trace, holds_arrays, lift
 
 __all__ = [
     "NEVER", "Error", "attributes", "both", "call", "catching", "chain", "choose", "contained",

@@ -10,10 +10,10 @@ import numpy as np
 
 from pir.capture.lists import Indexable, TracedList
 from pir.errors import TypeMismatchError
-from pir.frontend.tracing import COUNT, Tracer, apply
 from pir.ir.types import INT64
 from pir.location import caller
 from pir.numpy._numbers import number, raise_if, whole
+from pir.tracing.tracer import COUNT, Tracer, apply
 
 _LONG = 32
 """A list of more numbers than this is looped over as a table."""

@@ -9,11 +9,11 @@ from pir.capture.regions import Aliases, Place, Region, Surroundings, UnsettledE
 from pir.capture.values import Uncertain, refuse
 from pir.dialects.builtin import declare_input
 from pir.dialects.cf.control import WHILE
-from pir.frontend.cells import Cell
-from pir.frontend.tracing import Tracer, active_trace, value_of
 from pir.ir import Value, types_of
 from pir.ir.types import INDEX, PREDICATE
 from pir.location import caller
+from pir.tracing.cells import Cell
+from pir.tracing.tracer import Tracer, active_trace, value_of
 
 Trip = Callable[[Tracer], bool | Tracer]
 """Runs the trip with this number, and says whether there is another."""

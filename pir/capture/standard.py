@@ -15,11 +15,11 @@ from pir.capture.reports import shown
 from pir.capture.sequences import Indexed, counting
 from pir.capture.values import load
 from pir.errors import TypeMismatchError
-from pir.frontend.tracing import Tracer, apply, lift
 from pir.ir.types import BOOL, FLOAT64
 from pir.location import caller
 from pir.numpy._numbers import is_number, number, raise_if, whole
 from pir.providers import provider
+from pir.tracing.tracer import Tracer, apply, lift
 
 _LARGEST_EXPONENT = math.log(np.finfo(float).max)
 _FEW = 16

@@ -7,12 +7,12 @@ from attrs import frozen
 
 from pir.dialects.tensor.debug import verbatim
 from pir.errors import UnsupportedError
-from pir.frontend.heap import ATOMS
-from pir.frontend.holders import MISSING, Entries, Holder, Items, Kept
-from pir.frontend.tracing import Listed, Tracer, active_trace, current_trace, wrap
 from pir.ir.types import SPELLINGS
 from pir.location import Location, caller
 from pir.numpy._numbers import raise_if
+from pir.tracing.heap import ATOMS
+from pir.tracing.holders import MISSING, Entries, Holder, Items, Kept
+from pir.tracing.tracer import Listed, Tracer, active_trace, current_trace, wrap
 
 NEVER: Any = type("Never", (), {"__repr__": lambda self: "nothing yet"})()
 """What is sure not to be read, such as the result of a function that has yet to return."""

@@ -9,10 +9,10 @@ import numpy as np
 from pir.dialects.tensor import promotion, shapes
 from pir.dialects.tensor.shapes import Size
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, listing
-from pir.frontend.tracing import Tracer, active_trace, lift, operand_of, size_of, value_of, wrap
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
 from pir.ir.types import FLOAT64, INT64
+from pir.tracing.tracer import Tracer, active_trace, lift, operand_of, size_of, value_of, wrap
 
 
 def integer(given: Any, role: str) -> int:

@@ -8,17 +8,6 @@ import numpy as np
 from pir.dialects.tensor import layout, matrices, promotion, shapes
 from pir.dialects.tensor.constants import as_array
 from pir.errors import DomainError, ShapeError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import (
-    Tracer,
-    active_trace,
-    apply,
-    holds_arrays,
-    lift,
-    on_values,
-    value_of,
-    wrap,
-)
 from pir.ir import Value
 from pir.ir.types import FLOAT64, INT64, as_dtype
 from pir.numpy._arguments import (
@@ -34,6 +23,17 @@ from pir.numpy._arguments import (
     size_argument,
 )
 from pir.numpy._dtypes import result_type
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import (
+    Tracer,
+    active_trace,
+    apply,
+    holds_arrays,
+    lift,
+    on_values,
+    value_of,
+    wrap,
+)
 
 __all__ = [
     "arange", "array", "asarray", "ascontiguousarray", "astype", "copy", "diag", "diagonal",

@@ -11,9 +11,6 @@ from typing import Any
 import numpy as np
 
 from pir.errors import Error, UnsupportedError
-from pir.frontend import trees
-from pir.frontend.knowledge import known
-from pir.frontend.tracing import Listed, Tracer, active_trace, lift
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy import _views as views
@@ -21,6 +18,9 @@ from pir.numpy import linalg
 from pir.numpy._indexing import At
 from pir.numpy._numbers import is_ordered
 from pir.providers import provider
+from pir.tracing import trees
+from pir.tracing.knowledge import known
+from pir.tracing.tracer import Listed, Tracer, active_trace, lift
 
 _VIEWS: dict[str, type[views.View]] = {
     **dict.fromkeys(("transpose", "permute_dims", "matrix_transpose"), views.Permuted),

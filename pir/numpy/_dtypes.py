@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from pir.frontend.tracing import Tracer
 from pir.ir.types import FLOAT64, INT64, MAX_RANK, SPELLINGS, DType, as_dtype
 from pir.numpy._arguments import common_shape
+from pir.tracing.tracer import Tracer
 
 __all__ = ["broadcast_shapes", "can_cast", "finfo", "iinfo", "ndim", "result_type", "shape"]
 

@@ -7,12 +7,12 @@ from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
 from pir.errors import InputError, ShapeError, count
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer
 from pir.numpy._arguments import common_shape, promoted, same_size
 from pir.numpy._creation import asarray, diagonal
 from pir.numpy._manipulation import broadcast_to, permute_dims
 from pir.numpy._products import total
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer
 
 __all__ = ["einsum"]
 

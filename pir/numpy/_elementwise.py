@@ -8,11 +8,11 @@ import numpy as np
 
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, TypeMismatchError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift, on_values
 from pir.ir.types import FLOAT64
 from pir.numpy._arguments import integer, promoted
 from pir.numpy._creation import asarray, astype, zeros_like
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, lift, on_values
 
 __all__ = [
     "abs", "absolute", "acos", "acosh", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",

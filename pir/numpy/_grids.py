@@ -4,8 +4,6 @@ import math
 from typing import Any
 
 from pir.dialects.tensor import layout
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import lift
 from pir.ir.types import BOOL, INT64
 from pir.numpy._arguments import common_shape, items, of_rank, require
 from pir.numpy._creation import asarray, astype, counting, meshgrid, ones, tril, triu
@@ -14,6 +12,8 @@ from pir.numpy._joining import concat, stack
 from pir.numpy._manipulation import atleast_1d, broadcast_to, expand_dims, moveaxis
 from pir.numpy._reductions import all
 from pir.numpy._searching import argsort, flatnonzero, nonzero, where
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import lift
 
 __all__ = [
     "compress", "delete", "diag_indices", "indices", "insert", "ix_", "tril_indices",

@@ -8,13 +8,13 @@ from pir.dialects.cf.control import repeat
 from pir.dialects.tensor import layout, ordering, shapes
 from pir.dialects.tensor.indexing import update
 from pir.errors import IndexingError, UnsupportedError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift, on_values, operand_of, value_of, wrap
 from pir.ir import Value
 from pir.ir.types import BOOL, INT64
 from pir.location import caller
 from pir.numpy._arguments import axis_argument, option
 from pir.numpy._creation import asarray, astype, counting
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, lift, on_values, operand_of, value_of, wrap
 
 __all__ = ["take", "take_along_axis"]
 

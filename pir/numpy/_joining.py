@@ -5,12 +5,12 @@ from typing import Any
 
 from pir.dialects.tensor import layout
 from pir.errors import ShapeError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, lift, wrap
 from pir.ir import Value
 from pir.numpy._arguments import axis_argument, integer, items, promoted, require
 from pir.numpy._creation import asarray
 from pir.numpy._manipulation import atleast_1d, atleast_2d, moveaxis, ravel
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, lift, wrap
 
 __all__ = [
     "append", "array_split", "block", "column_stack", "concat", "concatenate", "dstack", "hstack",

@@ -6,8 +6,6 @@ from typing import Any
 from pir.dialects.tensor import layout, promotion, shapes, windows
 from pir.dialects.tensor.constants import constant_of
 from pir.errors import ShapeError, TypeMismatchError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift, on_values, operand_of, size_of, value_of, wrap
 from pir.ir.types import DYNAMIC, INT64
 from pir.numpy._arguments import (
     axes_argument,
@@ -23,6 +21,8 @@ from pir.numpy._arguments import (
 )
 from pir.numpy._creation import asarray, astype, counting, full
 from pir.numpy._indexing import flat_or_along, take
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, lift, on_values, operand_of, size_of, value_of, wrap
 
 __all__ = [
     "atleast_1d", "atleast_2d", "broadcast_arrays", "broadcast_to", "expand_dims", "flip", "fliplr",

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from pir.errors import DomainError, TypeMismatchError
-from pir.frontend.knowledge import demand
-from pir.frontend.tracing import Tracer, active_trace, lift
 from pir.ir.types import FLOAT64
 from pir.location import caller
 from pir.numpy._arguments import check_device
@@ -18,6 +16,8 @@ from pir.numpy._indexing import At, getitem
 from pir.numpy._numbers import number, operate, whole
 from pir.numpy._views import assign, in_place, overlaid, subscript
 from pir.providers import provider
+from pir.tracing.knowledge import demand
+from pir.tracing.tracer import Tracer, active_trace, lift
 
 __all__ = [
     "assign", "attribute", "call_function", "call_ufunc", "demand", "formatted", "getitem",

@@ -7,9 +7,9 @@ import math
 from typing import Any
 
 from pir.dialects.tensor.debug import name_error
-from pir.frontend.tracing import COUNT, Listed, Tracer, active_trace, apply, lift, value_of, wrap
 from pir.ir.types import FLOAT64, INT64
 from pir.numpy._creation import astype
+from pir.tracing.tracer import COUNT, Listed, Tracer, active_trace, apply, lift, value_of, wrap
 
 ANY_INT = 2.0**63
 _SMALL_STEP = 64

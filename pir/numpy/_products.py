@@ -4,8 +4,6 @@ import math
 from typing import Any
 
 from pir.errors import ShapeError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply
 from pir.ir.types import BOOL
 from pir.numpy._arguments import (
     axes_argument,
@@ -21,6 +19,8 @@ from pir.numpy._elementwise import minimum
 from pir.numpy._joining import stack
 from pir.numpy._manipulation import atleast_1d, expand_dims, moveaxis, pad, ravel
 from pir.numpy._reductions import any, sum
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply
 
 __all__ = [
     "convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "outer", "polyval",

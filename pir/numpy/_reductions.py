@@ -11,8 +11,6 @@ import numpy as np
 from pir.dialects.tensor import layout, scans
 from pir.dialects.tensor.shapes import may_equal
 from pir.errors import InputError, ShapeError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift, wrap
 from pir.ir.types import BOOL, DType, as_dtype
 from pir.numpy._arguments import (
     axes_argument,
@@ -28,6 +26,8 @@ from pir.numpy._elementwise import isclose
 from pir.numpy._indexing import flat_or_along
 from pir.numpy._joining import concat
 from pir.numpy._manipulation import broadcast_to, expand_dims, moveaxis
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, lift, wrap
 
 __all__ = [
     "all", "allclose", "amax", "amin", "any", "argmax", "argmin", "array_equal", "count_nonzero",

@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 from pir.dialects.tensor import ordering, shapes
 from pir.errors import InputError, ShapeError, TypeMismatchError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift, wrap
 from pir.ir.types import BOOL, FLOAT64, INT64
 from pir.numpy._arguments import axis_argument, of_rank, promoted, require, same_size
 from pir.numpy._creation import asarray, astype, zeros
@@ -15,6 +13,8 @@ from pir.numpy._indexing import flat_or_along, positions
 from pir.numpy._joining import concat, stack
 from pir.numpy._manipulation import ravel
 from pir.numpy._reductions import all, cumsum, diff, max
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, lift, wrap
 
 __all__ = [
     "argsort", "argwhere", "bincount", "digitize", "flatnonzero", "interp", "isin", "nonzero",

@@ -6,8 +6,6 @@ from typing import Any
 from pir.dialects.tensor import reductions
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, ShapeError
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift, on_values, wrap
 from pir.ir.types import FLOAT64, INT64
 from pir.numpy._arguments import axes_argument, floating, of_rank, promoted, require
 from pir.numpy._creation import asarray, astype, linspace, zeros
@@ -16,6 +14,8 @@ from pir.numpy._joining import concat
 from pir.numpy._manipulation import broadcast_to, expand_dims, moveaxis, pad
 from pir.numpy._reductions import all, any, max, min, sum
 from pir.numpy._searching import searchsorted, sort
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, lift, on_values, wrap
 
 __all__ = [
     "average", "corrcoef", "cov", "histogram", "mean", "median", "nanmax", "nanmean", "nanmin",

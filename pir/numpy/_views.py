@@ -9,13 +9,13 @@ import numpy as np
 from pir.dialects.tensor import layout, shapes
 from pir.dialects.tensor.indexing import update
 from pir.errors import DomainError, ShapeError, TypeMismatchError, located
-from pir.frontend.tracing import Listed, Tracer, active_trace, apply, lift, size_of, value_of, wrap
 from pir.ir import Value
 from pir.ir.types import INT64
 from pir.location import caller
 from pir.numpy._creation import asarray, counting, zeros
 from pir.numpy._indexing import At, getitem
 from pir.numpy._numbers import is_ordered, operate
+from pir.tracing.tracer import Listed, Tracer, active_trace, apply, lift, size_of, value_of, wrap
 
 _NOWHERE = 2**62
 """An index that is out of range in any array."""

@@ -11,9 +11,6 @@ import numpy as np
 
 from pir.dialects.tensor import solves
 from pir.errors import InputError, LinAlgError, ShapeError
-from pir.frontend import control
-from pir.frontend.eager import traceable
-from pir.frontend.tracing import Tracer, apply, lift, on_values, wrap
 from pir.numpy._arguments import (
     axes_argument,
     common_shape,
@@ -28,6 +25,9 @@ from pir.numpy._elementwise import sqrt
 from pir.numpy._manipulation import broadcast_to, expand_dims, matrix_transpose, moveaxis
 from pir.numpy._products import cross, matmul, outer, tensordot, vecdot
 from pir.numpy._reductions import max, min, sum
+from pir.tracing import control
+from pir.tracing.eager import traceable
+from pir.tracing.tracer import Tracer, apply, lift, on_values, wrap
 
 __all__ = [
     "LinAlgError",

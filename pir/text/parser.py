@@ -7,14 +7,14 @@ from functools import partial
 from lark import Token
 
 from pir.dialects.cf.control import WHILE
-from pir.dialects.pd_op.control import FLAG, HAS_ELEMENTS_FLAG
 from pir.errors import Error, ProgramError, TypeMismatchError, count, listing, suggestion
 from pir.ir import Block, Builder, Program, Value, types_of
 from pir.ir.definition import DEFINITIONS, OpDef
+from pir.ir.printer import LOOPS, VERSION
 from pir.ir.types import Type, fits, spell
 from pir.location import Location
+from pir.paddle.ops.control import FLAG, HAS_ELEMENTS_FLAG
 from pir.scopes import collector_paused
-from pir.text.printer import LOOPS, VERSION
 from pir.text.syntax import OpSyntax, RegionSyntax, position, read_syntax
 
 _OPENING = re.compile(r"^[^\S\n]*(?:\{[^\S\n]*$|version\s+[0-9])", re.MULTILINE)

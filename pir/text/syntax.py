@@ -12,9 +12,9 @@ from lark import Token
 
 from pir.errors import Error, ProgramError
 from pir.ir.attributes import Symbol
+from pir.ir.literals import read_number, read_string
 from pir.ir.types import DYNAMIC, SPELLINGS, HandleType, ListType, OpaqueType, TensorType, Type
 from pir.location import Location
-from pir.text.literals import read_number, read_string
 
 MAX_DEPTH = 48
 """How deep regions, lists and types may nest; it keeps every later recursion within bounds."""

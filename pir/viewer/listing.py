@@ -9,10 +9,10 @@ from pir.dialects.builtin import Default
 from pir.dialects.cf.stacks import POP, PUSH
 from pir.ir import Operation, Program, Value
 from pir.ir.attributes import Dense
+from pir.ir.literals import spell_attribute, spell_key
+from pir.ir.printer import value_names
 from pir.ir.stacks import Stack
 from pir.location import Location
-from pir.text.literals import spell_attribute, spell_key
-from pir.text.printer import value_names
 
 _LONGEST_ATTRIBUTE = 60
 _MOST_LINKS = 4

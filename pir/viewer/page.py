@@ -15,12 +15,12 @@ from attrs import field, frozen
 from pir.autodiff import differentiate
 from pir.distributed import plan
 from pir.errors import InputError, count
-from pir.frontend import trees
-from pir.frontend.arrays import Sharded
-from pir.frontend.export import trace
 from pir.ir import Program
 from pir.location import Location, caller
 from pir.passes import lower
+from pir.tracing import trees
+from pir.tracing.arrays import Sharded
+from pir.tracing.export import trace
 from pir.viewer.directions import backward_ops
 from pir.viewer.listing import Listing
 

@@ -7,7 +7,7 @@ import pytest
 
 import pir
 from executor import Executor
-from pir.text.printer import VERSION
+from pir.ir.printer import VERSION
 
 HERE = Path(__file__).parent
 

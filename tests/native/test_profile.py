@@ -4,7 +4,7 @@ import pytest
 import pir
 import pir.numpy as xp
 from executor.native import assembly, llvm_text
-from pir.frontend.profiling import profile
+from pir.api.profiling import profile
 from pir.passes import optimize
 
 

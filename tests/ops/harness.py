@@ -13,7 +13,7 @@ import pytest
 import pir
 from pir import debug, nn, random, special
 from pir import numpy as xp
-from pir.frontend.tracing import apply
+from pir.tracing.tracer import apply
 from tests.ops import reference
 
 THOROUGH = bool(os.environ.get("PIR_TEST_THOROUGH"))

@@ -8,7 +8,7 @@ import pytest
 
 import pir
 from executor import Executor
-from pir.text import files
+from pir.api import files
 from pir.text.syntax import MAX_DEPTH
 from tools.fuzz_readers import DAMAGE, fuzz
 

@@ -5,9 +5,9 @@ python -m tools.paddle.list_ops
 
 from collections import defaultdict
 
-from pir.dialects.pd_op import control
-from pir.dialects.pd_op.table import RULES
 from pir.ir.definition import DEFINITIONS
+from pir.paddle.ops import control
+from pir.paddle.ops.table import RULES
 
 TOPICS = {"edges": "inputs, outputs, vecs", "control": "control flow", "arrays": "tensor arrays"}
 

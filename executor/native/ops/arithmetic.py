@@ -15,8 +15,8 @@ from executor.native.llvm.registers import (
     intrinsic,
     select,
 )
-from executor.native.storage import half
-from executor.native.storage.faults import require
+from executor.native.runtime.faults import require
+from executor.native.values import half
 from pir.errors import DomainError
 from pir.ir.types import BOOL, INT64, DType
 

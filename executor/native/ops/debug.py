@@ -1,9 +1,9 @@
 """An assertion returns to Python only to fail."""
 
-from executor.native.callbacks import call_kernel
 from executor.native.llvm.flow import rarely, when
 from executor.native.ops.forms import form
-from executor.native.storage.tensors import Tensor
+from executor.native.python.callbacks import call_kernel
+from executor.native.values.tensors import Tensor
 from pir.ir import Operation
 
 

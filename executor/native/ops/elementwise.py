@@ -14,8 +14,8 @@ from executor.native.ops.arithmetic import bits, is_nan, narrowed
 from executor.native.ops.forms import lazy_form
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.transcendental import lane_by_lane, library
-from executor.native.storage import half
-from executor.native.storage.tensors import Lazy, Scalar, Tensor
+from executor.native.values import half
+from executor.native.values.tensors import Lazy, Scalar, Tensor
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.random import threefry
 from pir.ir import Operation

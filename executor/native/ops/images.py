@@ -2,8 +2,8 @@
 
 from executor.native.llvm.registers import constant
 from executor.native.ops.forms import form
-from executor.native.storage.faults import require
-from executor.native.storage.tensors import Buffer, Tensor, blank_for, elements, stored
+from executor.native.runtime.faults import require
+from executor.native.values.tensors import Buffer, Tensor, blank_for, elements, stored
 from pir.dialects.tensor.images import CHANNELS, shuffle_steps
 from pir.errors import ShapeError
 from pir.ir import Operation

@@ -9,9 +9,9 @@ from executor.native.llvm.registers import Reg, alike, clamp, constant, select
 from executor.native.ops.arithmetic import add, narrowed
 from executor.native.ops.forms import form, lazy_form
 from executor.native.ops.shapes import broadcast_together
-from executor.native.storage.faults import blanks, require
-from executor.native.storage.positions import Index, Position, product, same_shape
-from executor.native.storage.tensors import Buffer, Lazy, Tensor, check_size, elements, stored
+from executor.native.runtime.faults import blanks, require
+from executor.native.values.positions import Index, Position, product, same_shape
+from executor.native.values.tensors import Buffer, Lazy, Tensor, check_size, elements, stored
 from pir.dialects.tensor import subscripts
 from pir.errors import IndexingError, ShapeError
 from pir.ir import Operation

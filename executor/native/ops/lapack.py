@@ -9,7 +9,6 @@ from functools import wraps
 from typing import Any
 
 from executor.kernels.linalg import FAULTS
-from executor.native.callbacks import call_kernel
 from executor.native.llvm.flow import counting
 from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
@@ -17,10 +16,11 @@ from executor.native.llvm.registers import INT32, UINT8, Reg, call, constant, se
 from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.ops.forms import form
 from executor.native.ops.transcendental import library
-from executor.native.storage.faults import blanks, require, spend
-from executor.native.storage.positions import Index, Position, Sweep, product, same_shape
-from executor.native.storage.tensors import Buffer, Tensor, blank, blank_for
-from executor.native.storage.values import Held
+from executor.native.python.callbacks import call_kernel
+from executor.native.runtime.faults import blanks, require, spend
+from executor.native.values.held import Held
+from executor.native.values.positions import Index, Position, Sweep, product, same_shape
+from executor.native.values.tensors import Buffer, Tensor, blank, blank_for
 from pir.errors import LinAlgError, ShapeError
 from pir.ir import Operation
 from pir.ir.types import FLOAT64, DType

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 from executor.native.llvm.registers import Reg, constant, joined, select, splat
 from executor.native.ops.forms import form, lazy_form
-from executor.native.storage.faults import blanks, require
-from executor.native.storage.positions import ORIGIN, Index, Position, same_shape
-from executor.native.storage.tensors import Buffer, Lazy, Tensor, blank_for, elements
+from executor.native.runtime.faults import blanks, require
+from executor.native.values.positions import ORIGIN, Index, Position, same_shape
+from executor.native.values.tensors import Buffer, Lazy, Tensor, blank_for, elements
 from pir.errors import ShapeError
 from pir.ir import Operation
 

@@ -6,10 +6,10 @@ from executor.kernels.lists import EMPTY_POP
 from executor.native.llvm.registers import Reg
 from executor.native.ops.forms import form
 from executor.native.ops.indexing import checked_position
-from executor.native.storage.faults import require
-from executor.native.storage.meters import measure
-from executor.native.storage.tensors import Scalar, Tensor
-from executor.native.storage.values import Held, Records, settle
+from executor.native.runtime.faults import require
+from executor.native.runtime.meters import measure
+from executor.native.values.held import Held, Records, settle
+from executor.native.values.tensors import Scalar, Tensor
 from pir.errors import IndexingError
 from pir.ir import Operation
 from pir.ir.types import ListType

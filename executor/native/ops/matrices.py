@@ -18,11 +18,11 @@ from executor.native.llvm.registers import (
     splat,
 )
 from executor.native.ops.arithmetic import add, is_nan, multiply, narrowed, scale
-from executor.native.storage import half
-from executor.native.storage.faults import spend
-from executor.native.storage.positions import Position, Share, Sweep, lanes_of, last_long_axis
-from executor.native.storage.tensors import SMALL, Buffer, lanes_for
-from executor.native.storage.threads import WORTH_SHARING, in_parallel
+from executor.native.runtime.faults import spend
+from executor.native.runtime.threads import WORTH_SHARING, in_parallel
+from executor.native.values import half
+from executor.native.values.positions import Position, Share, Sweep, lanes_of, last_long_axis
+from executor.native.values.tensors import SMALL, Buffer, lanes_for
 from pir.ir.types import FLOAT64
 
 _PANEL_DEPTH = 256

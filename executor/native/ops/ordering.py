@@ -8,9 +8,9 @@ from executor.native.llvm.registers import UINT64, Reg, constant, select
 from executor.native.ops.arithmetic import bits, is_nan, minimum
 from executor.native.ops.forms import form
 from executor.native.ops.scans import lines, placed
-from executor.native.storage.faults import spend
-from executor.native.storage.positions import Position, Sweep
-from executor.native.storage.tensors import SMALL, Buffer, Tensor, blank, blank_for
+from executor.native.runtime.faults import spend
+from executor.native.values.positions import Position, Sweep
+from executor.native.values.tensors import SMALL, Buffer, Tensor, blank, blank_for
 from pir.ir import Operation
 from pir.ir.types import INT64
 

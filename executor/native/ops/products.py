@@ -18,9 +18,9 @@ from executor.native.llvm.registers import (
 from executor.native.ops.forms import form
 from executor.native.ops.matrices import is_static, mend_nans, multiply_matrices
 from executor.native.ops.shapes import broadcast_together
-from executor.native.storage.faults import blanks, require, spend
-from executor.native.storage.positions import ORIGIN, Index, Position, Sweep
-from executor.native.storage.tensors import (
+from executor.native.runtime.faults import blanks, require, spend
+from executor.native.values.positions import ORIGIN, Index, Position, Sweep
+from executor.native.values.tensors import (
     Buffer,
     Lazy,
     Tensor,

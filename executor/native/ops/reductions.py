@@ -18,7 +18,7 @@ from executor.native.llvm.registers import (
     splat,
 )
 from executor.native.ops.arithmetic import maximum, minimum
-from executor.native.storage import half
+from executor.native.values import half
 from pir.ir.types import BOOL, FLOAT64, DType
 
 

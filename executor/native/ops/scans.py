@@ -8,16 +8,16 @@ from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, any_lane, constant, select, splat
 from executor.native.ops.arithmetic import is_nan, narrowed
 from executor.native.ops.forms import form
-from executor.native.storage import half
-from executor.native.storage.faults import require, spend
-from executor.native.storage.positions import (
+from executor.native.runtime.faults import require, spend
+from executor.native.values import half
+from executor.native.values.positions import (
     Index,
     Position,
     Sweep,
     lanes_of,
     last_long_axis,
 )
-from executor.native.storage.tensors import Buffer, Tensor, blank_for, lanes_for
+from executor.native.values.tensors import Buffer, Tensor, blank_for, lanes_for
 from pir.errors import ShapeError
 from pir.ir import Operation
 from pir.ir.types import INT64

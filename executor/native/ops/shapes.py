@@ -7,10 +7,12 @@ import numpy as np
 from executor.native.llvm.code import module
 from executor.native.llvm.registers import POINTER, Reg, constant, select, vector
 from executor.native.ops.forms import form, lazy_form
-from executor.native.storage import half, runtime
-from executor.native.storage.faults import blanks, require
-from executor.native.storage.positions import NO, ORIGIN, Index, Position, every, product
-from executor.native.storage.tensors import (
+from executor.native.runtime import heap
+from executor.native.runtime.faults import blanks, require
+from executor.native.values import half
+from executor.native.values.held import Held, from_parts, kinds
+from executor.native.values.positions import NO, ORIGIN, Index, Position, every, product
+from executor.native.values.tensors import (
     Buffer,
     Lazy,
     Scalar,
@@ -19,7 +21,6 @@ from executor.native.storage.tensors import (
     is_small,
     stored,
 )
-from executor.native.storage.values import Held, from_parts, kinds
 from pir.dialects.tensor.debug import verbatim
 from pir.dialects.tensor.shapes import merge_sizes
 from pir.errors import ShapeError
@@ -38,7 +39,7 @@ def _constant(op: Operation) -> Held:
     array = np.require(array, requirements=["C", "A"])
     module().objects.append(array)
     shape, data = [constant(n) for n in type.shape], constant(array.ctypes.data, POINTER)
-    return Buffer(type.dtype, shape, data, runtime.CONTEXT).shared()
+    return Buffer(type.dtype, shape, data, heap.CONTEXT).shared()
 
 
 @form("builtin.fail")

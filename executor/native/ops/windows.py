@@ -7,10 +7,10 @@ from executor.native.ops.arithmetic import narrowed
 from executor.native.ops.forms import form, lazy_form
 from executor.native.ops.layout import view
 from executor.native.ops.shapes import given_shape
-from executor.native.storage import half
-from executor.native.storage.faults import blanks, require
-from executor.native.storage.positions import Index, every, same_shape
-from executor.native.storage.tensors import Tensor, blank_for, elements
+from executor.native.runtime.faults import blanks, require
+from executor.native.values import half
+from executor.native.values.positions import Index, every, same_shape
+from executor.native.values.tensors import Tensor, blank_for, elements
 from pir.errors import ShapeError
 from pir.ir import Operation
 

@@ -1,0 +1,93 @@
+"""Chooses how a kernel sweeps its shape: what is a vector, what a loop, and what is unrolled."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+
+from executor.native.fusion.schedule import Kernel
+from executor.native.llvm.registers import Reg, constant
+from executor.native.values.positions import Sweep, last_long_axis, product
+from executor.native.values.tensors import SMALL, lanes_for
+from pir.dialects.tensor import indexing
+from pir.dialects.tensor.constants import number_of
+from pir.dialects.tensor.layout import EXPAND_DIMS, ROLL, SQUEEZE
+from pir.dialects.tensor.shapes import BROADCAST_TO
+from pir.dialects.tensor.subscripts import select
+from pir.ir import Operation, Value
+from pir.ir.definition import Family
+
+_MOST_COPIES = 200
+"""How many ops' worth of code unrolling may write."""
+_SHORT = 4
+
+
+def plan(kernel: Kernel, sizes: Sequence[Reg], stretched: Reg) -> Sweep:
+    shape, axes, work = _flattened(kernel, sizes), kernel.axes, kernel.work
+    axis = last_long_axis(shape)
+    if axis is None:
+        return Sweep(shape, None, 1)
+    if 0 <= kernel.swept[0].tensor.size <= SMALL:
+        outer = [a for a in range(len(shape)) if a != axis]
+        return Sweep(shape, axis, SMALL, stretched, unrolled=_unrolled(shape, outer, work))
+
+    lanes = lanes_for(*(x.dtype for op in kernel.fused for x in (op.operands[:1] + op.results)))
+    shifts = [abs(number_of(op.operands[1]) or 0) for op in kernel.fused if op.definition is ROLL]
+    short, before = None, last_long_axis(shape[:axis])
+    is_short = 1 < (shape[axis].known or 0) <= _SHORT
+    if is_short and before is not None and not shifts and stretched.known == 0:
+        short, axis = axis, before
+    elif not shifts and shape[axis].known is not None:
+        lanes *= 4 if axes and work <= 12 else 2 if work <= 40 else 1
+    edge = max((-(-shift // lanes) for shift in shifts if shift <= 2 * lanes), default=0)
+    unrolled = _unrolled(shape, [a for a in axes if a not in (axis, short)], work)
+    return Sweep(shape, axis, lanes, stretched, edge, unrolled, short)
+
+
+def _unrolled(shape: Sequence[Reg], axes: Sequence[int], work: int) -> Sequence[int]:
+    copies = math.prod(shape[axis].known or _MOST_COPIES for axis in axes)
+    return axes if copies <= SMALL and copies * work <= _MOST_COPIES else ()
+
+
+def _flattened(kernel: Kernel, sizes: Sequence[Reg]) -> Sequence[Reg]:
+    """Trailing axes that every op treats alike are swept as one, by running past the last's end."""
+    fused, static, last = set(kernel.fused), kernel.swept[0].shape, last_long_axis(sizes)
+    for first in range(last or 0):
+        tail = range(first, len(sizes))
+        is_alike = len({axis in kernel.axes for axis in tail if static[axis] != 1}) == 1
+        is_static = min(static[first:]) > 0
+        if is_alike and is_static and _are_flat(kernel.swept, len(tail), fused):
+            merged = [product(sizes[first:]) if axis == last else constant(1) for axis in tail]
+            return [*sizes[:first], *merged]
+    return sizes
+
+
+def _are_flat(swept: Iterable[Value], rank: int, fused: Collection[Operation]) -> bool:
+    """Whether the last `rank` axes of these values can be indexed as one."""
+    seen = {(x.op, rank) for x in swept}
+    pending = list(seen)
+    while pending:
+        op, rank = pending.pop()
+        if op is None or op not in fused or set(op.result.shape[-rank:]) <= {1}:
+            continue
+        if (sources := _flat_sources(op, rank)) is None:
+            return False
+        news = {(x.op, min(rank, x.ndim)) for x in sources} - seen
+        seen |= news
+        pending += news
+    return True
+
+
+def _flat_sources(op: Operation, rank: int) -> Sequence[Value] | None:
+    """The operands whose last axes are the result's; None if the op rearranges those."""
+    x = op.operands[0] if op.operands else op.result
+    if op.definition.family is Family.ELEMENTWISE or op.definition is BROADCAST_TO:
+        sources = [y for y in op.operands if not set(y.shape[-rank:]) <= {1}]
+        tails = {((1,) * rank + y.shape)[-rank:] for y in sources}
+        return sources if tails <= {op.result.shape[-rank:]} else None
+    if op.definition in (EXPAND_DIMS, SQUEEZE):
+        longer = max(op.result.ndim, x.ndim)
+        return [x] if all(axis < longer - rank for axis in op.attributes["axis"]) else None
+    if op.definition is indexing.INDEX and not any(y.ndim for y in op.operands[1:]):
+        whole = [(axis, slice(None)) for axis in range(x.ndim - rank, x.ndim)]
+        windows = select(indexing.key(op), x.ndim).windows[-rank:]
+        return [x] if repr(windows) == repr(whole) else None
+    return None

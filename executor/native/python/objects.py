@@ -1,0 +1,131 @@
+"""Values to and from Python objects, in code that runs with the GIL held.
+
+A tensor is a NumPy array, and a list is a list of tuples. Every object made here goes at once
+into a container that the context keeps, so a fault leaks none.
+"""
+
+from collections.abc import Sequence
+
+from executor.native.llvm.code import module
+from executor.native.llvm.flow import counting, leave, repeat, when
+from executor.native.llvm.foreign import numpy_function
+from executor.native.llvm.memory import NULL, Word, copy, local
+from executor.native.llvm.registers import INT32, POINTER, Reg, call, constant
+from executor.native.runtime import heap
+from executor.native.runtime.faults import pass_on, require
+from executor.native.runtime.heap import CONTEXT, python, routine
+from executor.native.values.held import Held, Records, settle
+from executor.native.values.positions import same_shape
+from executor.native.values.tensors import Buffer, Tensor, is_small, sizes_for, stored
+from pir.errors import ShapeError
+from pir.ir.types import INT64, ListType, TensorType, Type
+
+_FROM_ANY, _EMPTY = 69, 184
+_C_CONTIGUOUS, _FORCE_CAST, _ALIGNED = 0x1, 0x10, 0x100
+
+# The start of NumPy's `PyArrayObject`, which is part of its ABI.
+_START = object.__basicsize__ // 8
+_DATA, _RANK, _SIZES = Word(_START, POINTER), Word(_START + 1, INT32), Word(_START + 2, POINTER)
+
+
+def address_of(x: object) -> Reg:
+    module().objects.append(x)
+    return constant(id(x), POINTER)
+
+
+@routine(POINTER, POINTER)
+def keep(made: Reg) -> Reg:
+    """Hand a new reference to the context, until the call ends. Null stays null."""
+    with when(made == NULL):
+        leave(NULL)
+    status = python("PyList_Append", INT32, heap.KEPT(CONTEXT).get(), made)
+    python("Py_DecRef", None, made)
+    with when(status != 0):
+        leave(NULL)
+    return made
+
+
+def checked(made: Reg) -> Reg:
+    pass_on(made == NULL)
+    return made
+
+
+@routine(POINTER, POINTER, POINTER)
+def as_array(given: Reg, dtype: Reg) -> Reg:
+    """The object itself if it is a plain array of this dtype, and else a copy that is."""
+    python("Py_IncRef", None, dtype)
+    any_rank, flags = constant(0, INT32), constant(_C_CONTIGUOUS | _FORCE_CAST | _ALIGNED, INT32)
+    return keep(
+        call(numpy_function(_FROM_ANY), POINTER, given, dtype, any_rank, any_rank, flags, NULL)
+    )
+
+
+@routine(POINTER, POINTER, INT64, POINTER, POINTER, INT64)
+def new_array(dtype: Reg, rank: Reg, sizes: Reg, data: Reg, size: Reg) -> Reg:
+    python("Py_IncRef", None, dtype)
+    array = call(numpy_function(_EMPTY), POINTER, rank.to(INT32), sizes, dtype, constant(0, INT32))
+    with when(array != NULL):
+        copy(_DATA(array).get(), data, size)
+    return array
+
+
+def _item(sequence: Reg, position: Reg) -> Reg:
+    return checked(keep(python("PySequence_GetItem", POINTER, sequence, position)))
+
+
+def read_all(sequence: Reg, types: Sequence[Type], borrow: bool) -> list[Held]:
+    """With `borrow`, large tensors stay where they are, and must outlive the call."""
+    return [_read(_item(sequence, constant(i)), type, borrow) for i, type in enumerate(types)]
+
+
+def _read(given: Reg, type: Type, borrow: bool) -> Held:
+    if isinstance(type, TensorType):
+        return settle(_read_tensor(given, type, borrow), type)
+    assert isinstance(type, ListType)
+    length = python("PySequence_Size", INT64, given)
+    pass_on(length < 0)
+
+    def trip(block: Reg, i: Reg) -> list[Reg]:
+        records = Records(type, block, i).appended(read_all(_item(given, i), type.fields, borrow))
+        return [records.length < length, records.block, records.length]
+
+    empty = Records.empty(type)
+    return Records(type, *repeat(length > 0, [empty.block, empty.length], trip))
+
+
+def _read_tensor(given: Reg, type: TensorType, borrow: bool) -> Tensor:
+    array = checked(as_array(given, address_of(type.dtype)))
+    message = f"expected a {type}, found another shape"
+    require(_RANK(array).get() == len(type.shape), ShapeError, message)
+    found = [Word(axis)(_SIZES(array).get()).get() for axis in range(len(type.shape))]
+    shape = sizes_for(type, found)
+    require(same_shape(shape, found), ShapeError, message)
+    x = Buffer(type.dtype, shape, _DATA(array).get(), CONTEXT)
+    return x.shared() if borrow else x.copied(is_small(type))
+
+
+def new_tuple(values: Sequence[Held]) -> Reg:
+    """Copies of the values, in a tuple that is the last object that the context keeps."""
+    made = checked(keep(python("PyTuple_New", POINTER, constant(len(values)))))
+    _fill(made, values)
+    return made
+
+
+def _fill(container: Reg, values: Sequence[Held]) -> None:
+    for position, x in enumerate(values):
+        made = python("PyList_New", POINTER, x.length) if isinstance(x, Records) else _array(x)
+        python("PyTuple_SetItem", INT32, container, constant(position), checked(made))
+        if isinstance(x, Records):
+            for i in counting(0, x.length):
+                record = checked(python("PyTuple_New", POINTER, constant(len(x.type.fields))))
+                python("PyList_SetItem", INT32, made, i, record)
+                _fill(record, x.borrow(i))
+
+
+def _array(x: Tensor) -> Reg:
+    buffer, sizes = stored(x), local(INT64, len(x.shape))
+    for axis, size in enumerate(x.shape):
+        Word(axis)(sizes).set(size)
+    array = new_array(address_of(x.dtype), len(x.shape), sizes, buffer.data, buffer.bytes)
+    buffer.release()
+    return array

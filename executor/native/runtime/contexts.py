@@ -1,0 +1,96 @@
+"""The contexts that calls run in. One that is idle keeps its memory for the next call."""
+
+import ctypes
+import os
+
+from executor.native.llvm.memory import Word
+from executor.native.runtime import heap, threads
+
+_KEPT_BYTES = 1 << 30
+
+
+_calloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
+    ("calloc", ctypes.CDLL(None))
+)
+
+
+class Context:
+    def __init__(self) -> None:
+        # It is never freed: a helper thread may still look at it while Python shuts down.
+        self.address: int = _calloc(heap.CONTEXT_WORDS, 8)
+        self.words = (ctypes.c_int64 * heap.CONTEXT_WORDS).from_address(self.address)
+        self.kept: list[object] = []
+        self.helpers: list[Context] = []
+        self.words[heap.REFERENCES.number] = 1 << 60
+        self.words[heap.KEPT.number] = id(self.kept)
+
+    def hire(self, count: int, least_work: int) -> None:
+        """Provide a context for each thread that the next call may use."""
+        if len(self.helpers) < count:
+            for number in range(len(self.helpers), count):
+                self.helpers.append(helper := Context())
+                helper.words[threads.NUMBER.number] = number
+                helper.words[threads.LEADER.number] = self.address
+            self._addresses = (ctypes.c_void_p * count)(*(x.address for x in self.helpers))
+            self.words[threads.HELPERS.number] = ctypes.addressof(self._addresses)
+        self.words[threads.THREADS.number] = count
+        self.words[threads.LEAST_WORK.number] = least_work
+        self.words[threads.DEMAND.number] = 0
+
+    @property
+    def held(self) -> int:
+        own: int = self.words[heap.HELD.number]
+        return own + sum([helper.held for helper in self.helpers]) if self.helpers else own
+
+    def trim(self, everything: bool) -> None:
+        trim = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)(heap.trim.address)
+        for context in (self, *self.helpers):
+            trim(context.address, everything)
+            context.kept.clear()
+
+    def take(self, word: Word) -> int:
+        """Read a word that compiled code has noted, and clear it."""
+        noted: int = self.words[word.number]
+        self.words[word.number] = 0
+        return noted
+
+
+_ALL: list[Context] = []
+_IDLE: list[Context] = []
+
+# A child has none of the threads that these contexts count on.
+os.register_at_fork(after_in_child=_ALL.clear)
+os.register_at_fork(after_in_child=_IDLE.clear)
+
+
+def acquire() -> Context:
+    try:
+        return _IDLE.pop()
+    except IndexError:
+        _ALL.append(context := Context())
+        return context
+
+
+def give_back(context: Context, has_failed: bool) -> None:
+    context.kept.clear()
+    if has_failed or context.held > _KEPT_BYTES:
+        context.trim(everything=True)
+        context.take(heap.TRIP)
+    _IDLE.append(context)
+
+
+def progress() -> tuple[int, int] | None:
+    """For another thread to ask: the trip that a running call is on, and the bytes it holds."""
+    running = next((context for context in _ALL if context not in _IDLE), None)
+    if running is None:
+        return None
+    return max(x.take(heap.PROGRESS) for x in (running, *running.helpers)), running.held
+
+
+def trim_idle() -> int:
+    """Give the idle contexts' free memory back, and return what is left, which has leaked."""
+    idle = [acquire() for _ in range(len(_IDLE))]
+    for context in idle:
+        context.trim(everything=False)
+    _IDLE.extend(idle)
+    return sum(context.held for context in idle)

@@ -1,0 +1,128 @@
+"""How compiled code gives up: it notes a number and a few sizes, and each function returns true."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from executor.kernels.registry import OUT_OF_MEMORY, blame
+from executor.native.llvm import flow
+from executor.native.llvm.code import module, once
+from executor.native.llvm.flow import leave, rarely, when
+from executor.native.llvm.memory import NULL, Cell, Layout, local, variable
+from executor.native.llvm.registers import Reg, call, constant, select
+from executor.native.runtime import heap
+from executor.native.runtime.heap import CONTEXT
+from pir.errors import Error, OutOfMemoryError
+from pir.ir import Operation
+from pir.ir.types import BOOL, INT64
+
+_FAILED = constant(True, BOOL)
+
+TANK = 100_000
+"""How much work, in about nanoseconds, is done between looks at the clock."""
+
+
+class Fault(NamedTuple):
+    kind: type[Error]
+    message: str
+    """With a `{}` for each number that the code notes."""
+    op: Operation | None
+
+    def error(self, details: Sequence[int]) -> Error:
+        error = self.kind(self.message.format(*details, *"?" * self.message.count("{}")))
+        return error if self.op is None else blame(error, self.op)
+
+
+def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> None:
+    """Go on only if the condition holds. Else the call raises, with the details in the message."""
+
+    def check() -> None:
+        faults = module().faults
+        faults.append(Fault(kind, message, module().op))
+        with when(rarely(~condition)):
+            heap.FAULT(CONTEXT).set(len(faults))
+            for position, detail in enumerate(details[: heap.MOST_DETAILS]):
+                heap.DETAILS(CONTEXT, position).set(detail.to(INT64))
+            flow.jump(module().function.on_failure)
+
+    if not condition.known:
+        once((require, condition.text), check)
+
+
+def blanks(sizes: Sequence[Reg]) -> str:
+    """The place of a shape in a message."""
+    return f"[{', '.join(['{}'] * len(sizes))}]"
+
+
+def pass_on(failed: Reg) -> None:
+    """Give up too, if a callee has noted its fault or Python has an exception."""
+    flow.jump(module().function.on_failure, rarely(failed))
+
+
+@contextmanager
+def on_trip(number: Reg) -> Iterator[None]:
+    """A fault in the code written within notes this trip, unless an inner loop's is noted."""
+    function = module().function
+    outer = function.on_failure, function.trip
+    function.on_failure = module().name("failed")
+    function.trip = number if function.trip is None else function.trip
+    yield
+    with flow.aside(function.on_failure):
+        noted = heap.TRIP(CONTEXT).get()
+        heap.TRIP(CONTEXT).set(select(noted == 0, number, noted))
+        leave(_FAILED)
+    function.on_failure, function.trip = outer
+
+
+def allocated(block: Reg) -> Reg:
+    require(block != NULL, OutOfMemoryError, OUT_OF_MEMORY)
+    return block
+
+
+def spend(work: Reg | int) -> None:
+    module().function.fuel.add(-work)
+
+
+def poll() -> None:
+    """End a trip of a loop that may be endless."""
+    fuel = module().function.fuel
+    with when(rarely(fuel.add(-8) < 0)):
+        fuel.set(TANK)
+        if module().function.trip is not None:
+            heap.PROGRESS(CONTEXT).set(module().function.trip)
+        pass_on(heap.poll())
+
+
+def fallible(body: Callable[..., None]) -> Callable[..., Reg]:
+    """Make a function's body, which takes the context first and returns whether it failed."""
+
+    def function(context: Reg, *parameters: Reg) -> Reg:
+        module().function.fuel = variable(constant(TANK))
+        body(*parameters)
+        with flow.aside(module().function.on_failure):
+            leave(_FAILED)
+        return ~_FAILED
+
+    return function
+
+
+def outlined(
+    body: Callable[..., Sequence[Reg]], arguments: Sequence[Reg]
+) -> tuple[Reg, Callable[[], list[Reg]]]:
+    """Call `body` as a function of its own: whether it failed, and how to read what it made."""
+    results: Sequence[Reg] = ()
+
+    def cells(frame: Reg) -> list[Cell]:
+        return Layout([(x.dtype, x.lanes) for x in results]).cells(frame)
+
+    def function(frame: Reg, *parameters: Reg) -> None:
+        nonlocal results
+        results = body(*parameters)
+        for cell, result in zip(cells(frame), results, strict=True):
+            cell.set(result)
+
+    name = module().name("part.")
+    flow.define(name, [CONTEXT, NULL, *arguments], fallible(function), "internal", "noinline")
+    frame = local(INT64, Layout([(x.dtype, x.lanes) for x in results]).size // 8)
+    failed = call(f"@{name}", BOOL, CONTEXT, frame, *arguments)
+    return failed, lambda: [cell.get() for cell in cells(frame)]

@@ -1,0 +1,304 @@
+"""The routines that all compiled programs share, and the structures that they work on.
+
+Large tensors and lists live in blocks with a count of references. A block that is released goes
+to the free list of its size, so a loop whose shapes do not change allocates nothing after its
+first trips, and a second call meets no page faults. All of it belongs to one context, which one
+call uses at a time: after a fault the context frees every block, and nothing need be unwound.
+"""
+
+import ctypes
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from executor.native.llvm import flow
+from executor.native.llvm.code import module, writing
+from executor.native.llvm.flow import branch, counting, leave, rarely, repeat, when
+from executor.native.llvm.machine import MachineCode, new_module
+from executor.native.llvm.memory import NULL, Word, copy, load, local, offset, store
+from executor.native.llvm.registers import (
+    INT32,
+    POINTER,
+    Operand,
+    Reg,
+    alike,
+    call,
+    constant,
+    select,
+)
+from executor.native.runtime import system
+from pir.ir.types import BOOL, INT64, DType
+
+# The header of a block. A list's records each start with `OWNERS` pointers to other blocks.
+REFERENCES, BYTES, FILLED, STRIDE, OWNERS, _SIZE_CLASS = map(Word, range(6))
+_NEXT_FREE, _NEXT_BLOCK = Word(6, POINTER), Word(7, POINTER)
+HEADER_BYTES = 64
+
+# A context starts with the header of an empty block that is never freed. That block stands as
+# the owner of memory that is someone else's, and as the storage of an empty list.
+FAULT, TRIP, PROGRESS, HELD, LIMIT, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 15))
+KEPT, _BLOCKS = Word(15, POINTER), Word(16, POINTER)
+CREW_WORDS = range(24, 56)
+DETAILS, _FREE = Word(56), Word(192, POINTER)
+MOST_DETAILS = _FREE.number - DETAILS.number
+_SIZE_CLASSES = 256
+CONTEXT_WORDS = _FREE.number + _SIZE_CLASSES
+
+CONTEXT = Reg("%p0", POINTER)
+"""The first parameter of every function that can allocate or fail."""
+
+_POLL_NANOSECONDS = 50_000_000
+
+
+def contents(block: Reg) -> Reg:
+    return offset(block, HEADER_BYTES)
+
+
+def python(name: str, result: DType | None, *arguments: Reg) -> Reg:
+    """Call a function of Python's C API."""
+    address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
+    return call(address or 0, result, *arguments)
+
+
+class Routine:
+    """A function of the runtime. Calling it writes a call, with the context put first."""
+
+    def __init__(
+        self, result: DType | None, parameters: Sequence[DType], body: Callable[..., Reg | None]
+    ) -> None:
+        self._name = f"pir.{body.__name__}"
+        self._result, self._parameters, self._body = result, parameters, body
+
+    def define(self) -> None:
+        parameters = [constant(0, dtype) for dtype in (POINTER, *self._parameters)]
+        flow.define(self._name, parameters, lambda _, *given: self._body(*given), "", "noinline")
+
+    def __call__(self, *arguments: Operand) -> Reg:
+        return call(self.callee, self._result, CONTEXT, *(alike(x)[0] for x in arguments))
+
+    @property
+    def callee(self) -> Reg:
+        is_here = self in module().symbols
+        return Reg(f"@{self._name}", POINTER) if is_here else constant(self.address, POINTER)
+
+    @cached_property
+    def address(self) -> int:
+        return _compiled().address(self._name)
+
+
+_ROUTINES: list[Routine] = []
+
+
+def routine(result: DType | None, *parameters: DType) -> Callable[[Callable[..., Any]], Routine]:
+    def register(body: Callable[..., Any]) -> Routine:
+        _ROUTINES.append(Routine(result, parameters, body))
+        return _ROUTINES[-1]
+
+    return register
+
+
+_COMPILED: list[MachineCode] = []
+
+
+def _compiled() -> MachineCode:
+    if not _COMPILED:
+        with writing(new_module()) as text:
+            text.symbols.update(dict.fromkeys(_ROUTINES))
+            for each in _ROUTINES:
+                each.define()
+        _COMPILED.append(MachineCode(text))  # if threads race, all use the first
+    return _COMPILED[0]
+
+
+def retain(block: Reg) -> None:
+    REFERENCES(block).add(1)
+
+
+def _rounded(size: Reg) -> tuple[Reg, Reg]:
+    """The class of a size, and the largest size in that. They go four to an octave."""
+    last = select(size < 64, 63, size - 1)
+    shift = 61 - call("llvm.ctlz.i64", INT64, last, constant(True, BOOL))
+    return shift * 4 + (last >> shift), ((last >> shift) + 1) << shift
+
+
+@routine(POINTER, INT64)
+def allocate(size: Reg) -> Reg:
+    """A block of at least `size` bytes with one reference, or null."""
+    size_class, size = _rounded(size)
+    free = _FREE(CONTEXT, size_class)
+    with when(rarely(free.get() == NULL)):
+        block = _new_block(size)
+        with when(block == NULL):
+            trim(constant(False, BOOL))
+            leave(_adopt(_new_block(size), size, size_class))
+        leave(_adopt(block, size, size_class))
+    block = free.get()
+    free.set(_NEXT_FREE(block).get())
+    REFERENCES(block).set(1)
+    return block
+
+
+def _may_hold(more: Reg) -> Reg:
+    return HELD(CONTEXT).get() + more <= LIMIT(CONTEXT).get()
+
+
+def _new_block(size: Reg) -> Reg:
+    return branch(_may_hold(size), lambda: [system.obtain(size + HEADER_BYTES)], lambda: [NULL])[0]
+
+
+def _adopt(block: Reg, size: Reg, size_class: Reg) -> Reg:
+    with when(block != NULL):
+        REFERENCES(block).set(1)
+        BYTES(block).set(size)
+        FILLED(block).set(0)
+        _SIZE_CLASS(block).set(size_class)
+        _NEXT_BLOCK(block).set(_BLOCKS(CONTEXT).get())
+        _BLOCKS(CONTEXT).set(block)
+        HELD(CONTEXT).add(size)
+    return block
+
+
+@routine(None, BOOL)
+def trim(everything: Reg) -> None:
+    """Give the free blocks back to the system, or all of them."""
+
+    def visit(link: Reg) -> list[Reg]:
+        block = load(link, POINTER)
+
+        def drop() -> list[Reg]:
+            store(link, _NEXT_BLOCK(block).get())
+            HELD(CONTEXT).add(-BYTES(block).get())
+            system.give_back(block, BYTES(block).get() + HEADER_BYTES)
+            return [link]
+
+        is_free = everything | (REFERENCES(block).get() == 0)
+        (link,) = branch(is_free, drop, lambda: [_NEXT_BLOCK(block).pointer])
+        return [load(link, POINTER) != NULL, link]
+
+    repeat(_BLOCKS(CONTEXT).get() != NULL, [_BLOCKS(CONTEXT).pointer], visit)
+    for size_class in counting(0, _SIZE_CLASSES):
+        _FREE(CONTEXT, size_class).set(NULL)
+
+
+def _owned(block: Reg, start: Operand, stop: Reg) -> Iterator[Reg]:
+    """The blocks that these records of a list refer to."""
+    for i in counting(start, stop):
+        record = offset(contents(block), i * STRIDE(block).get())
+        for field in counting(0, OWNERS(block).get()):
+            yield load(offset(record, field, POINTER), POINTER)
+
+
+def _truncate(block: Reg, length: Operand) -> None:
+    for owned in _owned(block, length, FILLED(block).get()):
+        release(owned)
+
+
+@routine(None, POINTER)
+def release(block: Reg) -> None:
+    with when(REFERENCES(block).add(-1) == 0):
+        with when(rarely(FILLED(block).get() != 0)):
+            _truncate(block, 0)
+            FILLED(block).set(0)
+        free = _FREE(CONTEXT, _SIZE_CLASS(block).get())
+        _NEXT_FREE(block).set(free.get())
+        free.set(block)
+
+
+@routine(POINTER, POINTER, INT64)
+def recycle(block: Reg, size: Reg) -> Reg:
+    """One more reference to a block that is about to be released for good, or else a new one."""
+    with when(REFERENCES(block).get() == 1):
+        retain(block)
+        leave(block)
+    return allocate(size)
+
+
+@routine(INT64, INT64)
+def free_size(least: Reg) -> Reg:
+    """The size of the smallest free block that has at least this many bytes, or 0."""
+    for size_class in counting(_rounded(least)[0], _SIZE_CLASSES):
+        block = _FREE(CONTEXT, size_class).get()
+        with when(block != NULL):
+            leave(BYTES(block).get())
+    return constant(0)
+
+
+@routine(POINTER, POINTER, INT64)
+def enlarge(block: Reg, size: Reg) -> Reg:
+    """An unshared block with more room and the same contents, if that takes no copy; else null."""
+    (size_class, size), old = _rounded(size), BYTES(block).get()
+    with when(~system.is_mapped(old + HEADER_BYTES) | ~_may_hold(size - old)):
+        leave(NULL)
+
+    def follow(link: Reg) -> list[Reg]:
+        link = _NEXT_BLOCK(load(link, POINTER)).pointer
+        return [load(link, POINTER) != block, link]
+
+    (link,) = repeat(_BLOCKS(CONTEXT).get() != block, [_BLOCKS(CONTEXT).pointer], follow)
+    moved = system.extend(block, old + HEADER_BYTES, size + HEADER_BYTES)
+    with when(moved != NULL):
+        store(link, moved)
+        BYTES(moved).set(size)
+        _SIZE_CLASS(moved).set(size_class)
+        HELD(CONTEXT).add(size - old)
+    return moved
+
+
+@routine(POINTER, POINTER, INT64, INT64, INT64, INT64)
+def reserve(block: Reg, length: Reg, room: Reg, stride: Reg, owners: Reg) -> Reg:
+    """Exchange a list's block for an unshared one with `room` for records in all, or for null.
+
+    Only a list whose records own blocks counts them in `FILLED`. That may exceed its length,
+    when records were taken from the list while it was shared.
+    """
+    is_unshared = REFERENCES(block).get() == 1
+    with when(is_unshared & (room * stride <= BYTES(block).get())):
+        _truncate(block, length)
+        FILLED(block).set(select(owners > 0, length, 0))
+        leave(block)
+    size = select(room > length, 2 * room + 2, room) * stride
+    # A long list is likely to get as long as in the last call, which left its block free.
+    is_long = is_unshared & system.is_mapped(size)
+    (spare,) = branch(is_long, lambda: [free_size(size)], lambda: [constant(0)])
+    with when(is_long & (spare == 0)):
+        larger = enlarge(block, size)
+        with when(larger != NULL):
+            leave(reserve(larger, length, room, stride, owners))
+    new = allocate(select(spare > 0, spare, size))
+    with when(new != NULL):
+        copy(contents(new), contents(block), length * stride)
+        STRIDE(new).set(stride)
+        OWNERS(new).set(owners)
+        FILLED(new).set(select(owners > 0, length, 0))
+        for owned in _owned(new, 0, FILLED(new).get()):
+            retain(owned)
+        release(block)
+    return new
+
+
+def nanoseconds() -> Reg:
+    now = local(INT64, 2)
+    call("clock_gettime", INT32, constant(time.CLOCK_MONOTONIC, INT32), now)
+    return Word(0)(now).get() * 10**9 + Word(1)(now).get()
+
+
+def _take_a_breath() -> None:
+    pass
+
+
+@routine(BOOL)
+def poll() -> Reg:
+    """Whether to stop, as when a signal's handler has raised. It seldom takes the GIL."""
+    with when(IS_CALLED_OFF(CONTEXT).get() != 0):
+        leave(constant(True, BOOL))
+    now = nanoseconds()
+    with when(now < _NEXT_POLL(CONTEXT).get()):
+        leave(constant(False, BOOL))
+    _NEXT_POLL(CONTEXT).set(now + _POLL_NANOSECONDS)
+    state = python("PyGILState_Ensure", INT32)
+    # Running any Python delivers signals, and the exceptions that one thread sends to another.
+    nothing = python("PyObject_CallNoArgs", POINTER, constant(id(_take_a_breath), POINTER))
+    python("Py_DecRef", None, nothing)
+    python("PyGILState_Release", None, state)
+    return nothing == NULL

@@ -1,0 +1,199 @@
+"""Values as flat rows of registers: how they cross loops, branches and calls, and lie in lists.
+
+A type fixes its values' parts. The first is the block that holds the value, if it has one.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import TypeAlias
+
+from attrs import evolve, frozen
+
+from executor.native.llvm.flow import branch, rarely, repeat, when
+from executor.native.llvm.memory import Cell, Layout, load, offset, store
+from executor.native.llvm.registers import POINTER, UINT8, Reg, constant
+from executor.native.runtime import heap
+from executor.native.runtime.faults import allocated
+from executor.native.runtime.heap import BYTES, CONTEXT, FILLED, REFERENCES
+from executor.native.values import half
+from executor.native.values.tensors import (
+    Buffer,
+    Scalar,
+    Tensor,
+    blank_for,
+    is_small,
+    sizes_for,
+    stored,
+)
+from pir.ir.types import BOOL, DYNAMIC, INT64, DType, ListType, TensorType, Type
+
+Held: TypeAlias = "Tensor | Records"
+
+
+def has_block(type: Type) -> bool:
+    return not (isinstance(type, TensorType) and is_small(type))
+
+
+def kinds(type: Type) -> list[tuple[DType, int]]:
+    """The dtype and lanes of each part."""
+    if not isinstance(type, TensorType):
+        return [(POINTER, 1), (INT64, 1)]
+    if not is_small(type):
+        return [(POINTER, 1), (POINTER, 1), *[(INT64, 1)] * type.shape.count(DYNAMIC)]
+    if type.size == 1:
+        return [(half.in_registers(type.dtype), 1)]
+    raw = UINT8 if type.dtype == BOOL else half.in_memory(type.dtype)
+    return [(raw, type.size)] if type.size else []
+
+
+def settle(x: Held, type: Type) -> Held:
+    """Exchange a value for the same in the form that `type` gives it."""
+    if isinstance(x, Records):
+        assert isinstance(type, ListType)
+        return x if x.type == type else x.widened(type)
+    assert isinstance(type, TensorType)
+    if type.size == 1:
+        item = Scalar(x.item, type.dtype, len(type.shape))
+        x.release()
+        return item
+    x = x if isinstance(x, Buffer) else stored(x)
+    x = Buffer(x.dtype, sizes_for(type, x.shape), x.data, x.owner)
+    if is_small(type) == (x.owner is None):
+        return x
+    moved = x.copied(is_small(type))
+    x.release()
+    return moved
+
+
+def to_parts(values: Iterable[Held], types: Iterable[Type]) -> list[Reg]:
+    """The parts take over the values' references."""
+    parts: list[Reg] = []
+    for value, type in zip(values, types, strict=True):
+        match settle(value, type):
+            case Records(block=block, length=length):
+                parts += [block, length]
+            case Scalar(reg=reg):
+                parts.append(reg)
+            case Buffer(owner=None, data=data):
+                parts += [load(data, *kind) for kind in kinds(type)]
+            case Buffer(owner=Reg() as owner, data=data, shape=shape):
+                assert isinstance(type, TensorType)
+                sizes = zip(shape, type.shape, strict=True)
+                parts += [owner, data, *(size for size, n in sizes if n == DYNAMIC)]
+    return parts
+
+
+def from_parts(parts: Iterable[Reg], types: Iterable[Type]) -> list[Held]:
+    rest = iter(parts)
+    return [_assemble(rest, type) for type in types]
+
+
+def _assemble(parts: Iterator[Reg], type: Type) -> Held:
+    if isinstance(type, ListType):
+        return Records(type, next(parts), next(parts))
+    assert isinstance(type, TensorType)
+    if type.size == 1:
+        return Scalar(next(parts), type.dtype, len(type.shape))
+    if is_small(type):
+        x = blank_for(type, [constant(n) for n in type.shape])
+        if type.size:
+            store(x.data, next(parts))
+        return x
+    owner, data = next(parts), next(parts)
+    shape = [next(parts) if n == DYNAMIC else constant(n) for n in type.shape]
+    return Buffer(type.dtype, shape, data, owner)
+
+
+@frozen(eq=False)
+class Records:
+    """A list: the first `length` records of a block. A method that makes a list uses it up."""
+
+    type: ListType
+    block: Reg
+    length: Reg
+
+    @staticmethod
+    def empty(type: ListType) -> "Records":
+        return Records(type, CONTEXT, constant(0)).shared()
+
+    def shared(self) -> "Records":
+        heap.retain(self.block)
+        return self
+
+    def release(self) -> None:
+        heap.release(self.block)
+
+    @property
+    def _owners(self) -> list[int]:
+        """The positions of the blocks among a record's parts."""
+        starts = accumulate((len(kinds(field)) for field in self.type.fields), initial=0)
+        return [i for i, field in zip(starts, self.type.fields, strict=False) if has_block(field)]
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout([k for field in self.type.fields for k in kinds(field)], set(self._owners))
+
+    def _cells(self, position: Reg) -> list[Cell]:
+        layout = self._layout
+        return layout.cells(offset(heap.contents(self.block), position * layout.size))
+
+    def _is_unshared(self) -> Reg:
+        is_alone = REFERENCES(self.block).get() == 1
+        return is_alone & (FILLED(self.block).get() == self.length) if self._owners else is_alone
+
+    def _with_room(self, room: Reg) -> "Records":
+        stride = self._layout.size
+        is_ready = self._is_unshared() & (room * stride <= BYTES(self.block).get())
+        arguments = self.block, self.length, room, stride, len(self._owners)
+        reserve = lambda: [allocated(heap.reserve(*arguments))]  # noqa: E731
+        return evolve(self, block=branch(rarely(~is_ready), reserve, lambda: [self.block])[0])
+
+    def _write(self, position: Reg, parts: Sequence[Reg]) -> None:
+        for cell, part in zip(self._cells(position), parts, strict=True):
+            cell.set(part)
+
+    def borrow(self, position: Reg) -> list[Held]:
+        """The fields of a record, without references of their own."""
+        return from_parts([cell.get() for cell in self._cells(position)], self.type.fields)
+
+    def get(self, position: Reg) -> list[Held]:
+        pairs = zip(self.borrow(position), self.type.fields, strict=True)
+        return [x.shared() if has_block(type) else x for x, type in pairs]
+
+    def appended(self, record: Sequence[Held]) -> "Records":
+        parts = to_parts(record, self.type.fields)
+        new = evolve(self._with_room(self.length + 1), length=self.length + 1)
+        new._write(self.length, parts)
+        if self._owners:
+            FILLED(new.block).set(new.length)
+        return new
+
+    def replaced(self, position: Reg, record: Sequence[Held]) -> "Records":
+        parts, new = to_parts(record, self.type.fields), self._with_room(self.length)
+        cells = new._cells(position)
+        for i in self._owners:
+            heap.release(cells[i].get())
+        new._write(position, parts)
+        return new
+
+    def split_last(self) -> list[Held]:
+        rest = evolve(self, length=self.length - 1)
+        parts = [cell.get() for cell in self._cells(rest.length)]
+        if self._owners:
+            # An unshared list hands its references over, so that a buffer is free once it is read.
+            is_unshared = self._is_unshared()
+            with when(is_unshared):
+                FILLED(self.block).set(rest.length)
+            for i in self._owners:
+                REFERENCES(parts[i]).add((~is_unshared).to(INT64))
+        return [rest, *from_parts(parts, self.type.fields)]
+
+    def widened(self, type: ListType) -> "Records":
+        def trip(block: Reg, i: Reg) -> list[Reg]:
+            new = Records(type, block, i).appended(self.get(i))
+            return [new.length < self.length, new.block, new.length]
+
+        empty = Records.empty(type)
+        new = Records(type, *repeat(self.length > 0, [empty.block, empty.length], trip))
+        self.release()
+        return new

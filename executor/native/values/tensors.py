@@ -1,0 +1,240 @@
+"""What stands for a tensor while code is written: a register, memory, or a recipe for elements."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+
+from executor.native.llvm.code import blaming, module, once
+from executor.native.llvm.flow import branch, rarely
+from executor.native.llvm.memory import copy, load, local, offset, store
+from executor.native.llvm.registers import FLOAT16, Reg, constant, select, shuffle, splat
+from executor.native.runtime import heap
+from executor.native.runtime.faults import allocated, blanks, require, spend
+from executor.native.values import half
+from executor.native.values.positions import (
+    NO,
+    ORIGIN,
+    Index,
+    Position,
+    Sweep,
+    lanes_of,
+    last_long_axis,
+    product,
+    some,
+)
+from pir.errors import ShapeError
+from pir.ir import Operation, Program
+from pir.ir.types import DYNAMIC, FLOAT64, MAX_SIZE, DType, TensorType
+
+SMALL = 32
+"""A tensor of a static size up to this has no block, and mostly lives in registers."""
+_SMALL_IF_CROWDED = 4
+_CROWD = 256 * SMALL
+
+_SPARSEST = 4
+"""Lanes up to this far apart are read by one load and a shuffle."""
+
+
+def is_small(type: TensorType) -> bool:
+    return 0 <= type.size <= module().small
+
+
+def small_size(program: Program) -> int:
+    """Where one op holds hundreds of small tensors, registers for them all would swamp LLVM."""
+
+    def held(op: Operation) -> int:
+        sizes = (x.type.size for x in op.operands if isinstance(x.type, TensorType))
+        return sum(size for size in sizes if _SMALL_IF_CROWDED < size <= SMALL)
+
+    return _SMALL_IF_CROWDED if any(held(op) > _CROWD for op in program.block.walk()) else SMALL
+
+
+class Tensor(ABC):
+    dtype: DType
+    shape: Sequence[Reg]
+    stretched: Reg = NO
+    """Whether a -1 turned out to be broadcast in it. Then it can be read only lane by lane."""
+
+    @abstractmethod
+    def at(self, index: Index) -> Reg:
+        """The elements there: a vector, or a scalar that stands for every lane."""
+
+    @property
+    def size(self) -> Reg:
+        return product(self.shape)
+
+    @property
+    def item(self) -> Reg:
+        return self.at([ORIGIN] * len(self.shape))
+
+    def shared(self) -> "Tensor":
+        """The same value with a reference of its own, which one `release` ends."""
+        return self
+
+    def release(self) -> None:  # noqa: B027
+        """End this reference."""
+
+
+class Scalar(Tensor):
+    """A tensor of one element, of any rank."""
+
+    def __init__(self, reg: Reg, dtype: DType | None = None, rank: int = 0) -> None:
+        self.reg = reg
+        self.dtype = reg.dtype if dtype is None else dtype
+        self.shape = [constant(1)] * rank
+
+    def at(self, index: Index) -> Reg:
+        return self.reg
+
+
+class Lazy(Tensor):
+    """A tensor whose elements are computed where they are read."""
+
+    def __init__(
+        self,
+        dtype: DType,
+        shape: Sequence[Reg],
+        element: Callable[[Index], Reg],
+        stretched: Iterable[Reg] = (),
+    ) -> None:
+        self.dtype, self.shape, self._element = dtype, shape, element
+        self.stretched = some(stretched)
+        self._op = module().op
+
+    def at(self, index: Index) -> Reg:
+        with blaming(self._op):
+            key = (self, *((p.start.text, p.offsets) for p in index))
+            return once(key, lambda: self._element(index))
+
+
+class Buffer(Tensor):
+    """Elements in memory: that of the block `owner`, or the C stack if there is none.
+
+    Only a view, which lasts no longer than the step that reads it, is not in row-major order.
+    """
+
+    def __init__(
+        self,
+        dtype: DType,
+        shape: Sequence[Reg],
+        data: Reg,
+        owner: Reg | None,
+        strides: Sequence[Reg] | None = None,
+    ) -> None:
+        self.dtype, self.shape, self.data, self.owner = dtype, shape, data, owner
+        self.strides = strides or [product(shape[axis + 1 :]) for axis in range(len(shape))]
+
+    @property
+    def bytes(self) -> Reg:
+        return self.size * self.dtype.itemsize
+
+    def _place(self, index: Index) -> Position:
+        return sum((p * stride for p, stride in zip(index, self.strides, strict=True)), ORIGIN)
+
+    def address(self, index: Index) -> Reg:
+        return offset(self.data, self._place(index).start, self.dtype)
+
+    def at(self, index: Index) -> Reg:
+        place, raw = self._place(index), half.in_memory(self.dtype)
+        first, last = min(place.offsets, default=0), max(place.offsets, default=0)
+        if place.offsets and last - first < _SPARSEST * place.lanes:
+            x = load(offset(self.data, place.start + first, raw), raw, last - first + 1)
+            x = x if place.is_run else shuffle(x, [n - first for n in place.offsets])
+        else:
+            x = load(offset(self.data, place.each, raw), raw, place.lanes)
+        return half.unpack(x) if self.dtype == FLOAT16 else x
+
+    def put(self, index: Index, x: Reg) -> None:
+        place = self._place(index)
+        x = splat(half.pack(x) if self.dtype == FLOAT16 else x, lanes_of(index))
+        store(offset(self.data, place.start if place.is_run else place.each, self.dtype), x)
+
+    def shared(self) -> "Buffer":
+        if self.owner is None:
+            return self.copied()
+        heap.retain(self.owner)
+        return self
+
+    def release(self) -> None:
+        if self.owner is not None:
+            heap.release(self.owner)
+
+    def copied(self, small: bool | None = None) -> "Buffer":
+        new = blank(self.dtype, self.shape, self.owner is None if small is None else small)
+        copy(new.data, self.data, self.size, half.in_memory(self.dtype))
+        spend(self.size)
+        return new
+
+    def unshared(self) -> "Buffer":
+        """Exchange this reference for one through which the elements may be changed."""
+        if (owner := self.owner) is None:
+            return self
+
+        def separate() -> list[Reg]:
+            new = self.copied()
+            self.release()
+            assert new.owner is not None
+            return [new.data, new.owner]
+
+        is_shared = rarely(heap.REFERENCES(owner).get() != 1)
+        data, block = branch(is_shared, separate, lambda: [self.data, owner])
+        return Buffer(self.dtype, self.shape, data, block)
+
+
+def check_size(shape: Sequence[Reg]) -> None:
+    """After this, no product of these sizes overflows."""
+    if any(size.known is None for size in shape):
+        total = reduce(operator.mul, [select(size < 1, 1, size).to(FLOAT64) for size in shape])
+        message = f"a tensor of shape {blanks(shape)} is too large for any memory"
+        require(total <= MAX_SIZE, ShapeError, message, *shape)
+
+
+def blank(dtype: DType, shape: Sequence[Reg], small: bool, like: Buffer | None = None) -> Buffer:
+    """New storage. It may be that of `like`, if that is about to be released."""
+    if small:
+        return Buffer(dtype, shape, local(dtype, product(shape).known or 0), None)
+    check_size(shape)
+    size = product(shape) * dtype.itemsize
+    old = None if like is None else like.owner
+    block = allocated(heap.allocate(size) if old is None else heap.recycle(old, size))
+    return Buffer(dtype, shape, heap.contents(block), block)
+
+
+def sizes_for(type: TensorType, shape: Sequence[Reg]) -> list[Reg]:
+    """The shape, with the sizes that the type knows as constants."""
+    return [
+        size if n == DYNAMIC else constant(n) for n, size in zip(type.shape, shape, strict=True)
+    ]
+
+
+def blank_for(type: TensorType, shape: Sequence[Reg], like: Buffer | None = None) -> Buffer:
+    return blank(type.dtype, sizes_for(type, shape), is_small(type), like)
+
+
+def lanes_for(*dtypes: DType) -> int:
+    """How many elements of the widest of these dtypes fill a vector register."""
+    return module().vector_bytes // max(4, *(dtype.itemsize for dtype in dtypes))
+
+
+def elements(x: Tensor, axis: int | None = None) -> Sweep:
+    """A sweep over a tensor, for a loop that does little more than read it."""
+    spend(x.size)
+    axis = last_long_axis(x.shape) if axis is None else axis
+    return Sweep(x.shape, axis, 2 * lanes_for(x.dtype), x.stretched)
+
+
+def stored(x: Tensor) -> Buffer:
+    """The elements in row-major memory, with a reference of their own."""
+    if isinstance(x, Buffer) and is_contiguous(x):
+        return x if x.owner is None else x.shared()
+    size = x.size.known
+    new = blank(x.dtype, x.shape, size is not None and size <= module().small)
+    for index in elements(x):
+        new.put(index, x.at(index))
+    return new
+
+
+def is_contiguous(x: Buffer) -> bool:
+    plain = Buffer(x.dtype, x.shape, x.data, None).strides
+    return all(a.text == b.text for a, b in zip(x.strides, plain, strict=True))

@@ -1,0 +1,201 @@
+"""Reads the arguments of a jitted call: what is an input, and what is part of the program."""
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from numbers import Number
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from pir.dialects.builtin import declare_input
+from pir.errors import Error, InputError, UnsupportedError
+from pir.ir.types import FLOAT64, INT64, SPELLINGS, Array, TensorType
+from pir.location import caller
+from pir.providers import provider
+from pir.tracing import trees
+from pir.tracing.arrays import as_input, is_foreign, type_of
+from pir.tracing.tracer import Tracer, active_trace
+
+_LEAVES = frozenset({np.ndarray, np.float64, float, int})
+_SMALL = 2**31
+_FLOAT = ((), FLOAT64, float)
+_INTS = {True: ((), INT64, _SMALL), False: ((), INT64, 2**63)}
+
+
+class Static:
+    """An argument that is not traced. It equals another if they have one type and are equal."""
+
+    __slots__ = ("_key", "value")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._key = _key(value)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Static) and self._key == other._key
+
+
+def _key(x: Any) -> Any:
+    if isinstance(x, tuple | list):
+        return type(x), *map(_key, x)
+    if type(x) is dict:
+        return dict, *map(_key, x.items())
+    try:
+        hash(x)
+    except TypeError:
+        return id(x)
+    return type(x), repr(x) if isinstance(x, float | np.floating) else x
+
+
+def statics(
+    function: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
+) -> Callable[..., tuple[tuple[Any, ...], dict[str, Any]]] | None:
+    """What marks the static ones among a call's arguments, by position or by name alike."""
+    places = {numbers} if isinstance(numbers, int) else set(numbers)
+    named = {names} if isinstance(names, str) else set(names)
+    if not places and not named:
+        return None
+    parameters = inspect.signature(function).parameters
+    kinds = {p.kind for p in parameters.values()}
+    listed = [n for n, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    if inspect.Parameter.VAR_KEYWORD not in kinds and (unknown := named - set(parameters)):
+        raise InputError(f"static_argnames: there is no parameter {min(unknown)!r}", caller())
+    for place in places:
+        is_listed = type(place) is int and -len(listed) <= place < len(listed)
+        if not is_listed and (
+            type(place) is not int or inspect.Parameter.VAR_POSITIONAL not in kinds
+        ):
+            raise InputError(f"static_argnums: there is no parameter {place!r}", caller())
+    named |= {name for i, name in enumerate(listed) if i in places}
+    places |= {i for i, name in enumerate(listed) if name in named}
+
+    def mark(args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        n = len(args)
+        return (
+            tuple(Static(x) if i in places or i - n in places else x for i, x in enumerate(args)),
+            {name: Static(x) if name in named else x for name, x in kwargs.items()},
+        )
+
+    return mark
+
+
+Signature: TypeAlias = tuple[Any, ...]
+"""For each leaf a `Static`, or its shape, its dtype, and what it is to Python: an array, a NumPy
+scalar, a float, or an int within some reach."""
+
+
+class Call(NamedTuple):
+    """The first three fields choose a compilation."""
+
+    outline: trees.Structure | None
+    signature: Signature
+    device: Any
+    """Where the arrays are, if not on the host."""
+    structure: trees.Structure
+    arrays: list[Any]
+    leaves: list[Any]
+
+
+@cache
+def _flat(count: int) -> trees.Structure:
+    return trees.flatten(((0,) * count, {}))[1]
+
+
+def _is_data(x: Any) -> bool:
+    is_array = isinstance(x, Number) or hasattr(type(x), "__array__") or is_foreign(x)
+    return is_array and not isinstance(x, bool | str)
+
+
+def read_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    if kwargs or not _LEAVES.issuperset(map(type, args)):
+        leaves, structure = trees.flatten((args, kwargs))
+        outline: Any = structure
+    else:  # a structure is slow to find and to compare, and most calls have the simplest
+        leaves, structure, outline = list(args), _flat(len(args)), None
+    arrays: list[Any] = []
+    signature: list[Any] = []
+    device = None
+    for leaf in leaves:
+        kind = type(leaf)
+        if kind is np.ndarray and leaf.dtype in SPELLINGS:
+            arrays.append(leaf)
+            signature.append((leaf.shape, leaf.dtype, np.ndarray))
+        elif kind is float or (kind is int and abs(leaf) < 2**63):
+            arrays.append(np.array(leaf))
+            signature.append(_FLOAT if kind is float else _INTS[abs(leaf) <= _SMALL])
+        elif kind is Static or not _is_data(leaf):
+            signature.append(leaf if kind is Static else Static(leaf))
+        else:
+            if kind is Tracer:
+                active_trace()
+            try:
+                arrays.append(array := as_input(leaf))
+                given = array if isinstance(array, np.ndarray) else type_of(array)
+            except Error as error:
+                name = trees.argument_names(function, structure)[len(signature)]
+                raise InputError(f"argument {name}: {error.message}", caller()) from None
+            kind = np.ndarray if isinstance(leaf, np.ndarray) else np.generic
+            signature.append((given.shape, given.dtype, kind))
+            if given is not array and device is None:
+                devices, names = provider("devices"), trees.argument_names(function, structure)
+                places = map(devices.device_of, leaves)
+                device = devices.common_device(zip(names, places, strict=True))
+    return Call(outline, tuple(signature), device, structure, arrays, leaves)
+
+
+def declare(function: Callable[..., Any], call: Call) -> list[Any]:
+    """What the traced function gets for each leaf."""
+    trace, given = active_trace(), []
+    names = trees.argument_names(function, call.structure)
+    for name, entry, leaf in zip(names, call.signature, call.leaves, strict=True):
+        if isinstance(entry, Static):
+            given.append(entry.value)
+            continue
+        shape, dtype, kind = entry
+        x = Tracer(declare_input(trace.builder, name, TensorType(shape, dtype)), trace)
+        x.weak, x.is_array = kind not in (np.ndarray, np.generic), x.is_array or kind is np.ndarray
+        x.reach = kind if type(kind) is int else x.reach
+        x.cell.is_ordered = kind is np.ndarray and leaf.flags.c_contiguous
+        given.append(x)
+    return given
+
+
+Overlap: TypeAlias = tuple[tuple[int, int, tuple[int, ...]], ...]
+"""Arrays in one memory: the position of each among all, its offset and its strides in elements."""
+
+
+def overlaps(arrays: Sequence[Any], written: Iterable[int]) -> tuple[Overlap, ...]:
+    """The groups of arrays that share memory with one that is written."""
+    groups: list[set[int]] = []
+    for i in written:
+        mine = arrays[i]
+        group = {
+            j
+            for j, other in enumerate(arrays)
+            if isinstance(other, np.ndarray)
+            and (j == i or (np.may_share_memory(mine, other) and np.shares_memory(mine, other)))
+        }
+        if len(group) > 1:
+            touching = [g for g in groups if g & group]
+            groups = [g for g in groups if not g & group] + [group.union(*touching)]
+    return tuple(_places({i: arrays[i] for i in sorted(group)}) for group in groups)
+
+
+def _places(group: dict[int, Array]) -> Overlap:
+    start = min(np.lib.array_utils.byte_bounds(x)[0] for x in group.values())
+    (dtype, *others), places = {x.dtype for x in group.values()}, []
+    for i, x in group.items():
+        steps = [x.ctypes.data - start, *x.strides]
+        if others or any(step % dtype.itemsize for step in steps):
+            raise UnsupportedError(
+                "the function writes to memory that its arguments share with different dtypes; "
+                "pass a copy of one",
+                caller(),
+            )
+        offset, *strides = (step // dtype.itemsize for step in steps)
+        places.append((i, offset, tuple(strides)))
+    return tuple(places)

@@ -1,0 +1,94 @@
+"""What a compilation takes for granted of the world outside it. Each call checks that first."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pir.errors import UnsupportedError
+from pir.location import caller
+from pir.tracing.heap import Snapshot, is_same
+from pir.tracing.holders import Kept
+from pir.tracing.tracer import Listed, Trace, Tracer
+
+
+def _layout(x: Any) -> Any:
+    return x.shape, x.dtype, x.flags.c_contiguous
+
+
+class Assumptions:
+    def __init__(self, kept: list[Kept], trace: Trace) -> None:
+        self.hidden = trace.hidden
+        """The hidden inputs. Where a variable is given a new array of the same type, it is that."""
+        self._kept = kept
+        self._layouts = [(i, _layout(x)) for i, x in enumerate(trace.hidden) if _is_array(x)]
+        consulted = [trace.sources[value] for value in trace.consulted]
+        used = [x for x in consulted if id(x) in trace.arrays] + list(trace.watched.values())
+        self._contents = {id(x): (x, x.shape, x.tobytes()) for x in used}
+
+    def hold(self) -> bool:
+        for kept in self._kept:
+            if not kept.is_current() and not self._follow_changes():
+                return False
+        for i, layout in self._layouts:
+            if _layout(self.hidden[i]) != layout:
+                return False
+        for array, shape, contents in self._contents.values():
+            if array.shape != shape or array.tobytes() != contents:
+                return False
+        return True
+
+    def _follow_changes(self) -> bool:
+        """Whether all that is new is equal numbers, and arrays that are only inputs."""
+        inputs = {id(x) for x in self.hidden if _is_array(x)} - set(self._contents)
+        now = [Kept(kept.holder) for kept in self._kept]
+        successors: dict[int, Any] = {}
+        for kept, current in zip(self._kept, now, strict=True):
+            if len(kept.values) != len(current.values):
+                return False
+            for old, new in zip(kept.values, current.values, strict=True):
+                if id(old) in inputs and _is_array(new) and _layout(old) == _layout(new):
+                    if successors.setdefault(id(old), new) is not new:
+                        return False
+                elif not is_same(old, new):
+                    return False
+        hidden = [successors.get(id(x), x) for x in self.hidden]
+        if len(set(map(id, hidden))) < len(set(map(id, self.hidden))):
+            return False
+        if not all(map(self._is_only_in_places, _replaced(self.hidden, hidden))):
+            return False
+        self.hidden, self._kept = hidden, now
+        return True
+
+    def _is_only_in_places(self, array: Any) -> bool:
+        tuples = (x for kept in self._kept for x in kept.values if isinstance(x, tuple))
+        return not any(x is array for x in Snapshot(tuples).arrays())
+
+
+def _replaced(old: Sequence[Any], new: Sequence[Any]) -> Iterable[Any]:
+    return (a for a, b in zip(old, new, strict=True) if a is not b)
+
+
+def _is_array(x: Any) -> bool:
+    return isinstance(x, np.ndarray)
+
+
+def refuse_leaks(before: Snapshot, trace: Trace) -> None:
+    """A traced value that the function left outside itself would mean nothing afterwards."""
+    originals = {id(read.tracer): read.array for read in trace.arrays.values()}
+    for kept in before.changed():
+        holder, old = kept.holder, dict(zip(kept.keys, kept.values, strict=False))
+        for key, new in zip(holder.keys(), holder.values(), strict=False):
+            if id(new) in originals:
+                holder.put(key, originals[id(new)])
+            elif new is not old.get(key) and _is_traced(new):
+                before.restore()
+                raise UnsupportedError(
+                    f"the function leaves a traced value in `{holder.name(key)}`, which outlives "
+                    "the call; return it instead, or write it into an array with `a[...] = x`",
+                    caller(),
+                )
+
+
+def _is_traced(x: Any) -> bool:
+    return any(isinstance(part, Tracer | Listed) for part in Snapshot([x]).seen.values())

@@ -1,0 +1,177 @@
+"""Derivatives of Python functions, in either mode. They take the arguments that JAX's do."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from pir import autodiff
+from pir.api.differentiable import (
+    Differentiable,
+    array_of,
+    check_real,
+    not_floats,
+    type_of,
+    with_zeros,
+)
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import dims, may_equal, reshape
+from pir.errors import ShapeError, TypeMismatchError
+from pir.ir import Value
+from pir.location import caller
+from pir.providers import provider
+from pir.tracing import trees
+from pir.tracing.eager import call, reusable
+from pir.tracing.staging import check_callable
+from pir.tracing.tracer import Tracer, active_trace, on_values, wrap
+
+Tree = trees.Tree
+
+
+def value_and_grad(
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
+) -> Callable[..., tuple[Any, Any]]:
+    """Like `grad`, but the new function returns the value too: `(value, gradient)`."""
+    check_callable(fun)
+    check_real(holomorphic)
+
+    @wraps(fun)
+    @reusable
+    def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        f = Differentiable.of_call(fun, argnums, has_aux, args, kwargs, allow_int)
+        if not f.result.is_leaf() or f.types[0].shape or not f.floats:
+            found = trees.describe(f.result, f.types)
+            raise TypeMismatchError(
+                f"expected the function to return one float, found {found}; sum it, or use pir.vjp",
+                caller(),
+            )
+        one = wrap(active_trace().builder.constant(1, f.types[0].dtype))
+        program = autodiff.vjp(f.staged.program, f.wrt, [0])
+        value, aux, grads = f.split(call(program, [*f.inputs, one]))
+        gradient = f.like_arguments(with_zeros(grads, f.primals), argnums)
+        return (value, aux) if has_aux else value, gradient
+
+    return differentiated
+
+
+def grad(
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
+) -> Callable[..., Any]:
+    """The gradient of a function that returns one float, by the arguments at `argnums`.
+
+    With `has_aux`, `fun` returns `(value, aux)` and the new function `(gradient, aux)`. With
+    `allow_int`, integers among those arguments are no error, and get zeros.
+    """
+    both = value_and_grad(fun, argnums, has_aux, holomorphic, allow_int)
+
+    @wraps(fun)
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        value, grads = both(*args, **kwargs)
+        return (grads, value[1]) if has_aux else grads
+
+    return differentiated
+
+
+class _Pullback:
+    """Within a trace it is a tree of what it keeps, so that a traced function can return it."""
+
+    def __init__(self, pull: Callable[[Sequence[Any], Tree], Tree], kept: Sequence[Any]) -> None:
+        self._pull, self._kept = pull, kept
+
+    def __call__(self, cotangent: Tree) -> Tree:
+        return self._pull(self._kept, cotangent)
+
+    def flatten(self) -> tuple[Sequence[Any], Any]:
+        is_traced = any(isinstance(x, Tracer) for x in self._kept)
+        return (self._kept, self._pull) if is_traced else ((), self)
+
+    @staticmethod
+    def unflatten(fixed: Any, kept: Sequence[Any]) -> Any:
+        return _Pullback(fixed, kept) if kept else fixed
+
+
+trees.register(_Pullback, _Pullback.flatten, _Pullback.unflatten)
+
+
+def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple[Any, ...]:
+    """Run `fun`, and return its result with a pullback; with `has_aux`, also its aux.
+
+    The pullback takes a cotangent like the result, and returns a tuple with one for each of
+    `primals`. It keeps what this run recorded, and can be called any number of times.
+    """
+    check_callable(fun)
+    f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux, True)
+    if f.primals and not f.wrt:  # 3 for 3.0 is far likelier than a wish for zeros
+        raise not_floats(f.names[0], type_of(f.primals[0]))
+    forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
+    outputs = call(forward, f.inputs)
+    value, aux, residuals = f.split(outputs)
+    result, floats, structure, n = f.result, f.floats, f.structure, len(f.floats)
+    is_float = [i in f.wrt for i in range(len(f.primals))]
+    zeros = with_zeros([], [x for x, holds in zip(f.primals, is_float, strict=True) if not holds])
+
+    def pull(kept: Sequence[Any], cotangent: Tree) -> tuple[Tree, ...]:
+        leaves = trees.flatten_like(cotangent, result, "a cotangent")
+        seeds = [seed(leaves[i], y, "a cotangent") for i, y in zip(floats, kept, strict=False)]
+        others, totals = iter(kept[n:]), iter(call(backward, [*seeds, *kept[n + len(zeros) :]]))
+        return tuple(structure.unflatten([next(totals if holds else others) for holds in is_float]))
+
+    pullback = _Pullback(pull, [*(outputs[i] for i in floats), *zeros, *residuals])
+    return (value, pullback, aux) if has_aux else (value, pullback)
+
+
+@reusable
+def jvp(
+    fun: Callable[..., Any],
+    primals: Sequence[Tree],
+    tangents: Sequence[Tree],
+    has_aux: bool = False,
+) -> tuple[Any, ...]:
+    """`fun(*primals)`, and its derivative along `tangents`; with `has_aux`, also its aux.
+
+    Nothing is recorded. The tangent of what holds no floats is zeros of its own type.
+    """
+    check_callable(fun)
+    if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
+        raise TypeMismatchError(
+            "expected the primals and the tangents as tuples, with one entry for each argument",
+            caller(),
+        )
+    f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux, True)
+    leaves = trees.flatten_like(tuple(tangents), f.structure, "tangents")
+    seeds = []
+    for tangent, primal, name in zip(leaves, f.primals, f.names, strict=True):
+        if primal.dtype.kind == "f":
+            seeds.append(seed(tangent, primal, f"`{name}`'s tangent"))
+        elif tangent.dtype != primal.dtype if isinstance(tangent, Tracer) else np.any(tangent):
+            raise not_floats(name, type_of(primal))
+    outputs = call(autodiff.jvp(f.staged.program, f.wrt, f.floats), [*f.inputs, *seeds])
+    value, aux, added = f.split(outputs)
+    change = f.result.unflatten(with_zeros(added, outputs[: len(f.types)]))
+    return (value, change, aux) if has_aux else (value, change)
+
+
+def seed(given: Any, like: Any, role: str) -> Any:
+    """A tangent or cotangent that a user gave, in the type of the array that it belongs to."""
+    array, wanted = array_of(given), type_of(like)
+    if not may_equal(found := type_of(array).shape, wanted.shape):
+        raise ShapeError(
+            f"expected {role} of shape {list(wanted.shape)}, found {list(found)}", caller()
+        )
+    if not isinstance(array, Tracer):
+        is_same = type_of(array).dtype == wanted.dtype
+        return array if is_same else provider("numpy").astype(array, wanted.dtype)
+
+    def fitted(x: Value, primal: Value) -> Value:
+        return reshape(astype(x, wanted.dtype), dims(primal))  # which checks each -1
+
+    return on_values(fitted, array, like)

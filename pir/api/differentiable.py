@@ -1,0 +1,154 @@
+"""What every derivative does first: traces a function of the arguments to differentiate by."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from pir.errors import Error, InputError, TypeMismatchError, UnsupportedError, count, located
+from pir.ir.types import TensorType
+from pir.location import caller
+from pir.providers import provider
+from pir.scopes import setting
+from pir.tracing import arrays, trees
+from pir.tracing.staging import Abstract, Staged, captured, check_callable, stage
+from pir.tracing.tracer import Tracer, current_trace, is_weak, lift
+
+Tree = trees.Tree
+
+ORDER: ContextVar[int] = ContextVar("order", default=0)
+"""How many derivatives wait for the function that is being traced."""
+
+
+@located
+def array_of(given: Any) -> Any:
+    """A traced array within a trace, and an array on its own device outside."""
+    return arrays.as_input(given) if current_trace() is None else lift(given)
+
+
+def type_of(array: Any) -> TensorType:
+    return array.value.tensor if isinstance(array, Tracer) else arrays.type_of(array)
+
+
+def not_floats(name: str, type: TensorType) -> Error:
+    return TypeMismatchError(
+        f"expected `{name}` to hold floats, to differentiate by it; found {type.dtype}", caller()
+    )
+
+
+def check_real(holomorphic: bool) -> None:
+    if holomorphic:
+        raise UnsupportedError("expected holomorphic=False: pir has no complex numbers", caller())
+
+
+def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
+    """A derivative for each array: the next of `floats`, or zeros if it holds no floats."""
+    rest, zeros_like = iter(floats), provider("numpy").zeros_like
+    return [next(rest) if type_of(x).dtype.kind == "f" else zeros_like(x) for x in likes]
+
+
+@frozen
+class Differentiable:
+    """The program takes the leaves of the primals first, and gives those of (result, aux)."""
+
+    staged: Staged
+    primals: Sequence[Any]
+    structure: trees.Structure
+    names: Sequence[str]
+
+    @staticmethod
+    def of(
+        function: Callable[..., Tree],
+        primals: Sequence[Tree],
+        names: Sequence[str],
+        has_aux: bool,
+        allow_int: bool,
+    ) -> "Differentiable":
+        leaves, structure = trees.flatten(tuple(primals))
+        given = [array_of(leaf) for leaf in leaves]
+        types = [type_of(array) for array in given]
+        pairs = zip(structure.children(), names, strict=True)
+        labels = [label for child, name in pairs for label in trees.leaf_names(child, name)]
+
+        def flat(*tracers: Tracer) -> tuple[Tree, Tree]:
+            result = captured(function)(*structure.unflatten(tracers))
+            if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+                raise TypeMismatchError(
+                    f"expected a pair (result, aux), since has_aux is set; found {result!r}",
+                    caller(),
+                )
+            return tuple(result) if has_aux else (result, None)
+
+        floats = [type.dtype.kind == "f" for type in types]
+        if not (all(floats) or allow_int):
+            raise not_floats(labels[floats.index(False)], types[floats.index(False)])
+        with setting(ORDER, ORDER.get() + 1):
+            staged = stage(flat, list(map(Abstract, types, map(is_weak, leaves))))
+        return Differentiable(staged, given, structure, labels)
+
+    @staticmethod
+    def of_call(
+        function: Callable[..., Tree],
+        argnums: int | Sequence[int],
+        has_aux: bool,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        allow_int: bool = False,
+    ) -> "Differentiable":
+        check_callable(function)
+        chosen = positions(argnums, len(args), "argnums")
+
+        def of_chosen(*primals: Tree) -> Any:
+            given = dict(zip(chosen, primals, strict=True))
+            return captured(function)(*(given.get(i, arg) for i, arg in enumerate(args)), **kwargs)
+
+        names = trees.parameter_names(function, len(args))
+        primals = [args[i] for i in chosen]
+        return Differentiable.of(of_chosen, primals, [names[i] for i in chosen], has_aux, allow_int)
+
+    @property
+    def inputs(self) -> list[Any]:
+        return [*self.primals, *self.staged.hidden]
+
+    @property
+    def wrt(self) -> list[int]:
+        return [i for i, x in enumerate(self.primals) if type_of(x).dtype.kind == "f"]
+
+    @property
+    def result(self) -> trees.Structure:
+        return self.staged.structure.child(0)
+
+    @property
+    def types(self) -> list[TensorType]:
+        """Those of the result's leaves."""
+        return [x.type for x in self.staged.results[: self.result.num_leaves]]
+
+    @property
+    def floats(self) -> list[int]:
+        return [i for i, type in enumerate(self.types) if type.dtype.kind == "f"]
+
+    def split(self, outputs: Sequence[Any]) -> tuple[Tree, Tree, list[Any]]:
+        """The outputs of a derivative's program: the result, the aux, and those that it added."""
+        n = len(self.staged.results)
+        result, aux = self.staged.structure.unflatten(outputs[:n])
+        return result, aux, list(outputs[n:])
+
+    def like_arguments(self, leaves: Sequence[Any], argnums: int | Sequence[int]) -> Tree:
+        arguments = self.structure.unflatten(leaves)
+        return arguments[0] if np.ndim(argnums) == 0 else arguments
+
+
+def positions(numbers: int | Sequence[int], given: int, role: str) -> list[int]:
+    listed = np.ravel(numbers).tolist()
+    if any(type(number) is not int or not -given <= number < given for number in listed):
+        raise InputError(
+            f"expected {role} among the {count(given, 'positional argument')} given, "
+            f"found {numbers!r}",
+            caller(),
+        )
+    normal = [number % given for number in listed]
+    if len(set(normal)) < len(normal):
+        raise InputError(f"expected each of {role} once, found {numbers!r}", caller())
+    return normal

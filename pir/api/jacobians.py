@@ -1,0 +1,130 @@
+"""Whole Jacobians: a derivative, mapped over the unit vectors."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from itertools import accumulate, pairwise
+from typing import Any, TypeAlias
+
+from pir import autodiff
+from pir.api.differentiable import Differentiable, check_real
+from pir.api.vmap import with_lanes
+from pir.batching import batch
+from pir.dialects.tensor.layout import moveaxis
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import Size, arange, broadcast_to, dims, product, reshape
+from pir.errors import TypeMismatchError
+from pir.ir import Value
+from pir.location import caller
+from pir.tracing import trees
+from pir.tracing.eager import call, reusable
+from pir.tracing.staging import check_callable
+from pir.tracing.tracer import active_trace, value_of, wrap
+
+_Blocks: TypeAlias = Callable[[int, int], Value]
+"""From a leaf of the result and one of the arguments, to their elements' derivatives in order."""
+
+
+class _Units:
+    """One lane for each element of some arrays. It has a one there, and zeros elsewhere."""
+
+    def __init__(self, likes: Sequence[Value]) -> None:
+        builder = active_trace().builder
+        ends: list[Size] = [0, *accumulate(product(dims(x)) for x in likes)]
+        self.lanes, self._spans = ends[-1], list(pairwise(ends))
+        self.vectors = []
+        for x, (start, stop) in zip(likes, self._spans, strict=True):
+            is_own = arange(builder, self.lanes)[:, None] == start + arange(builder, stop - start)
+            self.vectors.append(reshape(astype(is_own, x.dtype), [self.lanes, *dims(x)]))
+
+    def part(self, x: Value, rank: int, position: int) -> Value:
+        """The lanes of `x` that belong to one of the arrays."""
+        return with_lanes(x, rank, self.lanes)[slice(*self._spans[position])]
+
+
+def _forward(f: Differentiable) -> tuple[list[Value], _Blocks]:
+    inputs, units = list(map(value_of, f.inputs)), _Units(list(map(value_of, f.primals)))
+    program = autodiff.tangents_only(f.staged.program, f.wrt, f.floats)
+    made = batch(active_trace().builder, program, [*inputs, *units.vectors], units.lanes)
+    outputs = f.staged.inline(inputs[: len(f.primals)])  # for its effects, its sizes and the aux
+    return outputs, lambda i, j: moveaxis(units.part(made[i], outputs[i].ndim, j), 0, -1)
+
+
+def _reverse(f: Differentiable) -> tuple[list[Value], _Blocks]:
+    forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
+    outputs, n = list(map(value_of, call(forward, f.inputs))), len(f.staged.results)
+    units = _Units(outputs[: len(f.types)])
+    inputs = [*units.vectors, *outputs[n:]]
+    made = batch(active_trace().builder, backward, inputs, units.lanes)
+    return outputs[:n], lambda i, j: units.part(made[f.wrt.index(j)], f.primals[j].ndim, i)
+
+
+def _jacobian(
+    mode: Callable[[Differentiable], tuple[list[Value], _Blocks]],
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int],
+    has_aux: bool,
+    holomorphic: bool,
+    allow_int: bool = False,
+) -> Callable[..., Any]:
+    check_callable(fun)
+    check_real(holomorphic)
+
+    @wraps(fun)
+    @reusable
+    def differentiated(*args: Any, **kwargs: Any) -> Any:
+        f = Differentiable.of_call(fun, argnums, has_aux, args, kwargs, allow_int)
+        if len(f.floats) < len(f.types):
+            found = trees.describe(f.result, f.types)
+            raise TypeMismatchError(
+                f"expected a result of floats, for its Jacobian; found {found}", caller()
+            )
+        outputs, block = mode(f)
+
+        def leaf(i: int, j: int) -> Value:
+            x = value_of(f.primals[j])
+            shape = [*dims(outputs[i]), *dims(x)]
+            if x.dtype.kind == "f":
+                return reshape(block(i, j), shape)
+            return broadcast_to(x.builder.constant(0, x.dtype), shape)
+
+        def row(i: int) -> trees.Tree:
+            return f.like_arguments([wrap(leaf(i, j)) for j in range(len(f.primals))], argnums)
+
+        jacobian = f.result.unflatten(map(row, f.floats))
+        return (jacobian, f.split(list(map(wrap, outputs)))[1]) if has_aux else jacobian
+
+    return differentiated
+
+
+def jacfwd(
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+) -> Callable[..., Any]:
+    """The Jacobian by forward mode, with one lane for each element of the arguments.
+
+    It is a tree like the result, of trees like the arguments. A leaf has the axes of both.
+    """
+    return _jacobian(_forward, fun, argnums, has_aux, holomorphic)
+
+
+def jacrev(
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    allow_int: bool = False,
+) -> Callable[..., Any]:
+    """Like `jacfwd`, by reverse mode, with one lane for each element of the result."""
+    return _jacobian(_reverse, fun, argnums, has_aux, holomorphic, allow_int)
+
+
+def hessian(
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+) -> Callable[..., Any]:
+    """The second derivatives, by forward mode over reverse mode."""
+    return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux)

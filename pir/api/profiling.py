@@ -1,0 +1,26 @@
+"""`profile`: where a function spends its time and its memory."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pir.providers import provider
+from pir.tracing import trees
+from pir.tracing.export import trace
+
+
+def profile(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that compiles and runs `function` once on the native engine, and reports on it.
+
+    The report prints as tables: trips and time per loop, bytes per stack with the values that
+    fill it, compile time by stage, and any op that left native code.
+    """
+
+    def profiled(*args: Any) -> Any:
+        start = time.perf_counter()
+        program = trace(function, *args)
+        stages = {"tracing and derivatives": time.perf_counter() - start}
+        inputs = dict(zip(program.inputs, trees.flatten(args)[0], strict=True))
+        return provider("profile")(program, inputs, stages)
+
+    return profiled

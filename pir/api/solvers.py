@@ -1,0 +1,172 @@
+"""Solvers whose derivative is that of the solution, and not of the trips that led to it."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pir.api.derivatives import seed
+from pir.autodiff import tangents_only
+from pir.autodiff.implicit import as_root, insist, loose_tolerance
+from pir.autodiff.krylov import gmres, largest
+from pir.autodiff.programs import call
+from pir.dialects.tensor.elementwise import where
+from pir.dialects.tensor.layout import concat
+from pir.dialects.tensor.promotion import astype, common_dtype
+from pir.dialects.tensor.shapes import Size, apply, dims, product, reshape
+from pir.errors import InputError
+from pir.ir import Value
+from pir.ir.types import FLOAT64, INT64
+from pir.location import caller
+from pir.tracing import trees
+from pir.tracing.eager import reusable
+from pir.tracing.staging import Abstract, captured, stage
+from pir.tracing.tracer import Tracer, lift, value_of, wrap
+
+Tree = trees.Tree
+
+_HALVINGS = 30
+
+
+class _Problem:
+    """A function from a tree to one like it, as a function from a vector to a vector."""
+
+    def __init__(self, who: str, f: Callable[..., Tree], start: Tree, args: Sequence[Any]) -> None:
+        leaves, self._structure = trees.flatten(start)
+        if not leaves:
+            raise InputError(f"{who}: expected a starting point, found {start!r}", caller())
+        self._who, entry = who, captured(f)
+        self.on_tree: Callable[[Tree], Tree] = lambda x: entry(x, *args)
+        self._role = f"{who}'s function to give a result"
+        # A Python number, or an integer, takes its dtype from what the function makes of it.
+        self._likes = arrays = [lift(leaf) for leaf in leaves]
+        if any(x.weak or x.dtype.kind != "f" for x in arrays):
+            made = stage(self._results, [Abstract.of(x) for x in arrays]).results
+            dtypes = (y.type.dtype if y.type.dtype.kind == "f" else FLOAT64 for y in made)
+            self._likes = [wrap(astype(x.value, t)) for x, t in zip(arrays, dtypes, strict=True)]
+        self.dtype = common_dtype([x.dtype for x in self._likes])
+        self.epsilon = float(np.finfo(self.dtype).eps)
+        self.start = self.vector(self._structure.unflatten(self._likes), "a start")
+        self.staged = stage(self._flat, [Abstract(self.start.tensor)])
+
+    def _results(self, *leaves: Tracer) -> list[Any]:
+        result = self.on_tree(self._structure.unflatten(leaves))
+        return trees.flatten_like(result, self._structure, self._role)
+
+    def _flat(self, x: Tracer) -> Tracer:
+        result = self.on_tree(self.tree(x.value))
+        return wrap(self.vector(result, self._role))
+
+    def vector(self, tree: Tree, role: str) -> Value:
+        pairs = zip(trees.flatten_like(tree, self._structure, role), self._likes, strict=True)
+        arrays = [astype(value_of(seed(x, like, role)), self.dtype) for x, like in pairs]
+        return concat([reshape(x, [product(dims(x))]) for x in arrays])
+
+    def tree(self, vector: Value) -> Tree:
+        likes = [value_of(x) for x in self._likes]
+        ends: list[Size] = [0, *accumulate(product(dims(x)) for x in likes)]
+        leaves = [
+            wrap(astype(reshape(vector[start:stop], dims(x)), x.dtype))
+            for x, (start, stop) in zip(likes, pairwise(ends), strict=True)
+        ]
+        return self._structure.unflatten(leaves)
+
+    def __call__(self, x: Value) -> Value:
+        return reshape(self.staged.inline([x])[0], dims(x))
+
+    def limits(self, tol: Any, default: float, max_steps: Any) -> tuple[Value, Value]:
+        for name, given in (("tol", default if tol is None else tol), ("max_steps", max_steps)):
+            if not (given.ndim == 0 if isinstance(given, Tracer) else _is_amount(given)):
+                raise InputError(
+                    f"{self._who}: expected `{name}` to be a number >= 0, found {given!r}", caller()
+                )
+        tolerance = value_of(default if tol is None else tol)
+        return astype(tolerance, self.dtype), astype(value_of(max_steps), INT64)
+
+
+def _is_amount(given: Any) -> bool:
+    return isinstance(given, Real) and 0 <= float(given) < 2**63
+
+
+def _relative(change: Value, x: Value) -> Value:
+    return largest(change) / (1 + largest(x))
+
+
+@reusable
+def fixed_point(
+    f: Callable[..., Tree], x0: Tree, *args: Any, tol: Any = None, max_steps: Any = 100_000
+) -> Tree:
+    """The `x` for which `f(x, *args) == x`, found by applying `f` over and over, from `x0`.
+
+    It stops once no element moves by more than `tol * (1 + max(abs(x)))`, and raises
+    `ConvergenceError` if `max_steps` are not enough. Derivatives, by `args` and by whatever `f`
+    closes over, are those of the exact solution, and record nothing of the steps.
+    """
+    problem = _Problem("fixed_point", f, x0, args)
+    tol, max_steps = problem.limits(tol, problem.epsilon**0.75, max_steps)
+
+    def step(steps: Value, x: Value, _: Value) -> Sequence[Value]:
+        after = problem(x)
+        error = _relative(after - x, after)
+        return (error > tol) & (steps + 1 < max_steps), steps + 1, after, error
+
+    unknown = tol.builder.constant(np.inf, problem.dtype)
+    _, x, error = tol.builder.loop(max_steps > 0, [0, problem.start, unknown], step)
+    message = "fixed_point did not converge; it needs a contraction, and enough `max_steps`"
+    return problem.tree(as_root(insist(x, error, tol, message), lambda x: problem(x) - x))
+
+
+@reusable
+def root(
+    f: Callable[..., Tree],
+    x0: Tree,
+    *args: Any,
+    solver: Callable[[Callable[[Any], Any], Any], Tree] | None = None,
+    tol: Any = None,
+    max_steps: Any = 200,
+) -> Tree:
+    """The `x` for which `f(x, *args)` is zero, found by Newton's method from `x0`.
+
+    It stops after a step of at most `tol * (1 + max(abs(x)))`, and raises `ConvergenceError` if
+    `max_steps` are not enough. A `solver(g, x0)` of your own may find the zero of `g` instead; it
+    must leave at most `tol * (1 + max(abs(g(x0))))`. Derivatives are as for `fixed_point`.
+    """
+    problem = _Problem("root", f, x0, args)
+    if solver is None:
+        tol, max_steps = problem.limits(tol, problem.epsilon**0.5, max_steps)
+        x, error = _newton(problem, tol, max_steps)
+        message = "root did not converge; it needs a closer start, or more `max_steps`"
+    else:
+        solver = captured(solver)
+        tol, _ = problem.limits(tol, loose_tolerance(problem.dtype), max_steps)
+        found = solver(problem.on_tree, problem.tree(problem.start))
+        x = problem.vector(found, "root's solver to give a solution")
+        error = _relative(problem(x), problem(problem.start))
+        message = "root's solver did not converge"
+    return problem.tree(as_root(insist(x, error, tol, message), problem))
+
+
+def _newton(problem: _Problem, tol: Value, max_steps: Value) -> tuple[Value, Value]:
+    builder, hidden = tol.builder, list(map(value_of, problem.staged.hidden))
+    slope = tangents_only(problem.staged.program, [0], [0])
+
+    def step(steps: Value, x: Value, residual: Value, _: Value) -> Sequence[Value]:
+        change, missed = gmres(lambda v: call(builder, slope, [x, *hidden, v])[0], -residual)
+        error = where(missed < 0.5, _relative(change, x), np.inf)
+        before = residual @ residual
+
+        def halve(tries: Value, share: Value, *_: Value) -> Sequence[Value]:
+            after = problem(trial := x + share * change)
+            is_worse = ~(after @ after < before) & (error > tol)
+            return is_worse & (tries < _HALVINGS), tries + 1, share / 2, trial, after
+
+        whole = builder.constant(1, x.dtype)
+        moved, remaining = builder.loop(True, [0, whole, x, residual], halve)[2:]
+        again = (error > tol) & apply("isfinite", largest(moved)) & (steps + 1 < max_steps)
+        return again, steps + 1, moved, remaining, error
+
+    start = [0, problem.start, problem(problem.start), builder.constant(np.inf, problem.dtype)]
+    _, x, _, error = builder.loop(max_steps > 0, start, step)
+    return x, error

@@ -1,0 +1,73 @@
+"""Ops that compute nothing: inputs and outputs, the packing of vecs, copies and checks."""
+
+from typing import Any
+
+from pir.dialects.builtin import INPUT
+from pir.dialects.tensor.shapes import apply
+from pir.ir import Value
+from pir.ir.definition import Port
+from pir.paddle.ops.operands import Data, Tensor, Vec
+from pir.paddle.ops.table import Rule, Site, enter, rule_for
+
+
+def _input(key: str) -> Rule:
+    """The rule of an input that is named by the attribute `key`."""
+
+    def build(site: Site, **given: Any) -> Value:
+        named = {"name": given.pop(key), **given}
+        return site.builder.create(INPUT, [], named, types=site.hints).result
+
+    fields = {key: INPUT.attributes["name"], "default": INPUT.attributes["default"]}
+    return Rule(build, {}, fields, takes_site=True)
+
+
+def fetch(x: Data, *, name: str) -> Value:
+    x.builder.output(name, x)
+    return x
+
+
+def shadow_output(x: Data, *, output_name: str) -> tuple[()]:
+    x.builder.output(output_name, x)
+    return ()
+
+
+def combine(*x: Data) -> list[Value]:
+    return list(x)
+
+
+def split(x: Vec) -> tuple[Value, ...]:
+    return tuple(x)
+
+
+def pick(x: Vec, *, index: int) -> Value:
+    return x[index]
+
+
+@rule_for("assign", "memcpy", "print")
+def identity(x: Data) -> Value:
+    return x
+
+
+def detach(x: Tensor) -> Value:
+    return apply("stop_gradient", x)
+
+
+def check(condition: Tensor, data: Vec) -> tuple[()]:
+    condition.builder.op("tensor.check", apply("all", condition), message="an assertion failed")
+    return ()
+
+
+@rule_for("assign_out_", writes={0: 1})
+def assign_out(x: Data, output: Data) -> Value:
+    return x
+
+
+for _name, _key in (("pd_op.data", "name"), ("builtin.parameter", "parameter_name")):
+    enter(_name, _input(_key), port=Port(is_input=True, key=_key))
+enter("pd_op.fetch", Rule.of(fetch), port=Port(is_input=False))
+enter("builtin.shadow_output", Rule.of(shadow_output), port=Port(False, key="output_name"))
+enter("pd_op.share_data_", Rule.of(detach))
+enter("pd_op.assert", Rule.of(check))
+enter("builtin.combine", Rule.of(combine))
+enter("builtin.split", Rule.of(split))
+enter("builtin.slice", Rule.of(pick))

@@ -1,0 +1,223 @@
+"""Ops that measure, reshape, join and split."""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from pir.dialects.tensor import layout, shapes
+from pir.dialects.tensor.elementwise import where
+from pir.dialects.tensor.layout import expand_dims, permute_dims
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims, full_like, product
+from pir.errors import ProgramError, ShapeError
+from pir.ir import Value
+from pir.ir.attributes import normal_axes, normal_axis
+from pir.ir.types import DYNAMIC, INT64, TensorType
+from pir.paddle.ops.operands import Axes, Axis, Integers, MaybeTensor, Tensor, Vec
+from pir.paddle.ops.table import Ints, Site, rule, rule_for
+
+
+def _is(size: Size, n: int) -> bool:
+    return isinstance(size, int) and size == n
+
+
+def _may_be_special(size: Size) -> bool:
+    """Whether a size may turn out to be one of the codes -1 and 0. A measured one counts as is."""
+    return isinstance(size, Value) and not size.made_by(shapes.DIM)
+
+
+def along(x: Value, axis: int, entry: object) -> Value:
+    """`x`, subscripted on one axis."""
+    return x[layout.along(normal_axis(axis, x.ndim), entry)]
+
+
+@rule
+def shape64(x: Tensor) -> Value:
+    if x.tensor.is_static:
+        return x.builder.constant(x.shape, INT64)
+    return layout.stack([x.builder.value(n) for n in dims(x)])
+
+
+@rule
+def shape(x: Tensor) -> Value:
+    return astype(shape64(x), np.dtype("int32"))
+
+
+@rule
+def numel(x: Tensor) -> Value:
+    return x.builder.value(product(dims(x)))
+
+
+@rule
+def reshape(x: Tensor, shape: Integers) -> Value:
+    """A size of 0 copies the operand's, and one of -1 takes what is left."""
+    old = dims(x)
+    if 0 in x.shape and not any(_is(n, -1) for n in shape):
+        return shapes.reshape(x, shape)
+    copied = {i for i, n in enumerate(shape[: x.ndim]) if _is(n, 0)}
+    new = {i: n for i, n in enumerate(shape) if i not in copied}
+    if sum(_is(n, -1) for n in shape) > 1:
+        raise ShapeError("expected at most one size of -1")
+    for i, n in new.items():
+        if i < x.ndim and isinstance(n, Value) and _may_be_special(n):
+            new[i] = where(n == 0, old[i], n)
+    total = product([n for i, n in enumerate(old) if i not in copied])
+    given = product(list(new.values()))
+    rest = total // (
+        apply("maximum", abs(given), 1) if isinstance(given, Value) else abs(given) or 1
+    )
+    if any(_is(n, -1) for n in shape):
+        new = {i: rest if _is(n, -1) else n for i, n in new.items()}
+    else:
+        new = {
+            i: where(n == -1, rest, n) if isinstance(n, Value) and _may_be_special(n) else n
+            for i, n in new.items()
+        }
+    return shapes.reshape(x, [old[i] if i in copied else new[i] for i in range(len(shape))])
+
+
+@rule
+def flatten(x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
+    sizes = dims(x) or [1]
+    start, stop = (normal_axis(axis, len(sizes)) for axis in (start_axis, stop_axis))
+    sizes[start : stop + 1] = [product(sizes[start : stop + 1])]
+    return shapes.reshape(x, sizes)
+
+
+@rule
+def squeeze(x: Tensor, axis: Axes, *, site: Site) -> Value:
+    """Axes that are not of size 1 stay. For a size of -1, the printed rank tells which it is."""
+    named = sorted({normal_axis(a, x.ndim) for a in axis} if axis and x.ndim else range(x.ndim))
+    ones, unknown = ([a for a in named if x.shape[a] == n] for n in (1, DYNAMIC))
+    hint = site.hints[0]
+    if isinstance(hint, TensorType) and len(hint.shape) == x.ndim - len(ones) - len(unknown):
+        ones += unknown
+    return layout.squeeze(x, *ones)
+
+
+@rule
+def unsqueeze(x: Tensor, axis: Axes) -> Value:
+    for a in axis:
+        x = expand_dims(x, a)
+    return x
+
+
+@rule
+def transpose(x: Tensor, *, perm: Ints) -> Value:
+    return permute_dims(x, perm)
+
+
+@rule
+def expand(x: Tensor, shape: Integers) -> Value:
+    """A size of -1 keeps the operand's."""
+    sizes = list(shape)
+    for i, old in enumerate(dims(x), len(shape) - x.ndim):
+        n = shape[i]
+        if isinstance(n, Value) and _may_be_special(n):
+            sizes[i] = where(n == -1, old, n)
+        elif _is(n, -1):
+            sizes[i] = old
+    return broadcast_to(x, sizes)
+
+
+@rule
+def expand_as(x: Tensor, y: MaybeTensor, *, target_shape: Ints = ()) -> Value:
+    return expand(x, list(target_shape)) if y is None else broadcast_to(x, dims(y))
+
+
+@rule
+def broadcast_tensors(x: Vec) -> list[Value]:
+    together = sum((full_like(piece, 0, INT64) for piece in x[1:]), full_like(x[0], 0, INT64))
+    return [broadcast_to(piece, dims(together)) for piece in x]
+
+
+@rule
+def tile(x: Tensor, repeat_times: Integers) -> Value:
+    x = expand_dims(x, *range(len(repeat_times) - x.ndim))
+    pairs = list(zip([1] * (x.ndim - len(repeat_times)) + repeat_times, dims(x), strict=True))
+    spread = broadcast_to(expand_dims(x, *range(0, 2 * x.ndim, 2)), [n for p in pairs for n in p])
+    return shapes.reshape(spread, [product(pair) for pair in pairs])
+
+
+@rule
+def repeat_interleave(x: Tensor, *, repeats: int, axis: int) -> Value:
+    return along(x, axis, shapes.arange(x.builder, dim(x, axis) * repeats) // repeats)
+
+
+@rule
+def meshgrid(x: Vec) -> list[Value]:
+    lines = [expand_dims(line, 0) if line.ndim == 0 else line for line in x]
+    sizes = [dim(line, 0) for line in lines]
+    return [
+        broadcast_to(expand_dims(line, *range(1, len(x) - i)), sizes)
+        for i, line in enumerate(lines)
+    ]
+
+
+@rule
+def flip(x: Tensor, *, axis: Ints) -> Value:
+    flipped = normal_axes(axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if a in flipped else None) for a in range(x.ndim))]
+
+
+@rule
+def roll(x: Tensor, shifts: Integers, *, axis: Ints = ()) -> Value:
+    if not axis:
+        flat = shapes.reshape(x, [product(dims(x))])
+        return shapes.reshape(roll(flat, shifts, axis=(0,)), dims(x))
+    for shift, a in zip(shifts, axis, strict=True):
+        x = apply("roll", x, shift, axis=a)
+    return x
+
+
+def _some(x: list[Value]) -> list[Value]:
+    if not x:
+        raise ShapeError("expected at least one tensor to join")
+    return x
+
+
+@rule
+def concat(x: Vec, axis: Axis) -> Value:
+    """An empty tensor is left out, whatever its shape."""
+    return layout.concat([piece for piece in x if 0 not in piece.shape] or _some(x), axis)
+
+
+@rule
+def stack(x: Vec, *, axis: int = 0) -> Value:
+    return layout.stack(_some(x), axis)
+
+
+@rule
+def split(x: Tensor, sections: Integers, axis: Axis) -> list[Value]:
+    """A section of -1 takes what is left."""
+    total = dim(x, normal_axis(axis, x.ndim))
+    rest = total - sum(sections) - 1  # the -1 is in the sum
+    if isinstance(rest, int) and (rest < 0 if any(_is(n, -1) for n in sections) else rest != -1):
+        raise ShapeError(f"expected sections that add up to {total}, found {sections}")
+    sizes = [
+        where(n == -1, rest, n) if isinstance(n, Value) else rest if n == -1 else n
+        for n in sections
+    ]
+    return [along(x, axis, slice(a, b)) for a, b in pairwise(accumulate(sizes, initial=0))]
+
+
+@rule
+def split_with_num(x: Tensor, axis: Axis, *, num: int, site: Site) -> list[Value]:
+    _check_count(num, site)
+    axis, sizes = normal_axis(axis, x.ndim), dims(x)
+    sizes[axis : axis + 1] = num, sizes[axis] // num
+    return [along(shapes.reshape(x, sizes), axis, i) for i in range(num)]
+
+
+@rule_for("unbind", "unstack")
+def unbind(x: Tensor, *, axis: int = 0, site: Site) -> list[Value]:
+    return [along(x, axis, i) for i in range(_printed_count(site))]
+
+
+def _printed_count(site: Site) -> int:
+    return str(site.hints[0]).count("tensor<")
+
+
+def _check_count(n: int, site: Site) -> None:
+    if n != _printed_count(site):
+        raise ProgramError(f"expected a result that is a vec of {n}, found {site.hints[0]}")

@@ -1,0 +1,108 @@
+"""Lets functions that record ops be called on plain values: they are traced, and run at once."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, wraps
+from typing import Any, ParamSpec
+
+import numpy as np
+from attrs import field, frozen
+
+from pir.dialects.cf.control import WHILE
+from pir.dialects.tensor.constants import as_array
+from pir.errors import located
+from pir.ir import Program
+from pir.ir.types import TensorType
+from pir.providers import provider
+from pir.tracing.staging import inline, stage
+from pir.tracing.tracer import Tracer, current_trace, value_of, wrap
+
+P = ParamSpec("P")
+
+
+class Array(np.ndarray[Any, Any]):
+    """What pir's functions return outside `jit`: a NumPy array that also has `.at`."""
+
+    @property
+    def at(self) -> Any:
+        return provider("methods").attribute(self, "at")
+
+    def __getitem__(self, key: Any) -> Any:
+        entries = key if isinstance(key, tuple) else (key,)
+        parts = (p for e in entries for p in ((e.start, e.stop) if type(e) is slice else (e,)))
+        if any(isinstance(part, Tracer) for part in parts):
+            return provider("methods").getitem(self, key)
+        return super().__getitem__(key)
+
+    def __repr__(self) -> str:
+        return repr(self.view(np.ndarray))
+
+
+def exact(values: Sequence[Any]) -> list[Any]:
+    """Arrays as an engine takes them; lists of records are already so."""
+    return [as_array(x) if isinstance(x, np.ndarray) else x for x in values]
+
+
+@frozen
+class Text:
+    """A program that equals any other with the same text, from the same lines."""
+
+    program: Program = field(eq=False)
+    key: object
+
+    @staticmethod
+    def of(program: Program) -> "Text":
+        origins = tuple((op.definition, op.location) for op in program.block.walk())
+        return Text(program, (str(program), origins))
+
+
+@lru_cache(maxsize=128)
+def compiled(text: Text, engine: str, device: Any, check_nans: bool = False) -> Any:
+    """For a program that may well be traced again, and come out the same."""
+    return provider("engines").compile_program(text.program, engine, device, check_nans=check_nans)
+
+
+def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
+    """Run a program once. Only one with a loop is worth compiling."""
+    has_loop = any(op.definition is WHILE for op in program.block.walk())
+    device = provider("devices").foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
+    if has_loop or device:
+        run = compiled(Text.of(program), "native" if has_loop else "interpreter", device)
+    else:
+        run = provider("engines").compile_program(program, "interpreter", optimized=False)
+    return [x.view(Array) if isinstance(x, np.ndarray) else x for x in run(exact(inputs))]
+
+
+def call(program: Program, inputs: Sequence[Any]) -> list[Any]:
+    """Inline a program if there is a trace to inline it in, and else run it."""
+    trace = current_trace()
+    if trace is None:
+        return execute(program, inputs)
+    values = [
+        value_of(x)
+        if isinstance(declared.type, TensorType) or isinstance(x, Tracer)
+        else value_of(trace.records(x, declared.type))
+        for x, declared in zip(inputs, program.inputs.values(), strict=True)
+    ]
+    return [wrap(value) for value in inline(program, values)]
+
+
+def _traceable(function: Callable[P, Any], numbers_vary: bool) -> Callable[P, Any]:
+    @wraps(function)
+    @located
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Any:
+        if current_trace() is not None:
+            return function(*args, **kwargs)
+        staged = stage(lambda: function(*args, **kwargs), numbers_vary=numbers_vary)
+        return staged.structure.unflatten(execute(staged.program, staged.hidden))
+
+    return wrapper
+
+
+def traceable(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Make a function that records ops work outside a trace as well."""
+    return _traceable(function, numbers_vary=False)
+
+
+def reusable(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Like `traceable`, and calls that differ only in their numbers share one compilation."""
+    return _traceable(function, numbers_vary=True)

@@ -1,0 +1,95 @@
+"""The value of a traced array, where it follows from what is known while tracing.
+
+Python sometimes needs a real number: to index a list, or to call a function that pir lacks.
+Constants give one. So do the arrays that a function closes over and the integers that it was
+given; `jit` then compiles again when those change.
+"""
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from pir.dialects.builtin import INPUT
+from pir.dialects.tensor.constants import as_array, constant_of
+from pir.errors import DomainError, IndexingError, TypeMismatchError
+from pir.ir import Builder, Operation, Rewriter, Value
+from pir.ir.definition import Effect
+from pir.location import caller
+from pir.passes.dead_code import remove_dead_code
+from pir.providers import provider
+from pir.tracing.tracer import Trace, Tracer, active_trace, value_of
+
+UNCAPTURED: ContextVar[str] = ContextVar("uncaptured", default="")
+"""Why the running function was not captured, if it was not."""
+
+
+def known(x: Tracer) -> Any:
+    """A Python number, a NumPy scalar or a read-only array; or None if it depends on the data."""
+    consulted: list[tuple[Trace, Value]] = []
+    try:
+        array = _evaluate(value_of(x), active_trace(), consulted)
+    except (IndexingError, DomainError):
+        array = None  # which is an error only if the program gets here
+    if array is None:
+        return None
+    for trace, value in consulted:
+        trace.consulted.add(value)
+    array = np.asarray(array).view()
+    array.flags.writeable = False
+    return array.item() if x.weak else array if x.is_array else array[()]
+
+
+def demand(x: Tracer, subject: str, remedy: str) -> Any:
+    if (value := known(x)) is None:
+        message = f"{subject} is known only when the program runs; {remedy}"
+        why = UNCAPTURED.get()
+        raise TypeMismatchError(f"{message} ({why})" if why else message, caller())
+    return value
+
+
+class _WithoutReports(Rewriter):
+    def copy(self, op: Operation) -> Sequence[Value]:
+        return super().copy(op) if op.results or op.regions else ()
+
+
+def _ancestors(value: Value) -> list[Operation]:
+    found: set[Operation] = set()
+    pending = [value]
+    while pending:
+        op = pending.pop().op
+        if op is not None and op not in found:
+            found.add(op)
+            pending += [*op.operands, *op.captures()]
+    return [op for op in value.block.ops if op in found]
+
+
+def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) -> Any:
+    if (constant := constant_of(value)) is not None:
+        return constant
+    if value.made_by(INPUT):
+        source = trace.sources.get(value)
+        consulted.append((trace, value))
+        if isinstance(source, Tracer) and trace.parent is not None:
+            return _evaluate(source.cell.initial, trace.parent, consulted)
+        return as_array(source) if isinstance(source, np.ndarray | np.integer | int) else None
+    ops = _ancestors(value)
+    if any(op.definition.effect is Effect.STACK for outer in ops for op in outer.walk()):
+        return None
+    rewriter = _WithoutReports(Builder())
+    for op in ops:
+        rewriter.visit(op)
+    rewriter.builder.output("value", rewriter.values[value])
+    program = remove_dead_code(rewriter.builder.finish(check=False))
+    originals = {op.attributes["name"]: op.result for op in ops if op.definition is INPUT}
+    inputs = []
+    for name, declared in program.inputs.items():
+        if not declared.users:
+            program.block.ops.remove(declared.owner)  # type: ignore[arg-type]
+        elif (given := _evaluate(originals[name], trace, consulted)) is None:
+            return None
+        else:
+            inputs.append(given)
+    run = provider("engines").compile_program(program, "interpreter", optimized=False)
+    return run(inputs)[0]

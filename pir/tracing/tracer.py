@@ -1,0 +1,318 @@
+"""Records what a Python function does to its arrays.
+
+Every traced function, a loop's body too, becomes a program of its own. What it uses from around
+it, a traced value or a NumPy array, becomes a hidden input of that program.
+"""
+
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pir.dialects.builtin import declare_input
+from pir.dialects.tensor.constants import CONSTANT, as_array
+from pir.dialects.tensor.promotion import Weak
+from pir.dialects.tensor.shapes import dims, product
+from pir.errors import Error, ProgramError, TypeMismatchError, located
+from pir.ir import Value
+from pir.ir.definition import lookup
+from pir.ir.types import Array, DType, TensorType, Type
+from pir.location import caller
+from pir.providers import provider
+from pir.scopes import setting
+from pir.tracing.arrays import is_foreign, type_of
+from pir.tracing.cells import Cell, Memory
+from pir.tracing.protocols import Protocols
+
+_CURRENT: ContextVar["Trace | None"] = ContextVar("trace", default=None)
+
+COUNT = 2.0**62
+"""The reach of an integer that is only ever counted up to: no program runs long enough for small
+steps to take it from there to an overflow."""
+
+
+def current_trace() -> "Trace | None":
+    return _CURRENT.get()
+
+
+def active_trace() -> "Trace":
+    trace = _CURRENT.get()
+    if trace is None:
+        raise _escaped()
+    return trace
+
+
+def _escaped() -> Error:
+    return ProgramError(
+        "a traced array was used after the function that made it had returned; "
+        "return it from that function instead of keeping it in a variable outside",
+        caller(),
+    )
+
+
+class Trace(Memory):
+    """One program in the making."""
+
+    def __init__(self, numbers_vary: bool = False) -> None:
+        super().__init__(_CURRENT.get())
+        self.root: Trace = self if self.parent is None else self.parent.root
+        self.numbers_vary = numbers_vary
+        """Whether plain numbers become hidden inputs, so that other ones need no new compile."""
+        self.hidden: list[Any] = []
+        """What each hidden input stands for."""
+        self.sources: dict[Value, Any] = {}
+        """The same by input, and for `jit` its integer arguments: what `known` may look up."""
+        self.consulted: set[Value] = set()
+        """The inputs that it did look up, so that the program is right for no other value."""
+        self.arrays: dict[int, _Read] = {}
+        self.watched: dict[int, Array] = {}
+        """Arrays that code which was not captured could read, and so compute constants from."""
+        self.shown: list[Tracer] = []
+        """The arrays that were formatted into strings."""
+        self.is_repeated = False
+        """Whether what is traced once here may run any number of times."""
+        self.has_growing_ints = False
+        """Whether it takes powers or products of ints, which soon outgrow 64 bits."""
+        self.outside: Container[int] = ()
+        """The ids of the objects that were there before it."""
+        self.generators: dict[int, Any] = {}
+        """The random generators that were made in it."""
+        self.twins: dict[int, tuple[Any, list[Any]]] = {}
+        """For some Python objects, the copies that a captured branch or loop has made of them."""
+        self._others: dict[int, Value] = {}
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        with setting(_CURRENT, self):
+            yield
+        for read in self.arrays.values():
+            self._keep_if_changed(read)
+
+    def hide(self, source: Any, type: Type) -> Value:
+        self.hidden.append(source)
+        with self.builder.inside(self.builder.root):
+            value = declare_input(self.builder, f"hidden {len(self.hidden)}", type)
+        self.sources[value] = source
+        return value
+
+    def enter(self, cell: Cell) -> Value:
+        if self.parent is None:
+            raise _escaped()
+        outer = self.parent.read(cell)
+        if (constant := outer.made_by(CONSTANT)) and not (cell.is_mutable and self.is_repeated):
+            with self.builder.inside(self.builder.root):
+                return self.builder.create(CONSTANT, [], constant.attributes).result
+        return self.hide(Tracer(outer, self.parent), outer.type)
+
+    def array(self, array: Array, may_have_changed: bool = True) -> "Tracer":
+        """An array that the function closes over. It is read at each call, not folded in."""
+        root, read = self.root, self.root.arrays.get(id(array))
+        if read is None or (may_have_changed and root._keep_if_changed(read)):
+            checked = as_array(array)
+            tracer = Tracer(root.hide(array, TensorType(checked.shape, checked.dtype)), root)
+            tracer.is_array, tracer.cell.is_ordered = True, array.flags.c_contiguous
+            read = _Read(array, len(root.hidden) - 1, checked.tobytes(), tracer)
+            root.arrays[id(array)] = read
+        return read.tracer
+
+    def records(self, records: Any, type: Type) -> "Tracer":
+        """A list that an earlier run made, such as a pullback's, or an array that cannot change."""
+        root = self.root
+        if id(records) not in root._others:
+            root._others[id(records)] = root.hide(records, type)
+        return Tracer(root._others[id(records)], root)
+
+    def _keep_if_changed(self, read: "_Read") -> bool:
+        """An array that the function itself writes to counts as it was when it was read."""
+        if as_array(read.array).tobytes() == read.contents:
+            return False
+        value = read.tracer.cell.initial
+        kept = np.frombuffer(read.contents, value.dtype).reshape(value.shape)
+        self.hidden[read.position] = self.sources[value] = kept
+        return True
+
+
+class _Read(NamedTuple):
+    array: Array
+    position: int
+    contents: bytes
+    tracer: "Tracer"
+
+
+def lift(x: Any) -> "Tracer":
+    """Anything array-like as it is now, as a new array of the active trace."""
+    trace = active_trace()
+    if isinstance(x, np.ndarray):
+        x = trace.array(x)
+    if isinstance(x, Tracer):
+        return Tracer(x.value, trace, x.weak, x.reach)
+    if isinstance(x, Listed):
+        return x.stacked()
+    if isinstance(x, tuple | list) and holds_arrays(x):
+        return lift(
+            x[0] if isinstance(x[0], Listed) and x[0].fills(x) else provider("numpy").stack(x)
+        )
+    try:
+        if is_foreign(x):
+            return lift(trace.records(x, type_of(x)))
+        array = as_array(x)
+    except Error as error:
+        raise error.at(caller()) from None
+    is_input = trace.numbers_vary and array.ndim == 0
+    value = (
+        trace.hide(array, TensorType((), array.dtype))
+        if is_input
+        else trace.builder.constant(array)
+    )
+    return Tracer(value, trace, is_weak(x), abs(x) if type(x) is int else COUNT)
+
+
+class Listed:
+    """A Python list whose length is known only at run time, or what stands in such a list."""
+
+    items: list[Any]
+    row: Any
+
+    def stacked(self) -> "Tracer":
+        raise NotImplementedError
+
+    def proxy(self, items: list[Any]) -> "Listed":
+        return self
+
+    def parts(self) -> list[Any]:
+        """The Python objects that it keeps its state in."""
+        return []
+
+    def fills(self, items: Any) -> bool:
+        """Whether it stands for all that is in a list."""
+        return False
+
+
+def holds_arrays(x: Any) -> bool:
+    if isinstance(x, tuple | list):
+        return any(map(holds_arrays, x))
+    return isinstance(x, Tracer | np.ndarray | Listed) or is_foreign(x)
+
+
+def is_weak(x: Any) -> bool:
+    return x.weak if isinstance(x, Tracer) else type(x) in (int, float)
+
+
+def value_of(x: Any) -> Value:
+    if isinstance(x, Tracer):
+        active_trace()
+        return x.value
+    return lift(x).value
+
+
+def operand_of(x: Any) -> Any:
+    """`x` as `Builder.op` takes it, with a Python number still free to take on a dtype."""
+    if type(x) in (int, float):
+        return x
+    x = lift(x)
+    return Weak(x.value) if x.weak else x.value
+
+
+def wrap(value: Value, weak: bool = False) -> "Tracer":
+    return Tracer(value, active_trace(), weak)
+
+
+def apply(name: str, *operands: Any, **attributes: Any) -> "Tracer":
+    """Record the op `tensor.<name>`, which promotes its operands if it can."""
+    given = map(operand_of if lookup(f"tensor.{name}").sugar else value_of, operands)
+    return wrap(active_trace().builder.op(f"tensor.{name}", *given, **attributes))
+
+
+def size_of(size: int | Value) -> "int | Tracer":
+    return wrap(size, weak=True) if isinstance(size, Value) else size
+
+
+class Tracer(Protocols):
+    """Stands for an array or a number while a function is traced.
+
+    Its methods are those of `pir.numpy`, with NumPy's views and writes.
+    """
+
+    __slots__ = ("cell", "reach", "type", "view", "weak")
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, value: Value, trace: Trace, weak: bool = False, reach: float = COUNT):
+        self.cell = Cell(value, trace)
+        self.view: Any = None
+        """How it lies in another array, whose cell it then shares."""
+        self.type: Any = value.type
+        self.weak = weak
+        """Whether it stands for a Python number, and so takes the dtype of an array beside it."""
+        self.reach = reach
+        """A bound on its magnitude, if that number is an int."""
+
+    @property
+    def is_array(self) -> bool:
+        """As opposed to a scalar, which `+=` replaces."""
+        return self.cell.is_mutable
+
+    @is_array.setter
+    def is_array(self, is_array: bool) -> None:
+        self.cell.is_mutable = is_array
+
+    @property
+    def value(self) -> Value:
+        """What it holds now, as a value of the active trace."""
+        trace = _CURRENT.get()
+        if trace is None:
+            return self.cell.initial
+        value: Value = trace.read(self.cell) if self.view is None else self.view.read()
+        return value
+
+    @property
+    def dtype(self) -> DType:
+        dtype: DType = self.type.dtype
+        return dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.type.shape)
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """A size that is known only at run time is a traced integer."""
+        if self.type.is_static:
+            return tuple(self.type.shape)
+        return tuple(map(size_of, dims(value_of(self))))
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise TypeMismatchError("a traced array's shape cannot be set; use reshape", caller())
+
+    @property
+    def size(self) -> Any:
+        return self.type.size if self.type.is_static else size_of(product(dims(value_of(self))))
+
+    def __pos__(self) -> Any:
+        return lift(self)
+
+    def __copy__(self, memo: Any = None) -> "Tracer":
+        return lift(self)
+
+    __deepcopy__ = __copy__
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeMismatchError("an array of rank 0 has no length", caller())
+        if isinstance(length := self.shape[0], int):
+            return length
+        return int(self._now(length, "its length", "use x.shape[0], which is a traced integer"))
+
+    def __iter__(self) -> Iterator["Tracer"]:
+        return (self[i] for i in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<traced {self.type}>"
+
+
+@located
+def on_values(function: Callable[..., Value], *arrays: Any) -> Tracer:
+    """Call a function of IR values, such as a dialect's, on array-likes."""
+    return wrap(function(*map(value_of, arrays)))
