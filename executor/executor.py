@@ -11,10 +11,8 @@ from pir.dialects.dist.ops import PIN
 from pir.errors import InputError, listing, suggestion
 from pir.ir import Program, verify
 from pir.ir.types import TensorType, Type, fits
-from pir.passes import lower, nan_checks, optimize
-from pir.passes.inlining import inline_rules
-from pir.passes.specialization import specialize
-from pir.passes.trip_limit import limit_trips
+from pir.passes import lower
+from pir.passes.pipeline import Options, prepare_for_engine
 from pir.providers import provider
 from pir.tracing.arrays import Sharded, type_of
 
@@ -27,6 +25,7 @@ ENGINES = {
 }
 
 _SHAPES_KEPT = 32
+_DEFAULTS = Options()
 
 
 def check_engine(engine: str) -> None:
@@ -37,31 +36,20 @@ def check_engine(engine: str) -> None:
         )
 
 
-def prepare(program: Program, optimized: bool = True) -> Program:
-    """A verified program as an engine takes it."""
-    program = inline_rules(lower(program))
-    return optimize(specialize(program, {})) if optimized else program
-
-
 def compile_program(
-    program: Program,
-    engine: str,
-    device: Device | None = None,
-    *,
-    optimized: bool = True,
-    check_nans: bool = False,
+    program: Program, engine: str, device: Device | None = None, options: Options = _DEFAULTS
 ) -> Compiled:
     """Hand a verified program to the engine for its inputs' device, which is loaded on first use.
 
     One that pins a layout runs on the ranks of that mesh, whatever its inputs.
     """
-    if device is RANKS or any(op.definition is PIN for op in program.block.walk()):
-        return cast(Compiled, provider("distributed").compile_program(program, engine, check_nans))
-    program = prepare(program, optimized)
-    program = nan_checks.check_nans(program) if check_nans else program
+    if device is RANKS or any(op.definition is PIN for op in program.walk()):
+        return cast(Compiled, provider("distributed").compile_program(program, engine, options))
     if device is None or device is HOST:
-        return cast(Compiled, resolve_name(ENGINES[engine])(program))
-    return cast(Compiled, resolve_name(ENGINES["interpreter"])(program, device))
+        ready = prepare_for_engine(program, engine, options)
+        return cast(Compiled, resolve_name(ENGINES[engine])(ready))
+    ready = prepare_for_engine(program, None, options)
+    return cast(Compiled, resolve_name(ENGINES["interpreter"])(ready, device))
 
 
 class Executor:
@@ -84,21 +72,17 @@ class Executor:
         check_engine(engine)
         verify(program)
         program = lower(program)
-        if max_trips is not None:
-            if not isinstance(max_trips, int) or not 0 <= max_trips < 2**63:
-                raise InputError(f"expected max_trips to be a count, found {max_trips!r}")
-            program = limit_trips(inline_rules(program), max_trips)
+        if max_trips is not None and not (isinstance(max_trips, int) and 0 <= max_trips < 2**63):
+            raise InputError(f"expected max_trips to be a count, found {max_trips!r}")
         self._inputs, self._outputs = program.inputs, list(program.outputs)
+        options = Options(optimize, (), max_trips, check_nans)
 
         @lru_cache(_SHAPES_KEPT)
         def compiled(types: tuple[tuple[str, Type], ...]) -> Compiled:
-            narrowed = specialize(program, dict(types)) if types else program
-            return compile_program(narrowed, engine, optimized=optimize, check_nans=check_nans)
+            return compile_program(program, engine, None, options._replace(input_types=types))
 
         self._compiled = compiled
-        self._sharded = cache(
-            lambda: compile_program(program, engine, RANKS, check_nans=check_nans)
-        )
+        self._sharded = cache(lambda: compile_program(program, engine, RANKS, options))
         self._open = [
             name
             for name, value in self._inputs.items()

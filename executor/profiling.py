@@ -6,16 +6,13 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from attrs import frozen
 
-from executor.executor import prepare
 from executor.inputs import read_inputs
 from executor.native.program import NativeProgram, write_program
-from pir.dialects.cf.control import WHILE
 from pir.ir import Operation, Program, Value, verify
 from pir.ir.types import TensorType
 from pir.location import Location
 from pir.passes import lower
-from pir.passes.inlining import inline_rules
-from pir.passes.specialization import specialize
+from pir.passes.pipeline import Options, prepare_for_engine
 
 T = TypeVar("T")
 _Counts: TypeAlias = dict[Hashable, int]
@@ -144,7 +141,8 @@ def profile_program(
     lowered = timed("passes", lambda: lower(program))
     values = read_inputs(lowered.inputs, inputs)
     types = {n: TensorType(x.shape, x.dtype) for n, x in values.items() if hasattr(x, "dtype")}
-    ready = timed("passes", lambda: prepare(specialize(inline_rules(lowered), types)))
+    options = Options(input_types=tuple(types.items()))
+    ready = timed("passes", lambda: prepare_for_engine(lowered, "native", options))
     module = timed("fusion and code generation", lambda: write_program(ready, metered=True))
     compiled = timed("LLVM", lambda: NativeProgram(module))
     results = timed("run", lambda: compiled(list(values.values())))
@@ -156,7 +154,7 @@ def profile_program(
     return Profile(
         dict(zip(ready.outputs, results, strict=True)),
         stages,
-        [_loop(op, n) for op, n in counts.items() if op.definition is WHILE],
+        [_loop(op, n) for op, n in counts.items() if op.is_loop],
         [_stack(op, n) for op, n in counts.items() if n.get("records")],
         [
             Callback(op.name, op.location, c)
@@ -167,9 +165,7 @@ def profile_program(
 
 
 def _loop(op: Operation, counts: _Counts) -> Loop:
-    depth, outer = 0, op.block.parent
-    while outer is not None:
-        depth, outer = depth + (outer.definition is WHILE), outer.block.parent
+    depth = len(list(op.block.enclosing_loops()))
     return Loop(op.location, depth, counts["runs"], counts["trips"], counts["nanoseconds"] / 1e9)
 
 
@@ -179,6 +175,5 @@ def _stack(op: Operation, counts: _Counts) -> Stack:
 
 
 def _field(x: Value, size: int) -> Field:
-    maker = x.op or x.block.parent
-    assert maker is not None
+    maker = x.op or x.block.parent or x.block.ops[0]
     return Field(x.op.name if x.op else "state", maker.location, str(x.type), size)

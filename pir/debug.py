@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from pir import numpy as xp
-from pir.dialects.tensor.debug import verbatim
-from pir.errors import InputError, TypeMismatchError
+from pir.errors import InputError, TypeMismatchError, verbatim
 from pir.ir import Value
 from pir.tracing import trees
 from pir.tracing.arrays import is_foreign
@@ -52,7 +51,7 @@ def _record(name: str, operands: list[Value], message: Any, args: Any, kwargs: A
     except (LookupError, ValueError) as error:
         raise InputError(f"cannot format {message!r} with these arguments: {error}") from None
     text = text.replace(_OPEN, "{").replace(_CLOSE, "}")
-    active_trace().builder.op(f"tensor.{name}", *operands, *template.arrays, message=text)
+    active_trace().builder.op(name, *operands, *template.arrays, message=text)
 
 
 @traceable
@@ -61,7 +60,7 @@ def print(message: str, /, *args: Any, **kwargs: Any) -> None:
 
     A format such as `{:.3f}` applies to each element of an array.
     """
-    _record("print", [], message, args, kwargs)
+    _record("tensor.print", [], message, args, kwargs)
 
 
 @traceable
@@ -71,4 +70,4 @@ def check(condition: Any, message: str, /, *args: Any, **kwargs: Any) -> None:
     It raises an `AssertionError`, which is a `pir.Error` too, with the line and with
     `message.format(*args, **kwargs)`.
     """
-    _record("check", [value_of(xp.all(condition))], message, args, kwargs)
+    _record("cf.assert", [value_of(xp.all(condition))], message, args, kwargs)

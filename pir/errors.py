@@ -112,6 +112,11 @@ def count(n: int, noun: str) -> str:
     return f"{n} {noun}{'' if n == 1 else 's'}"
 
 
+def verbatim(text: str) -> str:
+    """A text as a format string with no fields."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
 def listing(names: Iterable[str]) -> str:
     return ", ".join(repr(name) for name in names) or "none"
 

@@ -9,8 +9,10 @@ import pir
 from executor import kernels
 from executor.native.ops.forms import FORMS
 from executor.native.ops.reductions import REDUCERS
-from pir.ir.attributes import OPTIONAL, REQUIRED
-from pir.ir.definition import DEFINITIONS, MANY, Family, OpDef, no_gradient
+from pir.dialects import legacy
+from pir.ir.core import OPTIONAL, REQUIRED, OpDef
+from pir.ir.definition import DEFINITIONS, no_gradient
+from pir.ir.traits import MANY, Family
 
 PAGE = Path(__file__).parents[1] / "docs" / "ops.md"
 
@@ -50,7 +52,7 @@ def calls_python() -> set[str]:
 def _ops() -> list[OpDef]:
     dialects = ("tensor.", "cf.", "builtin.")
     ops = (op for name, op in sorted(DEFINITIONS.items()) if name.startswith(dialects))
-    return [op for op in ops if not op.foreign]
+    return [op for op in ops if not op.foreign and op not in legacy.OPS]
 
 
 def _operands(op: OpDef) -> str:

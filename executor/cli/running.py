@@ -11,12 +11,12 @@ from executor import Executor
 from executor.cli import arrays, options, progress
 from executor.cli.destinations import check_destination, write_page, writing
 from executor.cli.sources import opened, printable
-from executor.executor import prepare
 from executor.inputs import read_inputs
 from pir.dialects.cf.control import WHILE
 from pir.dialects.cf.stacks import PUSH
 from pir.errors import DerivativeError, listing
 from pir.ir import Operation, Program
+from pir.passes.pipeline import Options, prepare_for_engine
 from pir.providers import provider
 
 if TYPE_CHECKING:
@@ -157,7 +157,7 @@ def profile(
             program = options.differentiated(program, grad, of)
             report = provider("profile")(program, inputs)
         if output is not None:
-            program = prepare(program)
+            program = prepare_for_engine(program, None, Options())
             notes, tables = _notes(program, report), str(report).split("\n\n")
             write_page(output, program, source, notes=notes, tables=tables)
     click.echo("\n".join(map(printable, str(report).split("\n"))))
@@ -172,7 +172,7 @@ def _notes(program: Program, report: "Profile") -> dict[Operation, str]:
         },
         **{(PUSH, x.location): f"{x.bytes:,} bytes" for x in report.stacks},
     }
-    places = {op: (op.definition, op.location) for op in program.block.walk()}
+    places = {op: (op.definition, op.location) for op in program.walk()}
     sharing = Counter(places.values())
     return {op: figures[at] for op, at in places.items() if at in figures and sharing[at] == 1}
 

@@ -1,6 +1,6 @@
 """The commands that check and show a program without running it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -9,9 +9,10 @@ from executor import kernels
 from executor.cli import options
 from executor.cli.destinations import check_destination, write_page
 from executor.cli.sources import opened
-from executor.executor import prepare
+from executor.executor import ENGINES
 from pir.errors import listing, suggestion
-from pir.passes import PASSES, PIPELINE, lower
+from pir.passes import lower, pipeline
+from pir.passes.pipeline import PASSES
 
 
 @click.command()
@@ -22,11 +23,18 @@ def verify(file: str) -> None:
         lower(program)
 
 
+def _describe(passes: Mapping[str, pipeline.Pass]) -> None:
+    width = max(map(len, passes)) + 2
+    for name, function in passes.items():
+        summary, _, _ = (function.__doc__ or "").partition("\n")
+        click.echo(f"{name:{width}}{summary}")
+
+
 def _list_passes(context: click.Context, option: click.Parameter, is_asked: bool) -> None:
     if is_asked:
-        for name, function in PASSES.items():
-            summary, _, _ = (function.__doc__ or "").partition("\n")
-            click.echo(f"{name:8}{summary}")
+        _describe(pipeline.GENERAL_PASSES)
+        click.echo("\nThese ready a program to run, and may change its derivatives:")
+        _describe(pipeline.ENGINE_PASSES)
         context.exit()
 
 
@@ -49,10 +57,15 @@ def _pass_names(
 @click.argument("file")
 @options.gradients
 @click.option(
+    "--engine",
+    type=click.Choice(list(ENGINES)),
+    help="Run the whole pipeline, and print the program that this engine is given.",
+)
+@click.option(
     "--passes",
     metavar="A,B",
     callback=_pass_names,
-    help="Lower the program and run just these, in order. By default, all; if empty, none.",
+    help="Lower the program and run just these, in order. If empty, run none.",
 )
 @click.option(
     "--emit",
@@ -61,6 +74,9 @@ def _pass_names(
     help="Print the native engine's LLVM IR or assembly instead.",
 )
 @click.option("--print-after-each", is_flag=True, help="Print the program after every pass.")
+@click.option(
+    "--print-pipeline", is_flag=True, help="Name the passes, in order, before the result."
+)
 @click.option(
     "--list-passes",
     is_flag=True,
@@ -73,9 +89,11 @@ def opt(
     file: str,
     grad: Sequence[str],
     of: str | None,
+    engine: str | None,
     passes: list[str] | None,
     emit: str,
     print_after_each: bool,
+    print_pipeline: bool,
 ) -> None:
     """Transform a program, and print the result.
 
@@ -84,22 +102,32 @@ def opt(
       pir opt examples/newton_sqrt.pir --grad a
       pir opt examples/newton_sqrt.pir --passes fold,dce --print-after-each
     """
+    if emit != "pir" and engine == "interpreter":
+        raise click.UsageError(f"--emit {emit} needs the native engine, found --engine {engine}")
+    engine = engine if emit == "pir" else "native"
+    steps = pipeline.named(*passes or ())
+    if engine is not None:
+        steps += pipeline.steps_for(engine, pipeline.Options())
+    elif passes is None:
+        steps += pipeline.OPTIMIZE
     with opened(file) as (program, _):
         program = options.differentiated(program, grad, of)
-        for name in PIPELINE if passes is None else passes:
-            program = PASSES[name](program)
+        if print_pipeline:
+            comment = "//" if emit == "pir" else ";" if emit == "llvm" else "#"
+            click.echo(f"{comment} pipeline: {','.join(name for name, _ in steps)}")
+        for name, step in steps:
+            program = step(program)
             if print_after_each:
                 click.echo(f"// after {name}\n{program}".encode(), nl=False)
         if emit != "pir":
             click.echo(_machine_code(program, emit))
-        elif not print_after_each or passes == []:
+        elif not (print_after_each and steps):
             click.echo(str(program).encode(), nl=False)
 
 
 def _machine_code(program: pir.Program, emit: str) -> str:
     from executor import native  # late, since it loads LLVM
 
-    program = prepare(program)
     return native.llvm_text(program) if emit == "llvm" else native.assembly(program)
 
 

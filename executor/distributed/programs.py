@@ -19,6 +19,7 @@ from pir.dialects.dist.layouts import Layout
 from pir.errors import located
 from pir.ir import Program
 from pir.ir.types import TensorType, Type
+from pir.passes.pipeline import Options
 from pir.sharding.plans import Plan, Sharding
 from pir.sharding.propagation import Layouts
 from pir.tracing.arrays import Sharded, type_of
@@ -50,13 +51,15 @@ def _device_of(x: Any) -> Device | None:
 
 
 class _Runner:
-    def __init__(self, plan: Plan, engine: str, device: Device, check_nans: bool) -> None:
+    def __init__(self, plan: Plan, engine: str, device: Device, options: Options) -> None:
         self.plan, self.device = plan, device
         world().check(plan.mesh)
 
         @cache
         def compiled(local: Program) -> executor.Compiled:
-            return executor.compile_program(local, engine, device, check_nans=check_nans)
+            return executor.compile_program(
+                local, engine, device, options._replace(optimize=True, input_types=())
+            )
 
         self.code = {r: compiled(plan.program_for(r)) for r in world().local(plan.mesh.ranks)}
         self.digest = cache(lambda: zlib.crc32(f"{plan.mesh} {plan.program}".encode()))
@@ -88,14 +91,14 @@ class _Runner:
         return results
 
 
-def compile_program(program: Program, engine: str, check_nans: bool = False) -> executor.Compiled:
+def compile_program(program: Program, engine: str, options: Options) -> executor.Compiled:
     """It is partitioned and compiled on first use, once for each set of layouts."""
     names, types = [*program.inputs], [x.type for x in program.inputs.values()]
 
     @lru_cache(_LAYOUTS_KEPT)
     def runner(shardings: tuple[Sharding, ...], device: Device) -> _Runner:
         plan = Plan(program, dict(zip(names, shardings, strict=True)))
-        return _Runner(plan, engine, device, check_nans)
+        return _Runner(plan, engine, device, options)
 
     @located
     def run(inputs: Sequence[Any]) -> Sequence[Any]:

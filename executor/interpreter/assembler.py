@@ -15,9 +15,8 @@ from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.indexing import INDEX
 from pir.dialects.tensor.shapes import DIM, SIZE
 from pir.ir import Block, Operation, Program, Value
-from pir.ir.definition import Family
+from pir.ir.traits import Family
 from pir.ir.types import HandleType, TensorType
-from pir.passes.outer_products import batch_outer_products
 from pir.scopes import collector_paused
 from pir.tracing.arrays import is_foreign
 
@@ -29,7 +28,6 @@ _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
 def compile_program(
     program: Program, device: Device = HOST
 ) -> Callable[[Sequence[Any]], Sequence[Any]]:
-    program = batch_outer_products(program) if device is HOST else program
     assembler = _Assembler(device)
     inputs = assembler.slots(program.inputs.values())
     outputs = [(assembler.slot(op.operands[0]), op) for op in program.block.ops if _is_output(op)]

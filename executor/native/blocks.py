@@ -23,7 +23,7 @@ from pir.analysis.ownership import lifetimes, moves
 from pir.dialects.cf.control import IF, WHILE
 from pir.errors import ShapeError
 from pir.ir import Block, Operation, Value, types_of
-from pir.ir.definition import Family
+from pir.ir.traits import Family
 
 
 class _Ends:

@@ -20,8 +20,6 @@ from executor.native.values.held import from_parts, to_parts
 from executor.native.values.tensors import small_size
 from pir.errors import Error, OutOfMemoryError, on_trip
 from pir.ir import Program, types_of
-from pir.passes.outer_products import batch_outer_products
-from pir.passes.stack_threading import thread_stacks
 from pir.scopes import collector_paused
 
 # It is entered with the GIL, so that ctypes raises whatever exception it leaves behind.
@@ -31,7 +29,6 @@ _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p, ctypes.py_object)
 @collector_paused()
 def write_program(program: Program, metered: bool = False) -> Module:
     """The function `main` takes the inputs, and leaves the outputs in the context."""
-    program = thread_stacks(batch_outer_products(program))
     inputs, outputs = list(program.inputs.values()), list(program.outputs.values())
     given, wanted = types_of(inputs), types_of(outputs)
 

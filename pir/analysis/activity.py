@@ -16,7 +16,8 @@ from pir.dialects.cf.rules import CHECKPOINT, ROOT
 from pir.dialects.tensor.indexing import INDEX, INDEX_SET
 from pir.dialects.tensor.shapes import DIM, SIZE
 from pir.ir import Operation, Value
-from pir.ir.definition import Family, no_gradient
+from pir.ir.definition import no_gradient
+from pir.ir.traits import Family
 
 _Node: TypeAlias = Value | Operation
 _Edges: TypeAlias = Iterator[tuple[_Node, _Node]]

@@ -9,7 +9,7 @@ from pir.dialects.tensor.arithmetic import ADD
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.indexing import INDEX_SET
 from pir.ir import Operation, Value
-from pir.ir.definition import Effect
+from pir.ir.traits import Effect
 from pir.ir.types import INDEX, HandleType
 
 

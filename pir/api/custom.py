@@ -14,13 +14,13 @@ import numpy as np
 
 from pir.api.derivatives import seed
 from pir.api.differentiable import ORDER, positions, with_zeros
-from pir.dialects.cf.lists import placeholder, zeros_like
+from pir.dialects.cf.lists import zeros_like
 from pir.dialects.cf.rules import CHECKPOINT, CUSTOM_JVP, CUSTOM_VJP, OPAQUE
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import may_equal
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
 from pir.ir import Block
-from pir.ir.definition import OpDef
+from pir.ir.core import OpDef
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.scopes import setting
@@ -258,7 +258,7 @@ class custom_vjp(_Custom):
             given, builder = iter(xs), active_trace().builder
             kept = restore(given)
             leaves = [
-                next(given) if y.type.dtype.kind == "f" else wrap(placeholder(builder, y.type))
+                next(given) if y.type.dtype.kind == "f" else wrap(builder.placeholder(y.type))
                 for y in results
             ]
             returned = bwd(*call.fixed, kept, call.function.structure.unflatten(leaves))

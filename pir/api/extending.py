@@ -12,8 +12,9 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import full_like, may_equal
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
 from pir.ir import Operation, Rewriter, Value
-from pir.ir.attributes import REQUIRED, Field
-from pir.ir.definition import MANY, Cotangent, OpDef, register
+from pir.ir.core import REQUIRED, Cotangent, Field, OpDef
+from pir.ir.definition import register
+from pir.ir.traits import MANY
 from pir.ir.types import TensorType, tensor_type
 from pir.location import caller
 from pir.providers import provider

@@ -13,6 +13,7 @@ from pir.api.assumptions import Assumptions, refuse_leaks
 from pir.api.results import split
 from pir.errors import DomainError, UnsupportedError
 from pir.location import caller
+from pir.passes.pipeline import Options
 from pir.providers import provider
 from pir.tracing import trees
 from pir.tracing.eager import Text, compiled, exact
@@ -102,7 +103,7 @@ class _Compilation:
             self._run = compiled(Text.of(program), engine, device, check_nans)
         else:
             self._run = provider("engines").compile_program(
-                program, engine, device, check_nans=check_nans
+                program, engine, device, Options(check_nans=check_nans)
             )
 
     def _record(self, function: Callable[..., Any], call: Call, before: Snapshot) -> Any:

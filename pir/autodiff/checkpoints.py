@@ -10,7 +10,7 @@ from functools import partial
 
 from pir.analysis.activity import active_state
 from pir.autodiff.cotangents import Cotangents
-from pir.autodiff.programs import call, keep, outline, parameters, silence
+from pir.autodiff.programs import call, keep, outline
 from pir.autodiff.reverse import Reverse, Seeds, replace
 from pir.autodiff.schedule import remember, stride
 from pir.autodiff.transforms import cotangents_only, replay
@@ -19,7 +19,9 @@ from pir.dialects.cf.control import WHILE, repeat
 from pir.dialects.cf.rules import CHECKPOINT
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Program, Rewriter, Value, types_of
+from pir.ir.program import parameters
 from pir.ir.types import INDEX, TensorType
+from pir.passes.effects import remove_effects
 
 
 def _function(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
@@ -39,7 +41,7 @@ class _Loop:
         self.op = op
         self.budget: int = op.attributes["checkpoints"]
         body, self.captured = outline(op.regions[0])
-        body, n = silence(body), len(op.results)
+        body, n = remove_effects(body), len(op.results)
         self.slots = active_state(op, active)
         self.shared = {i: x for i, x in enumerate(self.captured, n) if x in active}
         wrt = [*self.slots, *self.shared]
@@ -57,7 +59,7 @@ class _Loop:
     def _call(self, program: Program, state: Sequence[Value], *more: Value) -> list[Value]:
         given = dict(zip(self.needed, state, strict=True))
         whole = [
-            given[i] if i in given else lists.placeholder(self.builder, type)
+            given[i] if i in given else self.builder.placeholder(type)
             for i, type in enumerate(types_of(self.op.results))
         ]
         return call(self.builder, program, [*whole, *self.captured, *more])

@@ -2,7 +2,7 @@
 
 from pir.dialects.cf.lists import add, conform, cotangent_type, zeros_like
 from pir.ir import Value
-from pir.ir.definition import Cotangent, Sparse
+from pir.ir.core import Cotangent, Sparse
 
 
 class Cotangents:

@@ -17,8 +17,9 @@ from pir.dialects.cf.control import IF, WHILE
 from pir.dialects.cf.lists import conform, cotangent_type, has_cotangent, zeros_like
 from pir.dialects.cf.rules import CHECKPOINT, floats
 from pir.errors import UnsupportedError
-from pir.ir import Block, Builder, Operation, Rewriter, Value, types_of
-from pir.ir.definition import Family, OpDef, Sparse
+from pir.ir import Block, OpBuilder, Operation, Rewriter, Value, types_of
+from pir.ir.core import OpDef, Sparse
+from pir.ir.traits import Family
 
 Tangents: TypeAlias = Sequence[Value | None]
 """None is zero."""
@@ -33,7 +34,7 @@ class Forward(Rewriter):
     rules: ClassVar[dict[OpDef, Rule]] = {}
     """For the ops that hold a rule of their own. Those rules use this class, and so add to it."""
 
-    def __init__(self, builder: Builder, active: set[Value]) -> None:
+    def __init__(self, builder: OpBuilder, active: set[Value]) -> None:
         super().__init__(builder)
         self.active = active
         self.tangents: dict[Value, Value | None] = {}

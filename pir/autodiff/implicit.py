@@ -14,7 +14,9 @@ from pir.autodiff.krylov import gmres
 from pir.autodiff.programs import call, outline
 from pir.autodiff.reverse import Reverse, Seeds
 from pir.autodiff.transforms import cotangents_only, replay, tangents_only
-from pir.dialects.cf.rules import GIVE_UP, ROOT
+from pir.dialects.cf.assertions import check
+from pir.dialects.cf.rules import ROOT
+from pir.errors import ConvergenceError
 from pir.ir import Operation, Value
 from pir.ir.types import DType
 
@@ -26,12 +28,8 @@ def as_root(x: Value, residual: Callable[[Value], Value]) -> Value:
 
 def insist(solution: Value, error: Value, tolerance: Value | float, message: str) -> Value:
     """The solution; but when the program runs, an error above the tolerance, or NaN, raises."""
-    builder = solution.builder
-
-    def give_up() -> Sequence[Value]:
-        return builder.create(GIVE_UP, [solution, error], {"message": message}).results
-
-    return builder.branch(error <= tolerance, lambda: [solution], give_up)[0]
+    check(error <= tolerance, ConvergenceError, message + "; the error left is {:.3g}", error)
+    return solution
 
 
 def loose_tolerance(dtype: DType) -> float:

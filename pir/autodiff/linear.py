@@ -8,20 +8,23 @@ from functools import reduce
 
 from pir.analysis.activity import active_values, dependent_values, offsets
 from pir.autodiff.implicit import loose_tolerance
-from pir.autodiff.programs import call, keep, parameters, pure, results, silence
+from pir.autodiff.programs import call, keep
 from pir.autodiff.transforms import cotangents_only
+from pir.dialects.cf.assertions import check
 from pir.dialects.cf.control import WHILE, repeat
 from pir.dialects.cf.lists import add, zeros_like
 from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE
 from pir.dialects.tensor.constants import constant_of
-from pir.dialects.tensor.debug import CHECK, name_error, verbatim
 from pir.dialects.tensor.elementwise import scale
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import BROADCAST_TO, apply, dims, full_like, product, reshape
-from pir.errors import UnsupportedError
+from pir.errors import UnsupportedError, verbatim
 from pir.ir import Operation, Program, Value
+from pir.ir.program import parameters, results
 from pir.ir.types import FLOAT64
-from pir.passes.inlining import inline_calls
+from pir.passes.effects import remove_effects
+from pir.passes.pipeline import prepare_for_transform
+from pir.passes.rule_inlining import inline_calls
 
 _PROBE = -3
 """Where a rule is tried for linearity: on the other side of zero from a unit, and beyond it."""
@@ -34,17 +37,17 @@ def transposable(rule: Program, wrt: Sequence[int], of: Sequence[int], who: str)
 
     None if it iterates for as long as those inputs make it: what it does on zeros says nothing.
     """
-    rule = pure(rule)
+    rule = prepare_for_transform(rule)
     through = _through(rule, wrt, of)
     while calls := {op for op in rule.block.walk() if _is_call(op, through)}:
         # Where a rule applies a function to a tangent, it means the function and not its rule.
-        rule = pure(inline_calls(rule, calls))
+        rule = prepare_for_transform(inline_calls(rule, calls))
         through = _through(rule, wrt, of)
     loops = (op for op in rule.block.walk() if op.definition is WHILE)
     if any(loop.regions[0].yielded[0] in through for loop in loops):
         return None
     smooth = active_values(rule.block.ops, *_ends(rule, wrt, of))
-    transposed = pure(cotangents_only(rule, wrt, of))
+    transposed = prepare_for_transform(cotangents_only(rule, wrt, of))
     if through != smooth or _through(transposed, wrt, range(len(wrt))):
         raise UnsupportedError(_complaint(who, "it is not"))
     return rule
@@ -59,7 +62,7 @@ def refuse_offset(
     """
     if all(map(_is_zero, offsets(rule.block.ops, *_ends(rule, wrt, of)))):
         return
-    for image in call(zeros[0].builder, keep(silence(rule), of), zeros):
+    for image in call(zeros[0].builder, keep(remove_effects(rule), of), zeros):
         # NaN passes: that is what a linear rule makes of zero times infinity.
         _refuse(apply("any", abs(image) > 0), who, "it does not take zeros to zeros")
 
@@ -69,9 +72,7 @@ def _complaint(who: str, fault: str) -> str:
 
 
 def _refuse(is_wrong: Value, who: str, fault: str) -> None:
-    message = verbatim(_complaint(who, fault))
-    given = {"message": message, "error": name_error(UnsupportedError)}
-    is_wrong.builder.create(CHECK, [~is_wrong], given)
+    check(~is_wrong, UnsupportedError, verbatim(_complaint(who, fault)))
 
 
 def _ends(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> list[list[Value]]:
@@ -105,7 +106,7 @@ def transpose_by_columns(
 
     `arguments` gives the rule's inputs for values of the linear ones, which are like `likes`.
     """
-    builder, rule = likes[0].builder, keep(silence(rule), of)
+    builder, rule = likes[0].builder, keep(remove_effects(rule), of)
     zeros = [zeros_like(x) for x in likes]
 
     def terms(given: Sequence[Value]) -> list[Value]:

@@ -32,7 +32,7 @@ def remove_unused(block: Block) -> None:
     """Rules build every cotangent. Those that nobody wanted must not have anything recorded."""
     kept = []
     for op in reversed(block.ops):
-        if op is block.terminator or any(x.users for x in op.results) or op.has_effects():
+        if op is block.terminator or any(x.users for x in op.results) or op.effects:
             kept.append(op)
         else:
             for inner in op.walk():

@@ -24,7 +24,7 @@ from pir.dialects.tensor.constants import CONSTANT, number_of
 from pir.dialects.tensor.shapes import apply
 from pir.errors import Error, UnsupportedError
 from pir.ir import Block, Operation, Value
-from pir.ir.definition import OpDef
+from pir.ir.core import OpDef
 from pir.ir.stacks import Stack
 from pir.location import Location
 

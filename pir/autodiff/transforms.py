@@ -5,17 +5,7 @@ from collections.abc import Callable, Sequence
 from pir.analysis.activity import active_values
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward
-from pir.autodiff.programs import (
-    call,
-    give,
-    keep,
-    outline,
-    parameters,
-    pure,
-    results,
-    silence,
-    take,
-)
+from pir.autodiff.programs import call, give, keep, outline, take
 from pir.autodiff.records import measure_early, remove_unused
 from pir.autodiff.reverse import Reverse, Seeds
 from pir.dialects.cf.lists import cotangent_type, has_cotangent
@@ -23,12 +13,15 @@ from pir.dialects.cf.stacks import FREEZE, OPEN
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.shapes import full_like
 from pir.errors import InputError, TypeMismatchError, listing, suggestion
-from pir.ir import Block, Builder, Program, Rewriter, Value, types_of, verify
+from pir.ir import Block, Builder, OpBuilder, Program, Rewriter, Value, types_of, verify
+from pir.ir.program import parameters, results
 from pir.ir.stacks import Stack
 from pir.ir.types import DYNAMIC, HandleType, TensorType, Type
 from pir.location import Location
 from pir.passes import optimize
+from pir.passes.effects import remove_effects
 from pir.passes.lowering import lower
+from pir.passes.pipeline import prepare_for_transform
 from pir.scopes import collector_paused
 
 
@@ -95,13 +88,13 @@ def _location(value: Value) -> Location:
 def _open(program: Program) -> tuple[Builder, Program]:
     """A copy of the program for reverse mode to change, in a builder that is still open."""
     builder = Builder()
-    Rewriter(builder).block(pure(program).block)
+    Rewriter(builder).block(prepare_for_transform(program).block)
     return builder, Program(builder.root)
 
 
 @collector_paused()
 def _backward(
-    builder: Builder, inputs: Sequence[Value], seeds: Sequence[tuple[Value, Value]]
+    builder: OpBuilder, inputs: Sequence[Value], seeds: Sequence[tuple[Value, Value]]
 ) -> list[Value]:
     """The cotangents of some inputs, given those of some values."""
     active = active_values(builder.root.ops, inputs, [value for value, _ in seeds])
@@ -132,11 +125,11 @@ def jvp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
 def tangents_only(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
     """Like `jvp`, but without the program's own outputs and effects."""
     n = len(program.outputs)
-    return keep(_jvp(silence(program), wrt, of), range(n, n + len(of)))
+    return keep(_jvp(remove_effects(program), wrt, of), range(n, n + len(of)))
 
 
 def _jvp(program: Program, wrt: Sequence[int], of: Sequence[int]) -> Program:
-    program, builder = pure(program), Builder()
+    program, builder = prepare_for_transform(program), Builder()
     inputs, outputs = _pick(parameters(program), wrt), _pick(results(program), of)
     forward = Forward(builder, active_values(program.block.ops, inputs, outputs))
     primals = take(builder, types_of(parameters(program)))
@@ -162,7 +155,7 @@ def cotangents_only(
     Last it takes, for each input in `onto`, a sum that its cotangent is added to.
     """
     n = len(program.outputs)
-    return keep(_vjp(silence(program), wrt, of, onto), range(n, n + len(wrt)))
+    return keep(_vjp(remove_effects(program), wrt, of, onto), range(n, n + len(wrt)))
 
 
 def _vjp(program: Program, wrt: Sequence[int], of: Sequence[int], onto: Sequence[int]) -> Program:

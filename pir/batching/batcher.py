@@ -10,23 +10,26 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from pir.autodiff.programs import parameters, pure, results
 from pir.batching.rules import batched, has_lanes, one_lane, spread
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import IF, WHILE, repeat
 from pir.dialects.cf.rules import CHECKPOINT
 from pir.dialects.tensor.shapes import Size
-from pir.ir import Block, Builder, Operation, Program, Rewriter, Value, types_of
-from pir.ir.definition import Effect, Family
+from pir.ir import Block, OpBuilder, Operation, Program, Rewriter, Value, types_of
+from pir.ir.program import parameters, results
+from pir.ir.traits import Effect, Family
 from pir.ir.types import TensorType
+from pir.passes.pipeline import prepare_for_transform
 
 
-def batch(builder: Builder, program: Program, inputs: Sequence[Value], lanes: Size) -> list[Value]:
+def batch(
+    builder: OpBuilder, program: Program, inputs: Sequence[Value], lanes: Size
+) -> list[Value]:
     """Call a program for each lane.
 
     An input or output that differs between lanes has them as an extra first axis.
     """
-    program = pure(program)
+    program = prepare_for_transform(program)
     batcher = _Batcher(builder, lanes)
     batcher.values.update(zip(parameters(program), inputs, strict=True))
     ops = [op for op in program.block.ops if op.definition.port is None]
@@ -70,7 +73,7 @@ def _may_part_within(op: Operation) -> bool:
 
 
 class _Batcher(Rewriter):
-    def __init__(self, builder: Builder, lanes: Size) -> None:
+    def __init__(self, builder: OpBuilder, lanes: Size) -> None:
         super().__init__(builder)
         self.lanes = lanes
 

@@ -22,7 +22,7 @@ from pir.dialects.tensor.shapes import (
 )
 from pir.dialects.tensor.subscripts import Key, key_of, select
 from pir.ir import Operation, Value, types_of
-from pir.ir.definition import Family
+from pir.ir.traits import Family
 from pir.ir.types import DYNAMIC, ListType, TensorType, Type
 
 _Rule: TypeAlias = Callable[[Operation, Sequence[Value], Size], Sequence[Value] | None]

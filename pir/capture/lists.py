@@ -25,7 +25,7 @@ def lower(slot: Leaf | Rows, given: Form) -> Value:
     """What fills a slot, as a value of its type."""
     builder, type = active_trace().builder, forms.type_of(slot)
     if given.source is NEVER:
-        return lists.placeholder(builder, type)
+        return builder.placeholder(type)
     if isinstance(slot, Leaf):
         return astype(value_of(given.source), slot.type.dtype)
     assert isinstance(type, ListType)

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from pir.capture.values import refuse, settled
-from pir.dialects.tensor.debug import name_error, verbatim
-from pir.errors import Error
+from pir.dialects.cf.assertions import name_error
+from pir.errors import Error, verbatim
 from pir.ir import Value
 from pir.location import Location
 from pir.numpy._methods import FIELD
@@ -144,7 +144,7 @@ def record_raise(error: Exception) -> None:
     message, operands = _message(error.message if isinstance(error, Error) else str(error))
     builder = active_trace().builder
     with builder.at(location):
-        builder.op("tensor.check", False, *operands, message=message, error=name_error(kind))
+        builder.op("cf.assert", False, *operands, message=message, error=name_error(kind))
 
 
 def catching(kinds: Callable[[], Any]) -> AbstractContextManager[None]:

@@ -8,7 +8,6 @@ from pir.capture.forms import Form, describe
 from pir.capture.regions import Aliases, Place, Region, Surroundings, UnsettledError
 from pir.capture.values import Uncertain, refuse
 from pir.dialects.builtin import declare_input
-from pir.dialects.cf.control import WHILE
 from pir.ir import Value, types_of
 from pir.ir.types import INDEX, PREDICATE
 from pir.location import caller
@@ -100,7 +99,7 @@ class StagedLoop:
 
     @property
     def is_nested(self) -> bool:
-        return any(op.definition is WHILE for op in self._region.builder.root.walk())
+        return any(op.is_loop for op in self._region.builder.root.walk())
 
     @property
     def is_plain(self) -> bool:

@@ -5,8 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 from attrs import frozen
 
-from pir.dialects.tensor.debug import verbatim
-from pir.errors import UnsupportedError
+from pir.errors import UnsupportedError, verbatim
 from pir.ir.types import SPELLINGS
 from pir.location import Location, caller
 from pir.numpy._numbers import raise_if

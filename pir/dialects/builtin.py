@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import field, frozen
 
 from pir.errors import ProgramError, TypeMismatchError
-from pir.ir import Builder, Operation, Value, attributes, types_of
-from pir.ir.attributes import OPTIONAL, Field
-from pir.ir.definition import MANY, Effect, Port, define
-from pir.ir.types import INDEX, Array, ListType, OpaqueType, TensorType, Type, spell
+from pir.ir import OpBuilder, Operation, Value, attributes, types_of
+from pir.ir.attributes import Default
+from pir.ir.core import OPTIONAL, Field
+from pir.ir.definition import define
+from pir.ir.traits import Effect, Port
+from pir.ir.types import Array, ListType, OpaqueType, TensorType, Type
 
 _NAME = {"name": Field(attributes.string)}
 
@@ -23,21 +24,6 @@ def check_data(types: Sequence[Type], role: str) -> None:
             check_data(type.fields, role)
         elif not isinstance(type, TensorType):
             raise TypeMismatchError(f"expected a tensor or a list to be {role}, found {type}")
-
-
-@frozen(eq=False)
-class Default:
-    """What an input is when none is given, such as a trained weight.
-
-    Unlike a constant it is never folded, compared or copied, so its size costs the passes nothing.
-    In text it is a string: the Base64 of its elements, little-endian and in row-major order.
-    """
-
-    array: Array = field(repr=False)
-
-    def __str__(self) -> str:
-        stored = self.array.astype(self.array.dtype.newbyteorder("<"), copy=False)
-        return base64.b64encode(stored.tobytes()).decode()
 
 
 def _default(given: Any, op: Operation) -> Default:
@@ -88,28 +74,11 @@ def OUTPUT(op: Operation) -> Sequence[Type]:
     return []
 
 
-@define(
-    "builtin.fail",
-    operands=(0, MANY),
-    attributes={"message": Field(attributes.string)},
-    declared=True,
-)
-def FAIL(op: Operation) -> Sequence[Type]:
-    """Stands for an op whose shapes cannot fit, and raises `message` if it is reached.
-
-    Its operands are sizes, which take the places of the first `{}` in the message.
-    """
-    if any(x.type != INDEX for x in op.operands):
-        raise TypeMismatchError(f"expected sizes as {INDEX}, found {spell(types_of(op.operands))}")
-    check_data(types_of(op.results), "a result")
-    return types_of(op.results)
-
-
 @define("builtin.null", operands=0)
 def NULL(op: Operation) -> Sequence[Type]:
     """An operand that is absent. It is written in place, as `<<NULL VALUE>>`."""
     return [OpaqueType("<<NULL TYPE>>")]
 
 
-def declare_input(builder: Builder, name: str, type: Type) -> Value:
+def declare_input(builder: OpBuilder, name: str, type: Type) -> Value:
     return builder.create(INPUT, [], {"name": name}, types=[type]).result

@@ -1,21 +1,20 @@
 """Attributes: the immutable facts that an op carries beside its operands.
 
-An attribute is a bool, int, float, string, dtype, `Symbol`, `Dense`, or a tuple of attributes.
+One is a bool, int, float, string, dtype, `Symbol`, `Dense`, `Function`, or a tuple of them.
 An op declares each of its own with a `Field`, which checks it and gives it one normal form.
 """
 
+import base64
 import operator
-from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from pir.errors import IndexingError, ProgramError, ShapeError
+from pir.ir.core import Function, Operation
 from pir.ir.types import DYNAMIC, Array, DType, as_dtype
-
-if TYPE_CHECKING:
-    from pir.ir.core import Operation
 
 
 class Symbol(str):
@@ -38,31 +37,33 @@ class Dense:
         return hash(self._key)
 
 
+@frozen(eq=False)
+class Default:
+    """What an input is when none is given, such as a trained weight.
+
+    Unlike a constant it is never folded, compared or copied, so its size costs the passes nothing.
+    In text it is a string: the Base64 of its elements, little-endian and in row-major order.
+    """
+
+    array: Array = field(repr=False)
+
+    def __str__(self) -> str:
+        stored = self.array.astype(self.array.dtype.newbyteorder("<"), copy=False)
+        return base64.b64encode(stored.tobytes()).decode()
+
+
 def identity(attribute: Any) -> Hashable:
     """A key that tells apart what `==` does not: 0.0 and -0.0, 1 and True."""
-    return attribute if isinstance(attribute, Dense) else repr(attribute)
+    return attribute if isinstance(attribute, Dense | Function) else repr(attribute)
 
 
-REQUIRED: Any = object()
-OPTIONAL: Any = object()
-"""As a default: an op that is not given the attribute does not have it."""
-
-
-@frozen
-class Field:
-    """How to read one attribute. `convert` may look at the op's operands and declared types."""
-
-    convert: Callable[[Any, "Operation"], Any]
-    default: Any = REQUIRED
-
-
-def boolean(given: Any, op: "Operation") -> bool:
+def boolean(given: Any, op: Operation) -> bool:
     if not isinstance(given, bool | np.bool_):
         raise ProgramError(f"expected true or false, found {given!r}")
     return bool(given)
 
 
-def integer(given: Any, op: "Operation") -> int:
+def integer(given: Any, op: Operation) -> int:
     try:
         n = operator.index(given)
     except TypeError:
@@ -72,33 +73,33 @@ def integer(given: Any, op: "Operation") -> int:
     return n
 
 
-def integers(given: Any, op: "Operation") -> tuple[int, ...]:
+def integers(given: Any, op: Operation) -> tuple[int, ...]:
     return tuple(integer(n, op) for n in (given if isinstance(given, tuple | list) else [given]))
 
 
-def string(given: Any, op: "Operation") -> str:
+def string(given: Any, op: Operation) -> str:
     if not isinstance(given, str):
         raise ProgramError(f"expected a string, found {given!r}")
     return str(given)
 
 
-def dtype(given: Any, op: "Operation") -> DType:
+def dtype(given: Any, op: Operation) -> DType:
     return as_dtype(given)
 
 
-def shape(given: Any, op: "Operation") -> tuple[int, ...]:
+def shape(given: Any, op: Operation) -> tuple[int, ...]:
     sizes = integers(given, op)
     if any(n < DYNAMIC for n in sizes):
         raise ShapeError(f"expected sizes that are not negative, found {list(sizes)}")
     return sizes
 
 
-def axis(given: Any, op: "Operation") -> int:
+def axis(given: Any, op: Operation) -> int:
     """One axis of the first operand."""
     return normal_axis(integer(given, op), op.operands[0].ndim)
 
 
-def axes(given: Any, op: "Operation") -> tuple[int, ...]:
+def axes(given: Any, op: Operation) -> tuple[int, ...]:
     """A set of axes of the first operand; None means all."""
     rank = op.operands[0].ndim
     if given is None:

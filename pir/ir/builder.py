@@ -1,22 +1,41 @@
 """Makes programs op by op. Every other front end, and every transform, goes through it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from itertools import chain, repeat
+from typing import Any
 
 from pir.errors import Error, ProgramError, TypeMismatchError, listing
-from pir.ir.attributes import OPTIONAL, REQUIRED
-from pir.ir.core import Block, Operation, Program, Value, types_of, values_of
-from pir.ir.definition import OpDef, lookup
+from pir.ir.core import (
+    OPTIONAL,
+    REQUIRED,
+    Block,
+    Body,
+    Function,
+    OpBuilder,
+    OpDef,
+    Operation,
+    Value,
+    types_of,
+    values_of,
+)
+from pir.ir.definition import lookup
+from pir.ir.program import Program
 from pir.ir.rewriter import Rewriter
-from pir.ir.stacks import Record
-from pir.ir.types import Type, fits, join, spell, tensor_type
-from pir.ir.verifier import check_arity, verify
+from pir.ir.types import (
+    DYNAMIC,
+    ListType,
+    TensorType,
+    Type,
+    as_type,
+    fits,
+    join,
+    spell,
+    tensor_type,
+)
+from pir.ir.verifier import check_arity, check_function, verify
 from pir.location import Location, caller
-
-Body: TypeAlias = Callable[..., Sequence[Any]]
-"""Fills a region: takes its arguments, and returns what it yields."""
 
 
 class Loop:
@@ -54,15 +73,11 @@ class _Settled:
         return self.inner[location, self.met[location]]
 
 
-class Builder:
+class Builder(OpBuilder):
     """Appends ops to a program, checking each as it comes."""
 
     def __init__(self) -> None:
-        self.root = self.block = Block(self)
-        self.location: Location | None = None
-        """Where new ops come from; while None, the line of Python that asks for them."""
-        self.records: dict[Operation, Record] = {}
-        """What `Stack.record` has found so far, by the op that made each stack."""
+        super().__init__()
         self._around: _Settled | None = None
         self._finished = False
 
@@ -75,20 +90,20 @@ class Builder:
         value: Value = self.op("builtin.input", name=name, types=[type])
         return value
 
-    def output(self, name: str, value: Any) -> None:
-        self.op("builtin.output", value, name=name)
-
     def constant(self, value: Any, dtype: Any = None) -> Value:
         result: Value = self.op("tensor.constant", value=value, dtype=dtype)
         return result
 
     def value(self, given: Any, like: Value | None = None) -> Value:
         """`given` as a value. A Python number takes the dtype of `like`, if that can hold it."""
+        return self._as_value(given, None if like is None else like.type)
+
+    def _as_value(self, given: Any, like: Type | None) -> Value:
         if isinstance(given, Value):
             return given
         kinds = {bool: "biuf", int: "iuf", float: "f"}.get(type(given), "")
-        weak = like is not None and like.dtype.kind in kinds
-        return self.constant(given, like.dtype if like is not None and weak else None)
+        dtype = like.dtype if isinstance(like, TensorType) and like.dtype.kind in kinds else None
+        return self.constant(given, dtype)
 
     def op(
         self, name: str, /, *operands: Any, types: Sequence[Type] | None = None, **attributes: Any
@@ -135,49 +150,19 @@ class Builder:
             region.parent = op
         return self._place(op, inferred)
 
-    def fail(self, message: str, types: Sequence[Type], *sizes: Any) -> tuple[Value, ...]:
-        """Values of these types, to reach which is an error."""
-        given = [self.value(size) for size in sizes]
-        return self.create(lookup("builtin.fail"), given, {"message": message}, types=types).results
+    def placeholder(self, type: Type) -> Value:
+        """Some value of a type: zeros, with a size of 0 for each -1, or an empty list."""
+        if not isinstance(type, TensorType):
+            return self.create(lookup("cf.list"), [], {}, types=[type]).result
+        zero, sizes = self.constant(0, type.dtype), [0] * type.shape.count(DYNAMIC)
+        return (
+            self.op("tensor.broadcast_to", zero, *sizes, shape=type.shape) if type.shape else zero
+        )
 
-    def clone(self, op: Operation, operands: Sequence[Value]) -> Operation:
-        """Add an op like one that was checked, on operands of the same types. It has no regions."""
-        location = self.location or op.location
-        new = Operation(op.definition, operands, op.attributes, (), self.block, location)
-        return self._place(new, types_of(op.results))
-
-    def _place(self, op: Operation, types: Sequence[Type]) -> Operation:
-        op.results = values_of(types, op)
-        for value in op.operands:
-            value.users[op] = None
-        op.block.ops.insert(len(op.block.ops) - (op.block.terminator is not None), op)
-        return op
-
-    @contextmanager
-    def inside(self, block: Block) -> Iterator[None]:
-        outer, self.block = self.block, block
-        try:
-            yield
-        finally:
-            self.block = outer
-
-    @contextmanager
-    def splice(self, block: Block, position: int) -> Iterator[None]:
-        """Put the ops that the `with` block adds at a position in `block`, not at its end."""
-        draft = Block(self)
-        with self.inside(draft):
-            yield
-        for op in draft.ops:
-            op.block = block
-        block.ops[position:position] = draft.ops
-
-    @contextmanager
-    def at(self, location: Location) -> Iterator[None]:
-        outer, self.location = self.location, location
-        try:
-            yield
-        finally:
-            self.location = outer
+    def fail(self, message: str, types: Sequence[Type], *shown: Any) -> tuple[Value, ...]:
+        """Stand in for values whose shapes cannot fit: to get here raises a `ShapeError`."""
+        self.op("cf.assert", False, *shown, message=message, error="ShapeError")
+        return tuple(map(self.placeholder, types))
 
     def region(self, body: Body, types: Sequence[Type] = ()) -> Block:
         block = Block(self, types)
@@ -250,6 +235,43 @@ class Builder:
         finally:
             draft.discard()
 
+    def function(self, name: str, parameters: Sequence[Any], results: Sequence[Any]) -> Function:
+        """Declare a function, with a `(shape, dtype)` for each parameter and each result.
+
+        It can be called before `define` gives it a body, and so by that body itself.
+        """
+        location = self.location or caller()
+        try:
+            if not isinstance(name, str) or not name:
+                raise ProgramError("expected a name that is a string, and not empty")
+            return Function(name, _as_types(parameters), _as_types(results), location)
+        except Error as error:
+            raise error.at(location, f"function {name!r}") from None
+
+    def define(self, function: Function, body: Body) -> None:
+        """Give a function its body: `body` takes the arguments, and returns a list of results.
+
+        Unlike a region, it cannot use the values around it.
+        """
+        location = self.location or caller()
+        if not isinstance(function, Function) or function.is_defined:
+            raise ProgramError(
+                f"expected a function with no body yet, found {function!r}", location
+            )
+        block = self.region(body, function.parameters)
+        try:
+            check_function(function, block)
+        except Error:
+            block.discard()
+            raise
+        function.define(block)
+
+    def call(self, function: Function, *arguments: Any) -> tuple[Value, ...]:
+        """Add a `cf.call`. A Python number takes the dtype of its parameter."""
+        types = function.parameters if isinstance(function, Function) else ()
+        values = map(self._as_value, arguments, chain(types, repeat(None)))
+        return self.create(lookup("cf.call"), list(values), {"callee": function}).results
+
     def finish(self, *, check: bool = True) -> Program:
         """The program, verified unless `check` is false. Nothing can be added afterwards."""
         if self.block is not self.root:
@@ -259,6 +281,12 @@ class Builder:
             verify(program)
         self._finished = True
         return program
+
+
+def _as_types(given: Any) -> list[Type]:
+    if not isinstance(given, tuple | list):
+        raise TypeMismatchError(f"expected a list of (shape, dtype) pairs, found {given!r}")
+    return [x if isinstance(x, ListType) else as_type(x) for x in given]
 
 
 def _widen(types: Sequence[Type], others: Sequence[Type]) -> tuple[Type, ...]:

@@ -1,17 +1,23 @@
-"""The SSA graph: values, the operations that make and use them, blocks, and programs."""
+"""The SSA graph: values, operations and their definitions, blocks, and functions.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
+These classes refer to each other, so they share a module. `OpBuilder` is here because a value's
+operators, and an op's rules, add ops through the builder of the value's block.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import MappingProxyType
+from typing import Any, NoReturn, Self, TypeAlias, cast
+
+from attrs import field, frozen
 
 from pir.errors import ProgramError, TypeMismatchError
-from pir.ir.definition import Effect, OpDef
+from pir.ir.dimensions import Signature
 from pir.ir.operators import Operators
-from pir.ir.types import Array, DType, Shape, TensorType, Type
+from pir.ir.traits import Effect, Family, Port, RegionFlow
+from pir.ir.types import DType, Shape, TensorType, Type
 from pir.location import Location, caller
-from pir.providers import provider
-
-if TYPE_CHECKING:
-    from pir.ir.builder import Builder
 
 
 class Value(Operators):
@@ -40,7 +46,7 @@ class Value(Operators):
         return self.owner.block if isinstance(self.owner, Operation) else self.owner
 
     @property
-    def builder(self) -> "Builder":
+    def builder(self) -> "OpBuilder":
         return self.block.builder
 
     @property
@@ -61,7 +67,7 @@ class Value(Operators):
     def ndim(self) -> int:
         return len(self.tensor.shape)
 
-    def made_by(self, definition: OpDef) -> "Operation | None":
+    def made_by(self, definition: "OpDef") -> "Operation | None":
         op = self.op
         return op if op is not None and op.definition is definition else None
 
@@ -91,6 +97,77 @@ def values_of(types: Iterable[Type], owner: "Operation | Block") -> tuple[Value,
 
 def types_of(values: Iterable[Value]) -> tuple[Type, ...]:
     return tuple([value.type for value in values])
+
+
+REQUIRED: Any = object()
+OPTIONAL: Any = object()
+"""As a default: an op that is not given the attribute does not have it."""
+
+
+@frozen
+class Field:
+    """How to read one attribute. `convert` may look at the op's operands and declared types."""
+
+    convert: Callable[[Any, "Operation"], Any]
+    default: Any = REQUIRED
+
+
+@frozen
+class Sparse:
+    """A cotangent that is mostly zeros, as a function that adds it to an accumulator."""
+
+    add_to: Callable[[Value], Value]
+
+
+Cotangent: TypeAlias = Value | Sparse | None
+
+
+def _range(n: int | tuple[int, int]) -> tuple[int, int]:
+    return (n, n) if isinstance(n, int) else n
+
+
+@frozen(eq=False)
+class OpDef:
+    """What an op means, stated once. Passes and engines ask it, and seldom the op's name."""
+
+    name: str
+    doc: str
+    infer: Callable[["Operation"], Sequence[Type]]
+    """The type rule, and so the verifier. Types that were declared are in `op.results`."""
+    operands: tuple[int, int] = field(default=(1, 1), converter=_range)
+    """How many it takes: a number, or the least and the most."""
+    attributes: Mapping[str, Field] = MappingProxyType({})
+    regions: int = 0
+    flow: RegionFlow | None = None
+    """How values pass through its regions, or through the function that it calls."""
+    dimensions: Callable[["Operation"], Signature] | None = None
+    """How the axes of its operands correspond to those of its results."""
+    family: Family = Family.OTHER
+    effect: Effect = Effect.NONE
+    safe: Callable[["Operation"], bool] = lambda op: False
+    """Whether this op cannot fail, and so may run speculatively."""
+    cheap: bool = False
+    """Whether computing it again costs about as little as loading it, and gives the same bits."""
+    declared: bool = False
+    """Whether the result types are given to the op, not derived from its operands."""
+    foreign: bool = False
+    """Whether it is another system's: any attribute is kept, and its types are only hints."""
+    port: Port | None = None
+    vjp: Callable[..., Sequence[Cotangent]] | None = None
+    """`(op, *cotangents of results) -> cotangents of the leading operands`; None is zero."""
+    linear: bool = False
+    """Whether it is linear in all its float operands together, as every index map is.
+
+    Forward mode applies such an op to the tangents. For any other it transposes `vjp`.
+    """
+    simplify: Callable[..., Value | None] | None = None
+    """`(*operands, **attributes)` -> a simpler value with the very same elements, or None."""
+    expand: Callable[..., Sequence[Value]] | None = None
+    """`(builder, op, *operands)` -> the results, made of other ops. Engines never see this op."""
+    lower_dialect: Callable[[Any], Any] | None = None
+    """For a foreign op: the pass that rewrites a whole program without the ops of its dialect."""
+    sugar: Callable[..., tuple[Sequence[Any], dict[str, Any]]] | None = None
+    """`(builder, operands, attributes)`, as `Builder.op` got them -> operands and attributes."""
 
 
 class Operation:
@@ -133,6 +210,24 @@ class Operation:
         (result,) = self.results
         return result
 
+    @property
+    def is_loop(self) -> bool:
+        flow = self.definition.flow
+        return flow is not None and flow.repeats
+
+    @property
+    def callee(self) -> "Function | None":
+        return self.attributes.get("callee") if self.definition.flow and not self.regions else None
+
+    @property
+    def effects(self) -> Effect:
+        """Its own, with those of the ops in its regions and in the functions that it calls."""
+        effects = self.definition.effect
+        if self.definition.flow is not None:
+            for op in self.walk():
+                effects |= op.callee.effects if op.callee else op.definition.effect
+        return effects
+
     def set_operands(self, operands: Iterable[Value]) -> None:
         """Change the operands, and keep every value's users in step."""
         for value in self.operands:
@@ -152,19 +247,16 @@ class Operation:
         """The values from outside that the regions use."""
         return list({value: None for region in self.regions for value in region.captures()})
 
-    def has_effects(self) -> bool:
-        return any(op.definition.effect is not Effect.NONE for op in self.walk())
-
     def __repr__(self) -> str:
         return f"<{self.name} at {self.location}>"
 
 
 class Block:
-    """A region: arguments, then ops in order. Inside an op, the last one is a `cf.yield`."""
+    """Arguments, then ops in order. A region, and a function's body, end in a `cf.yield`."""
 
     __slots__ = ("arguments", "builder", "ops", "parent")
 
-    def __init__(self, builder: "Builder", types: Iterable[Type] = ()) -> None:
+    def __init__(self, builder: "OpBuilder", types: Iterable[Type] = ()) -> None:
         self.builder = builder
         self.arguments = values_of(types, self)
         self.ops: list[Operation] = []
@@ -191,6 +283,27 @@ class Block:
             for region in op.regions:
                 yield from region.walk()
 
+    def callees(self) -> list["Function"]:
+        return list({op.callee: None for op in self.walk() if op.callee})
+
+    def walk_with_callees(self) -> Iterator[Operation]:
+        """The block's ops, and then those of every function that they call, however indirectly."""
+        callees = []
+        for op in self.walk():
+            yield op
+            if op.definition.flow and op.callee:
+                callees.append(op.callee)
+        for function in with_callees(callees):
+            yield from function.body.walk()
+
+    def enclosing_loops(self) -> Iterator[Operation]:
+        """The loops around this block, innermost first."""
+        op = self.parent
+        while op is not None:
+            if op.is_loop:
+                yield op
+            op = op.block.parent
+
     def captures(self) -> list[Value]:
         """The values from outside that the block uses, in order of first use."""
         inside = {self}
@@ -206,38 +319,147 @@ class Block:
             op.set_operands(())
 
 
-class Program:
-    """A block with named inputs and outputs. Transforms make new programs, and leave it alone."""
+class Function:
+    """What a `cf.call` runs. It is declared before it is defined, so that it can call itself.
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
+    Its body uses no value from outside. Once defined it never changes, so programs share it: the
+    functions of a program are those that its calls reach.
+    """
 
-    def _ports(self, is_input: bool) -> Iterator[tuple[str, Operation]]:
-        for op in self.block.ops:
-            port = op.definition.port
-            if port is not None and port.is_input == is_input:
-                yield op.attributes[port.key], op
-
-    @property
-    def inputs(self) -> dict[str, Value]:
-        return {name: op.result for name, op in self._ports(is_input=True)}
-
-    @property
-    def outputs(self) -> dict[str, Value]:
-        return {name: op.operands[0] for name, op in self._ports(is_input=False)}
+    def __init__(
+        self, name: str, parameters: Iterable[Type], results: Iterable[Type], location: Location
+    ) -> None:
+        self.name, self.location = name, location
+        self.parameters, self.results = tuple(parameters), tuple(results)
+        self.callees: Sequence[Function] = ()
+        """The functions that its body calls directly."""
+        self._body: Block | None = None
+        self._own_effects = ~Effect.NONE  # until there is a body to say otherwise
 
     @property
-    def defaults(self) -> dict[str, Array]:
-        """The values of the inputs that may be left out, such as a saved model's parameters."""
-        found = ((name, op.attributes.get("default")) for name, op in self._ports(is_input=True))
-        return {name: default.array for name, default in found if default is not None}
+    def is_defined(self) -> bool:
+        return self._body is not None
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Run it like a traced function: on arrays, or inside `jit`, `grad` and the like."""
-        return provider("call")(self, args, kwargs)
+    @property
+    def body(self) -> Block:
+        if self._body is None:
+            raise ProgramError(
+                f"the function {self.name!r} is called but never defined", self.location
+            )
+        return self._body
 
-    def __str__(self) -> str:
-        return cast(str, provider("printer")(self))
+    def define(self, body: Block) -> None:
+        self._body, self.callees, self._own_effects = body, body.callees(), Effect.NONE
+        for op in body.walk():
+            self._own_effects |= op.definition.effect
+
+    @property
+    def effects(self) -> Effect:
+        effects = Effect.NONE
+        for own in {function._own_effects for function in with_callees([self])}:
+            effects |= own
+        return effects
+
+    @property
+    def is_recursive(self) -> bool:
+        return self in with_callees(self.callees)
 
     def __repr__(self) -> str:
-        return f"<pir.Program ({', '.join(self.inputs)}) -> ({', '.join(self.outputs)})>"
+        return f"<function {self.name}>"
+
+
+def with_callees(functions: Iterable[Function]) -> list[Function]:
+    """These functions and all that they call, however indirectly, each once."""
+    found = list(dict.fromkeys(functions))
+    seen = set(found)
+    for function in found:  # which grows on the way
+        found += [callee for callee in function.callees if callee not in seen]
+        seen.update(function.callees)
+    return found
+
+
+Body: TypeAlias = Callable[..., Sequence[Any]]
+"""Fills a region: takes its arguments, and returns what it yields."""
+
+
+class OpBuilder(ABC):
+    """A place where ops are added. `Builder` implements it, and documents the methods."""
+
+    def __init__(self) -> None:
+        self.root = self.block = Block(self)
+        self.location: Location | None = None
+        """Where new ops come from; while None, the line of Python that asks for them."""
+        self.records: dict[Operation, Any] = {}
+        """What `Stack.record` has found so far, by the op that made each stack."""
+
+    def output(self, name: str, value: Any) -> None:
+        self.op("builtin.output", value, name=name)
+
+    def clone(self, op: Operation, operands: Sequence[Value]) -> Operation:
+        """Add an op like one that was checked, on operands of the same types. It has no regions."""
+        location = self.location or op.location
+        new = Operation(op.definition, operands, op.attributes, (), self.block, location)
+        return self._place(new, types_of(op.results))
+
+    def _place(self, op: Operation, types: Sequence[Type]) -> Operation:
+        op.results = values_of(types, op)
+        for value in op.operands:
+            value.users[op] = None
+        op.block.ops.insert(len(op.block.ops) - (op.block.terminator is not None), op)
+        return op
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[None]:
+        outer, self.block = self.block, block
+        try:
+            yield
+        finally:
+            self.block = outer
+
+    @contextmanager
+    def splice(self, block: Block, position: int) -> Iterator[None]:
+        """Put the ops that the `with` block adds at a position in `block`, not at its end."""
+        draft = Block(self)
+        with self.inside(draft):
+            yield
+        for op in draft.ops:
+            op.block = block
+        block.ops[position:position] = draft.ops
+
+    @contextmanager
+    def at(self, location: Location) -> Iterator[None]:
+        outer, self.location = self.location, location
+        try:
+            yield
+        finally:
+            self.location = outer
+
+    @abstractmethod
+    def create(
+        self,
+        definition: OpDef,
+        operands: Sequence[Value],
+        attributes: Mapping[str, Any],
+        regions: Sequence[Block] = (),
+        types: Sequence[Type] | None = None,
+    ) -> Operation: ...
+    @abstractmethod
+    def op(self, name: str, /, *operands: Any, **attributes: Any) -> Any: ...
+    @abstractmethod
+    def constant(self, value: Any, dtype: Any = None) -> Value: ...
+    @abstractmethod
+    def value(self, given: Any, like: Value | None = None) -> Value: ...
+    @abstractmethod
+    def placeholder(self, type: Type) -> Value: ...
+    @abstractmethod
+    def fail(self, message: str, types: Sequence[Type], *shown: Any) -> tuple[Value, ...]: ...
+    @abstractmethod
+    def region(self, body: Body, types: Sequence[Type] = ()) -> Block: ...
+    @abstractmethod
+    def branch(self, condition: Any, then: Body, otherwise: Body) -> tuple[Value, ...]: ...
+    @abstractmethod
+    def loop(
+        self, condition: Any, state: Sequence[Any], body: Body, types: Any = None, **attributes: Any
+    ) -> tuple[Value, ...]: ...
+    @abstractmethod
+    def call(self, function: Function, *arguments: Any) -> tuple[Value, ...]: ...

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pir.dialects.builtin import Default
 from pir.errors import ProgramError
-from pir.ir.attributes import Dense, Symbol
+from pir.ir.attributes import Default, Dense, Symbol
 from pir.ir.types import Array
 
 MAX_DIGITS = 400

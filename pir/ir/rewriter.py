@@ -3,29 +3,31 @@
 Types are inferred afresh on the way, so a value may be replaced by one of a narrower type.
 """
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pir.errors import Error, ShapeError
-from pir.ir.core import Block, Operation, Program, Value, types_of
-from pir.ir.definition import Effect
+from pir.errors import Error, ShapeError, verbatim
+from pir.ir.core import Block, Function, OpBuilder, Operation, Value, types_of
+from pir.ir.program import Program
 from pir.ir.stacks import Stack
+from pir.ir.traits import BRANCH, LOOP, Effect
 from pir.ir.types import HandleType, Type
 from pir.scopes import collector_paused
-
-if TYPE_CHECKING:
-    from pir.ir.builder import Builder
 
 
 class Rewriter:
     narrows = False
     """Whether to find a loop's types from its initial state alone, forgetting what they were."""
 
-    def __init__(self, builder: "Builder") -> None:
+    def __init__(self, builder: OpBuilder) -> None:
         self.builder = builder
         self.values: dict[Value, Any] = {}
         """What stands for each old value. One that is not here stands for itself."""
+        self.functions: dict[Function, Function] | None = None
+        """What stands for each old function; None while calls keep the callees that they have."""
+        self._undefined: deque[tuple[Function, Function]] = deque()
 
     def map(self, values: Iterable[Value]) -> list[Any]:
         known = self.values
@@ -33,8 +35,11 @@ class Rewriter:
 
     @collector_paused()
     def run(self, program: Program) -> Program:
+        """Rewrite a whole program, with its functions."""
+        self.functions = {}
         self.block(program.block)
-        return self.builder.finish(check=False)
+        self.define_functions()
+        return Program(self.builder.root)
 
     @collector_paused()
     def inline(self, program: Program, inputs: Sequence[Value]) -> list[Value]:
@@ -64,7 +69,7 @@ class Rewriter:
             if op.regions or op.definition.foreign:
                 raise error.at(op.location, op.name) from None
             # Narrower types showed that the op must fail; but it may never be reached.
-            results = builder.fail(error.message, types_of(op.results))
+            results = builder.fail(verbatim(error.message), types_of(op.results))
         except Error as error:
             raise error.at(op.location, op.name) from None
         finally:
@@ -73,11 +78,14 @@ class Rewriter:
 
     def rewrite(self, op: Operation) -> Sequence[Any]:
         """Build what stands for the op, and return what stands for its results."""
-        if op.name == "cf.while":
+        flow = op.definition.flow
+        if flow is None or op.definition.foreign:
+            return self.copy(op)
+        if flow is LOOP:
             return self.loop(op)
-        if op.name == "cf.if":
+        if flow is BRANCH:
             return self.branch(op)
-        return self.copy(op)
+        return self.call(op, op.callee) if op.callee else self.copy(op)
 
     def loop(self, op: Operation) -> Sequence[Any]:
         condition, *state = self.map(op.operands)
@@ -91,6 +99,31 @@ class Rewriter:
         (condition,) = self.map(op.operands)
         then, otherwise = (partial(self.region, region, ()) for region in op.regions)
         return self.builder.branch(condition, then, otherwise)
+
+    def call(self, op: Operation, callee: Function) -> Sequence[Any]:
+        return self.builder.call(self.function(callee), *self.map(op.operands))
+
+    def function(self, old: Function) -> Function:
+        """What stands for a function. Its body is built later, so calls may nest to any depth."""
+        if self.functions is None:
+            return old
+        if old not in self.functions:
+            self.functions[old] = new = Function(old.name, *self.signature(old), old.location)
+            self._undefined.append((old, new))
+        return self.functions[old]
+
+    def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
+        """The types of the new function's parameters and results."""
+        return old.parameters, old.results
+
+    def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
+        return self.region(old.body, arguments)
+
+    def define_functions(self) -> None:
+        while self._undefined:
+            old, new = self._undefined.popleft()
+            with self.builder.at(old.body.ops[-1].location):
+                new.define(self.builder.region(partial(self.function_body, old), new.parameters))
 
     def copy(self, op: Operation) -> Sequence[Value]:
         operands, definition = self.map(op.operands), op.definition

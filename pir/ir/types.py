@@ -84,6 +84,15 @@ def tensor_type(shape: Any, dtype: Any) -> TensorType:
     return TensorType(sizes, as_dtype(dtype))
 
 
+def as_type(given: Any) -> TensorType:
+    """A tensor's type, which a user may also give as the pair `(shape, dtype)`."""
+    if isinstance(given, TensorType):
+        return given
+    if not isinstance(given, tuple) or len(given) != 2:
+        raise TypeMismatchError(f"expected a type as (shape, dtype), found {given!r}")
+    return tensor_type(*given)
+
+
 @frozen
 class ListType:
     """An immutable sequence of records, each with these fields."""

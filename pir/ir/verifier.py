@@ -5,12 +5,15 @@
    `cf.pop` and `cf.freeze` hold them against every push of their stack.
 3. A region ends in `cf.yield`, which stands nowhere else.
 4. Inputs and outputs stand at the top level, and each has a name of its own.
+5. Each function that is called has a body, which uses no value from outside it and yields the
+   declared results.
 """
 
 from pir.errors import Error, ProgramError, TypeMismatchError, count
-from pir.ir.core import Block, Operation, Program, Value, types_of
-from pir.ir.definition import MANY
-from pir.ir.types import spell
+from pir.ir.core import Block, Function, Operation, Value, types_of, with_callees
+from pir.ir.program import Program
+from pir.ir.traits import MANY
+from pir.ir.types import fits, spell
 
 
 def verify(program: Program) -> None:
@@ -18,6 +21,9 @@ def verify(program: Program) -> None:
     if not isinstance(program, Program):
         raise TypeMismatchError(f"expected a pir.Program, found {type(program).__name__}")
     _verify_block(program.block, set(), is_top=True)
+    for function in with_callees(program.block.callees()):
+        check_function(function, function.body)
+        _verify_block(function.body, set())
     seen: dict[tuple[bool, str], Operation] = {}
     for op in program.block.ops:
         if port := op.definition.port:
@@ -27,6 +33,24 @@ def verify(program: Program) -> None:
                 raise ProgramError(
                     f"there is already an {kind} named {name!r}, at {first.location}", op.location
                 )
+
+
+def check_function(function: Function, body: Block) -> None:
+    subject = f"function {function.name!r}"
+    if body.terminator is None:
+        raise ProgramError(f"{subject}: expected its body to end in cf.yield", function.location)
+    found = types_of(body.yielded)
+    if len(found) != len(function.results) or not all(map(fits, found, function.results)):
+        raise TypeMismatchError(
+            f"{subject}: expected it to yield {spell(function.results)}, found {spell(found)}",
+            body.terminator.location,
+        )
+    if outside := set(body.captures()):
+        user = next(op for op in body.walk() if not outside.isdisjoint(op.operands))
+        raise ProgramError(
+            f"{subject}: {user.name} uses a value from outside it; pass that as an argument",
+            user.location,
+        )
 
 
 def check_arity(op: Operation) -> None:

@@ -6,7 +6,8 @@ An int is an int64, and raises where Python's would grow. Most cannot, which the
 import math
 from typing import Any
 
-from pir.dialects.tensor.debug import name_error
+from pir.dialects.cf.assertions import check
+from pir.dialects.tensor.shapes import reshape
 from pir.ir.types import FLOAT64, INT64
 from pir.numpy._creation import astype
 from pir.tracing.tracer import COUNT, Listed, Tracer, active_trace, apply, lift, value_of, wrap
@@ -18,13 +19,7 @@ _LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"}
 
 
 def raise_if(condition: Any, error: type[Exception], message: str) -> None:
-    builder = active_trace().builder
-
-    def fail() -> list[Any]:
-        builder.op("tensor.check", False, message=message, error=name_error(error))
-        return []
-
-    builder.branch(value_of(condition), fail, list)
+    check(~reshape(value_of(condition), []), error, message)
 
 
 def is_number(x: Any) -> bool:

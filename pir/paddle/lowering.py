@@ -19,12 +19,12 @@ from pir.dialects.tensor.layout import expand_dims, squeeze
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import reshape
 from pir.errors import ProgramError, UnsupportedError, count
-from pir.ir import Block, Builder, Operation, Program, Value, types_of
+from pir.ir import Block, Builder, Operation, Program, Value, types_of, verify
 from pir.ir.stacks import Stack
 from pir.ir.types import TensorType, Type, join
 from pir.paddle.ops import control
 from pir.paddle.ops.arrays import UNWRITTEN, blank
-from pir.paddle.ops.operands import Form, Lowered, known
+from pir.paddle.ops.operands import Form, Lowered, known, poison
 from pir.paddle.ops.table import RULES, Site, leaves, map_leaves
 from pir.paddle.ops.variables import Aliases, is_placeholder
 from pir.passes.dead_code import remove_dead_code
@@ -35,9 +35,9 @@ from pir.scopes import collector_paused
 @collector_paused()
 def lower_paddle(program: Program) -> Program:
     """The same program without any of Paddle's ops."""
-    lowering = _Lowering(Aliases(program.block))
-    lowering.block(program.block)
-    return remove_dead_code(lowering.builder.finish())
+    lowered = _Lowering(Aliases(program.block)).run(program)
+    verify(lowered)
+    return remove_dead_code(lowered)
 
 
 _MOST_PEELED = 4
@@ -239,7 +239,7 @@ def _coerce(x: Value, type: Type) -> Value:
     if extra >= 0 or x.shape[:-extra] == (1,) * -extra:
         return squeeze(x, *range(-extra))
     message = f"the loop took no trip, and so left a {x.type} where a trip leaves a {type}"
-    return x.builder.fail(message, [type])[0]
+    return poison(x, message, type)
 
 
 def _constant(x: Value) -> Any:

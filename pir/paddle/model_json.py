@@ -10,10 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 from lark import Token
 
-from pir.dialects.builtin import Default
 from pir.errors import Error, ProgramError, UnsupportedError
 from pir.ir import Program
-from pir.ir.attributes import Symbol
+from pir.ir.attributes import Default, Symbol
 from pir.ir.types import OpaqueType, Type
 from pir.location import Location
 from pir.paddle.parameters import attach_parameters

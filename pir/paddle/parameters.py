@@ -11,8 +11,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pir.dialects.builtin import Default, read_elements
+from pir.dialects.builtin import read_elements
 from pir.errors import Error, InputError, ProgramError, count
+from pir.ir.attributes import Default
 from pir.ir.types import Array, TensorType
 from pir.location import Location
 from pir.text.syntax import OpSyntax

@@ -15,8 +15,8 @@ from typing import Any, TypeAlias
 from pir.dialects.cf.control import IF, WHILE
 from pir.dialects.cf.stacks import FREEZE, OPEN, POP, PUSH
 from pir.ir import Block, Builder, Operation, Program, Rewriter, Value
-from pir.ir.definition import Effect
 from pir.ir.stacks import Stack
+from pir.ir.traits import Effect
 from pir.scopes import collector_paused
 
 _Fact: TypeAlias = Value | Operation | Stack | tuple[Stack, int]
@@ -28,7 +28,7 @@ def remove_dead_code(program: Program) -> Program:
     """Drop every op, loop state and record field that no output or effect depends on."""
     live: set[_Fact] = set()
     pending: list[_Fact] = [
-        op for op in program.block.walk() if op.definition.effect is Effect.OBSERVABLE
+        op for op in program.block.walk() if op.definition.effect & Effect.REQUIRED
     ]
     while pending:
         fact = pending.pop()

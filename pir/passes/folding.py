@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pir.dialects.tensor.constants import constant_of
 from pir.errors import Error
 from pir.ir import Builder, Operation, Program, Rewriter, Value
-from pir.ir.definition import Effect
+from pir.ir.traits import Effect
 from pir.ir.types import TensorType
 from pir.providers import provider
 
@@ -69,7 +69,13 @@ class Folder(Rewriter):
         return results if simpler is None else [simpler]
 
     def _evaluate(self, op: Operation | None) -> Value | None:
-        if op is None or not op.operands or len(op.results) != 1 or op.has_effects() or op.regions:
+        if (
+            op is None
+            or not op.operands
+            or len(op.results) != 1
+            or op.effects
+            or op.definition.flow
+        ):
             return None
         type = op.result.type
         if not isinstance(type, TensorType) or type.size > _LARGEST:

@@ -13,8 +13,8 @@ from pir.dialects.cf.lists import LIST
 from pir.dialects.tensor.layout import PERMUTE_DIMS
 from pir.dialects.tensor.products import MATMUL
 from pir.dialects.tensor.shapes import BROADCAST_TO
-from pir.ir import Block, Builder, Operation, Program, Rewriter, Value
-from pir.ir.definition import Effect
+from pir.ir import Block, Builder, OpBuilder, Operation, Program, Rewriter, Value
+from pir.ir.traits import Effect
 
 
 def hoist_invariants(program: Program) -> Program:
@@ -34,7 +34,7 @@ def _is_free_transpose(op: Operation) -> bool:
 
 
 class _Hoister(Rewriter):
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: OpBuilder) -> None:
         super().__init__(builder)
         self.open: list[tuple[Block, bool]] = []
         """The new blocks around the builder, outermost first, and whether each is a loop's."""

@@ -12,12 +12,12 @@ from functools import reduce
 
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Builder, Operation, Program, Rewriter, Value
-from pir.ir.definition import Family
+from pir.ir.traits import Family
 from pir.ir.types import TensorType
 
 
 def check_nans(program: Program) -> Program:
-    """Run this after the passes: an op with a check is never dropped."""
+    """Assert that no op makes a NaN. This keeps every op alive, so it runs late."""
     return _Checker(Builder()).run(program)
 
 
@@ -41,7 +41,5 @@ class _Checker(Rewriter):
         if made and not _only_moves_elements(op):
             way = "back" if op.location.is_backward else "forward"
             is_fine = ~_holds_nan(made) | (_holds_nan(given) if given else False)
-            self.builder.op(
-                "tensor.check", is_fine, message=f"{op.name} made a NaN on the way {way}"
-            )
+            self.builder.op("cf.assert", is_fine, message=f"{op.name} made a NaN on the way {way}")
         return results

@@ -17,7 +17,7 @@ from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import matrix_transpose, squeeze
 from pir.dialects.tensor.products import scaling_product
 from pir.dialects.tensor.shapes import apply, arange, broadcast_to
-from pir.ir import Builder, Operation, Program, Rewriter, Value, types_of
+from pir.ir import Builder, OpBuilder, Operation, Program, Rewriter, Value, types_of
 from pir.ir.types import TensorType
 from pir.passes.dead_code import remove_dead_code
 from pir.passes.folding import fold
@@ -36,7 +36,10 @@ class _Term(NamedTuple):
 
 
 def batch_outer_products(program: Program) -> Program:
-    """Only in outermost loops: an inner one may take too few trips for it to pay."""
+    """Gather a gradient's outer products over the trips into matrix products.
+
+    Only outermost loops are rewritten: an inner one may take too few trips for it to pay.
+    """
     loops = {op: _accumulators(op) for op in program.block.ops if op.definition is WHILE}
     if not any(loops.values()):
         return program
@@ -84,7 +87,7 @@ class _Batch(NamedTuple):
     filled: Value
 
     @staticmethod
-    def empty(builder: Builder, terms: Sequence[_Term]) -> "_Batch":
+    def empty(builder: OpBuilder, terms: Sequence[_Term]) -> "_Batch":
         total = terms[0].add.result
         height, zero = _BATCH + -_BATCH % len(terms), builder.constant(0, total.dtype)
         left, right = (broadcast_to(zero, [height, side]) for side in total.shape)

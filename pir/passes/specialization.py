@@ -9,12 +9,12 @@ from pir.ir.types import Type
 from pir.passes.folding import Folder
 
 
-def specialize(program: Program, inputs: Mapping[str, Type]) -> Program:
-    """Narrow the types of these inputs, and of all that follows from them.
+def specialize(program: Program, inputs: Mapping[str, Type] | None = None) -> Program:
+    """Narrow each type as far as the types of the inputs allow, and fold.
 
     The result is for running only: it has lost its `stop_gradient`s.
     """
-    return _Specializer(inputs).run(program)
+    return _Specializer(inputs or {}).run(program)
 
 
 class _Specializer(Folder):

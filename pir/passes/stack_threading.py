@@ -14,14 +14,15 @@ from typing import Any
 from pir.dialects.cf import lists
 from pir.dialects.cf.stacks import CREATE_STACK, FREEZE, HAS_ELEMENTS, OPEN, POP, PUSH
 from pir.ir import Builder, Operation, Program, Value, types_of
-from pir.ir.definition import Effect
 from pir.ir.stacks import Stack
+from pir.ir.traits import Effect
 from pir.ir.types import Type
 from pir.passes.rebinding import Rebinder
 
 
 def thread_stacks(program: Program) -> Program:
-    if any(op.definition.effect is Effect.STACK for op in program.block.walk()):
+    """Replace each stack with a list that loops, branches and calls hand on."""
+    if any(op.definition.effect is Effect.STACK for op in program.walk()):
         return _Threader(Builder()).run(program)
     return program
 

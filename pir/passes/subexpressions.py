@@ -7,9 +7,9 @@ c = a + b        becomes        a = sin(x); c = a + a
 
 from collections.abc import Hashable, Sequence
 
-from pir.ir import Block, Builder, Operation, Program, Rewriter, Value, types_of
+from pir.ir import Block, Builder, OpBuilder, Operation, Program, Rewriter, Value, types_of
 from pir.ir.attributes import identity
-from pir.ir.definition import Effect
+from pir.ir.traits import Effect
 
 
 def merge_subexpressions(program: Program) -> Program:
@@ -18,7 +18,7 @@ def merge_subexpressions(program: Program) -> Program:
 
 
 class _Merger(Rewriter):
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: OpBuilder) -> None:
         super().__init__(builder)
         self.visible: dict[Hashable, Sequence[Value]] = {}
 

@@ -23,7 +23,7 @@ class _Limiter(Rewriter):
         builder, message = self.builder, f"the loop has reached the limit of {self.limit} trips"
 
         def trip(*state: Value) -> Sequence[Value]:
-            builder.op("tensor.check", state[-1] < self.limit, message=message)
+            builder.op("cf.assert", state[-1] < self.limit, message=message)
             return [*self.region(op.regions[0], state[:-1]), state[-1] + 1]
 
         condition, *state = self.map(op.operands)

@@ -8,15 +8,14 @@ a cell can be resharded on the way, so it is only linked to it. A list cannot be
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from pir.dialects.builtin import FAIL
 from pir.dialects.cf import lists, stacks
 from pir.dialects.cf.control import IF, WHILE, YIELD
 from pir.dialects.dist.layouts import WHOLE, Dims
 from pir.dialects.dist.ops import PIN
 from pir.dialects.tensor.shapes import DIM, SIZE
 from pir.ir import Operation, Program, Value
-from pir.ir.definition import Effect
 from pir.ir.stacks import Stack
+from pir.ir.traits import Effect
 from pir.ir.types import DYNAMIC, ListType, Shape, TensorType, Type
 from pir.sharding.rules import signature_of
 from pir.sharding.signatures import Signature
@@ -134,7 +133,7 @@ class Flow:
             return *map(_everywhere, conditions), *self._of(op.block.parent.results)
         if definition is PIN:
             return results
-        if definition.port or definition in (lists.LIST, FAIL):
+        if definition.port or definition is lists.LIST:
             return [_fresh(x.type) for x in op.operands]
         if definition.effect is Effect.STACK:
             return self._of_stack(op)

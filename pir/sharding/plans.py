@@ -14,10 +14,8 @@ from pir.errors import InputError, count
 from pir.ir import Operation, Program, Value
 from pir.ir.types import DYNAMIC, Array, Type
 from pir.location import Location
-from pir.passes import lower, optimize
 from pir.passes.dead_code import remove_dead_code
-from pir.passes.inlining import inline_rules
-from pir.passes.specialization import specialize
+from pir.passes.pipeline import Options, prepare_for_engine
 from pir.sharding import halos, routes
 from pir.sharding.partitioning import Partitioner
 from pir.sharding.propagation import Layouts, Propagation
@@ -77,8 +75,8 @@ class Plan:
 
     def __init__(self, program: Program, inputs: Mapping[str, Sharding]) -> None:
         self.mesh = _only_mesh(program, inputs)
-        types = {name: given.type for name, given in inputs.items()}
-        self._whole = whole = optimize(specialize(inline_rules(lower(program)), types))
+        types = tuple((name, given.type) for name, given in inputs.items())
+        self._whole = whole = prepare_for_engine(program, None, Options(input_types=types))
         fixed = {name: x.layouts for name, x in inputs.items() if x.layouts is not None}
         self._layouts = layouts = Propagation(whole, self.mesh, fixed)
         flow, partitioner = layouts.flow, Partitioner(layouts, None)

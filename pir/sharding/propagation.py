@@ -21,7 +21,7 @@ from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.indexing import INDEX_ADD
 from pir.errors import Error, UnsupportedError
 from pir.ir import Operation, Program, Value
-from pir.ir.definition import Family
+from pir.ir.traits import Family
 from pir.ir.types import DYNAMIC, TensorType
 from pir.sharding.flow import Cell, Flow, Link, Tree
 from pir.sharding.rules import summands

@@ -10,7 +10,7 @@ from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.indexing import key
 from pir.dialects.tensor.subscripts import select
 from pir.ir import Operation, Value
-from pir.ir.definition import Family
+from pir.ir.traits import Family
 from pir.ir.types import DYNAMIC, Shape
 from pir.sharding import transforms
 from pir.sharding.signatures import (
@@ -107,7 +107,7 @@ _BY_NAME: dict[str, _Rule] = {
     "pixel_shuffle": lambda op: _batched(op, 3),
     "windows": lambda op: _batched(op, len(op.attributes["window"])),
     "overlap_add": lambda op: _batched(op, 2 * len(op.attributes["window"])),
-    **dict.fromkeys(["broadcast_to", "arange", "eye", "stop_gradient", "cf.give_up"], _elementwise),
+    **dict.fromkeys(["broadcast_to", "arange", "eye", "stop_gradient"], _elementwise),
     **dict.fromkeys(["roll", "concat"], _shifting),
     **dict.fromkeys(["index", "index_set", "index_add"], _subscripted),
     **dict.fromkeys(["cumulative_sum", "cumulative_prod", "argsort"], _along_axis),

@@ -17,7 +17,7 @@ from pir.dialects.tensor.shapes import (
     merge_sizes,
     reshape,
 )
-from pir.ir import Builder, Operation, Value
+from pir.ir import OpBuilder, Operation, Value
 from pir.ir.types import DYNAMIC, INT64, DType, Shape, TensorType
 
 
@@ -34,7 +34,7 @@ def identity(reduction: str, dtype: DType) -> Any:
 class Place:
     """The rank that a local program is for. For no rank in particular, uneven sizes are values."""
 
-    def __init__(self, builder: Builder, mesh: Mesh, rank: int | None) -> None:
+    def __init__(self, builder: OpBuilder, mesh: Mesh, rank: int | None) -> None:
         self.builder, self.mesh = builder, mesh
         self.uneven: set[tuple[int, int]] = set()
         """The sizes, with their mesh dims, that make one rank's program differ from another's."""

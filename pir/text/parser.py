@@ -9,8 +9,10 @@ from lark import Token
 from pir.dialects.cf.control import WHILE
 from pir.errors import Error, ProgramError, TypeMismatchError, count, listing, suggestion
 from pir.ir import Block, Builder, Program, Value, types_of
-from pir.ir.definition import DEFINITIONS, OpDef
-from pir.ir.printer import LOOPS, VERSION
+from pir.ir.core import OpDef
+from pir.ir.definition import DEFINITIONS
+from pir.ir.printer import VERSION
+from pir.ir.traits import LOOP
 from pir.ir.types import Type, fits, spell
 from pir.location import Location
 from pir.paddle.ops.control import FLAG, HAS_ELEMENTS_FLAG
@@ -27,9 +29,10 @@ def parse(text: str, file: str = "<text>") -> Program:
     if not isinstance(text, str):
         raise TypeMismatchError(f"expected a program's text, found {type(text).__name__}")
     version, ops = read_syntax(_without_log(text.removeprefix("\ufeff")), file)
-    if version is not None and version.value != str(VERSION):
+    if version is not None and version.value not in map(str, range(1, VERSION + 1)):
         raise ProgramError(
-            f"expected format version {VERSION}, found {version.value}; a newer pir may read it",
+            f"expected format version 1 to {VERSION}, found {version.value}; "
+            "a newer pir may read it",
             position(version, file),
         )
     return read_program(ops, file)
@@ -133,7 +136,7 @@ class _Reader:
                 f"{op.name}: expected the signature to give the operands' types, {spell(actual)}, "
                 f"found {spell(given)}"
             )
-        is_loop = op.name in LOOPS and bool(operands) and len(op.regions) == 1
+        is_loop = definition.flow is LOOP and bool(operands) and len(op.regions) == 1
         state = self.state_types(op, op.regions[0], operands[1:]) if is_loop else None
         if is_loop and definition is WHILE and _leaves_types_open(op):
             if unknown := op.attributes.keys() - WHILE.attributes.keys():

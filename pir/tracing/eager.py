@@ -7,11 +7,11 @@ from typing import Any, ParamSpec
 import numpy as np
 from attrs import field, frozen
 
-from pir.dialects.cf.control import WHILE
 from pir.dialects.tensor.constants import as_array
 from pir.errors import located
 from pir.ir import Program
 from pir.ir.types import TensorType
+from pir.passes.pipeline import Options
 from pir.providers import provider
 from pir.tracing.staging import inline, stage
 from pir.tracing.tracer import Tracer, current_trace, value_of, wrap
@@ -51,24 +51,28 @@ class Text:
 
     @staticmethod
     def of(program: Program) -> "Text":
-        origins = tuple((op.definition, op.location) for op in program.block.walk())
+        origins = tuple((op.definition, op.location) for op in program.walk())
         return Text(program, (str(program), origins))
 
 
 @lru_cache(maxsize=128)
 def compiled(text: Text, engine: str, device: Any, check_nans: bool = False) -> Any:
     """For a program that may well be traced again, and come out the same."""
-    return provider("engines").compile_program(text.program, engine, device, check_nans=check_nans)
+    return provider("engines").compile_program(
+        text.program, engine, device, Options(check_nans=check_nans)
+    )
 
 
 def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
     """Run a program once. Only one with a loop is worth compiling."""
-    has_loop = any(op.definition is WHILE for op in program.block.walk())
+    has_loop = any(op.is_loop or op.callee for op in program.walk())
     device = provider("devices").foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
     if has_loop or device:
         run = compiled(Text.of(program), "native" if has_loop else "interpreter", device)
     else:
-        run = provider("engines").compile_program(program, "interpreter", optimized=False)
+        run = provider("engines").compile_program(
+            program, "interpreter", None, Options(optimize=False)
+        )
     return [x.view(Array) if isinstance(x, np.ndarray) else x for x in run(exact(inputs))]
 
 

@@ -14,10 +14,11 @@ import numpy as np
 from pir.dialects.builtin import INPUT
 from pir.dialects.tensor.constants import as_array, constant_of
 from pir.errors import DomainError, IndexingError, TypeMismatchError
-from pir.ir import Builder, Operation, Rewriter, Value
-from pir.ir.definition import Effect
+from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir.traits import Effect
 from pir.location import caller
 from pir.passes.dead_code import remove_dead_code
+from pir.passes.pipeline import Options
 from pir.providers import provider
 from pir.tracing.tracer import Trace, Tracer, active_trace, value_of
 
@@ -81,7 +82,7 @@ def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) 
     for op in ops:
         rewriter.visit(op)
     rewriter.builder.output("value", rewriter.values[value])
-    program = remove_dead_code(rewriter.builder.finish(check=False))
+    program = remove_dead_code(Program(rewriter.builder.root))
     originals = {op.attributes["name"]: op.result for op in ops if op.definition is INPUT}
     inputs = []
     for name, declared in program.inputs.items():
@@ -91,5 +92,5 @@ def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) 
             return None
         else:
             inputs.append(given)
-    run = provider("engines").compile_program(program, "interpreter", optimized=False)
+    run = provider("engines").compile_program(program, "interpreter", None, Options(optimize=False))
     return run(inputs)[0]

@@ -5,10 +5,9 @@ from html import escape
 from itertools import islice
 from typing import Any
 
-from pir.dialects.builtin import Default
 from pir.dialects.cf.stacks import POP, PUSH
 from pir.ir import Operation, Program, Value
-from pir.ir.attributes import Dense
+from pir.ir.attributes import Default, Dense
 from pir.ir.literals import spell_attribute, spell_key
 from pir.ir.printer import value_names
 from pir.ir.stacks import Stack
@@ -27,7 +26,7 @@ def _attribute(value: Any) -> str:
 
 class Listing:
     def __init__(self, program: Program, notes: Mapping[Any, str]) -> None:
-        self.names = value_names(program)
+        self.names = value_names(program.block)
         self.notes = notes
         self.numbers = {op: i for i, op in enumerate(program.block.walk())}
         self.lines: dict[Location, int] = {}

@@ -219,7 +219,7 @@ def test_rule_that_writes_at_an_array_of_indices_serves_forward_mode(engine):
 @both_kinds
 @pytest.mark.parametrize("mode", MODES)
 def test_rule_that_is_plainly_linear_is_not_checked_as_it_runs(exp, mode):
-    assert "tensor.check" not in str(pir.trace(mode(exp), 1.0))
+    assert "cf.assert" not in str(pir.trace(mode(exp), 1.0))
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ import pytest
 import pir
 import pir.numpy as xp
 from executor.native.program import write_program
-from pir.passes import optimize
-from pir.passes.inlining import inline_rules
+from pir.passes.pipeline import Options, prepare_for_engine
 
 
 @pytest.fixture(params=["1", "3"])
@@ -18,7 +17,7 @@ def threads(request, monkeypatch):
 
 
 def uses_threads(function, *args):
-    program = optimize(inline_rules(pir.trace(function, *args)))
+    program = prepare_for_engine(pir.trace(function, *args), "native", Options())
     return write_program(program).uses_threads
 
 

@@ -7,4 +7,4 @@ def test_the_page_is_not_stale():
 
 
 def test_only_printing_and_giving_up_return_to_python():
-    assert op_reference.calls_python() == {"tensor.print", "cf.give_up"}
+    assert op_reference.calls_python() == {"tensor.print"}

@@ -8,7 +8,7 @@ import pytest
 import pir
 import pir.numpy as xp
 from executor import Executor
-from pir.passes import PASSES, optimize
+from pir.passes.pipeline import PASSES, optimize
 
 
 def names(ops):

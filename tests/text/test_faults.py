@@ -45,7 +45,7 @@ FAULTS = [
     ("(%b) =", "(%b, %c) =", "8:3", "expected 1 result, found 2 names"),
     ("^%a", "^%a, %c", "6:1", "expected 1 block argument"),
     ("(%go) =", "(%go) ≈", "5:7", "expected '=', found '≈'"),
-    ("{\n(%x)", "version 2 {\n(%x)", "1:9", "a newer pir may read it"),
+    ("{\n(%x)", "version 3 {\n(%x)", "1:9", "a newer pir may read it"),
 ]
 
 

@@ -3,7 +3,7 @@ import pytest
 
 import pir
 from executor import Executor
-from pir.dialects.builtin import Default
+from pir.ir.attributes import Default
 from pir.ir.types import TensorType
 
 PAYLOAD_NAN = np.array(0xFFF8_0000_0000_0123, np.uint64).view(np.float64)

@@ -13,7 +13,7 @@ from executor.native.ops.reductions import REDUCERS
 from pir.dialects.tensor.layout import EXPAND_DIMS, SQUEEZE
 from pir.dialects.tensor.shapes import DIM
 from pir.ir import Operation, Value
-from pir.ir.definition import Effect, Family
+from pir.ir.traits import Family
 
 _MOST_WAITING = 96
 _DEEPEST = 32
@@ -142,7 +142,7 @@ class _Scheduler:
         return [user for user in x.users if user not in self.done]
 
     def _run(self, op: Operation) -> None:
-        if op.regions or op.definition.effect is not Effect.NONE:
+        if op.definition.flow or op.effects:
             self.flush()
         fusible = set(FORMS[op.name].fuses(op) if op.name in FORMS else ())
         if op.definition.family is Family.UPDATE:

@@ -13,7 +13,7 @@ from pir.dialects.tensor.layout import EXPAND_DIMS, ROLL, SQUEEZE
 from pir.dialects.tensor.shapes import BROADCAST_TO
 from pir.dialects.tensor.subscripts import select
 from pir.ir import Operation, Value
-from pir.ir.definition import Family
+from pir.ir.traits import Family
 
 _MOST_COPIES = 200
 """How many ops' worth of code unrolling may write."""

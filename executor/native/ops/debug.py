@@ -7,7 +7,7 @@ from executor.native.values.tensors import Tensor
 from pir.ir import Operation
 
 
-@form("tensor.check")
+@form("cf.assert")
 def _check(op: Operation, holds: Tensor, *shown: Tensor) -> list[Tensor]:
     with when(rarely(~holds.item)):
         call_kernel(op, [holds, *shown])

@@ -21,10 +21,9 @@ from executor.native.values.tensors import (
     is_small,
     stored,
 )
-from pir.dialects.tensor.debug import verbatim
 from pir.dialects.tensor.shapes import merge_sizes
 from pir.errors import ShapeError
-from pir.ir import Operation, types_of
+from pir.ir import Operation
 
 
 @form("tensor.constant")
@@ -40,14 +39,6 @@ def _constant(op: Operation) -> Held:
     module().objects.append(array)
     shape, data = [constant(n) for n in type.shape], constant(array.ctypes.data, POINTER)
     return Buffer(type.dtype, shape, data, heap.CONTEXT).shared()
-
-
-@form("builtin.fail")
-def _fail(op: Operation, *sizes: Tensor) -> list[Held]:
-    message = "{}".join(map(verbatim, op.attributes["message"].split("{}", len(sizes))))
-    require(NO, ShapeError, message, *(size.item for size in sizes))
-    types = types_of(op.results)
-    return from_parts([constant(0, *kind) for type in types for kind in kinds(type)], types)
 
 
 @form("tensor.stop_gradient")

@@ -47,7 +47,7 @@ def small_size(program: Program) -> int:
         sizes = (x.type.size for x in op.operands if isinstance(x.type, TensorType))
         return sum(size for size in sizes if _SMALL_IF_CROWDED < size <= SMALL)
 
-    return _SMALL_IF_CROWDED if any(held(op) > _CROWD for op in program.block.walk()) else SMALL
+    return _SMALL_IF_CROWDED if any(held(op) > _CROWD for op in program.walk()) else SMALL
 
 
 class Tensor(ABC):

@@ -1,5 +1,8 @@
-"""The `cf` dialect: loops, branches, stacks, lists, and functions with rules of their own."""
+"""The `cf` dialect: loops, branches, calls, assertions, stacks, lists, and derivative rules.
 
-from pir.dialects.cf import control, lists, rules, stacks
+Read `control.py` first, and then `stacks.py`.
+"""
 
-__all__ = ["control", "lists", "rules", "stacks"]
+from pir.dialects.cf import assertions, calls, control, lists, rules, stacks
+
+__all__ = ["assertions", "calls", "control", "lists", "rules", "stacks"]

@@ -6,9 +6,10 @@ from typing import Any
 from pir.dialects.builtin import check_data
 from pir.dialects.tensor.shapes import Size
 from pir.errors import ProgramError, TypeMismatchError, count
-from pir.ir import Block, Builder, Operation, Value, attributes, types_of
-from pir.ir.attributes import OPTIONAL, Field
-from pir.ir.definition import MANY, define
+from pir.ir import Block, OpBuilder, Operation, Value, attributes, types_of
+from pir.ir.core import OPTIONAL, Field
+from pir.ir.definition import define
+from pir.ir.traits import BRANCH, LOOP, MANY
 from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType, Type, fits, join_each, spell
 from pir.location import Location
 
@@ -61,7 +62,11 @@ def _budget(given: Any, op: Operation) -> int:
 
 
 @define(
-    "cf.while", operands=(1, MANY), attributes={"checkpoints": Field(_budget, OPTIONAL)}, regions=1
+    "cf.while",
+    operands=(1, MANY),
+    attributes={"checkpoints": Field(_budget, OPTIONAL)},
+    regions=1,
+    flow=LOOP,
 )
 def WHILE(op: Operation) -> Sequence[Type]:
     """Takes a condition and a state. While it holds, the body yields the next of each.
@@ -75,7 +80,7 @@ def WHILE(op: Operation) -> Sequence[Type]:
     return types
 
 
-@define("cf.if", regions=2)
+@define("cf.if", regions=2, flow=BRANCH)
 def IF(op: Operation) -> Sequence[Type]:
     """Runs the first region if the condition holds, else the second, and gives what it yields."""
     check_condition(op.operands[0])
@@ -100,7 +105,7 @@ def YIELD(op: Operation) -> Sequence[Type]:
 
 
 def repeat(
-    builder: Builder, trips: Size, state: Sequence[Value], body: Callable[..., Sequence[Value]]
+    builder: OpBuilder, trips: Size, state: Sequence[Value], body: Callable[..., Sequence[Value]]
 ) -> Sequence[Value]:
     """`for i in range(trips): state = body(i, *state)`."""
 

@@ -5,15 +5,18 @@ The cotangent of a list is a list of the same length, with only the fields that 
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 from pir.dialects.builtin import check_data
+from pir.dialects.cf.assertions import check
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, full_like, narrow
-from pir.errors import ProgramError, TypeMismatchError
-from pir.ir import Builder, Operation, Value, types_of
-from pir.ir.definition import MANY, Cotangent, Family, Sparse, always, define
+from pir.errors import ProgramError, ShapeError, TypeMismatchError
+from pir.ir import OpBuilder, Operation, Value, types_of
+from pir.ir.core import Cotangent, Sparse
+from pir.ir.definition import always, define
+from pir.ir.traits import MANY, Family
 from pir.ir.types import DYNAMIC, INDEX, ListType, TensorType, Type, fits, join_each, spell
 
 
@@ -51,7 +54,7 @@ def LIST(op: Operation) -> Sequence[Type]:
     return [op.result.type]
 
 
-def empty_list(builder: Builder, fields: Sequence[Type]) -> Value:
+def empty_list(builder: OpBuilder, fields: Sequence[Type]) -> Value:
     return builder.create(LIST, [], {}, types=[ListType(tuple(fields))]).result
 
 
@@ -152,8 +155,8 @@ def split_last(records: Value) -> tuple[Value, ...]:
     return _call("split_last", records)
 
 
-def _to_tensor(records: Value) -> Value:
-    builder, n = records.builder, length(records)
+def _to_tensor(builder: OpBuilder, op: Operation, records: Value) -> Sequence[Value]:
+    n = length(records)
     (row,) = fields_of(records)
     assert isinstance(row, TensorType)
     sizes: Sequence[Any] = row.shape
@@ -165,7 +168,7 @@ def _to_tensor(records: Value) -> Value:
     def fill(i: Value, rows: Value) -> Sequence[Value]:
         return [apply("index_set", rows, _like_the_first(get(records, i)[0], sizes), key=i)]
 
-    return repeat(builder, n, [blank], fill)[0]
+    return repeat(builder, n, [blank], fill)
 
 
 def _like_the_first(row: Value, sizes: Sequence[Size]) -> Value:
@@ -177,8 +180,8 @@ def _like_the_first(row: Value, sizes: Sequence[Size]) -> Value:
         "the results of a loop's trips, or of vmap's lanes, must have one shape to be stacked; "
         f"found {shape} and then {shape}"
     )
-    fail = partial(builder.fail, message, [row.type], *sizes, *found)
-    return builder.branch(is_alike, lambda: [row], fail)[0]
+    check(is_alike, ShapeError, message, *map(builder.value, [*sizes, *found]))
+    return row
 
 
 @define("cf.to_tensor", expand=_to_tensor)
@@ -194,7 +197,7 @@ def to_tensor(records: Value) -> Value:
     return _call("to_tensor", records)[0]
 
 
-def collector(builder: Builder, row: TensorType, rows: Size | None) -> Value:
+def collector(builder: OpBuilder, row: TensorType, rows: Size | None) -> Value:
     """Where a loop puts one row a trip: a tensor if its shape is known, and else a list."""
     if rows is None or not row.is_static:
         return empty_list(builder, [row])
@@ -239,18 +242,10 @@ def zeros_like(x: Value) -> Value:
 
     def record(i: Value) -> Sequence[Value]:
         if _is_static(fields):  # then only the length of `x` is needed
-            return [placeholder(x.builder, type) for type in fields]
+            return [x.builder.placeholder(type) for type in fields]
         return [zeros_like(field) for field in get(x, i) if has_cotangent(field.type)]
 
     return tabulate(x, cotangent_type(x.type), record)
-
-
-def placeholder(builder: Builder, type: Type) -> Value:
-    """Some value of a type: zeros, with a size of 0 for each -1, or an empty list."""
-    if isinstance(type, ListType):
-        return empty_list(builder, type.fields)
-    assert isinstance(type, TensorType)
-    return broadcast_to(builder.constant(0, type.dtype), [max(n, 0) for n in type.shape])
 
 
 def add(a: Value, b: Value) -> Value:

@@ -10,11 +10,13 @@ from pir.dialects.builtin import check_data
 from pir.dialects.cf.lists import has_cotangent
 from pir.errors import TypeMismatchError
 from pir.ir import Block, Operation, Value, attributes, types_of
-from pir.ir.attributes import Field
-from pir.ir.definition import MANY, define
+from pir.ir.core import Field
+from pir.ir.definition import define
+from pir.ir.traits import MANY, RegionFlow
 from pir.ir.types import Type, join_each, spell
 
 _NAME = {"name": Field(attributes.string, "a function")}
+_OPAQUE = RegionFlow(is_opaque=True)
 
 
 def floats(values: Sequence[Value]) -> list[Value]:
@@ -46,7 +48,7 @@ def _results(function: Block, rule: Block) -> Sequence[Type]:
     return join_each(types_of(function.yielded), types_of(results)) or ()
 
 
-@define("cf.custom_jvp", operands=(0, MANY), attributes=_NAME, regions=2)
+@define("cf.custom_jvp", operands=(0, MANY), attributes=_NAME, flow=_OPAQUE, regions=2)
 def CUSTOM_JVP(op: Operation) -> Sequence[Type]:
     """Calls the first region on the operands. The second stands for it in every derivative.
 
@@ -59,7 +61,7 @@ def CUSTOM_JVP(op: Operation) -> Sequence[Type]:
     return _results(function, rule)
 
 
-@define("cf.custom_vjp", operands=(0, MANY), attributes=_NAME, regions=3)
+@define("cf.custom_vjp", operands=(0, MANY), attributes=_NAME, flow=_OPAQUE, regions=3)
 def CUSTOM_VJP(op: Operation) -> Sequence[Type]:
     """Calls the first region on the operands. The other two stand for it in every derivative.
 
@@ -74,19 +76,19 @@ def CUSTOM_VJP(op: Operation) -> Sequence[Type]:
     return _results(function, forward)
 
 
-@define("cf.opaque", operands=(0, MANY), attributes=_NAME, regions=1)
+@define("cf.opaque", operands=(0, MANY), attributes=_NAME, flow=_OPAQUE, regions=1)
 def OPAQUE(op: Operation) -> Sequence[Type]:
     """Calls its region on the operands, and has no derivative. It ends a rule that recurs."""
     return types_of(_call(op).yielded)
 
 
-@define("cf.checkpoint", operands=0, regions=1)
+@define("cf.checkpoint", operands=0, flow=RegionFlow(), regions=1)
 def CHECKPOINT(op: Operation) -> Sequence[Type]:
     """Gives what its region yields. Reverse mode records nothing within, and runs it again."""
     return types_of(_call(op).yielded)
 
 
-@define("cf.root", regions=1)
+@define("cf.root", flow=_OPAQUE, regions=1)
 def ROOT(op: Operation) -> Sequence[Type]:
     """The operand: a vector of floats, for which the region yields zeros.
 
@@ -98,12 +100,3 @@ def ROOT(op: Operation) -> Sequence[Type]:
         raise TypeMismatchError(f"expected a vector of floats, found {x.type}")
     _expect("the residual", op.operands, _call(op).yielded)
     return [x.type]
-
-
-@define("cf.give_up", operands=2, attributes={"message": Field(attributes.string)})
-def GIVE_UP(op: Operation) -> Sequence[Type]:
-    """Stands for a solution that was not found: raises `message`, and the error that was left."""
-    solution, error = op.operands
-    if error.ndim:
-        raise TypeMismatchError(f"expected the error as one number, found {error.type}")
-    return [solution.tensor]

@@ -11,8 +11,9 @@ from pir.dialects.builtin import check_data
 from pir.dialects.cf.lists import fields_of
 from pir.errors import ProgramError, TypeMismatchError
 from pir.ir import Operation, types_of
-from pir.ir.definition import MANY, Effect, define
+from pir.ir.definition import define
 from pir.ir.stacks import Stack
+from pir.ir.traits import MANY, Effect
 from pir.ir.types import PREDICATE, HandleType, ListType, Type, fits, join_each, spell
 
 _define = partial(define, effect=Effect.STACK)

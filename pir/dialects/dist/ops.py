@@ -11,8 +11,14 @@ from typing import Any
 from pir.dialects.dist.layouts import WHOLE, Layout, Mesh, read_layout
 from pir.errors import ProgramError, ShapeError, TypeMismatchError, count
 from pir.ir import Operation, Value, attributes, types_of
-from pir.ir.attributes import OPTIONAL, Field
-from pir.ir.definition import MANY, Cotangent, Effect, Family, always, define
+from pir.ir.core import OPTIONAL
+from pir.ir.core import Field
+from pir.ir.traits import MANY
+from pir.ir.core import Cotangent
+from pir.ir.traits import Effect
+from pir.ir.traits import Family
+from pir.ir.definition import always
+from pir.ir.definition import define
 from pir.ir.types import DYNAMIC, INDEX, Shape, TensorType, Type
 
 _INTEGERS = Field(attributes.integers)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from pir.errors import DomainError, ProgramError, TypeMismatchError
-from pir.ir import Builder, Operation, Value
-from pir.ir.attributes import Dense, Field
+from pir.ir import OpBuilder, Operation, Value
+from pir.ir.attributes import Dense
+from pir.ir.core import Field
 from pir.ir.definition import always, define
 from pir.ir.types import Array, DType, TensorType, Type, as_dtype
 
@@ -56,7 +57,7 @@ def _dense(given: Any, op: Operation) -> Dense:
 
 
 def _with_dtype(
-    builder: Builder, operands: Sequence[Any], given: dict[str, Any]
+    builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
 ) -> tuple[Sequence[Any], dict[str, Any]]:
     dtype = given.pop("dtype", None)
     if dtype is not None and "value" in given:

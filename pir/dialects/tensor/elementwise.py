@@ -21,18 +21,10 @@ from pir.dialects.tensor.shapes import (
     unbroadcast,
 )
 from pir.errors import TypeMismatchError
-from pir.ir import Builder, Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import (
-    Cotangent,
-    Family,
-    OpDef,
-    always,
-    define,
-    no_gradient,
-    register,
-    when_static,
-)
+from pir.ir import OpBuilder, Operation, Value, attributes
+from pir.ir.core import Cotangent, Field, OpDef
+from pir.ir.definition import always, define, no_gradient, register, when_static
+from pir.ir.traits import Family
 from pir.ir.types import BOOL, INT64, DType, TensorType, Type
 
 UFUNCS: dict[str, np.ufunc] = {}
@@ -72,7 +64,7 @@ def _without_root(ufunc: np.ufunc, operands: Sequence[Any]) -> Sequence[Any]:
 
 
 def _promote(
-    ufunc: np.ufunc, builder: Builder, operands: Sequence[Any], given: dict[str, Any]
+    ufunc: np.ufunc, builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
 ) -> tuple[Sequence[Any], dict[str, Any]]:
     if len(operands) != ufunc.nin:
         return operands, given
@@ -196,7 +188,7 @@ elementwise(
 
 
 def _promote_choices(
-    builder: Builder, operands: Sequence[Any], given: dict[str, Any]
+    builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
 ) -> tuple[Sequence[Any], dict[str, Any]]:
     if len(operands) != 3:
         return operands, given

@@ -16,8 +16,8 @@ from pir.dialects.tensor.matrices import tril, triu
 from pir.dialects.tensor.shapes import Size, dims, full_like, least
 from pir.dialects.tensor.solves import check_matrices, identity_like, solve_triangular, square_type
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import Cotangent, define
+from pir.ir.core import Cotangent, Field
+from pir.ir.definition import define
 from pir.ir.types import TensorType, Type
 
 _FULL = {"full": Field(attributes.boolean, False)}

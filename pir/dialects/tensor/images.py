@@ -11,8 +11,9 @@ from pir.dialects.tensor.shapes import Size, apply, dims, product, reshape
 from pir.dialects.tensor.windows import pad, windows
 from pir.errors import ProgramError, ShapeError
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import Family, define, when_static
+from pir.ir.core import Field
+from pir.ir.definition import define, when_static
+from pir.ir.traits import Family
 from pir.ir.types import DYNAMIC, TensorType, Type
 
 Padding: TypeAlias = Sequence[Sequence[Size]]

@@ -25,9 +25,10 @@ from pir.dialects.tensor.shapes import (
 )
 from pir.dialects.tensor.subscripts import Key, key_of, select, selected_shape, spell_key
 from pir.errors import ShapeError, TypeMismatchError
-from pir.ir import Builder, Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import MANY, Cotangent, Family, Sparse, define, when_static
+from pir.ir import OpBuilder, Operation, Value, attributes
+from pir.ir.core import Cotangent, Field, Sparse
+from pir.ir.definition import define, when_static
+from pir.ir.traits import MANY, Family
 from pir.ir.types import DYNAMIC, INT64, TensorType, Type
 
 _AT = {"at": Field(attributes.string)}
@@ -39,7 +40,7 @@ def key(op: Operation) -> Key:
 
 
 def _with_key(
-    builder: Builder, operands: Sequence[Any], given: dict[str, Any]
+    builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
 ) -> tuple[Sequence[Any], dict[str, Any]]:
     """Lets `Builder.op` take `key=`, as Python has it, in place of `at=` and its operands."""
     if "key" in given:

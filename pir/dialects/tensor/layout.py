@@ -6,8 +6,10 @@ from typing import Any
 from pir.dialects.tensor.shapes import Size, apply, dim, may_equal
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field, normal_axes, normal_axis
-from pir.ir.definition import MANY, Cotangent, Family, always, define, when_static
+from pir.ir.attributes import normal_axes, normal_axis
+from pir.ir.core import Cotangent, Field
+from pir.ir.definition import always, define, when_static
+from pir.ir.traits import MANY, Family
 from pir.ir.types import DYNAMIC, INDEX, Shape, TensorType, Type
 
 _GROUP = 64

@@ -14,9 +14,10 @@ from pir.dialects.tensor.shapes import (
     split_sizes,
 )
 from pir.errors import ShapeError
-from pir.ir import Builder, Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import Family, define, when_static
+from pir.ir import OpBuilder, Operation, Value, attributes
+from pir.ir.core import Field
+from pir.ir.definition import define, when_static
+from pir.ir.traits import Family
 from pir.ir.types import FLOAT64, DType, Shape, TensorType, Type
 
 
@@ -44,12 +45,12 @@ def EYE(op: Operation) -> Sequence[Type]:
     return [TensorType(shape, op.attributes["dtype"])]
 
 
-def eye(builder: Builder, rows: Size, columns: Size, dtype: Any = FLOAT64) -> Value:
+def eye(builder: OpBuilder, rows: Size, columns: Size, dtype: Any = FLOAT64) -> Value:
     shape, operands = split_sizes([rows, columns])
     return builder.create(EYE, operands, {"shape": shape, "dtype": dtype}).result
 
 
-def offsets(builder: Builder, rows: Size, columns: Size) -> Value:
+def offsets(builder: OpBuilder, rows: Size, columns: Size) -> Value:
     """The diagonal that each element of a matrix is on: 0 is the main one, and 1 is above it."""
     return arange(builder, columns) - arange(builder, rows)[:, None]
 

@@ -7,7 +7,8 @@ from pir.dialects.tensor.layout import expand_dims, flip
 from pir.dialects.tensor.shapes import apply, arange, dim
 from pir.errors import ProgramError, ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field, normal_axis
+from pir.ir.attributes import normal_axis
+from pir.ir.core import Field
 from pir.ir.definition import always, define
 from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType, Type
 

@@ -8,14 +8,15 @@ from pir.dialects.tensor.layout import expand_dims, matrix_transpose, squeeze
 from pir.dialects.tensor.promotion import promote
 from pir.dialects.tensor.shapes import apply, broadcast_shapes, may_equal, unbroadcast
 from pir.errors import ShapeError, TypeMismatchError
-from pir.ir import Builder, Operation, Value, attributes
-from pir.ir.attributes import OPTIONAL, Field
-from pir.ir.definition import Cotangent, Family, define, when_static
+from pir.ir import OpBuilder, Operation, Value, attributes
+from pir.ir.core import OPTIONAL, Cotangent, Field
+from pir.ir.definition import define, when_static
+from pir.ir.traits import Family
 from pir.ir.types import TensorType, Type
 
 
 def _promote(
-    builder: Builder, operands: Sequence[Any], given: dict[str, Any]
+    builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
 ) -> tuple[Sequence[Any], dict[str, Any]]:
     return promote(builder, operands) if operands else operands, given
 

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from pir.dialects.tensor.shapes import apply
 from pir.errors import TypeMismatchError
-from pir.ir import Builder, Value
+from pir.ir import OpBuilder, Value
 from pir.ir.types import DType, as_dtype
 
 
@@ -32,7 +32,7 @@ def kind_of(operand: Any) -> Kind:
     return kind
 
 
-def lift(builder: Builder, operands: Sequence[Any]) -> list[Any]:
+def lift(builder: OpBuilder, operands: Sequence[Any]) -> list[Any]:
     """Make values of all but the Python numbers, whose dtype is not yet decided."""
     return [
         x if isinstance(x, Weak) or type(x) in (int, float) else builder.value(x) for x in operands
@@ -48,7 +48,7 @@ def widen(x: Value) -> Value:
     return astype(x, np.dtype("float32")) if x.dtype == np.float16 else x
 
 
-def convert(builder: Builder, operand: Any, dtype: DType) -> Value:
+def convert(builder: OpBuilder, operand: Any, dtype: DType) -> Value:
     value = operand.value if isinstance(operand, Weak) else operand
     return astype(value, dtype) if isinstance(value, Value) else builder.constant(value, dtype)
 
@@ -57,7 +57,7 @@ def common_dtype(kinds: Sequence[Kind]) -> DType:
     return as_dtype(np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds)))
 
 
-def promote(builder: Builder, operands: Sequence[Any]) -> list[Value]:
+def promote(builder: OpBuilder, operands: Sequence[Any]) -> list[Value]:
     """The operands as values of one dtype."""
     operands = lift(builder, operands)
     dtype = common_dtype([kind_of(x) for x in operands])

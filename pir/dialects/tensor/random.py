@@ -8,7 +8,8 @@ import numpy as np
 from pir.dialects.tensor.shapes import broadcast_shapes
 from pir.errors import TypeMismatchError
 from pir.ir import Operation, types_of
-from pir.ir.definition import Family, define, no_gradient, when_static
+from pir.ir.definition import define, no_gradient, when_static
+from pir.ir.traits import Family
 from pir.ir.types import DType, TensorType, Type, spell
 
 UINT32: DType = np.dtype("uint32")

@@ -11,8 +11,9 @@ from pir.dialects.tensor.scans import products_before
 from pir.dialects.tensor.shapes import apply, broadcast_to, dim, dims, product, reshape
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import Cotangent, Family, OpDef, always, register
+from pir.ir.core import Cotangent, Field, OpDef
+from pir.ir.definition import always, register
+from pir.ir.traits import Family
 from pir.ir.types import INT64, DType, Shape, TensorType, Type
 
 

@@ -8,8 +8,8 @@ from pir.dialects.tensor.layout import along, concat, flip
 from pir.dialects.tensor.shapes import apply, broadcast_to, dim, dims
 from pir.errors import TypeMismatchError
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import Cotangent, always, define
+from pir.ir.core import Cotangent, Field
+from pir.ir.definition import always, define
 from pir.ir.types import INT64, Type
 
 

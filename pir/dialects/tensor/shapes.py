@@ -6,14 +6,14 @@ functions here take sizes as a list of ints and values, and sort them into the t
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, TypeAlias
 
 from pir.dialects.tensor.constants import number_of
-from pir.errors import ProgramError, ShapeError, TypeMismatchError, count
-from pir.ir import Builder, Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import MANY, Cotangent, Family, always, define, when_static
+from pir.errors import ProgramError, ShapeError, TypeMismatchError, count, verbatim
+from pir.ir import OpBuilder, Operation, Value, attributes
+from pir.ir.core import Cotangent, Field
+from pir.ir.definition import always, define, when_static
+from pir.ir.traits import MANY, Family
 from pir.ir.types import DYNAMIC, INDEX, INT64, Shape, TensorType, Type, fits
 
 Size: TypeAlias = int | Value
@@ -77,9 +77,8 @@ def split_sizes(sizes: Sequence[Size]) -> tuple[Shape, list[Value]]:
 def require(condition: bool | Value, x: Value, message: str) -> Value:
     """`x`, but a ShapeError if the condition is false: now if that is known, else when it runs."""
     if isinstance(condition, Value):
-        fail = partial(x.builder.fail, message, [x.type])
-        return x.builder.branch(condition, lambda: [x], fail)[0]
-    if not condition:
+        x.builder.op("cf.assert", condition, message=verbatim(message), error="ShapeError")
+    elif not condition:
         raise ShapeError(message)
     return x
 
@@ -156,7 +155,7 @@ def ARANGE(op: Operation) -> Sequence[Type]:
     return [TensorType(shape, INT64)]
 
 
-def arange(builder: Builder, size: Size) -> Value:
+def arange(builder: OpBuilder, size: Size) -> Value:
     shape, operands = split_sizes([size])
     return builder.create(ARANGE, operands, {"shape": shape}).result
 

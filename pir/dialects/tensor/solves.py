@@ -11,8 +11,8 @@ from pir.dialects.tensor.matrices import eye, tril, triu
 from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim, dims, full_like, may_equal
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import Cotangent, define
+from pir.ir.core import Cotangent, Field
+from pir.ir.definition import define
 from pir.ir.types import DYNAMIC, INT64, Shape, TensorType, Type
 
 

@@ -14,7 +14,7 @@ from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.promotion import Weak, astype
 from pir.dialects.tensor.shapes import broadcast_shapes
 from pir.errors import IndexingError, ProgramError, ShapeError, TypeMismatchError, count
-from pir.ir import Builder, Value
+from pir.ir import OpBuilder, Value
 from pir.ir.types import DYNAMIC, INT64, Shape
 
 Key: TypeAlias = tuple[Any, ...]
@@ -62,7 +62,7 @@ def key_of(at: str, operands: Sequence[Any]) -> Key:
     return _map_parts(_parse(at), lambda x: next(rest) if x is _OPERAND else x)
 
 
-def spell_key(builder: Builder, key: Any) -> tuple[str, list[Value]]:
+def spell_key(builder: OpBuilder, key: Any) -> tuple[str, list[Value]]:
     """The inverse of `key_of`."""
     operands: list[Value] = []
 

@@ -20,8 +20,9 @@ from pir.dialects.tensor.shapes import (
 )
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
-from pir.ir.attributes import Field
-from pir.ir.definition import MANY, Cotangent, Family, define, when_static
+from pir.ir.core import Cotangent, Field
+from pir.ir.definition import define, when_static
+from pir.ir.traits import MANY, Family
 from pir.ir.types import DYNAMIC, Shape, TensorType, Type
 
 

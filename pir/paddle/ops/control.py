@@ -9,21 +9,22 @@ from pir.dialects.cf.control import check_condition, check_loop
 from pir.dialects.cf.stacks import HAS_ELEMENTS
 from pir.errors import ProgramError, TypeMismatchError, count
 from pir.ir import Operation, types_of
-from pir.ir.definition import MANY, Effect, define
+from pir.ir.definition import define
+from pir.ir.traits import BRANCH, LOOP, MANY, Effect
 from pir.ir.types import BOOL, HandleType, TensorType, Type
 from pir.paddle.ops.table import hinted
 
 _define = partial(define, foreign=True, declared=True, effect=Effect.OBSERVABLE)
 
 
-@_define("pd_op.while", operands=(1, MANY), regions=1)
+@_define("pd_op.while", operands=(1, MANY), regions=1, flow=LOOP)
 def WHILE(op: Operation) -> Sequence[Type]:
     """As `cf.while`."""
     check_loop(op, lambda found, wanted: True)
     return types_of(op.regions[0].arguments)
 
 
-@_define("pd_op.if", regions=2)
+@_define("pd_op.if", regions=2, flow=BRANCH)
 def IF(op: Operation) -> Sequence[Type]:
     """As `cf.if`."""
     check_condition(op.operands[0])

@@ -11,7 +11,7 @@ from pir.dialects.tensor.layout import expand_dims
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims
 from pir.errors import DomainError, ShapeError
-from pir.ir import Builder, Value
+from pir.ir import OpBuilder, Value
 from pir.ir.types import FLOAT64, INT64, DType, TensorType
 from pir.paddle.ops.operands import Integer, Integers, Scalar, Tensor
 from pir.paddle.ops.table import Ints, Numbers, Site, rule
@@ -26,11 +26,11 @@ def _fit(number: float, dtype: DType) -> float:
     return int(max(np.iinfo(dtype).min, min(number, np.iinfo(dtype).max)))
 
 
-def scalar(builder: Builder, x: Value | float, dtype: DType) -> Value:
+def scalar(builder: OpBuilder, x: Value | float, dtype: DType) -> Value:
     return astype(x, dtype) if isinstance(x, Value) else builder.constant(_fit(x, dtype), dtype)
 
 
-def tensor_of(builder: Builder, values: Numbers, shape: Ints, dtype: DType) -> Value:
+def tensor_of(builder: OpBuilder, values: Numbers, shape: Ints, dtype: DType) -> Value:
     if min(shape, default=0) < 0 or len(values) != math.prod(shape):
         raise ShapeError(f"expected values to fill shape {list(shape)}, found {len(values)}")
     with np.errstate(over="ignore"):

@@ -5,7 +5,7 @@ from typing import Any
 from pir.dialects.builtin import INPUT
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
-from pir.ir.definition import Port
+from pir.ir.traits import Port
 from pir.paddle.ops.operands import Data, Tensor, Vec
 from pir.paddle.ops.table import Rule, Site, enter, rule_for
 
@@ -53,7 +53,7 @@ def detach(x: Tensor) -> Value:
 
 
 def check(condition: Tensor, data: Vec) -> tuple[()]:
-    condition.builder.op("tensor.check", apply("all", condition), message="an assertion failed")
+    condition.builder.op("cf.assert", apply("all", condition), message="an assertion failed")
     return ()
 
 

@@ -17,7 +17,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, arange, dim, dims, full_like, reshape, unbroadcast
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
-from pir.paddle.ops.operands import Form, Operand, Tensor, Unread, Vec
+from pir.paddle.ops.operands import Form, Operand, Tensor, Unread, Vec, poison
 from pir.paddle.ops.table import RULES, Ints, enter, leaves, map_leaves, rule, rule_for
 from pir.providers import provider
 
@@ -248,4 +248,4 @@ def meshgrid_grad(x: Vec, dout: Vec) -> list[Value]:
 def set_value_grad(dout: Tensor) -> Value:
     """Paddle does not say where the write was. That is an error only if the result is needed."""
     message = "Paddle's gradient of this write is wrong; differentiate the forward program with pir"
-    return dout.builder.fail(message, [dout.type])[0]
+    return poison(dout, message, dout.type)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
+from pir.dialects.legacy import FAIL
 from pir.dialects.tensor.constants import constant_of
 from pir.dialects.tensor.indexing import INDEX, key
 from pir.dialects.tensor.layout import CONCAT, EXPAND_DIMS, SQUEEZE
@@ -15,7 +16,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import RESHAPE, Size, reshape
 from pir.errors import DomainError, Error, ShapeError
 from pir.ir import Value
-from pir.ir.definition import Family
+from pir.ir.traits import Family
 from pir.ir.types import INT64, Array, HandleType, ListType, TensorType, Type
 from pir.providers import provider
 
@@ -143,3 +144,8 @@ Integer: TypeAlias = Annotated[Size, Operand(_TENSOR, lambda x: _integer(_scalar
 Integers: TypeAlias = Annotated[list[Size], Operand(_LISTED, _integers)]
 Axis: TypeAlias = Annotated[int, Operand(_TENSOR, lambda x: _integer(_scalar(x)), is_axis=True)]
 Axes: TypeAlias = Annotated[list[int], Operand(_LISTED, _integers, is_axis=True)]
+
+
+def poison(beside: Value, message: str, type: Type) -> Value:
+    """A value that raises only if the program needs it: lowering drops it before it expands it."""
+    return beside.builder.create(FAIL, [], {"message": message}, types=[type]).result

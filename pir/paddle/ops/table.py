@@ -16,9 +16,10 @@ from attrs import evolve, frozen
 
 from pir.dialects.builtin import INPUT
 from pir.errors import Error, ProgramError, TypeMismatchError, UnsupportedError
-from pir.ir import Block, Builder, Operation, Value, attributes, types_of
-from pir.ir.attributes import REQUIRED, Field
-from pir.ir.definition import MANY, Effect, OpDef, lookup, register
+from pir.ir import Block, OpBuilder, Operation, Value, attributes, types_of
+from pir.ir.core import REQUIRED, Field, OpDef
+from pir.ir.definition import lookup, register
+from pir.ir.traits import MANY, Effect
 from pir.ir.types import DType, Type
 from pir.paddle.ops.operands import Form, Lowered, Operand
 
@@ -33,7 +34,7 @@ _MOST_OPEN_AXES = 3
 class Site(NamedTuple):
     """What a rule gets for a keyword `site`: where to build, and the results' printed types."""
 
-    builder: Builder
+    builder: OpBuilder
     hints: Sequence[Type]
 
 

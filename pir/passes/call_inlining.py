@@ -1,0 +1,40 @@
+"""Inlines the functions that are too small to be worth a call.
+
+function f(a) { a * a }
+y = call f(x)                  becomes        y = x * x
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pir.ir import Builder, Function, Operation, Program, Rewriter
+from pir.ir.core import with_callees
+
+_MOST_OPS = 24
+"""The size of the largest function that is inlined, with all that it calls inlined too."""
+
+
+def inline_small_functions(program: Program) -> Program:
+    """Put the body of a small function in place of each call of it."""
+    small = {f for f in with_callees(program.block.callees()) if _spend(f, _MOST_OPS) >= 0}
+    return _Inliner(small).run(program) if small else program
+
+
+def _spend(function: Function, budget: int) -> int:
+    """What is left of a budget of ops after this function. Recursion uses up any budget."""
+    for op in function.body.walk():
+        if budget < 0:
+            break
+        budget = _spend(op.callee, budget - 1) if op.callee else budget - 1
+    return budget
+
+
+class _Inliner(Rewriter):
+    def __init__(self, inlined: set[Function]) -> None:
+        super().__init__(Builder())
+        self.inlined = inlined
+
+    def call(self, op: Operation, callee: Function) -> Sequence[Any]:
+        if callee in self.inlined:
+            return self.region(callee.body, self.map(op.operands))
+        return super().call(op, callee)

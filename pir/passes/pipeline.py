@@ -1,0 +1,97 @@
+"""The one place that says which passes run, and in what order. `pir opt` prints it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from pir.ir import Program
+from pir.ir.types import Type
+from pir.passes.call_inlining import inline_small_functions
+from pir.passes.dead_code import remove_dead_code
+from pir.passes.folding import fold
+from pir.passes.invariants import hoist_invariants
+from pir.passes.lowering import lower
+from pir.passes.nan_checks import check_nans
+from pir.passes.outer_products import batch_outer_products
+from pir.passes.rule_inlining import inline_rules
+from pir.passes.specialization import specialize
+from pir.passes.stack_threading import thread_stacks
+from pir.passes.subexpressions import merge_subexpressions
+from pir.passes.trip_limit import limit_trips
+
+Pass: TypeAlias = Callable[[Program], Program]
+Step: TypeAlias = tuple[str, Pass]
+
+GENERAL_PASSES: Mapping[str, Pass] = {
+    "lower": lower,
+    "inline": inline_small_functions,
+    "fold": fold,
+    "cse": merge_subexpressions,
+    "dce": remove_dead_code,
+    "licm": hoist_invariants,
+}
+"""These keep a program's derivatives as well as its results."""
+ENGINE_PASSES: Mapping[str, Pass] = {
+    "inline-rules": inline_rules,
+    "specialize": specialize,
+    "check-nans": check_nans,
+    "outer-products": batch_outer_products,
+    "thread-stacks": thread_stacks,
+}
+"""These ready a program to run."""
+PASSES: Mapping[str, Pass] = {**GENERAL_PASSES, **ENGINE_PASSES}
+
+
+def named(*names: str) -> list[Step]:
+    return [(name, PASSES[name]) for name in names]
+
+
+_CLEAN_UP = named("dce", "licm", "fold", "cse", "dce")
+OPTIMIZE = (*named("lower", "inline", "fold"), *_CLEAN_UP)
+
+
+class Options(NamedTuple):
+    """What a caller may ask of a compilation."""
+
+    optimize: bool = True
+    input_types: tuple[tuple[str, Type], ...] = ()
+    """By name, the inputs that are known to have narrower types than they declare."""
+    max_trips: int | None = None
+    check_nans: bool = False
+
+
+def steps_for(engine: str | None, options: Options) -> list[Step]:
+    """The passes that ready a program to run on the host; with no engine, on a device or shards."""
+    steps = named("lower", "inline-rules")
+    if options.max_trips is not None:
+        steps.append(("limit-trips", partial(limit_trips, limit=options.max_trips)))
+    if options.optimize:
+        # Specialising turns an op whose shapes cannot fit into an assertion, so dead ops go first.
+        steps += named("inline", "dce")
+        steps += [("specialize", partial(specialize, inputs=dict(options.input_types))), *_CLEAN_UP]
+    if options.check_nans:
+        steps += named("check-nans")
+    if options.optimize and engine is not None:
+        steps += named("outer-products")
+    return steps + named("thread-stacks") if engine == "native" else steps
+
+
+def run(steps: Iterable[Step], program: Program) -> Program:
+    for _, step in steps:
+        program = step(program)
+    return program
+
+
+def optimize(program: Program) -> Program:
+    """A simpler program with the same results and the same derivatives."""
+    return run(OPTIMIZE, program)
+
+
+def prepare_for_transform(program: Program) -> Program:
+    """The program as derivatives and `vmap` take it: optimised, and with lists for stacks."""
+    return run([*OPTIMIZE, *named("thread-stacks")], program)
+
+
+def prepare_for_engine(program: Program, engine: str | None, options: Options) -> Program:
+    """The result is for running only: it has lost its derivative rules."""
+    return run(steps_for(engine, options), program)
