@@ -145,7 +145,7 @@ def resolve(op: Operation, device: Device = HOST) -> Kernel:
     return found
 
 
-def blame(error: errors.Error, op: Operation) -> errors.Error:
+def locate_error(error: errors.Error, op: Operation) -> errors.Error:
     """An op that only raises a message is not worth naming."""
     return error.at(op.location, "" if "message" in op.definition.attributes else op.name)
 
@@ -155,7 +155,7 @@ def fault(error: Exception, op: Operation) -> Exception:
     message = str(error).strip()
     match error:
         case errors.Error():
-            return blame(error, op)
+            return locate_error(error, op)
         case MemoryError():
             error = errors.OutOfMemoryError(OUT_OF_MEMORY)
         case _ if op.regions:

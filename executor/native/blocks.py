@@ -6,7 +6,7 @@ from typing import Any
 
 from executor.native.fusion.kernel import make_room
 from executor.native.fusion.schedule import Kernel, Single, is_reduction, schedule
-from executor.native.llvm.code import blaming, module
+from executor.native.llvm.code import attributed_to, module
 from executor.native.llvm.flow import branch, repeat
 from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.forms import FORMS
@@ -14,7 +14,15 @@ from executor.native.ops.shapes import reshaped
 from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
 from executor.native.parts import LONGEST, Frame, Part, split, width
 from executor.native.python import callbacks
-from executor.native.runtime.faults import TANK, on_trip, outlined, pass_on, poll, require, spend
+from executor.native.runtime.faults import (
+    POLL_INTERVAL,
+    on_trip,
+    outlined,
+    poll,
+    propagate_failure,
+    require,
+    spend,
+)
 from executor.native.runtime.meters import measure, start_clock, stop_clock
 from executor.native.values.held import Held, from_parts, settle, to_parts
 from executor.native.values.tensors import Scalar, Tensor
@@ -62,8 +70,10 @@ class Writer:
             if x not in made:
                 frame.store(x, self.values[x])
         for part, ending in zip(parts, life.ending, strict=False):
-            pass_on(outlined(partial(_write_part, part, ending, frame), [frame.room.data])[0])
-        spend(TANK)
+            propagate_failure(
+                outlined(partial(_write_part, part, ending, frame), [frame.room.data])[0]
+            )
+        spend(POLL_INTERVAL)
         module().function.is_glue = True
         self.values.update((x, frame.load(x)) for x in dict.fromkeys(results) if x in made)
         frame.room.release()
@@ -77,10 +87,10 @@ class Writer:
         for step, ending in zip(steps, life.ending, strict=False):
             module().function.is_glue |= width(step) > LONGEST
             if isinstance(step, Kernel):
-                with blaming(step.fused[-1]):
+                with attributed_to(step.fused[-1]):
                     self._kernel(step, ending)
             else:
-                with blaming(step.op):
+                with attributed_to(step.op):
                     self._define(zip(step.writes, self._single(step, ending), strict=True))
             self._release(ending)
         return self._take(results, life.ending[-1])
@@ -187,7 +197,7 @@ def _fuse(step: Single | Kernel, values: Mapping[Value, Any]) -> dict[Value, Any
     known = {x: values[x] for x in step.reads}
     for op in step.fused:
         if not is_reduction(op):
-            with blaming(op):
+            with attributed_to(op):
                 known[op.result] = FORMS[op.name].write(op, *(known[x] for x in op.operands))
     return known
 

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from executor.native.fusion.kernel import sweep_of, write_loop
 from executor.native.fusion.schedule import Kernel
-from executor.native.llvm.code import blaming
+from executor.native.llvm.code import attributed_to
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.forms import FORMS
 from executor.native.runtime.faults import on_trip
@@ -146,7 +146,7 @@ def run_lanes(
         with on_trip(i + 1):
             rows = lane({**values, body.arguments[0]: Scalar(i)})
             for write, view, row in zip(lanes.writes, views, rows, strict=True):
-                with blaming(write):
+                with attributed_to(write):
                     FORMS[write.name].write(write, view, row, Scalar(i))
                 row.release()
 

@@ -13,7 +13,7 @@ from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg
 from executor.native.python import objects
 from executor.native.runtime import contexts, heap
-from executor.native.runtime.faults import fallible, outlined, pass_on
+from executor.native.runtime.faults import fallible, outlined, propagate_failure
 from executor.native.runtime.heap import CONTEXT, python
 from executor.native.runtime.threads import WORTH_STARTING
 from executor.native.values.held import from_parts, to_parts
@@ -42,7 +42,7 @@ def write_program(program: Program, metered: bool = False) -> Module:
         thread = python("PyEval_SaveThread", POINTER)
         failed, read = outlined(compute, parts)
         python("PyEval_RestoreThread", None, thread)
-        pass_on(failed)
+        propagate_failure(failed)
         results = from_parts(read(), wanted)
         objects.new_tuple(results)
         for result in results:
@@ -63,7 +63,7 @@ class NativeProgram:
         self._limit = settings.memory_limit()
         self._threads = settings.thread_count() if module.uses_threads else 0
         # BLAS's threads stay busy for a while after a call, so only long batches compete with them.
-        self._least_work = WORTH_STARTING if module.blas_calls else 0
+        self._min_work = WORTH_STARTING if module.blas_calls else 0
         if module.blas_calls:
             settings.limit_blas()
 
@@ -72,7 +72,7 @@ class NativeProgram:
         try:
             context.words[heap.LIMIT.number] = self._limit
             if self._threads:
-                context.hire(self._threads, self._least_work)
+                context.prepare_workers(self._threads, self._min_work)
             if self._main(context.address, inputs) & 1:
                 fault = self._faults[context.take(heap.FAULT) - 1]
                 raise fault.error(context.words[heap.DETAILS.number :][: heap.MOST_DETAILS])

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from executor.native.fusion.schedule import Kernel, is_view
 from executor.native.fusion.tiling import plan
-from executor.native.llvm.code import blaming
+from executor.native.llvm.code import attributed_to
 from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.reductions import REDUCERS, Accumulator
 from executor.native.runtime.faults import require, spend
@@ -40,7 +40,7 @@ def _totals(op: Operation, shape: Sequence[Reg]) -> Buffer:
     sizes = [size for axis, size in enumerate(shape) if axis not in axes]
     for axis in axes if op.attributes["keepdims"] else ():
         sizes.insert(axis, constant(1))
-    with blaming(op):
+    with attributed_to(op):
         if REDUCERS[op.name].needs_elements:
             is_filled = product([shape[axis] for axis in axes]) > 0
             require(is_filled, ShapeError, "expected at least one element to reduce, found none")

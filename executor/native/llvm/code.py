@@ -128,7 +128,7 @@ def scope() -> Iterator[None]:
 
 
 @contextmanager
-def blaming(op: Operation | None) -> Iterator[None]:
+def attributed_to(op: Operation | None) -> Iterator[None]:
     current = module()
     outer, current.op = current.op, op
     yield

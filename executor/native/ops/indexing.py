@@ -9,7 +9,7 @@ from executor.native.llvm.registers import Reg, alike, clamp, constant, select
 from executor.native.ops.arithmetic import add, narrowed
 from executor.native.ops.forms import form, lazy_form
 from executor.native.ops.shapes import broadcast_together
-from executor.native.runtime.faults import blanks, require
+from executor.native.runtime.faults import require, shape_fields
 from executor.native.values.positions import Index, Position, product, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, check_size, elements, stored
 from pir.dialects.tensor import subscripts
@@ -102,7 +102,9 @@ def _index(op: Operation, x: Tensor, *indices: Tensor) -> Tensor:
 @form("tensor.index_set", "tensor.index_add", fuses=lambda op: op.operands[1:2])
 def _update(op: Operation, x: Tensor, new: Tensor, *indices: Tensor) -> Tensor:
     at = _Subscript(op, x.shape, indices)
-    message = f"expected new elements of shape {blanks(at.shape)}, found {blanks(new.shape)}"
+    message = (
+        f"expected new elements of shape {shape_fields(at.shape)}, found {shape_fields(new.shape)}"
+    )
     require(same_shape(at.shape, new.shape), ShapeError, message, *at.shape, *new.shape)
     target = x.unshared() if isinstance(x, Buffer) else stored(x)
     sweep = elements(new)

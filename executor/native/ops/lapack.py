@@ -17,7 +17,7 @@ from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.ops.forms import form
 from executor.native.ops.transcendental import library
 from executor.native.python.callbacks import call_kernel
-from executor.native.runtime.faults import blanks, require, spend
+from executor.native.runtime.faults import require, shape_fields, spend
 from executor.native.values.held import Held
 from executor.native.values.positions import Index, Position, Sweep, product, same_shape
 from executor.native.values.tensors import Buffer, Tensor, blank, blank_for
@@ -72,7 +72,7 @@ class _Stack:
             yield
 
     def square(self) -> Reg:
-        message = f"expected square matrices, found shape {blanks(self.a.shape)}"
+        message = f"expected square matrices, found shape {shape_fields(self.a.shape)}"
         require(self.m == self.n, ShapeError, message, *self.a.shape)
         return self.n
 
@@ -132,7 +132,7 @@ def _lapack_form(*names: str) -> Callable[[Callable[..., None]], Any]:
 @_lapack_form("tensor.solve", "tensor.solve_triangular")
 def _solve(stack: _Stack, b: Tensor) -> None:
     a, n, k = stack.a, stack.square(), b.shape[-1]
-    found = f"{blanks(a.shape)} and {blanks(b.shape)}"
+    found = f"{shape_fields(a.shape)} and {shape_fields(b.shape)}"
     message = f"expected shapes [..., n, n] and [..., n, k], found {found}"
     require(same_shape(a.shape[:-1], b.shape[:-1]), ShapeError, message, *a.shape, *b.shape)
     left, right, pivots = stack.room(n, n), stack.room(n, k), stack.room(n, dtype=INT32)

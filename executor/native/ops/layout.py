@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from executor.native.llvm.registers import Reg, constant, joined, select, splat
 from executor.native.ops.forms import form, lazy_form
-from executor.native.runtime.faults import blanks, require
+from executor.native.runtime.faults import require, shape_fields
 from executor.native.values.positions import ORIGIN, Index, Position, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, blank_for, elements
 from pir.errors import ShapeError
@@ -88,7 +88,7 @@ def _concat(op: Operation, *pieces: Tensor) -> Tensor:
             same_shape([*x.shape[:axis], shape[axis], *x.shape[axis + 1 :]], shape),
             ShapeError,
             f"expected shapes that differ only in axis {axis}, "
-            f"found {blanks(first)} and {blanks(first)}",
+            f"found {shape_fields(first)} and {shape_fields(first)}",
             *first,
             *x.shape,
         )

@@ -18,7 +18,7 @@ from executor.native.llvm.registers import (
 from executor.native.ops.forms import form
 from executor.native.ops.matrices import is_static, mend_nans, multiply_matrices
 from executor.native.ops.shapes import broadcast_together
-from executor.native.runtime.faults import blanks, require, spend
+from executor.native.runtime.faults import require, shape_fields, spend
 from executor.native.values.positions import ORIGIN, Index, Position, Sweep
 from executor.native.values.tensors import (
     Buffer,
@@ -65,7 +65,7 @@ def _matrix(x: Buffer, batch: Index) -> Buffer:
 def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
     a, b = _as_matrices(left, 0), _as_matrices(right, 1)
     (m, k), n = a.shape[-2:], b.shape[-1]
-    found = f"{blanks(left.shape)} and {blanks(right.shape)}"
+    found = f"{shape_fields(left.shape)} and {shape_fields(right.shape)}"
     message = f"expected shapes [..., m, k] and [..., k, n], found {found}"
     require(k == b.shape[-2], ShapeError, message, *left.shape, *right.shape)
     batch = broadcast_together([Lazy(x.dtype, x.shape[:-2], x.at) for x in (a, b)])[0].shape

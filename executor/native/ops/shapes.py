@@ -8,7 +8,7 @@ from executor.native.llvm.code import module
 from executor.native.llvm.registers import POINTER, Reg, constant, select, vector
 from executor.native.ops.forms import form, lazy_form
 from executor.native.runtime import heap
-from executor.native.runtime.faults import blanks, require
+from executor.native.runtime.faults import require, shape_fields
 from executor.native.values import half
 from executor.native.values.held import Held, from_parts, kinds
 from executor.native.values.positions import NO, ORIGIN, Index, Position, every, product
@@ -106,7 +106,7 @@ def broadcast_together(operands: Sequence[Tensor]) -> list[Tensor]:
             is_fixed = size.known not in (None, 1) or size.text == old.text
             shape[axis] = size if is_fixed else old if size.known else select(old == 1, size, old)
     if not (is_valid := every(fits)).known:
-        spelled = " and ".join(blanks(x.shape) for x in operands)
+        spelled = " and ".join(shape_fields(x.shape) for x in operands)
         sizes = [size for x in operands for size in x.shape]
         require(is_valid, ShapeError, f"expected shapes that broadcast, found {spelled}", *sizes)
     if rank > 1 and len(operands) > 1:
@@ -118,7 +118,7 @@ def broadcast_together(operands: Sequence[Tensor]) -> list[Tensor]:
 def _broadcast_to(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     shape = given_shape(op, sizes)
     pairs = zip(reversed(x.shape), reversed(shape), strict=False)
-    message = f"cannot broadcast shape {blanks(x.shape)} to {blanks(shape)}"
+    message = f"cannot broadcast shape {shape_fields(x.shape)} to {shape_fields(shape)}"
     require(every((m == 1) | (m == n) for m, n in pairs), ShapeError, message, *x.shape, *shape)
     return broadcast(x, shape)
 
@@ -131,6 +131,6 @@ def reshaped(x: Tensor, shape: Sequence[Reg]) -> Tensor:
 @form("tensor.reshape")
 def _reshape(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     shape = given_shape(op, sizes)
-    message = f"cannot reshape {{}} elements to {blanks(shape)}"
+    message = f"cannot reshape {{}} elements to {shape_fields(shape)}"
     require(x.size == product(shape), ShapeError, message, x.size, *shape)
     return reshaped(x, shape)

@@ -7,7 +7,7 @@ from executor.native.ops.arithmetic import narrowed
 from executor.native.ops.forms import form, lazy_form
 from executor.native.ops.layout import view
 from executor.native.ops.shapes import given_shape
-from executor.native.runtime.faults import blanks, require
+from executor.native.runtime.faults import require, shape_fields
 from executor.native.values import half
 from executor.native.values.positions import Index, every, same_shape
 from executor.native.values.tensors import Tensor, blank_for, elements
@@ -21,7 +21,7 @@ def _windowed(op: Operation, shape: Sequence[Reg]) -> list[Reg]:
     sizes = shape[-len(window) :]
     spans = [(k - 1) * d + 1 for k, d in zip(window, dilation, strict=True)]
     fits = every(size >= span for size, span in zip(sizes, spans, strict=True))
-    message = f"a window that spans {spans} does not fit in {blanks(sizes)}"
+    message = f"a window that spans {spans} does not fit in {shape_fields(sizes)}"
     require(fits, ShapeError, message, *sizes)
     counts = [(n - span) // step + 1 for n, span, step in zip(sizes, spans, stride, strict=True)]
     return [*shape[: -len(window)], *map(constant, window), *counts]
@@ -44,7 +44,7 @@ def _overlap_add(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     last = given_shape(op, sizes)
     shape = [*x.shape[: -2 * len(last)], *last]
     wanted = _windowed(op, shape)
-    message = f"expected shape {blanks(wanted)}, found {blanks(wanted)}"
+    message = f"expected shape {shape_fields(wanted)}, found {shape_fields(wanted)}"
     require(same_shape(wanted, x.shape), ShapeError, message, *wanted, *x.shape)
     total = blank_for(op.result.tensor, shape)
     for index in elements(total):

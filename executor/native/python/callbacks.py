@@ -10,7 +10,7 @@ from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import INT32, POINTER, Reg, constant
 from executor.native.python import objects
 from executor.native.runtime import heap
-from executor.native.runtime.faults import TANK, outlined, pass_on, spend
+from executor.native.runtime.faults import POLL_INTERVAL, outlined, propagate_failure, spend
 from executor.native.runtime.heap import CONTEXT, python
 from executor.native.runtime.meters import measure
 from executor.native.values.held import Held, from_parts, to_parts
@@ -48,7 +48,7 @@ def call_kernel(op: Operation, operands: Sequence[Held]) -> list[Held]:
     state = python("PyGILState_Ensure", INT32)
     failed, read = outlined(with_gil, parts)
     python("PyGILState_Release", None, state)
-    pass_on(failed)
-    spend(TANK)
+    propagate_failure(failed)
+    spend(POLL_INTERVAL)
     measure("callbacks", lambda: 1)
     return from_parts(read(), wanted)

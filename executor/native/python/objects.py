@@ -12,7 +12,7 @@ from executor.native.llvm.foreign import numpy_function
 from executor.native.llvm.memory import NULL, Word, copy, local
 from executor.native.llvm.registers import INT32, POINTER, Reg, call, constant
 from executor.native.runtime import heap
-from executor.native.runtime.faults import pass_on, require
+from executor.native.runtime.faults import propagate_failure, require
 from executor.native.runtime.heap import CONTEXT, python, routine
 from executor.native.values.held import Held, Records, settle
 from executor.native.values.positions import same_shape
@@ -46,7 +46,7 @@ def keep(made: Reg) -> Reg:
 
 
 def checked(made: Reg) -> Reg:
-    pass_on(made == NULL)
+    propagate_failure(made == NULL)
     return made
 
 
@@ -83,7 +83,7 @@ def _read(given: Reg, type: Type, borrow: bool) -> Held:
         return settle(_read_tensor(given, type, borrow), type)
     assert isinstance(type, ListType)
     length = python("PySequence_Size", INT64, given)
-    pass_on(length < 0)
+    propagate_failure(length < 0)
 
     def trip(block: Reg, i: Reg) -> list[Reg]:
         records = Records(type, block, i).appended(read_all(_item(given, i), type.fields, borrow))

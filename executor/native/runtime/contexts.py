@@ -24,7 +24,7 @@ class Context:
         self.words[heap.REFERENCES.number] = 1 << 60
         self.words[heap.KEPT.number] = id(self.kept)
 
-    def hire(self, count: int, least_work: int) -> None:
+    def prepare_workers(self, count: int, min_work: int) -> None:
         """Provide a context for each thread that the next call may use."""
         if len(self.helpers) < count:
             for number in range(len(self.helpers), count):
@@ -34,7 +34,7 @@ class Context:
             self._addresses = (ctypes.c_void_p * count)(*(x.address for x in self.helpers))
             self.words[threads.HELPERS.number] = ctypes.addressof(self._addresses)
         self.words[threads.THREADS.number] = count
-        self.words[threads.LEAST_WORK.number] = least_work
+        self.words[threads.MIN_WORK.number] = min_work
         self.words[threads.DEMAND.number] = 0
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from executor.kernels.registry import OUT_OF_MEMORY, blame
+from executor.kernels.registry import OUT_OF_MEMORY, locate_error
 from executor.native.llvm import flow
 from executor.native.llvm.code import module, once
 from executor.native.llvm.flow import leave, rarely, when
@@ -18,7 +18,7 @@ from pir.ir.types import BOOL, INT64
 
 _FAILED = constant(True, BOOL)
 
-TANK = 100_000
+POLL_INTERVAL = 100_000
 """How much work, in about nanoseconds, is done between looks at the clock."""
 
 
@@ -30,7 +30,7 @@ class Fault(NamedTuple):
 
     def error(self, details: Sequence[int]) -> Error:
         error = self.kind(self.message.format(*details, *"?" * self.message.count("{}")))
-        return error if self.op is None else blame(error, self.op)
+        return error if self.op is None else locate_error(error, self.op)
 
 
 def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> None:
@@ -49,12 +49,12 @@ def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> N
         once((require, condition.text), check)
 
 
-def blanks(sizes: Sequence[Reg]) -> str:
+def shape_fields(sizes: Sequence[Reg]) -> str:
     """The place of a shape in a message."""
     return f"[{', '.join(['{}'] * len(sizes))}]"
 
 
-def pass_on(failed: Reg) -> None:
+def propagate_failure(failed: Reg) -> None:
     """Give up too, if a callee has noted its fault or Python has an exception."""
     flow.jump(module().function.on_failure, rarely(failed))
 
@@ -87,17 +87,17 @@ def poll() -> None:
     """End a trip of a loop that may be endless."""
     fuel = module().function.fuel
     with when(rarely(fuel.add(-8) < 0)):
-        fuel.set(TANK)
+        fuel.set(POLL_INTERVAL)
         if module().function.trip is not None:
             heap.PROGRESS(CONTEXT).set(module().function.trip)
-        pass_on(heap.poll())
+        propagate_failure(heap.poll())
 
 
 def fallible(body: Callable[..., None]) -> Callable[..., Reg]:
     """Make a function's body, which takes the context first and returns whether it failed."""
 
     def function(context: Reg, *parameters: Reg) -> Reg:
-        module().function.fuel = variable(constant(TANK))
+        module().function.fuel = variable(constant(POLL_INTERVAL))
         body(*parameters)
         with flow.aside(module().function.on_failure):
             leave(_FAILED)

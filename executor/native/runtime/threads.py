@@ -17,7 +17,7 @@ from executor.native.llvm.flow import branch, counting, leave, repeat, when
 from executor.native.llvm.memory import NULL, Layout, Word, local, offset
 from executor.native.llvm.registers import INT32, POINTER, Reg, call, constant, select
 from executor.native.runtime import heap
-from executor.native.runtime.faults import fallible, pass_on, poll, spend
+from executor.native.runtime.faults import fallible, poll, propagate_failure, spend
 from executor.native.runtime.heap import CONTEXT, nanoseconds, python, routine
 from pir.ir.types import BOOL, INT64
 
@@ -30,7 +30,7 @@ _SPINS = 2000
 
 # The crew's words of a context, in groups that are a cache line apart.
 _FIRST = heap.CREW_WORDS.start
-THREADS, LEAST_WORK, DEMAND, NUMBER, _IS_ALIVE = (Word(_FIRST + n) for n in range(5))
+THREADS, MIN_WORK, DEMAND, NUMBER, _IS_ALIVE = (Word(_FIRST + n) for n in range(5))
 HELPERS, LEADER = Word(_FIRST + 5, POINTER), Word(_FIRST + 6, POINTER)
 _ROUND, _WORKING, _BATCH = Word(_FIRST + 12), Word(_FIRST + 13), Word(_FIRST + 14, POINTER)
 _NEXT, _END = Word(_FIRST + 24), Word(_FIRST + 25)
@@ -137,7 +137,7 @@ def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
     """Whether it failed."""
     most = THREADS(CONTEXT).get()
     threads = select(count < most, count, most)
-    with when((threads > 1) & (work >= LEAST_WORK(CONTEXT).get())):
+    with when((threads > 1) & (work >= MIN_WORK(CONTEXT).get())):
         is_due = DEMAND(CONTEXT).add(select(work < WORTH_STARTING, work, WORTH_STARTING))
         with when(is_due >= WORTH_STARTING):
             _share_out(batch, count, threads)
@@ -198,5 +198,5 @@ def in_parallel(
     _WORKER(batch).set(Reg(f"@{name}", POINTER))
     for cell, x in zip(layout.cells(offset(batch, _BATCH_WORDS, INT64)), arguments, strict=True):
         cell.set(x)
-    pass_on(run_batch(batch, count, work))
+    propagate_failure(run_batch(batch, count, work))
     spend(work)

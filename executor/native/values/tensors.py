@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
-from executor.native.llvm.code import blaming, module, once
+from executor.native.llvm.code import attributed_to, module, once
 from executor.native.llvm.flow import branch, rarely
 from executor.native.llvm.memory import copy, load, local, offset, store
 from executor.native.llvm.registers import FLOAT16, Reg, constant, select, shuffle, splat
 from executor.native.runtime import heap
-from executor.native.runtime.faults import allocated, blanks, require, spend
+from executor.native.runtime.faults import allocated, require, shape_fields, spend
 from executor.native.values import half
 from executor.native.values.positions import (
     NO,
@@ -103,7 +103,7 @@ class Lazy(Tensor):
         self._op = module().op
 
     def at(self, index: Index) -> Reg:
-        with blaming(self._op):
+        with attributed_to(self._op):
             key = (self, *((p.start.text, p.offsets) for p in index))
             return once(key, lambda: self._element(index))
 
@@ -186,7 +186,7 @@ def check_size(shape: Sequence[Reg]) -> None:
     """After this, no product of these sizes overflows."""
     if any(size.known is None for size in shape):
         total = reduce(operator.mul, [select(size < 1, 1, size).to(FLOAT64) for size in shape])
-        message = f"a tensor of shape {blanks(shape)} is too large for any memory"
+        message = f"a tensor of shape {shape_fields(shape)} is too large for any memory"
         require(total <= MAX_SIZE, ShapeError, message, *shape)
 
 
