@@ -10,8 +10,13 @@ import numpy as np
 from attrs import frozen
 
 from pir.errors import ShapeError, TypeMismatchError
+from pir.ir.dtypes import BOOL as BOOL
+from pir.ir.dtypes import DTYPES
+from pir.ir.dtypes import FLOAT64 as FLOAT64
+from pir.ir.dtypes import INT64 as INT64
+from pir.ir.dtypes import DType as DType
+from pir.ir.dtypes import as_dtype as as_dtype
 
-DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = np.ndarray[Any, Any]
 Shape: TypeAlias = tuple[int, ...]
 
@@ -19,30 +24,7 @@ DYNAMIC = -1
 MAX_RANK = 32
 MAX_SIZE = 1 << 56
 
-BOOL: DType = np.dtype("bool")
-INT64: DType = np.dtype("int64")
-FLOAT64: DType = np.dtype("float64")
-
-SPELLINGS: dict[DType, str] = {
-    BOOL: "b",
-    **{np.dtype(f"{kind}{n}"): f"{kind}{8 * n}" for kind in "iu" for n in (1, 2, 4, 8)},
-    **{np.dtype(f"f{n}"): f"f{8 * n}" for n in (2, 4, 8)},
-}
-_CANONICAL = {dtype: dtype for dtype in SPELLINGS}
-
-
-def as_dtype(given: Any) -> DType:
-    """The supported dtype that `given` names, in this machine's byte order."""
-    try:
-        dtype = np.dtype(given)
-    except (TypeError, ValueError, SyntaxError):
-        raise TypeMismatchError(f"expected a dtype, found {given!r}") from None
-    known = _CANONICAL.get(dtype if dtype.isnative else dtype.newbyteorder())
-    if known is None:
-        raise TypeMismatchError(
-            f"dtype {dtype} is not supported; expected bool, an integer, or float16, 32 or 64"
-        )
-    return known
+SPELLINGS = {dtype: spelling.text for dtype, spelling in DTYPES.items()}
 
 
 def check_size(shape: Shape) -> None:
@@ -70,7 +52,7 @@ class TensorType:
         return math.prod(self.shape) if self.is_static else DYNAMIC
 
     def __str__(self) -> str:
-        return f"tensor<{''.join(f'{n}x' for n in self.shape)}{SPELLINGS[self.dtype]}>"
+        return f"tensor<{''.join(f'{n}x' for n in self.shape)}{DTYPES[self.dtype].text}>"
 
 
 def tensor_type(shape: Any, dtype: Any) -> TensorType:
