@@ -5,8 +5,8 @@ from functools import cache, lru_cache
 from pkgutil import resolve_name
 from typing import Any, TypeAlias, cast
 
-from executor.devices import HOST, RANKS, Device
 from executor.inputs import read_inputs
+from pir.devices import HOST, RANKS, Device
 from pir.dialects.dist.ops import PIN
 from pir.errors import InputError, listing, suggestion
 from pir.ir import Program, verify

@@ -23,6 +23,7 @@ from pir.autodiff import differentiate
 from pir.distributed import Mesh, shard
 from pir.errors import ConvergenceError, DerivativeError, Error
 from pir.ir import Builder, Program, verify
+from pir.ir.definition import declare_dialect as _declare_dialect
 from pir.providers import provider as _provider
 from pir.tracing.control import cond, fori_loop, scan, stop_gradient, while_loop
 from pir.tracing.export import trace
@@ -73,6 +74,8 @@ __all__ = [
     "vmap",
     "while_loop",
 ]
+
+_declare_dialect("pir.paddle.lowering")  # it is slow to import, and most programs do not need it
 
 
 def parse(text: str) -> Program:

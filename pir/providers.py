@@ -16,7 +16,7 @@ _PROVIDERS = {
     "numpy": "pir.numpy",
     "methods": "pir.numpy._methods",
     "engines": "executor.executor",
-    "devices": "executor.devices",
+    "devices": "pir.devices",
     "kernels": "executor.kernels",
     "distributed": "executor.distributed",
     "pin": "pir.distributed:pin",

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from executor.devices import HOST, Device
 from executor.distributed.transport import Rank
+from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Dims, Layout, group, span
 from pir.ir.types import DType, Shape
 from pir.sharding import halos, routes

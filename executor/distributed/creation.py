@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from executor.devices import HOST, Device, common_device, device_of
 from executor.distributed.tensors import DistTensor, checked_layout, cut, share
 from executor.distributed.worlds import world
+from pir.devices import HOST, Device, common_device, device_of
 from pir.dialects.dist.layouts import Box, Layout, Mesh
 from pir.errors import InputError, ShapeError, TypeMismatchError, count
 from pir.ir.types import DYNAMIC, SPELLINGS, TensorType, tensor_type
@@ -37,13 +37,13 @@ def shard(array: Any, mesh: Mesh, dims_mapping: Sequence[int]) -> DistTensor:
 def from_shards(
     shards: Callable[[int, Box], Any] | Mapping[int, Any] | Sequence[Any],
     shape: Sequence[int],
-    *given: Any,
+    *layout: Any,
 ) -> DistTensor:
     sizes = tensor_type(shape, float).shape
     if DYNAMIC in sizes:
         raise ShapeError(f"expected the whole tensor's sizes, found {list(sizes)}")
-    layout = checked_layout(tensor_type(sizes, float), *given)
-    mesh, arrays = layout.mesh, {}
+    placed = checked_layout(tensor_type(sizes, float), *layout)
+    mesh, arrays = placed.mesh, {}
     if isinstance(shards, Sequence | np.ndarray):
         if len(shards) != mesh.size:
             raise InputError(f"expected {count(mesh.size, 'shard')}, found {len(shards)}")
@@ -51,8 +51,8 @@ def from_shards(
     for rank in world().local(mesh.ranks):
         if not callable(shards) and not (isinstance(shards, Mapping) and rank in shards):
             raise InputError(f"expected a shard for rank {rank}, found none")
-        x = as_input(shards(rank, layout.box(sizes, rank)) if callable(shards) else shards[rank])
-        if tuple(x.shape) != (wanted := layout.local_shape(sizes, rank)):
+        x = as_input(shards(rank, placed.box(sizes, rank)) if callable(shards) else shards[rank])
+        if tuple(x.shape) != (wanted := placed.local_shape(sizes, rank)):
             raise ShapeError(
                 f"expected the shard of rank {rank} to have shape {list(wanted)}, "
                 f"found {list(x.shape)}"
@@ -66,4 +66,4 @@ def from_shards(
     type = TensorType(sizes, found[0])
     device = common_device((f"shard {r}", device_of(x)) for r, x in arrays.items()) or HOST
     copies = {rank: device.copy(x) for rank, x in arrays.items()}
-    return DistTensor(type, checked_layout(type, *given), copies, device)
+    return DistTensor(type, checked_layout(type, *layout), copies, device)

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from executor.devices import HOST, Device
 from executor.distributed.transport import Rank, size_of
+from pir.devices import HOST, Device
 
 Boxing: TypeAlias = Callable[..., Any]
 """Takes a rank, a device, that rank's shards there and then anything; gives a shard or None."""

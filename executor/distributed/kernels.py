@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from attrs import evolve
 
-from executor.devices import HOST, PORTABLE, Device
 from executor.distributed import boxing
 from executor.distributed.detour import with_detour
 from executor.distributed.transport import Rank
 from executor.kernels.registry import Kernel, binder
+from pir.devices import HOST, PORTABLE, Device
 from pir.dialects.dist.layouts import Layout, Mesh
 from pir.dialects.dist.ops import layout_of, runs_of
 from pir.errors import RankError

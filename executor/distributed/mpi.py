@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from executor.devices import HOST, Device
 from executor.distributed.transport import Parcel, Rank, Status, T
+from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Mesh, fits_world
 from pir.errors import RankError, count
 from pir.sharding.routes import children, parent

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from executor import devices, executor
-from executor.devices import HOST, Device
+from executor import executor
 from executor.distributed.creation import from_results
 from executor.distributed.kernels import seated
 from executor.distributed.tensors import DistTensor
 from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
+from pir import devices
+from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Layout
 from pir.errors import located
 from pir.ir import Program

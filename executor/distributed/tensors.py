@@ -8,11 +8,11 @@ from typing import Any, NoReturn, Self, cast
 import numpy as np
 from attrs import evolve
 
-from executor.devices import HOST, Device, device_of
 from executor.distributed import boxing
 from executor.distributed.detour import with_detour
 from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
+from pir.devices import HOST, Device, device_of
 from pir.dialects.dist.layouts import Box, Dims, Layout, Mesh, group, read_layout
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, located
 from pir.ir.types import Array, DType, Shape, TensorType, tensor_type

@@ -7,8 +7,8 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
-from executor.devices import Device
 from executor.distributed.transport import Parcel, Rank, Status, T
+from pir.devices import Device
 from pir.dialects.dist.layouts import Mesh
 
 _POLL = 0.01
@@ -66,6 +66,9 @@ class Threads:
     index, processes = 0, 1
 
     def check(self, mesh: Mesh) -> None:
+        pass
+
+    def leave(self) -> None:
         pass
 
     def local(self, ranks: Sequence[int]) -> Sequence[int]:

@@ -16,9 +16,10 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 import numpy as np
 from attrs import Factory, frozen
 
-from executor.devices import Device
+from pir.devices import Device
 from pir.dialects.dist.layouts import Mesh
 from pir.errors import RankError
+from pir.ir import backend
 from pir.tracing.arrays import type_of
 
 T = TypeVar("T")
@@ -104,10 +105,8 @@ class Rank(ABC):
         )
 
 
-class World(Protocol):
-    index: int
-    """Which process this is."""
-    processes: int
+class World(backend.World, Protocol):
+    """Runs tasks on the ranks that belong to this process."""
 
     def check(self, mesh: Mesh) -> None:
         """Raise an error unless the mesh can be laid over these processes."""

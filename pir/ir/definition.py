@@ -1,13 +1,13 @@
 """The table of ops by name, and the rules that many definitions share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from pir.errors import ProgramError, suggestion
 from pir.ir.core import Cotangent, OpDef, Operation, Value
 from pir.ir.types import Type
-from pir.providers import provider
 
 
 def always(op: Operation) -> bool:
@@ -26,6 +26,7 @@ def no_gradient(op: Operation, *cotangents: Value | None) -> Sequence[Cotangent]
 
 _DEFINITIONS: dict[str, OpDef] = {}
 DEFINITIONS: Mapping[str, OpDef] = MappingProxyType(_DEFINITIONS)
+_LAZY_DIALECTS: list[str] = []
 
 
 def register(definition: OpDef, replace: bool = False) -> OpDef:
@@ -43,9 +44,15 @@ def define(name: str, **facts: Any) -> Callable[[TypeRule], OpDef]:
     return lambda infer: register(OpDef(name, infer.__doc__ or "", infer, **facts))
 
 
+def declare_dialect(module: str) -> None:
+    """Name a module that defines foreign ops. It is imported when `lookup` may need one of them."""
+    _LAZY_DIALECTS.append(module)
+
+
 def lookup(name: str) -> OpDef:
-    if name not in _DEFINITIONS:
-        provider("paddle")  # its dialect is loaded late
-    if name not in _DEFINITIONS:
-        raise ProgramError(f"unknown op {name!r}{suggestion(name, _DEFINITIONS)}")
+    if name not in _DEFINITIONS or _DEFINITIONS[name].foreign:
+        for module in _LAZY_DIALECTS:
+            import_module(module)  # which also waits for another thread that is importing it
+        if name not in _DEFINITIONS:
+            raise ProgramError(f"unknown op {name!r}{suggestion(name, _DEFINITIONS)}")
     return _DEFINITIONS[name]

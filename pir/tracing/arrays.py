@@ -4,26 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from pir.devices import Sharded as Sharded
+from pir.devices import is_foreign as is_foreign
 from pir.dialects.tensor.constants import as_array
 from pir.ir.types import TensorType, as_dtype
-
-
-class Sharded:
-    """A value that is spread over ranks. A program that is given one runs on all of them."""
-
-    def _spread(self, array: Any) -> Any:
-        """A whole array of the same shape, cut as this one is."""
-        raise NotImplementedError
-
-
-def is_foreign(x: Any) -> bool:
-    if isinstance(x, Sharded):
-        return True
-    if isinstance(x, np.ndarray | np.generic) or not hasattr(type(x), "__dlpack__"):
-        return False
-    from array_api_compat import is_array_api_obj
-
-    return bool(is_array_api_obj(x))
 
 
 def as_input(x: Any) -> Any:

@@ -1,6 +1,6 @@
 """Lets functions that record ops be called on plain values: they are traced, and run at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, wraps
 from typing import Any, ParamSpec
 
@@ -35,6 +35,11 @@ class Array(np.ndarray[Any, Any]):
 
     def __repr__(self) -> str:
         return repr(self.view(np.ndarray))
+
+
+def as_results(outputs: Iterable[Any]) -> list[Any]:
+    """An engine's outputs, with each NumPy array as an `Array`."""
+    return [x.view(Array) if isinstance(x, np.ndarray) else x for x in outputs]
 
 
 def exact(values: Sequence[Any]) -> list[Any]:

@@ -1,0 +1,56 @@
+"""The executor, behind the interface through which pir calls it: `pir.ir.backend.Backend`.
+
+The kernels, LLVM and the transports are slow to import, so each is imported when it is needed.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from executor.executor import Executor, check_engine, compile_program
+from pir.devices import Device
+from pir.ir import Block, Operation, Program
+from pir.ir.backend import Backend, Compiled, CompiledByName, Distributed
+from pir.ir.types import Array
+from pir.passes.pipeline import Options
+from pir.tracing.eager import as_results
+
+
+class _Backend:
+    check_engine = staticmethod(check_engine)
+
+    def evaluate(self, op: Operation, arrays: Sequence[Array]) -> Any:
+        from executor import kernels
+
+        return kernels.evaluate(op, arrays)
+
+    def compile(
+        self, main: Block, engine: str, device: Device | None = None, **options: Any
+    ) -> Compiled:
+        return compile_program(Program(main), engine, device, Options(**options))
+
+    def load(self, main: Block) -> CompiledByName:
+        executor = Executor(Program(main))
+        return lambda inputs: as_results(executor.run(inputs).values())
+
+    def profile(self, main: Block, inputs: Mapping[str, Any], earlier: Mapping[str, float]) -> Any:
+        from executor.profiling import profile_program
+
+        return profile_program(Program(main), inputs, earlier)
+
+    def kernel(self, op: str, library: str, dtypes: Iterable[Any] | None) -> Callable[[Any], Any]:
+        from executor import kernels
+
+        return kernels.kernel(op, library, dtypes)
+
+    def forget_kernels(self, op: str) -> None:
+        from executor import kernels
+
+        kernels.forget(op)
+
+    def distributed(self) -> Distributed:
+        from executor import distributed
+
+        return distributed
+
+
+BACKEND: Backend = _Backend()

@@ -1,0 +1,104 @@
+"""Where arrays live: an array API library, and one of its devices."""
+
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from pir.errors import InputError, UnsupportedError
+from pir.location import caller
+
+PORTABLE = "array_api"
+"""The backend whose kernels are written to the array API standard, for any library but NumPy."""
+
+
+@frozen
+class Device:
+    library: str
+    xp: ModuleType
+    place: Any
+    """The library's own object for the device."""
+
+    def __str__(self) -> str:
+        return f"{self.library} on {self.place}"
+
+    def dtype(self, dtype: np.dtype[Any]) -> Any:
+        if not hasattr(self.xp, dtype.name):
+            raise UnsupportedError(f"{self} has no dtype {dtype}")
+        return getattr(self.xp, dtype.name)
+
+    def put(self, array: Any) -> Any:
+        """A copy here of a NumPy array."""
+        copy = np.array(array, order="C")
+        dtype = self.dtype(copy.dtype)
+        try:
+            return self.xp.asarray(copy, dtype=dtype, device=self.place)
+        except (TypeError, ValueError) as error:
+            raise UnsupportedError(f"{self} cannot hold {copy.dtype}: {error}") from None
+
+    def get(self, x: Any) -> np.ndarray[Any, Any]:
+        """A copy on the host of an array that is here."""
+        return np.array(x if self is HOST else np.from_dlpack(x, device="cpu"))
+
+    def copy(self, x: Any) -> Any:
+        return np.array(x, order="C") if self is HOST else self.xp.asarray(x, copy=True)
+
+
+HOST = Device("numpy", np, "cpu")
+RANKS = Device("pir", np, "the ranks of a mesh")
+"""Where sharded values are. Any other array can go with them: it is given to every rank."""
+
+
+class Sharded:
+    """A value that is spread over ranks. A program that is given one runs on all of them."""
+
+    def _spread(self, array: Any) -> Any:
+        """A whole array of the same shape, cut as this one is."""
+        raise NotImplementedError
+
+
+def is_foreign(x: Any) -> bool:
+    if isinstance(x, Sharded):
+        return True
+    if isinstance(x, np.ndarray | np.generic) or not hasattr(type(x), "__dlpack__"):
+        return False
+    from array_api_compat import is_array_api_obj
+
+    return bool(is_array_api_obj(x))
+
+
+def device_of(x: Any) -> Device | None:
+    """Where an array is, or the arrays in a list of records. A number is in no place."""
+    if isinstance(x, Sharded):
+        return RANKS
+    if is_foreign(x):
+        import array_api_compat
+
+        xp = array_api_compat.array_namespace(x)
+        library = xp.__name__.removeprefix("array_api_compat.").partition(".")[0]
+        return Device(library, xp, array_api_compat.device(x))
+    if isinstance(x, list | tuple):
+        return device_of(x[0]) if x else None
+    return HOST if isinstance(x, np.ndarray) else None
+
+
+def common_device(named: Iterable[tuple[str, Device | None]]) -> Device | None:
+    """The one device that all of these are on, if any is on one."""
+    found: dict[Device, str] = {}
+    for name, device in named:
+        if device is not None:
+            found.setdefault(device, name)
+    if RANKS in found:
+        return RANKS
+    if len(found) > 1:
+        places = " and ".join(f"{name} in {device}" for device, name in found.items())
+        raise InputError(f"expected arrays on one device, found {places}", caller())
+    return next(iter(found), None)
+
+
+def foreign_device(named: Iterable[tuple[str, Any]]) -> Device | None:
+    """The one device that these are on. NumPy's arrays do not count: they can go to any."""
+    places = ((name, device_of(x)) for name, x in named)
+    return common_device(pair for pair in places if pair[1] is not HOST)
