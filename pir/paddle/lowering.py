@@ -22,11 +22,11 @@ from pir.errors import ProgramError, UnsupportedError, count
 from pir.ir import Block, Builder, Operation, Program, Value, types_of, verify
 from pir.ir.stacks import Stack
 from pir.ir.types import TensorType, Type, join
-from pir.paddle.ops import control
+from pir.paddle.ops import RULES
 from pir.paddle.ops.arrays import UNWRITTEN, blank
-from pir.paddle.ops.operands import Form, Lowered, known, poison
-from pir.paddle.ops.table import RULES, Site, leaves, map_leaves
-from pir.paddle.ops.variables import Aliases, is_placeholder
+from pir.paddle.ops.operands import Kind, Lowered, known, poison
+from pir.paddle.ops.rules import Site, leaves, map_leaves
+from pir.paddle.variables import Aliases, is_placeholder
 from pir.passes.dead_code import remove_dead_code
 from pir.passes.rebinding import Rebinder
 from pir.scopes import collector_paused
@@ -35,15 +35,15 @@ from pir.scopes import collector_paused
 @collector_paused()
 def lower_paddle(program: Program) -> Program:
     """The same program without any of Paddle's ops."""
-    lowered = _Lowering(Aliases(program.block)).run(program)
+    lowered = _Lowering(Aliases(program)).run(program)
     verify(lowered)
     return remove_dead_code(lowered)
 
 
-_MOST_PEELED = 4
-"""For how many trips a loop's state may keep changing its rank or dtype."""
-_MOST_RETYPED = 500
-"""Each loop of a nest that does so doubles the copies of those within it."""
+_MAX_PEELED = 4
+"""The most trips that are peeled off a loop whose state changes its rank or dtype."""
+_MAX_REBUILDS = 500
+"""The most times that one loop is rebuilt. Peeling a loop doubles the loops within it."""
 
 
 class _Retyped(Exception):
@@ -71,23 +71,21 @@ class _Lowering(Rebinder):
         return [self.aliases[op.operands[i]] for i in written]
 
     def rewrite(self, op: Operation) -> Sequence[Any]:
-        definition = op.definition
         if op.name in RULES:
             return self._apply_rule(op)
-        if definition is NULL:
-            return [None]
-        if definition is control.WHILE:
-            return self.loop(op)
-        if definition is control.IF:
-            return self.branch(op)
-        if definition is control.STACK_CREATE:
-            return self.builder.create(cf.stacks.CREATE_STACK, [], {}).results
-        if definition is control.TUPLE_PUSH:
-            return self._push(op)
-        if definition is control.TUPLE_POP:
-            return self._pop(op)
-        if definition is control.HAS_ELEMENTS_FLAG:
-            return [expand_dims(self.builder.op("cf.has_elements", *self.map(op.operands)), 0)]
+        if op.regions and op.definition.foreign:
+            return self.loop(op) if op.is_loop else self.branch(op)
+        match op.name:
+            case NULL.name:
+                return [None]
+            case "cf.stack_create":
+                return self.builder.create(cf.stacks.CREATE_STACK, [], {}).results
+            case "cf.tuple_push":
+                return self._push(op)
+            case "cf.tuple_pop":
+                return self._pop(op)
+            case "cf.has_elements" if op.definition.foreign:
+                return [expand_dims(self.builder.op(op.name, *self.map(op.operands)), 0)]
         self._plain(op.operands)
         return super().rewrite(op)
 
@@ -100,12 +98,12 @@ class _Lowering(Rebinder):
         return results
 
     def _plain(self, old: Sequence[Value]) -> list[Value]:
-        """What stands for values that must each be a single one."""
+        """Map values, none of which may be a vec or absent."""
         new = self.map(old)
         for x in new:
             if not isinstance(x, Value):
                 raise UnsupportedError(
-                    f"expected a tensor or an array, but it is {Form.of(x).value}"
+                    f"expected a tensor or an array, but it is {Kind.of(x).value}"
                 )
         return new
 
@@ -113,7 +111,7 @@ class _Lowering(Rebinder):
         return new.type == UNWRITTEN or is_placeholder(old)
 
     def _fit(self, old: Value, new: Value, type: Type) -> Value:
-        """A value that is to meet one of this type, at the end of a region."""
+        """Adapt a yielded value to the type that it must join, where Paddle is lax about that."""
         if join(new.type, type) is not None:
             return new
         if self._is_unset(old, new):
@@ -128,16 +126,18 @@ class _Lowering(Rebinder):
         condition, *initial = self._plain([*op.operands, *variables])
         old = [*op.regions[0].arguments, *variables]
         unset = {i for i, x in enumerate(initial) if self._is_unset(old[i], x)}
-        has_stack = any(inner.definition is control.TUPLE_PUSH for inner in op.walk())
-        results = self._loop(op, condition, initial, unset, 0 if has_stack else _MOST_PEELED)
+        has_stack = any(inner.name == "cf.tuple_push" for inner in op.walk())
+        results = self._loop(op, condition, initial, unset, 0 if has_stack else _MAX_PEELED)
         self._bind(variables, results[n:])
         return results[:n]
 
     def _loop(
         self, op: Operation, condition: Value, initial: Sequence[Value], unset: set[int], peels: int
     ) -> Sequence[Value]:
-        """State that is `unset` takes the type that the body gives it. If other state changes its
-        rank or dtype, the first trip is taken out of the loop."""
+        """Build the loop. State that is `unset` takes the type that the body gives it.
+
+        If other state changes its rank or dtype, up to `peels` trips are peeled off the front.
+        """
         variables, n, (body,) = self.variables(op), len(op.results), op.regions
         after = [*body.yielded[1:], *variables]
 
@@ -164,7 +164,7 @@ class _Lowering(Rebinder):
         except _Retyped as retyped:
             changed = retyped.types
         self.retyped[op] += 1
-        if self.retyped[op] > _MOST_RETYPED:
+        if self.retyped[op] > _MAX_REBUILDS:
             raise UnsupportedError("too many loops around this one change their state's types")
         check_data(list(changed.values()), "loop state")
         if now_set := unset & changed.keys():
@@ -204,7 +204,7 @@ class _Lowering(Rebinder):
         return results[:n]
 
     def _push(self, op: Operation) -> Sequence[Any]:
-        """Constants stay out of the record, for the backward ops must know their axes."""
+        """Constants stay out of the record, because the backward ops need their axes as numbers."""
         stack = Stack.of(op.operands[0])
         inlet, *record = self.map(op.operands)
         if len(op.operands[0].users) == 1:
@@ -231,7 +231,7 @@ class _Lowering(Rebinder):
 
 
 def _coerce(x: Value, type: Type) -> Value:
-    """The first value of some state, with the rank and dtype that a trip would have given it."""
+    """Give a loop's initial value the rank and dtype that a trip would have given it."""
     if not isinstance(x.type, TensorType) or not isinstance(type, TensorType):
         return blank(x, type) if x.type == UNWRITTEN else x
     extra = len(type.shape) - x.ndim
@@ -249,3 +249,6 @@ def _constant(x: Value) -> Any:
 def _check_results(op: Operation, results: Sequence[Any]) -> None:
     if len(results) != len(op.results):
         raise ProgramError(f"expected {count(len(results), 'result')}, found {len(op.results)}")
+
+
+import pir.paddle.dialect  # noqa: E402, F401  # until the dialect has a loader

@@ -13,6 +13,7 @@ from lark import Token
 from pir.errors import Error, ProgramError, UnsupportedError
 from pir.ir import Program
 from pir.ir.attributes import Default, Symbol
+from pir.ir.dtypes import DTYPES
 from pir.ir.types import OpaqueType, Type
 from pir.location import Location
 from pir.paddle.parameters import attach_parameters
@@ -28,11 +29,7 @@ _MAX_BRACKETS = 6 * MAX_DEPTH
 """Each region costs six levels: an op, its regions, a region, its blocks, a block, its ops."""
 _BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]\n]')
 _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf"}
-_ELEMENTS = {
-    "0.t_bool": "b",
-    "0.t_ui8": "u8",
-    **{f"0.t_{name}": name for name in ("i8", "i16", "i32", "i64", "f16", "f32", "f64")},
-}
+_ELEMENTS = {f"0.t_{names.paddle}": names.text for names in DTYPES.values() if names.paddle}
 _NOT_FINITE = {"INF": math.inf, "-INF": -math.inf, "NaN": math.nan}
 _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
 _NULL = OpaqueType("<<NULL TYPE>>")

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-
 from pir.dialects.builtin import read_elements
 from pir.errors import Error, InputError, ProgramError, count
 from pir.ir.attributes import Default
+from pir.ir.dtypes import DTYPES
 from pir.ir.types import Array, TensorType
 from pir.location import Location
 from pir.text.syntax import OpSyntax
@@ -21,11 +20,7 @@ from pir.text.syntax import OpSyntax
 _HEADER = struct.Struct("<IQIi")
 """A version, the levels of detail, another version, and the length of the message."""
 _LONGEST_MESSAGE = 512
-_DTYPES = {
-    **dict(enumerate(["bool", "int16", "int32", "int64", "float16", "float32", "float64"])),
-    20: "uint8",
-    21: "int8",
-}
+_BY_CODE = {names.paddle_code: dtype for dtype, names in DTYPES.items() if names.paddle}
 
 
 def attach_parameters(ops: Sequence[OpSyntax], model: Path) -> None:
@@ -93,9 +88,9 @@ def _described(message: bytes) -> TensorType | None:
     """Field 1 of the message is the dtype, and field 2 comes once for each dimension."""
     numbers = list(_varints(message))
     tags, values = numbers[::2], numbers[1::2]
-    if not values or tags != [0x08, *[0x10] * (len(values) - 1)] or values[0] not in _DTYPES:
+    if not values or tags != [0x08, *[0x10] * (len(values) - 1)] or values[0] not in _BY_CODE:
         return None
-    return TensorType(tuple(values[1:]), np.dtype(_DTYPES[values[0]]))
+    return TensorType(tuple(values[1:]), _BY_CODE[values[0]])
 
 
 def _varints(message: bytes) -> Iterator[int]:

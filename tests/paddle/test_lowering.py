@@ -138,6 +138,14 @@ def test_an_axis_that_is_out_of_range_at_run_time(engine):
         run(body, engine, n=1)
 
 
+@pytest.mark.parametrize("op", ["cumsum (%x, %n)", "set_value_grad (%x)"])
+def test_an_op_that_would_raise_is_dropped_if_it_is_dead(engine, op):
+    body = f"""
+    (%dead) = {op} -> tensor<2xf64>
+    (%y) = assign (%x) -> tensor<2xf64>"""
+    assert run(body, engine, n=1) == [2, 3]
+
+
 def test_an_assertion_is_checked(engine):
     body = """
     (%none) = builtin.combine () -> vec[]

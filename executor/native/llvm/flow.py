@@ -6,7 +6,7 @@ from functools import wraps
 
 from executor.native.llvm.code import assign, listed, module, scope, write
 from executor.native.llvm.registers import Operand, Reg, alike, call, constant
-from pir.ir.types import BOOL
+from pir.ir.dtypes import BOOL
 
 _MOST_INLINED = 64
 _LONGEST_GLUE = 4000

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from executor.native.llvm.code import assign, module, write
 from executor.native.llvm.registers import (
     POINTER,
-    UINT8,
     Operand,
     Reg,
     alike,
@@ -21,7 +20,7 @@ from executor.native.llvm.registers import (
     spell,
     suffix,
 )
-from pir.ir.types import BOOL, INT64, DType
+from pir.ir.dtypes import BOOL, INT64, UINT8, DType
 
 NULL = constant(0, POINTER)
 _LONGEST_PADDED = 64

@@ -20,14 +20,14 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from executor.native.llvm.code import assign, listed, module, once, write
-from pir.ir.types import BOOL, FLOAT64, INT64, DType
+from pir.ir.dtypes import BOOL, DTYPES, INT64, DType
+from pir.ir.dtypes import FLOAT16 as FLOAT16
+from pir.ir.dtypes import FLOAT32 as FLOAT32
+from pir.ir.dtypes import INT32 as INT32
+from pir.ir.dtypes import UINT8 as UINT8
+from pir.ir.dtypes import UINT64 as UINT64
 
 POINTER: DType = np.dtype(object)
-INT32: DType = np.dtype("int32")
-UINT8: DType = np.dtype("uint8")
-UINT64: DType = np.dtype("uint64")
-FLOAT16: DType = np.dtype("float16")
-FLOAT32: DType = np.dtype("float32")
 
 Operand: TypeAlias = "Reg | float"
 
@@ -38,8 +38,7 @@ def padded(lanes: int) -> int:
 
 @cache
 def spell(dtype: DType, lanes: int = 1) -> str:
-    names = {BOOL: "i1", POINTER: "ptr", FLOAT32: "float", FLOAT64: "double"}
-    name = names.get(dtype, f"i{8 * dtype.itemsize}")
+    name = "ptr" if dtype == POINTER else DTYPES[dtype].llvm
     return name if lanes == 1 else f"<{padded(lanes)} x {name}>"
 
 

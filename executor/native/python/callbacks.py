@@ -7,7 +7,7 @@ import numpy as np
 
 from executor.kernels.registry import fault, resolve
 from executor.native.llvm.memory import NULL
-from executor.native.llvm.registers import INT32, POINTER, Reg, constant
+from executor.native.llvm.registers import POINTER, Reg, constant
 from executor.native.python import objects
 from executor.native.runtime import heap
 from executor.native.runtime.faults import POLL_INTERVAL, outlined, propagate_failure, spend
@@ -15,7 +15,7 @@ from executor.native.runtime.heap import CONTEXT, python
 from executor.native.runtime.meters import measure
 from executor.native.values.held import Held, from_parts, to_parts
 from pir.ir import Operation, types_of
-from pir.ir.types import INT64
+from pir.ir.dtypes import INT32, INT64
 
 
 def _caller(op: Operation) -> Callable[..., Sequence[Any]]:

@@ -10,7 +10,7 @@ from executor.native.llvm.code import module
 from executor.native.llvm.flow import counting, leave, repeat, when
 from executor.native.llvm.foreign import numpy_function
 from executor.native.llvm.memory import NULL, Word, copy, local
-from executor.native.llvm.registers import INT32, POINTER, Reg, call, constant
+from executor.native.llvm.registers import POINTER, Reg, call, constant
 from executor.native.runtime import heap
 from executor.native.runtime.faults import propagate_failure, require
 from executor.native.runtime.heap import CONTEXT, python, routine
@@ -18,7 +18,8 @@ from executor.native.values.held import Held, Records, settle
 from executor.native.values.positions import same_shape
 from executor.native.values.tensors import Buffer, Tensor, is_small, sizes_for, stored
 from pir.errors import ShapeError
-from pir.ir.types import INT64, ListType, TensorType, Type
+from pir.ir.dtypes import INT32, INT64
+from pir.ir.types import ListType, TensorType, Type
 
 _FROM_ANY, _EMPTY = 69, 184
 _C_CONTIGUOUS, _FORCE_CAST, _ALIGNED = 0x1, 0x10, 0x100

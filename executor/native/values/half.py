@@ -5,10 +5,8 @@ The conversions are plain arithmetic, since not every machine has instructions f
 
 import numpy as np
 
-from executor.native.llvm.registers import FLOAT16, FLOAT32, INT32, Reg, intrinsic, select
-from pir.ir.types import DType
-
-BITS: DType = np.dtype("uint16")
+from executor.native.llvm.registers import Reg, intrinsic, select
+from pir.ir.dtypes import FLOAT16, FLOAT32, INT32, UINT16, DType
 
 
 def in_registers(dtype: DType) -> DType:
@@ -16,7 +14,7 @@ def in_registers(dtype: DType) -> DType:
 
 
 def in_memory(dtype: DType) -> DType:
-    return BITS if dtype == FLOAT16 else dtype
+    return UINT16 if dtype == FLOAT16 else dtype
 
 
 def rounded(x: Reg) -> Reg:
@@ -43,4 +41,4 @@ def unpack(bits: Reg) -> Reg:
 def pack(x: Reg) -> Reg:
     """The bits of a value that is already rounded."""
     body = ((abs(x) * 2.0**-112).bits_as(INT32) >> 13) & 0x7FFF
-    return (body | ((x.bits_as(INT32) >> 16) & 0x8000)).to(BITS)
+    return (body | ((x.bits_as(INT32) >> 16) & 0x8000)).to(UINT16)

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 
 from executor.native.llvm.flow import branch, rarely, repeat, when
 from executor.native.llvm.memory import Cell, Layout, load, offset, store
-from executor.native.llvm.registers import POINTER, UINT8, Reg, constant
+from executor.native.llvm.registers import POINTER, Reg, constant
 from executor.native.runtime import heap
 from executor.native.runtime.faults import allocated
 from executor.native.runtime.heap import BYTES, CONTEXT, FILLED, REFERENCES
@@ -25,7 +25,8 @@ from executor.native.values.tensors import (
     sizes_for,
     stored,
 )
-from pir.ir.types import BOOL, DYNAMIC, INT64, DType, ListType, TensorType, Type
+from pir.ir.dtypes import BOOL, INT64, UINT8, DType
+from pir.ir.types import DYNAMIC, ListType, TensorType, Type
 
 Held: TypeAlias = "Tensor | Records"
 

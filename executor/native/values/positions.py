@@ -10,7 +10,7 @@ from attrs import frozen
 from executor.native.llvm.flow import counting, when
 from executor.native.llvm.registers import Reg, constant, select, vector
 from executor.native.runtime.faults import poll, spend
-from pir.ir.types import BOOL, INT64
+from pir.ir.dtypes import BOOL, INT64
 
 NO = constant(False, BOOL)
 

@@ -8,7 +8,7 @@ from functools import reduce
 from executor.native.llvm.code import attributed_to, module, once
 from executor.native.llvm.flow import branch, rarely
 from executor.native.llvm.memory import copy, load, local, offset, store
-from executor.native.llvm.registers import FLOAT16, Reg, constant, select, shuffle, splat
+from executor.native.llvm.registers import Reg, constant, select, shuffle, splat
 from executor.native.runtime import heap
 from executor.native.runtime.faults import allocated, require, shape_fields, spend
 from executor.native.values import half
@@ -25,7 +25,8 @@ from executor.native.values.positions import (
 )
 from pir.errors import ShapeError
 from pir.ir import Operation, Program
-from pir.ir.types import DYNAMIC, FLOAT64, MAX_SIZE, DType, TensorType
+from pir.ir.dtypes import FLOAT16, FLOAT64, DType
+from pir.ir.types import DYNAMIC, MAX_SIZE, TensorType
 
 SMALL = 32
 """A tensor of a static size up to this has no block, and mostly lives in registers."""

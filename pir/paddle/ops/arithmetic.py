@@ -4,36 +4,32 @@ from pir.dialects.tensor import elementwise
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, dims, may_equal
 from pir.ir import Value
-from pir.ir.types import FLOAT64, TensorType
+from pir.ir.dtypes import FLOAT64
+from pir.ir.types import TensorType
 from pir.paddle.ops.creation import scalar
 from pir.paddle.ops.operands import Scalar, Tensor, Vec
-from pir.paddle.ops.table import Site, rule, rule_for
+from pir.paddle.ops.rules import RuleTable, Site
 
-_UNARY = {
-    **{name: name for name in ("abs", "sign", "sqrt", "exp", "expm1", "floor", "ceil", "trunc")},
-    **{name: name for name in ("log", "log1p", "log2", "log10", "isnan", "isinf", "isfinite")},
-    **{
-        f"{a}{f}{h}": f"{a}{f}{h}"
-        for a in ("", "a")
-        for f in ("sin", "cos", "tan")
-        for h in ("", "h")
-    },
-    "logical_not": "logical_not",
+RULES = RuleTable()
+
+_UNARY = """
+    abs sign sqrt exp expm1 log log1p log2 log10 floor ceil trunc erf erfinv lgamma
+    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
+    isnan isinf isfinite logical_not bitwise_not
+"""
+_BINARY = """
+    add subtract multiply floor_divide remainder elementwise_pow maximum minimum atan2 copysign
+    nextafter equal not_equal less_than less_equal greater_than greater_equal
+    logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor
+"""
+_RENAMED = {
     "bitwise_not": "bitwise_invert",
-    "erf": "erf",
-    "erfinv": "erfinv",
     "lgamma": "gammaln",
-}
-_BINARY = {
-    **{name: name for name in ("add", "subtract", "multiply", "floor_divide", "remainder")},
-    **{name: name for name in ("maximum", "minimum", "atan2", "copysign", "nextafter")},
-    **{name: name for name in ("equal", "not_equal", "less_equal", "greater_equal")},
-    **{f"{a}_{f}": f"{a}_{f}" for a in ("logical", "bitwise") for f in ("and", "or", "xor")},
     "less_than": "less",
     "greater_than": "greater",
     "elementwise_pow": "pow",
 }
-"""Paddle's names for pir's own ops."""
+"""The ops above are pir's own. These have another name in pir."""
 
 
 def _as_printed(y: Value, site: Site) -> Value:
@@ -43,33 +39,33 @@ def _as_printed(y: Value, site: Site) -> Value:
 
 
 def _define_unary(name: str, own: str) -> None:
-    @rule_for(name)
+    @RULES.add_as(name)
     def unary(x: Tensor, *, site: Site) -> Value:
         y = apply(own, x)
         return y if y.dtype == x.dtype else _as_printed(y, site)
 
 
 def _define_binary(name: str, own: str) -> None:
-    @rule_for(name)
+    @RULES.add_as(name)
     def binary(x: Tensor, y: Tensor, *, site: Site) -> Value:
         result = apply(own, x, y)
         is_plain = x.dtype == y.dtype == result.dtype or result.dtype.kind == "b"
         return result if is_plain else _as_printed(result, site)
 
 
-for _name, _own in _UNARY.items():
-    _define_unary(_name, _own)
-for _name, _own in _BINARY.items():
-    _define_binary(_name, _own)
+for _name in _UNARY.split():
+    _define_unary(_name, _RENAMED.get(_name, _name))
+for _name in _BINARY.split():
+    _define_binary(_name, _RENAMED.get(_name, _name))
 
 
-@rule
+@RULES.add
 def divide(x: Tensor, y: Tensor, *, site: Site) -> Value:
     """Where the printed result is an integer, it is truncated."""
     return x / y if x.dtype == y.dtype and x.dtype.kind == "f" else _as_printed(x / y, site)
 
 
-@rule
+@RULES.add
 def scale(x: Tensor, scale: Scalar, *, bias: float = 0, bias_after_scale: bool = True) -> Value:
     """The factor and the bias first become numbers of the operand's dtype."""
 
@@ -83,92 +79,92 @@ def scale(x: Tensor, scale: Scalar, *, bias: float = 0, bias_after_scale: bool =
     return shifted(scaled(x)) if bias_after_scale else scaled(shifted(x))
 
 
-@rule
+@RULES.add
 def increment(x: Tensor, *, value: float = 1) -> Value:
     return x + scalar(x.builder, value, x.dtype)
 
 
-@rule
+@RULES.add
 def add_n(x: Vec) -> Value:
     return sum(x[1:], x[0])
 
 
-@rule_for("pow")
+@RULES.add_as("pow")
 def power(x: Tensor, *, y: float = 1) -> Value:
     return x ** scalar(x.builder, y, x.dtype)
 
 
-@rule
+@RULES.add
 def square(x: Tensor) -> Value:
     return x * x
 
 
-@rule
+@RULES.add
 def reciprocal(x: Tensor) -> Value:
     return 1 / x
 
 
-@rule
+@RULES.add
 def rsqrt(x: Tensor) -> Value:
     return 1 / apply("sqrt", x)
 
 
-@rule_for("round")
+@RULES.add_as("round")
 def rounded(x: Tensor, *, decimals: int = 0) -> Value:
     if x.dtype.kind != "f":
         return x
     return apply("round", x * 10.0**decimals) / 10.0**decimals if decimals else apply("round", x)
 
 
-@rule
+@RULES.add
 def clip(x: Tensor, low: Scalar, high: Scalar) -> Value:
     least, most = (scalar(x.builder, bound, x.dtype) for bound in (low, high))
     return elementwise.where(x <= least, least, elementwise.where(x >= most, most, x))
 
 
-@rule
+@RULES.add
 def where(condition: Tensor, x: Tensor, y: Tensor) -> Value:
     return elementwise.where(condition, x, y)
 
 
-@rule
+@RULES.add
 def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Value:
     return elementwise.where(mask, astype(value, x.dtype), x)
 
 
-@rule
+@RULES.add
 def fmax(x: Tensor, y: Tensor) -> Value:
     return elementwise.where((x >= y) | (y != y), x, y)
 
 
-@rule
+@RULES.add
 def fmin(x: Tensor, y: Tensor) -> Value:
     return elementwise.where((x <= y) | (y != y), x, y)
 
 
-@rule
+@RULES.add
 def heaviside(x: Tensor, y: Tensor) -> Value:
     return elementwise.where(x == 0, y, astype(x > 0, y.dtype))
 
 
-@rule
+@RULES.add
 def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Value:
     return x + weight * (y - x)
 
 
-@rule
+@RULES.add
 def isclose(x: Tensor, y: Tensor, rtol: Scalar, atol: Scalar, *, equal_nan: bool = False) -> Value:
     a, b = astype(x, FLOAT64), astype(y, FLOAT64)
     close = (a == b) | ((abs(a - b) <= atol + rtol * abs(b)) & apply("isfinite", b))
     return close | ((a != a) & (b != b)) if equal_nan else close
 
 
-@rule
+@RULES.add
 def allclose(x: Tensor, y: Tensor, rtol: Scalar, atol: Scalar, *, equal_nan: bool = False) -> Value:
     return apply("all", isclose(x, y, rtol, atol, equal_nan=equal_nan))
 
 
-@rule
+@RULES.add
 def equal_all(x: Tensor, y: Tensor) -> Value:
     if not may_equal(x.shape, y.shape):
         return x.builder.constant(False)
@@ -178,7 +174,7 @@ def equal_all(x: Tensor, y: Tensor) -> Value:
     return x.builder.branch(alike, lambda: [apply("all", x == y)], lambda: [False])[0]
 
 
-@rule
+@RULES.add
 def logit(x: Tensor, *, eps: float = 0) -> Value:
     p = clip(x, eps, 1 - eps) if eps else x
     return apply("log", p / (1 - p))

@@ -6,9 +6,6 @@ An array does not say what it will hold. Until it is first written to, it is a l
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-import numpy as np
-from attrs import evolve
-
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.layout import along, concat, expand_dims, permute_dims
@@ -17,9 +14,12 @@ from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims, ful
 from pir.dialects.tensor.shapes import reshape as reshaped
 from pir.ir import Value
 from pir.ir.attributes import normal_axis
+from pir.ir.dtypes import INT32
 from pir.ir.types import DYNAMIC, ListType, TensorType, Type
 from pir.paddle.ops.operands import Integer, Integers, Tensor, TensorArray, Vec
-from pir.paddle.ops.table import Rule, Site, enter, rule
+from pir.paddle.ops.rules import Rule, RuleTable, Site
+
+RULES = RuleTable()
 
 UNWRITTEN = ListType(())
 
@@ -44,12 +44,12 @@ def _select(array: Value, n: Size, position: Callable[[Value], Value]) -> Value:
     return _tabulate(array, n, type, lambda i: _at(array, position(i)))
 
 
-@rule
+@RULES.add
 def create_array(*, site: Site) -> Value:
     return lists.empty_list(site.builder, [])
 
 
-@rule
+@RULES.add
 def create_array_like(array: TensorArray, *, val: float = 0) -> Value:
     if array.type == UNWRITTEN:
         return array
@@ -57,22 +57,22 @@ def create_array_like(array: TensorArray, *, val: float = 0) -> Value:
     return _tabulate(array, lists.length(array), type, lambda i: full_like(_at(array, i), val))
 
 
-@rule
+@RULES.add
 def array_length(array: TensorArray) -> Value:
     return expand_dims(lists.length(array), 0)
 
 
-@rule
+@RULES.add
 def array_read(array: TensorArray, i: Integer, *, site: Site) -> Value:
     return _at(_typed(array, site.hints[0]), i)
 
 
-@rule
+@RULES.add
 def slice_array_dense(array: TensorArray, starts: Integers, *, site: Site) -> Value:
     return array_read(array, starts[0], site=site)
 
 
-@rule
+@RULES.add
 def slice_array(array: TensorArray, starts: Integers, ends: Integers) -> Value:
     n = lists.length(array)
 
@@ -84,7 +84,7 @@ def slice_array(array: TensorArray, starts: Integers, ends: Integers) -> Value:
     return _select(array, clamp(ends[0]) - start, lambda i: start + i)
 
 
-@rule
+@RULES.add
 def array_write_(array: TensorArray, x: Tensor, i: Integer) -> Value:
     """Writing at the length appends. Places that a write skips hold zeros."""
     measured = i.made_by(lists.LENGTH) if isinstance(i, Value) else None
@@ -106,10 +106,10 @@ def array_pop(array: TensorArray, *, index: int = -1, site: Site) -> tuple[Value
     return rest, _at(array, index)
 
 
-enter("pd_op.array_pop", evolve(Rule.of(array_pop), writes={0: 0}))  # in place, despite its name
+RULES["pd_op.array_pop"] = Rule.of(array_pop, writes={0: 0})  # in place, despite its name
 
 
-@rule
+@RULES.add
 def array_to_tensor(
     array: TensorArray, *, axis: int = 0, use_stack: bool = False, site: Site
 ) -> tuple[Value, Value]:
@@ -129,7 +129,7 @@ def array_to_tensor(
         return builder.value(dim(_at(array, i), axis) if axis < rank else 1)
 
     lengths = _tabulate(array, n, n.type, length)
-    sizes = astype(lists.to_tensor(lengths), np.dtype("int32"))
+    sizes = astype(lists.to_tensor(lengths), INT32)
     if not use_stack and element.shape[axis] == DYNAMIC:
         join = lambda i, done: [concat([done, *lists.get(array, i + 1)], axis)]  # noqa: E731
         return repeat(builder, n - 1, lists.get(array, 0), join)[0], sizes
@@ -143,7 +143,7 @@ def array_to_tensor(
     return reshaped(stacked, found), sizes
 
 
-@rule
+@RULES.add
 def tensor_to_array(
     x: TensorArray, dout: Tensor, *, axis: int = 0, use_stack: bool = False
 ) -> Value:
@@ -159,7 +159,7 @@ def tensor_to_array(
     return x if x.type == UNWRITTEN else repeat(x.builder, lists.length(x), initial, cut)[1]
 
 
-@rule
+@RULES.add
 def add_n_array(x: Vec) -> Value:
     return reduce(lists.add, [array for array in x if array.type != UNWRITTEN] or x[:1])
 

@@ -12,9 +12,12 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims
 from pir.errors import DomainError, ShapeError
 from pir.ir import OpBuilder, Value
-from pir.ir.types import FLOAT64, INT64, DType, TensorType
+from pir.ir.dtypes import FLOAT32, FLOAT64, INT64, DType
+from pir.ir.types import TensorType
 from pir.paddle.ops.operands import Integer, Integers, Scalar, Tensor
-from pir.paddle.ops.table import Ints, Numbers, Site, rule
+from pir.paddle.ops.rules import Ints, Numbers, RuleTable, Site
+
+RULES = RuleTable()
 
 
 def _fit(number: float, dtype: DType) -> float:
@@ -37,7 +40,7 @@ def tensor_of(builder: OpBuilder, values: Numbers, shape: Ints, dtype: DType) ->
         return builder.constant(np.array([_fit(x, dtype) for x in values], dtype).reshape(shape))
 
 
-@rule
+@RULES.add
 def full(*, shape: Ints, value: float, dtype: DType, site: Site) -> Value:
     """With no shape but a printed type that has one, it is a variable that is yet to be set."""
     hint = site.hints[0]
@@ -46,22 +49,22 @@ def full(*, shape: Ints, value: float, dtype: DType, site: Site) -> Value:
     return broadcast_to(scalar(site.builder, value, dtype), shape)
 
 
-@rule
+@RULES.add
 def full_int_array(*, value: Ints, dtype: DType = INT64, site: Site) -> Value:
     return tensor_of(site.builder, value, (len(value),), dtype)
 
 
-@rule
+@RULES.add
 def full_with_tensor(value: Tensor, shape: Integers, *, dtype: DType) -> Value:
     return broadcast_to(astype(shapes.reshape(value, []), dtype), shape)
 
 
-@rule
+@RULES.add
 def full_like(x: Tensor, value: Scalar, *, dtype: DType | None = None) -> Value:
     return broadcast_to(scalar(x.builder, value, dtype or x.dtype), dims(x))
 
 
-@rule
+@RULES.add
 def full_batch_size_like(
     x: Tensor, *, shape: Ints, dtype: DType, value: float, input_dim_idx: int, output_dim_idx: int
 ) -> Value:
@@ -70,37 +73,37 @@ def full_batch_size_like(
     return broadcast_to(scalar(x.builder, value, dtype), sizes)
 
 
-@rule
+@RULES.add
 def fill(x: Tensor, value: Scalar) -> Value:
     return full_like(x, value)
 
 
-@rule
+@RULES.add
 def empty(shape: Integers, *, dtype: DType, site: Site) -> Value:
     return broadcast_to(site.builder.constant(0, dtype), shape)
 
 
-@rule
+@RULES.add
 def empty_like(x: Tensor, *, dtype: DType | None = None) -> Value:
     return full_like(x, 0, dtype=dtype)
 
 
-@rule
+@RULES.add
 def assign_value(*, shape: Ints, dtype: DType, values: Numbers, site: Site) -> Value:
     return tensor_of(site.builder, values, shape, dtype)
 
 
-@rule
+@RULES.add
 def assign_value_(output: Tensor, *, shape: Ints, dtype: DType, values: Numbers) -> Value:
     return tensor_of(output.builder, values, shape, dtype)
 
 
-@rule
+@RULES.add
 def cast(x: Tensor, *, dtype: DType) -> Value:
     return astype(x, dtype)
 
 
-@rule
+@RULES.add
 def arange(start: Scalar, end: Scalar, step: Scalar, *, dtype: DType, site: Site) -> Value:
     builder = site.builder
     exact = FLOAT64 if dtype.kind == "f" else INT64
@@ -119,7 +122,7 @@ def _ceiling(x: Value | float) -> Size:
     return astype(apply("ceil", x), INT64) if isinstance(x, Value) else math.ceil(x)
 
 
-@rule
+@RULES.add
 def linspace(start: Scalar, stop: Scalar, number: Integer, *, dtype: DType, site: Site) -> Value:
     first, last, n = (scalar(site.builder, x, FLOAT64) for x in (start, stop, number))
     i = shapes.arange(site.builder, number)
@@ -127,23 +130,23 @@ def linspace(start: Scalar, stop: Scalar, number: Integer, *, dtype: DType, site
     return astype(where((i == n - 1) & (i > 0), last, points), dtype)
 
 
-@rule
+@RULES.add
 def eye(rows: Integer, columns: Integer, *, dtype: DType, site: Site) -> Value:
     if isinstance(columns, int) and columns == -1:
         columns = rows
     return matrices.eye(site.builder, rows, columns, dtype)
 
 
-@rule
+@RULES.add
 def tril(x: Tensor, *, diagonal: int = 0) -> Value:
     return matrices.tril(x, diagonal)
 
 
-@rule
+@RULES.add
 def triu(x: Tensor, *, diagonal: int = 0) -> Value:
     return matrices.triu(x, diagonal)
 
 
-@rule
+@RULES.add
 def one_hot(x: Tensor, num_classes: Integer) -> Value:
-    return astype(expand_dims(x, -1) == shapes.arange(x.builder, num_classes), np.dtype("float32"))
+    return astype(expand_dims(x, -1) == shapes.arange(x.builder, num_classes), FLOAT32)

@@ -5,11 +5,12 @@ names their operands. Those that are not given the forward op's operands are wri
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from attrs import evolve
 
+from pir.autodiff import pullback
 from pir.dialects.tensor.elementwise import scale, where
 from pir.dialects.tensor.images import pixel_shuffle, pixel_unshuffle
 from pir.dialects.tensor.layout import expand_dims, permute_dims, stack
@@ -17,12 +18,13 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, arange, dim, dims, full_like, reshape, unbroadcast
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
-from pir.paddle.ops.operands import Form, Operand, Tensor, Unread, Vec, poison
-from pir.paddle.ops.table import RULES, Ints, enter, leaves, map_leaves, rule, rule_for
-from pir.providers import provider
+from pir.paddle.ops.operands import Kind, OperandSpec, Tensor, Unread, Vec, poison
+from pir.paddle.ops.rules import Ints, Rule, RuleTable, leaves, map_leaves
 
-_UNREAD = Operand(tuple(Form))
-_COTANGENT = Operand((Form.TENSOR,))
+RULES = RuleTable()
+
+_UNREAD = OperandSpec(tuple(Kind))
+_COTANGENT = OperandSpec((Kind.TENSOR,))
 
 _SIGNATURES = {
     "add subtract multiply maximum minimum elementwise_pow fmax fmin": "x y dout -> x y",
@@ -86,8 +88,16 @@ linear in `x`, which has the shape of `dout`.
 """
 
 
-def _derive(name: str, signature: str) -> None:
-    forward = RULES[f"pd_op.{name}"]
+def derive(forward: Mapping[str, Rule]) -> dict[str, Rule]:
+    """The rules for the gradient ops in `_SIGNATURES`, given those for their forward ops."""
+    return {
+        f"pd_op.{name}_grad": _gradient_rule(forward[f"pd_op.{name}"], signature)
+        for names, signature in _SIGNATURES.items()
+        for name in names.split()
+    }
+
+
+def _gradient_rule(forward: Rule, signature: str) -> Rule:
     operands, wanted = (side.split() for side in signature.split("->"))
 
     def build(*given: Any, **keywords: Any) -> tuple[Any, ...]:
@@ -100,14 +110,14 @@ def _derive(name: str, signature: str) -> None:
             results = forward.build(*(now[n] for n in forward.operands), **keywords)
             return astype(results[0] if isinstance(results, tuple) else results, dout.dtype)
 
-        cotangents = iter(provider("pullback")(function, leaves(primals), dout))
+        cotangents = iter(pullback(function, leaves(primals), dout))
         return tuple(map_leaves(lambda _: next(cotangents), primals))
 
-    kinds = {
+    specs = {
         f"{n}{i}" if n == "_" else n: _UNREAD if n == "_" else forward.operands.get(n, _COTANGENT)
         for i, n in enumerate(operands)
     }
-    enter(f"pd_op.{name}_grad", evolve(forward, build=build, operands=kinds))
+    return evolve(forward, build=build, operands=specs)
 
 
 _BY_RESULT: dict[str, Callable[[Value], Value]] = {
@@ -126,33 +136,26 @@ _BY_RESULT: dict[str, Callable[[Value], Value]] = {
 
 
 def _define_by_result(name: str, derivative: Callable[[Value], Value]) -> None:
-    @rule_for(f"{name}_grad")
+    @RULES.add_as(f"{name}_grad")
     def by_result(out: Tensor, dout: Tensor) -> Value:
         return scale(dout, derivative(out))
-
-
-def derive_all() -> None:
-    """Define the gradient ops of the table, once their forward ops are defined."""
-    for names, signature in _SIGNATURES.items():
-        for name in names.split():
-            _derive(name, signature)
 
 
 for _name, _derivative in _BY_RESULT.items():
     _define_by_result(_name, _derivative)
 
 
-@rule_for("floor_grad", "ceil_grad", "round_grad", "trunc_grad")
+@RULES.add_as("floor_grad", "ceil_grad", "round_grad", "trunc_grad")
 def flat_grad(dout: Tensor) -> Value:
     return full_like(dout, 0)
 
 
-@rule
+@RULES.add
 def hardsigmoid_grad(out: Tensor, dout: Tensor, *, slope: float) -> Value:
     return where((out > 0) & (out < 1), dout * slope, 0)
 
 
-@rule
+@RULES.add
 def selu_grad(out: Tensor, dout: Tensor, *, scale: float, alpha: float) -> Value:
     return dout * where(out > 0, scale, out + scale * alpha)
 
@@ -161,17 +164,17 @@ def _total(x: Value, axis: int) -> Value:
     return apply("sum", x, axis=axis, keepdims=True) if x.ndim else x
 
 
-@rule
+@RULES.add
 def softmax_grad(out: Tensor, dout: Tensor, *, axis: int = -1) -> Value:
     return out * (dout - _total(out * dout, axis))
 
 
-@rule
+@RULES.add
 def log_softmax_grad(out: Tensor, dout: Tensor, *, axis: int = -1) -> Value:
     return dout - apply("exp", out) * _total(dout, axis)
 
 
-@rule
+@RULES.add
 def cross_entropy_with_softmax_grad(
     label: Tensor,
     softmax: Tensor,
@@ -193,50 +196,50 @@ def cross_entropy_with_softmax_grad(
     )
 
 
-@rule
+@RULES.add
 def huber_loss_grad(residual: Tensor, dout: Tensor, *, delta: float) -> tuple[Value, Value]:
     by_label = dout * apply("minimum", apply("maximum", residual, -delta), delta)
     return -by_label, by_label
 
 
-@rule_for("reshape_grad", "flatten_grad")
+@RULES.add_as("reshape_grad", "flatten_grad")
 def reshape_grad(x: Tensor, dout: Tensor) -> Value:
     return reshape(dout, dims(x))
 
 
-@rule_for("squeeze_grad", "unsqueeze_grad")
+@RULES.add_as("squeeze_grad", "unsqueeze_grad")
 def squeeze_grad(x: Tensor, dout: Tensor, axis: Unread) -> Value:
     return reshape(dout, dims(x))
 
 
-@rule
+@RULES.add
 def transpose_grad(dout: Tensor, *, perm: Ints) -> Value:
     return permute_dims(dout, [normal_axes(perm, dout.ndim).index(a) for a in range(dout.ndim)])
 
 
-@rule
+@RULES.add
 def pixel_shuffle_grad(dout: Tensor, *, upscale_factor: int, data_format: str = "NCHW") -> Value:
     return pixel_unshuffle(dout, upscale_factor, data_format)
 
 
-@rule
+@RULES.add
 def pixel_unshuffle_grad(
     dout: Tensor, *, downscale_factor: int, data_format: str = "NCHW"
 ) -> Value:
     return pixel_shuffle(dout, downscale_factor, data_format)
 
 
-@rule
+@RULES.add
 def expand_as_grad(x: Tensor, dout: Tensor) -> Value:
     return unbroadcast(dout, x)
 
 
-@rule
+@RULES.add
 def unstack_grad(dout: Vec, *, axis: int = 0) -> Value:
     return stack(dout, axis)
 
 
-@rule
+@RULES.add
 def meshgrid_grad(x: Vec, dout: Vec) -> list[Value]:
     return [
         reshape(apply("sum", g, axis=tuple(a for a in range(g.ndim) if a != axis)), dims(line))
@@ -244,7 +247,7 @@ def meshgrid_grad(x: Vec, dout: Vec) -> list[Value]:
     ]
 
 
-@rule
+@RULES.add
 def set_value_grad(dout: Tensor) -> Value:
     """Paddle does not say where the write was. That is an error only if the result is needed."""
     message = "Paddle's gradient of this write is wrong; differentiate the forward program with pir"

@@ -4,16 +4,12 @@ from collections.abc import Callable, Sequence
 
 from pir.dialects.tensor import images
 from pir.dialects.tensor.layout import moveaxis, permute_dims
-from pir.dialects.tensor.shapes import (
-    Size,
-    apply,
-    broadcast_to,
-    dims,
-    reshape,
-)
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, reshape
 from pir.ir import Value
 from pir.paddle.ops.operands import Integers, Tensor
-from pir.paddle.ops.table import Ints, rule, rule_for
+from pir.paddle.ops.rules import Ints, RuleTable
+
+RULES = RuleTable()
 
 
 def channels_first(x: Value, data_format: str, function: Callable[[Value], Value]) -> Value:
@@ -42,7 +38,7 @@ def padding_of(
     return [(top, bottom), (left, right)]
 
 
-@rule_for("conv2d", "depthwise_conv2d")
+@RULES.add_as("conv2d", "depthwise_conv2d")
 def conv2d(
     x: Tensor,
     filter: Tensor,
@@ -64,7 +60,7 @@ def conv2d(
     return channels_first(x, data_format, convolve)
 
 
-@rule_for("conv2d_transpose", "depthwise_conv2d_transpose")
+@RULES.add_as("conv2d_transpose", "depthwise_conv2d_transpose")
 def conv2d_transpose(
     x: Tensor,
     filter: Tensor,
@@ -101,17 +97,17 @@ def conv2d_transpose(
     return channels_first(x, data_format, convolve)
 
 
-@rule
+@RULES.add
 def pixel_shuffle(x: Tensor, *, upscale_factor: int = 1, data_format: str = "NCHW") -> Value:
     return images.pixel_shuffle(x, upscale_factor, data_format)
 
 
-@rule
+@RULES.add
 def pixel_unshuffle(x: Tensor, *, downscale_factor: int = 1, data_format: str = "NCHW") -> Value:
     return images.pixel_unshuffle(x, downscale_factor, data_format)
 
 
-@rule
+@RULES.add
 def channel_shuffle(x: Tensor, *, groups: int, data_format: str = "NCHW") -> Value:
     def shuffle(x: Value) -> Value:
         batch, channels, *rest = dims(x)

@@ -20,11 +20,13 @@ from pir.dialects.tensor.shapes import (
 from pir.errors import ShapeError, UnsupportedError
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
-from pir.ir.types import BOOL
+from pir.ir.dtypes import BOOL
 from pir.paddle.ops.creation import tensor_of
 from pir.paddle.ops.operands import Axis, Integers, Tensor, Vec
+from pir.paddle.ops.rules import Ints, Numbers, RuleTable
 from pir.paddle.ops.shapes import along
-from pir.paddle.ops.table import Ints, Numbers, rule, rule_for
+
+RULES = RuleTable()
 
 
 def _window(
@@ -47,21 +49,21 @@ def _window(
     return tuple(entries)
 
 
-@rule_for("slice")
+@RULES.add_as("slice")
 def window(
     x: Tensor, starts: Integers, ends: Integers, *, axes: Ints, decrease_axis: Ints = ()
 ) -> Value:
     return x[_window(x, axes, (starts, ends, [1] * len(axes)), decrease_axis)]
 
 
-@rule
+@RULES.add
 def strided_slice(
     x: Tensor, starts: Integers, ends: Integers, strides: Integers, *, axes: Ints
 ) -> Value:
     return x[_window(x, axes, (starts, ends, strides))]
 
 
-@rule
+@RULES.add
 def set_value_with_tensor(
     x: Tensor,
     values: Tensor,
@@ -77,7 +79,7 @@ def set_value_with_tensor(
     return update("index_set", x, key, values)
 
 
-@rule
+@RULES.add
 def set_value(
     x: Tensor,
     starts: Integers,
@@ -115,51 +117,51 @@ def _grid(x: Value, indices: Value, axis: int) -> tuple[Value, ...]:
     return tuple(indices if a == axis else own(a) for a in range(x.ndim))
 
 
-@rule
+@RULES.add
 def gather(x: Tensor, index: Tensor, axis: Axis) -> Value:
     return along(x, axis, _flat(index))
 
 
-@rule
+@RULES.add
 def index_select(x: Tensor, index: Tensor, *, axis: int = 0) -> Value:
     return along(x, axis, _flat(index))
 
 
-@rule
+@RULES.add
 def gather_nd(x: Tensor, index: Tensor) -> Value:
     return x[_components(index)]
 
 
-@rule
+@RULES.add
 def nonzero(condition: Tensor) -> Value:
     sizes = dims(condition)
     found = apply("nonzero", reshape(astype(condition, BOOL), [product(sizes)]))
     return layout.stack([found // product(sizes[a + 1 :]) % n for a, n in enumerate(sizes)], 1)
 
 
-@rule
+@RULES.add
 def masked_select(x: Tensor, mask: Tensor) -> Value:
     x = where(mask, x, x)
     return gather_nd(x, nonzero(broadcast_to(mask, dims(x))))
 
 
-@rule
+@RULES.add
 def take_along_axis(x: Tensor, indices: Tensor, *, axis: int) -> Value:
     return x[_grid(x, indices, axis)]
 
 
-@rule
+@RULES.add
 def index_sample(x: Tensor, index: Tensor) -> Value:
     return take_along_axis(x, index, axis=1)
 
 
-@rule
+@RULES.add
 def embedding(x: Tensor, weight: Tensor, *, padding_idx: int = -1) -> Value:
     rows = weight[x]
     return rows if padding_idx == -1 else where(expand_dims(x == padding_idx, -1), 0, rows)
 
 
-@rule
+@RULES.add
 def put_along_axis(
     x: Tensor,
     indices: Tensor,
@@ -177,24 +179,24 @@ def put_along_axis(
     return update("index_set" if reduce == "assign" else "index_add", x, key, values)
 
 
-@rule
+@RULES.add
 def scatter(x: Tensor, index: Tensor, updates: Tensor, *, overwrite: bool = True) -> Value:
     if overwrite:
         return update("index_set", x, _flat(index), updates)
     return update("index_add", update("index_set", x, _flat(index), 0), _flat(index), updates)
 
 
-@rule
+@RULES.add
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor) -> Value:
     return update("index_add", x, _components(index), updates)
 
 
-@rule
+@RULES.add
 def index_add(x: Tensor, index: Tensor, add_value: Tensor, *, axis: int = 0) -> Value:
     return update("index_add", x, layout.along(normal_axis(axis, x.ndim), index), add_value)
 
 
-@rule
+@RULES.add
 def index_put(x: Tensor, indices: Vec, value: Tensor, *, accumulate: bool = False) -> Value:
     parts = (_components(nonzero(i)) if i.dtype == BOOL else [i] for i in indices)
     key = tuple(index for part in parts for index in part)

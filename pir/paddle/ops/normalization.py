@@ -10,7 +10,9 @@ from pir.dialects.tensor.shapes import Size, apply, dims, reshape
 from pir.ir import Value
 from pir.ir.attributes import normal_axis
 from pir.paddle.ops.operands import MaybeTensor, Tensor
-from pir.paddle.ops.table import rule, rule_for
+from pir.paddle.ops.rules import RuleTable
+
+RULES = RuleTable()
 
 
 def _moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value]:
@@ -34,7 +36,7 @@ def _channel_axis(x: Value, data_format: str) -> int:
     return normal_axis(1 if data_format.startswith("NC") else -1, x.ndim)
 
 
-@rule
+@RULES.add
 def layer_norm(
     x: Tensor,
     scale: MaybeTensor,
@@ -48,7 +50,7 @@ def layer_norm(
     return y, *_moments(x, axes)
 
 
-@rule_for("batch_norm", writes={1: 1, 2: 2})
+@RULES.add_as("batch_norm", writes={1: 1, 2: 2})
 def batch_norm(
     x: Tensor,
     mean: Tensor,
@@ -76,7 +78,7 @@ def batch_norm(
     return astype(y, x.dtype), mean, variance, centre, inverse, None
 
 
-@rule
+@RULES.add
 def instance_norm(
     x: Tensor, scale: MaybeTensor, bias: MaybeTensor, *, epsilon: float = 1e-5
 ) -> tuple[Value, None, None]:
@@ -84,7 +86,7 @@ def instance_norm(
     return _affine(y, scale, bias, _per_channel(x)), None, None
 
 
-@rule
+@RULES.add
 def group_norm(
     x: Tensor,
     scale: MaybeTensor,

@@ -1,34 +1,37 @@
-"""The forms in which a rule can ask for an operand, by annotating its parameter.
+"""The annotations by which a rule says what kind each operand is, and how it wants it passed.
 
 Paddle passes shapes, axes and plain numbers as tensors. They are read back here, as Python
 numbers where the program fixes them and as scalar values where it does not.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
-from pir.dialects.legacy import FAIL
 from pir.dialects.tensor.constants import constant_of
 from pir.dialects.tensor.indexing import INDEX, key
 from pir.dialects.tensor.layout import CONCAT, EXPAND_DIMS, SQUEEZE
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import RESHAPE, Size, reshape
-from pir.errors import DomainError, Error, ShapeError
-from pir.ir import Value
+from pir.errors import DomainError, Error, ShapeError, verbatim
+from pir.ir import OpBuilder, Operation, Value, attributes, types_of
+from pir.ir.backend import backend
+from pir.ir.core import Field, OpDef
+from pir.ir.dtypes import INT64
 from pir.ir.traits import Family
-from pir.ir.types import INT64, Array, HandleType, ListType, TensorType, Type
-from pir.providers import provider
+from pir.ir.types import Array, HandleType, ListType, TensorType, Type
 
 Lowered: TypeAlias = Value | list[Value] | None
 """What stands for one of Paddle's values: a vec is a Python list, and an absent operand None."""
 
-_MOST_ENTRIES = 4096
-_LOOK_BACK = 12
-"""How far back to search for what a small tensor holds. Beyond, it is read at run time."""
+_MAX_ENTRIES = 4096
+_SEARCH_DEPTH = 12
+"""How far up its operands a small tensor is followed before it is left to run time."""
 
 
-class Form(Enum):
+class Kind(Enum):
+    """What sort of thing an operand is, in the words of error messages."""
+
     TENSOR = "a tensor"
     VEC = "a vec"
     ARRAY = "a tensor array"
@@ -36,30 +39,30 @@ class Form(Enum):
     NULL = "absent"
 
     @staticmethod
-    def of_type(type: Type) -> "Form":
+    def of_type(type: Type) -> "Kind":
         if isinstance(type, TensorType):
-            return Form.TENSOR
+            return Kind.TENSOR
         if isinstance(type, HandleType):
-            return Form.HANDLE
+            return Kind.HANDLE
         if isinstance(type, ListType) or str(type).startswith("pd_op."):
-            return Form.ARRAY
-        return Form.VEC if str(type).startswith("vec") else Form.NULL
+            return Kind.ARRAY
+        return Kind.VEC if str(type).startswith("vec") else Kind.NULL
 
     @staticmethod
-    def of(lowered: Lowered) -> "Form":
+    def of(lowered: Lowered) -> "Kind":
         if isinstance(lowered, Value):
-            return Form.of_type(lowered.type)
-        return Form.NULL if lowered is None else Form.VEC
+            return Kind.of_type(lowered.type)
+        return Kind.NULL if lowered is None else Kind.VEC
 
 
-class Operand(NamedTuple):
-    forms: tuple[Form, ...]
+class OperandSpec(NamedTuple):
+    kinds: tuple[Kind, ...]
     read: Callable[[Any], Any] = lambda lowered: lowered
     is_axis: bool = False
-    """Whether the rule needs its numbers as it builds, even if they are found only at run time."""
+    """Whether the rule needs Python numbers, even if the operand is known only at run time."""
 
 
-def known(x: Value, depth: int = _LOOK_BACK) -> Array | None:
+def known(x: Value, depth: int = _SEARCH_DEPTH) -> Array | None:
     """The elements of a small tensor, if they follow from constants."""
     op = x.op
     if op is None or not op.operands:
@@ -67,7 +70,7 @@ def known(x: Value, depth: int = _LOOK_BACK) -> Array | None:
     is_simple = op.definition.family in (Family.ELEMENTWISE, Family.INDEX_MAP)
     if depth <= 0 or op.definition.expand or not (is_simple or op.definition in (CONCAT, RESHAPE)):
         return None
-    if not 0 <= x.tensor.size <= _MOST_ENTRIES:
+    if not 0 <= x.tensor.size <= _MAX_ENTRIES:
         return None
     arrays = []
     for operand in op.operands:
@@ -75,17 +78,17 @@ def known(x: Value, depth: int = _LOOK_BACK) -> Array | None:
             return None
         arrays.append(array)
     try:
-        result: Array = provider("evaluate")(op, arrays)
+        result: Array = backend().evaluate(op, arrays)
     except Error:
         return None
     return result
 
 
-def entries(x: Value | list[Value], depth: int = _LOOK_BACK) -> list[Any]:
+def entries(x: Value | list[Value], depth: int = _SEARCH_DEPTH) -> list[Any]:
     """The elements of a small tensor, or of a vec of them: each a number or a scalar value."""
     if isinstance(x, list):
         return [entry for piece in x for entry in entries(piece, depth)]
-    if not 0 <= x.tensor.size <= _MOST_ENTRIES:
+    if not 0 <= x.tensor.size <= _MAX_ENTRIES:
         raise ShapeError(f"expected a short list of numbers, of fixed length; found {x.type}")
     if (array := known(x)) is not None:
         return list(array.ravel().tolist())
@@ -106,7 +109,7 @@ def entries(x: Value | list[Value], depth: int = _LOOK_BACK) -> list[Any]:
 
 
 def _is_short(x: Value) -> bool:
-    return isinstance(x.type, TensorType) and x.ndim <= 1 and 0 <= x.type.size <= _MOST_ENTRIES
+    return isinstance(x.type, TensorType) and x.ndim <= 1 and 0 <= x.type.size <= _MAX_ENTRIES
 
 
 def _scalar(x: Value) -> Any:
@@ -129,23 +132,38 @@ def _integers(x: Value | list[Value]) -> list[Size]:
     return [_integer(n) for n in entries(x)]
 
 
-_TENSOR, _LISTED = (Form.TENSOR,), (Form.TENSOR, Form.VEC)
+_TENSOR, _LISTED = (Kind.TENSOR,), (Kind.TENSOR, Kind.VEC)
 
-Tensor: TypeAlias = Annotated[Value, Operand(_TENSOR)]
-MaybeTensor: TypeAlias = Annotated[Value | None, Operand((Form.TENSOR, Form.NULL))]
-Vec: TypeAlias = Annotated[list[Value], Operand((Form.VEC,))]
-MaybeVec: TypeAlias = Annotated[list[Value] | None, Operand((Form.VEC, Form.NULL))]
-TensorArray: TypeAlias = Annotated[Value, Operand((Form.ARRAY,))]
-Data: TypeAlias = Annotated[Value, Operand((Form.TENSOR, Form.ARRAY))]
-Unread: TypeAlias = Annotated[Lowered, Operand(tuple(Form))]
+Tensor: TypeAlias = Annotated[Value, OperandSpec(_TENSOR)]
+MaybeTensor: TypeAlias = Annotated[Value | None, OperandSpec((Kind.TENSOR, Kind.NULL))]
+Vec: TypeAlias = Annotated[list[Value], OperandSpec((Kind.VEC,))]
+MaybeVec: TypeAlias = Annotated[list[Value] | None, OperandSpec((Kind.VEC, Kind.NULL))]
+TensorArray: TypeAlias = Annotated[Value, OperandSpec((Kind.ARRAY,))]
+Data: TypeAlias = Annotated[Value, OperandSpec((Kind.TENSOR, Kind.ARRAY))]
+Unread: TypeAlias = Annotated[Lowered, OperandSpec(tuple(Kind))]
 
-Scalar: TypeAlias = Annotated[Value | float, Operand(_TENSOR, _scalar)]
-Integer: TypeAlias = Annotated[Size, Operand(_TENSOR, lambda x: _integer(_scalar(x)))]
-Integers: TypeAlias = Annotated[list[Size], Operand(_LISTED, _integers)]
-Axis: TypeAlias = Annotated[int, Operand(_TENSOR, lambda x: _integer(_scalar(x)), is_axis=True)]
-Axes: TypeAlias = Annotated[list[int], Operand(_LISTED, _integers, is_axis=True)]
+Scalar: TypeAlias = Annotated[Value | float, OperandSpec(_TENSOR, _scalar)]
+Integer: TypeAlias = Annotated[Size, OperandSpec(_TENSOR, lambda x: _integer(_scalar(x)))]
+Integers: TypeAlias = Annotated[list[Size], OperandSpec(_LISTED, _integers)]
+Axis: TypeAlias = Annotated[int, OperandSpec(_TENSOR, lambda x: _integer(_scalar(x)), is_axis=True)]
+Axes: TypeAlias = Annotated[list[int], OperandSpec(_LISTED, _integers, is_axis=True)]
+
+
+def _raise(builder: OpBuilder, op: Operation) -> Sequence[Value]:
+    return builder.fail(verbatim(op.attributes["message"]), types_of(op.results))
+
+
+_POISON = OpDef(
+    "pd_op.poison",
+    "A value that raises `message` if it is needed. No text holds it: `lower` expands it.",
+    lambda op: types_of(op.results),
+    operands=0,
+    attributes={"message": Field(attributes.string)},
+    declared=True,
+    expand=_raise,
+)
 
 
 def poison(beside: Value, message: str, type: Type) -> Value:
-    """A value that raises only if the program needs it: lowering drops it before it expands it."""
-    return beside.builder.create(FAIL, [], {"message": message}, types=[type]).result
+    """A value that raises only if it is needed, since dead ops are dropped before expansion."""
+    return beside.builder.create(_POISON, [], {"message": message}, types=[type]).result

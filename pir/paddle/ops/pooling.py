@@ -10,21 +10,15 @@ from pir.dialects.tensor.layout import expand_dims, squeeze
 from pir.dialects.tensor.ordering import take_along_axis
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.reductions import mean
-from pir.dialects.tensor.shapes import (
-    Size,
-    apply,
-    arange,
-    broadcast_to,
-    dim,
-    dims,
-    reshape,
-)
+from pir.dialects.tensor.shapes import Size, apply, arange, broadcast_to, dim, dims, reshape
 from pir.errors import ProgramError, ShapeError, UnsupportedError
 from pir.ir import Value
 from pir.ir.types import DYNAMIC
 from pir.paddle.ops.images import channels_first, padding_of
 from pir.paddle.ops.operands import Integers, Tensor
-from pir.paddle.ops.table import Ints, rule
+from pir.paddle.ops.rules import Ints, RuleTable
+
+RULES = RuleTable()
 
 _MOST_UNROLLED = 25
 """The largest window whose maximum is found by a chain of comparisons, which engines fuse."""
@@ -64,7 +58,7 @@ def _adaptive(x: Value, axis: int, bins: Size, is_max: bool) -> Value:
     return apply("sum", chosen, axis=axis + 1) / apply("sum", astype(inside, x.dtype), axis=1)
 
 
-@rule
+@RULES.add
 def pool2d(
     x: Tensor,
     kernel_size: Integers,
@@ -109,7 +103,7 @@ def pool2d(
     return channels_first(x, data_format, pool_adaptively if adaptive or global_pooling else pool)
 
 
-@rule
+@RULES.add
 def max_pool2d_with_index(
     x: Tensor,
     *,

@@ -11,7 +11,9 @@ from pir.errors import ProgramError, UnsupportedError, listing
 from pir.ir import Value
 from pir.paddle.ops.activations import relu, sigmoid
 from pir.paddle.ops.operands import MaybeTensor, Tensor, Unread, Vec
-from pir.paddle.ops.table import rule
+from pir.paddle.ops.rules import RuleTable
+
+RULES = RuleTable()
 
 _Cell: TypeAlias = Callable[..., Sequence[Value]]
 """From the input's and the hidden state's parts of the gates, and the state, to the next state."""
@@ -68,7 +70,7 @@ def _sweep(
     return repeat(x.builder, steps, [blank, *initial], step)
 
 
-@rule
+@RULES.add
 def rnn(
     x: Tensor,
     pre_state: Vec,

@@ -10,9 +10,11 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, dims, product, reshape
 from pir.ir import Value
 from pir.ir.attributes import normal_axis
-from pir.ir.types import BOOL, INT64, DType
+from pir.ir.dtypes import BOOL, INT64, DType
 from pir.paddle.ops.operands import Axes, Axis, Integer, Tensor
-from pir.paddle.ops.table import Ints, rule, rule_for
+from pir.paddle.ops.rules import Ints, RuleTable
+
+RULES = RuleTable()
 
 
 def _axes(x: Value, axis: Sequence[int], reduce_all: bool = False) -> tuple[int, ...]:
@@ -25,7 +27,7 @@ def _flat(x: Value) -> Value:
     return reshape(x, [product(dims(x))])
 
 
-@rule_for("sum")
+@RULES.add_as("sum")
 def total(
     x: Tensor,
     axis: Axes,
@@ -39,28 +41,28 @@ def total(
     return astype(apply("sum", terms, axis=_axes(x, axis, reduce_all), keepdims=keepdim), dtype)
 
 
-@rule
+@RULES.add
 def mean(x: Tensor, axis: Axes, *, keepdim: bool = False, reduce_all: bool = False) -> Value:
     return astype(reductions.mean(x, _axes(x, axis, reduce_all), keepdim), x.dtype)
 
 
-@rule
+@RULES.add
 def mean_all(x: Tensor) -> Value:
     return mean(x, [])
 
 
 def _define_extremum(name: str) -> None:
-    @rule_for(name)
+    @RULES.add_as(name)
     def by_operand(
         x: Tensor, axis: Axes, *, keepdim: bool = False, reduce_all: bool = False
     ) -> Value:
         return apply(name, x, axis=_axes(x, axis, reduce_all), keepdims=keepdim)
 
-    @rule_for(f"a{name}")
+    @RULES.add_as(f"a{name}")
     def by_attribute(x: Tensor, *, axis: Ints = (), keepdim: bool = False) -> Value:
         return by_operand(x, list(axis), keepdim=keepdim)
 
-    @rule_for(f"arg{name}")
+    @RULES.add_as(f"arg{name}")
     def position(
         x: Tensor,
         axis: Axis,
@@ -77,7 +79,7 @@ def _define_extremum(name: str) -> None:
 
 
 def _define_logical(name: str) -> None:
-    @rule_for(name)
+    @RULES.add_as(name)
     def logical(x: Tensor, *, axis: Ints = (), keepdim: bool = False) -> Value:
         return apply(name, astype(x, BOOL), axis=_axes(x, axis), keepdims=keepdim)
 
@@ -88,19 +90,19 @@ _define_logical("all")
 _define_logical("any")
 
 
-@rule
+@RULES.add
 def prod(x: Tensor, axis: Axes, *, keepdim: bool = False, reduce_all: bool = False) -> Value:
     return apply("prod", x, axis=_axes(x, axis, reduce_all), keepdims=keepdim)
 
 
-@rule
+@RULES.add
 def logsumexp(
     x: Tensor, *, axis: Ints = (), keepdim: bool = False, reduce_all: bool = False
 ) -> Value:
     return special.logsumexp(x, _axes(x, axis, reduce_all), keepdim)
 
 
-@rule
+@RULES.add
 def p_norm(
     x: Tensor, *, porder: float = 2, axis: int = -1, keepdim: bool = False, asvector: bool = False
 ) -> Value:
@@ -114,19 +116,19 @@ def p_norm(
     return where(powers == 0, 0, apply("sqrt", powers) if porder == 2 else powers ** (1 / porder))
 
 
-@rule
+@RULES.add
 def frobenius_norm(
     x: Tensor, axis: Axes, *, keep_dim: bool = False, reduce_all: bool = False
 ) -> Value:
     return apply("sqrt", total(x * x, axis, keepdim=keep_dim, reduce_all=reduce_all))
 
 
-@rule
+@RULES.add
 def dist(x: Tensor, y: Tensor, *, p: float = 2) -> Value:
     return p_norm(x - y, porder=p, asvector=True)
 
 
-@rule
+@RULES.add
 def squared_l2_norm(x: Tensor) -> Value:
     return reshape(apply("sum", x * x), [1])
 
@@ -138,7 +140,7 @@ def _scan(name: str, start: int, x: Value, axis: int, exclusive: bool, reverse: 
     return flip(y, axis) if reverse else y
 
 
-@rule
+@RULES.add
 def cumsum(
     x: Tensor, axis: Axis, *, flatten: bool = False, exclusive: bool = False, reverse: bool = False
 ) -> Value:
@@ -148,19 +150,19 @@ def cumsum(
     return y if flatten or x.ndim else y[0]
 
 
-@rule
+@RULES.add
 def cumprod(x: Tensor, *, dim: int, exclusive: bool = False, reverse: bool = False) -> Value:
     return _scan("cumulative_prod", 1, x, dim, exclusive, reverse)
 
 
-@rule
+@RULES.add
 def argsort(x: Tensor, *, axis: int = -1, descending: bool = False) -> tuple[Value, Value]:
     """The sorted elements, and where they were."""
     order = ordering.argsort(x, axis, descending)
     return ordering.take_along_axis(x, order, axis), order
 
 
-@rule
+@RULES.add
 def topk(x: Tensor, k: Integer, *, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:
     order = ordering.argsort(x, axis, largest)[along(normal_axis(axis, x.ndim), slice(k))]
     return ordering.take_along_axis(x, order, axis), order

@@ -1,31 +1,26 @@
 """Padding and resizing."""
 
-import numpy as np
-
 from pir.dialects.tensor import windows
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import along, expand_dims
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import (
-    Size,
-    apply,
-    arange,
-    dim,
-)
+from pir.dialects.tensor.shapes import Size, apply, arange, dim
 from pir.errors import ProgramError, UnsupportedError, listing
 from pir.ir import Value
-from pir.ir.types import INT64
+from pir.ir.dtypes import FLOAT32, INT64
 from pir.paddle.ops.images import channels_first
 from pir.paddle.ops.operands import Integers, MaybeTensor, MaybeVec, Scalar, Tensor, entries
-from pir.paddle.ops.table import Ints, Numbers, rule, rule_for
+from pir.paddle.ops.rules import Ints, Numbers, RuleTable
+
+RULES = RuleTable()
 
 
-@rule
+@RULES.add
 def pad(x: Tensor, pad_value: Scalar, *, paddings: Ints) -> Value:
     return windows.pad(x, list(zip(paddings[::2], paddings[1::2], strict=True)), pad_value)
 
 
-@rule
+@RULES.add
 def pad3d(
     x: Tensor,
     paddings: Integers,
@@ -57,7 +52,7 @@ def _resize(
     x: Value, axis: int, size: Size, factor: float, method: str, corners: bool, mode: int
 ) -> Value:
     """Resample one axis. Positions are float32, as Paddle's are, so that they round alike."""
-    builder, real = x.builder, np.dtype("float32")
+    builder, real = x.builder, FLOAT32
     old, new = (astype(builder.value(n), real) for n in (dim(x, axis), size))
     step = builder.constant(1 / factor, real) if factor > 0 else old / new
     step = where(new > 1, (old - 1) / (new - 1) if corners else step, 0)
@@ -73,7 +68,7 @@ def _resize(
     return at(position) * (1 - weight) + at(position + 1) * weight
 
 
-@rule_for("nearest_interp", "bilinear_interp")
+@RULES.add_as("nearest_interp", "bilinear_interp")
 def interpolate(
     x: Tensor,
     out_size: MaybeTensor,

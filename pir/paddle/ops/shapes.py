@@ -2,8 +2,6 @@
 
 from itertools import accumulate, pairwise
 
-import numpy as np
-
 from pir.dialects.tensor import layout, shapes
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import expand_dims, permute_dims
@@ -12,9 +10,12 @@ from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims, ful
 from pir.errors import ProgramError, ShapeError
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
-from pir.ir.types import DYNAMIC, INT64, TensorType
+from pir.ir.dtypes import INT32, INT64
+from pir.ir.types import DYNAMIC, TensorType
 from pir.paddle.ops.operands import Axes, Axis, Integers, MaybeTensor, Tensor, Vec
-from pir.paddle.ops.table import Ints, Site, rule, rule_for
+from pir.paddle.ops.rules import Ints, RuleTable, Site
+
+RULES = RuleTable()
 
 
 def _is(size: Size, n: int) -> bool:
@@ -31,24 +32,24 @@ def along(x: Value, axis: int, entry: object) -> Value:
     return x[layout.along(normal_axis(axis, x.ndim), entry)]
 
 
-@rule
+@RULES.add
 def shape64(x: Tensor) -> Value:
     if x.tensor.is_static:
         return x.builder.constant(x.shape, INT64)
     return layout.stack([x.builder.value(n) for n in dims(x)])
 
 
-@rule
+@RULES.add
 def shape(x: Tensor) -> Value:
-    return astype(shape64(x), np.dtype("int32"))
+    return astype(shape64(x), INT32)
 
 
-@rule
+@RULES.add
 def numel(x: Tensor) -> Value:
     return x.builder.value(product(dims(x)))
 
 
-@rule
+@RULES.add
 def reshape(x: Tensor, shape: Integers) -> Value:
     """A size of 0 copies the operand's, and one of -1 takes what is left."""
     old = dims(x)
@@ -76,7 +77,7 @@ def reshape(x: Tensor, shape: Integers) -> Value:
     return shapes.reshape(x, [old[i] if i in copied else new[i] for i in range(len(shape))])
 
 
-@rule
+@RULES.add
 def flatten(x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
     sizes = dims(x) or [1]
     start, stop = (normal_axis(axis, len(sizes)) for axis in (start_axis, stop_axis))
@@ -84,7 +85,7 @@ def flatten(x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
     return shapes.reshape(x, sizes)
 
 
-@rule
+@RULES.add
 def squeeze(x: Tensor, axis: Axes, *, site: Site) -> Value:
     """Axes that are not of size 1 stay. For a size of -1, the printed rank tells which it is."""
     named = sorted({normal_axis(a, x.ndim) for a in axis} if axis and x.ndim else range(x.ndim))
@@ -95,19 +96,19 @@ def squeeze(x: Tensor, axis: Axes, *, site: Site) -> Value:
     return layout.squeeze(x, *ones)
 
 
-@rule
+@RULES.add
 def unsqueeze(x: Tensor, axis: Axes) -> Value:
     for a in axis:
         x = expand_dims(x, a)
     return x
 
 
-@rule
+@RULES.add
 def transpose(x: Tensor, *, perm: Ints) -> Value:
     return permute_dims(x, perm)
 
 
-@rule
+@RULES.add
 def expand(x: Tensor, shape: Integers) -> Value:
     """A size of -1 keeps the operand's."""
     sizes = list(shape)
@@ -120,18 +121,18 @@ def expand(x: Tensor, shape: Integers) -> Value:
     return broadcast_to(x, sizes)
 
 
-@rule
+@RULES.add
 def expand_as(x: Tensor, y: MaybeTensor, *, target_shape: Ints = ()) -> Value:
     return expand(x, list(target_shape)) if y is None else broadcast_to(x, dims(y))
 
 
-@rule
+@RULES.add
 def broadcast_tensors(x: Vec) -> list[Value]:
     together = sum((full_like(piece, 0, INT64) for piece in x[1:]), full_like(x[0], 0, INT64))
     return [broadcast_to(piece, dims(together)) for piece in x]
 
 
-@rule
+@RULES.add
 def tile(x: Tensor, repeat_times: Integers) -> Value:
     x = expand_dims(x, *range(len(repeat_times) - x.ndim))
     pairs = list(zip([1] * (x.ndim - len(repeat_times)) + repeat_times, dims(x), strict=True))
@@ -139,12 +140,12 @@ def tile(x: Tensor, repeat_times: Integers) -> Value:
     return shapes.reshape(spread, [product(pair) for pair in pairs])
 
 
-@rule
+@RULES.add
 def repeat_interleave(x: Tensor, *, repeats: int, axis: int) -> Value:
     return along(x, axis, shapes.arange(x.builder, dim(x, axis) * repeats) // repeats)
 
 
-@rule
+@RULES.add
 def meshgrid(x: Vec) -> list[Value]:
     lines = [expand_dims(line, 0) if line.ndim == 0 else line for line in x]
     sizes = [dim(line, 0) for line in lines]
@@ -154,13 +155,13 @@ def meshgrid(x: Vec) -> list[Value]:
     ]
 
 
-@rule
+@RULES.add
 def flip(x: Tensor, *, axis: Ints) -> Value:
     flipped = normal_axes(axis, x.ndim)
     return x[tuple(slice(None, None, -1 if a in flipped else None) for a in range(x.ndim))]
 
 
-@rule
+@RULES.add
 def roll(x: Tensor, shifts: Integers, *, axis: Ints = ()) -> Value:
     if not axis:
         flat = shapes.reshape(x, [product(dims(x))])
@@ -176,18 +177,18 @@ def _some(x: list[Value]) -> list[Value]:
     return x
 
 
-@rule
+@RULES.add
 def concat(x: Vec, axis: Axis) -> Value:
     """An empty tensor is left out, whatever its shape."""
     return layout.concat([piece for piece in x if 0 not in piece.shape] or _some(x), axis)
 
 
-@rule
+@RULES.add
 def stack(x: Vec, *, axis: int = 0) -> Value:
     return layout.stack(_some(x), axis)
 
 
-@rule
+@RULES.add
 def split(x: Tensor, sections: Integers, axis: Axis) -> list[Value]:
     """A section of -1 takes what is left."""
     total = dim(x, normal_axis(axis, x.ndim))
@@ -201,7 +202,7 @@ def split(x: Tensor, sections: Integers, axis: Axis) -> list[Value]:
     return [along(x, axis, slice(a, b)) for a, b in pairwise(accumulate(sizes, initial=0))]
 
 
-@rule
+@RULES.add
 def split_with_num(x: Tensor, axis: Axis, *, num: int, site: Site) -> list[Value]:
     _check_count(num, site)
     axis, sizes = normal_axis(axis, x.ndim), dims(x)
@@ -209,7 +210,7 @@ def split_with_num(x: Tensor, axis: Axis, *, num: int, site: Site) -> list[Value
     return [along(shapes.reshape(x, sizes), axis, i) for i in range(num)]
 
 
-@rule_for("unbind", "unstack")
+@RULES.add_as("unbind", "unstack")
 def unbind(x: Tensor, *, axis: int = 0, site: Site) -> list[Value]:
     return [along(x, axis, i) for i in range(_printed_count(site))]
 

@@ -7,7 +7,9 @@ from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
 from pir.ir.traits import Port
 from pir.paddle.ops.operands import Data, Tensor, Vec
-from pir.paddle.ops.table import Rule, Site, enter, rule_for
+from pir.paddle.ops.rules import Rule, RuleTable, Site
+
+RULES = RuleTable()
 
 
 def _input(key: str) -> Rule:
@@ -18,7 +20,7 @@ def _input(key: str) -> Rule:
         return site.builder.create(INPUT, [], named, types=site.hints).result
 
     fields = {key: INPUT.attributes["name"], "default": INPUT.attributes["default"]}
-    return Rule(build, {}, fields, takes_site=True)
+    return Rule(build, {}, fields, takes_site=True, port=Port(is_input=True, key=key))
 
 
 def fetch(x: Data, *, name: str) -> Value:
@@ -43,7 +45,7 @@ def pick(x: Vec, *, index: int) -> Value:
     return x[index]
 
 
-@rule_for("assign", "memcpy", "print")
+@RULES.add_as("assign", "memcpy", "print")
 def identity(x: Data) -> Value:
     return x
 
@@ -57,17 +59,19 @@ def check(condition: Tensor, data: Vec) -> tuple[()]:
     return ()
 
 
-@rule_for("assign_out_", writes={0: 1})
+@RULES.add_as("assign_out_", writes={0: 1})
 def assign_out(x: Data, output: Data) -> Value:
     return x
 
 
-for _name, _key in (("pd_op.data", "name"), ("builtin.parameter", "parameter_name")):
-    enter(_name, _input(_key), port=Port(is_input=True, key=_key))
-enter("pd_op.fetch", Rule.of(fetch), port=Port(is_input=False))
-enter("builtin.shadow_output", Rule.of(shadow_output), port=Port(False, key="output_name"))
-enter("pd_op.share_data_", Rule.of(detach))
-enter("pd_op.assert", Rule.of(check))
-enter("builtin.combine", Rule.of(combine))
-enter("builtin.split", Rule.of(split))
-enter("builtin.slice", Rule.of(pick))
+RULES |= {
+    "pd_op.data": _input("name"),
+    "builtin.parameter": _input("parameter_name"),
+    "pd_op.fetch": Rule.of(fetch, port=Port(is_input=False)),
+    "builtin.shadow_output": Rule.of(shadow_output, port=Port(is_input=False, key="output_name")),
+    "pd_op.share_data_": Rule.of(detach),
+    "pd_op.assert": Rule.of(check),
+    "builtin.combine": Rule.of(combine),
+    "builtin.split": Rule.of(split),
+    "builtin.slice": Rule.of(pick),
+}

@@ -1,18 +1,23 @@
-"""Which of Paddle's values are one variable, and which only fill one that is unset."""
+"""Alias analysis for Paddle's in-place ops, and the detection of its placeholders."""
 
-from pir.ir import Block, Operation, Value
-from pir.paddle.ops import control
-from pir.paddle.ops.operands import Form
-from pir.paddle.ops.table import RULES
+from pir.ir import Block, Operation, Program, Value
+from pir.ir.core import with_callees
+from pir.paddle.ops import RULES
+from pir.paddle.ops.operands import Kind
 
 
 class Aliases:
-    """Which values are one variable: the operand and the result of an op that works in place,
-    and an array before and after a region that hands it on."""
+    """Maps each value to the first value of its variable.
 
-    def __init__(self, block: Block) -> None:
+    The operand and the result of an in-place op are one variable. So is a tensor array before and
+    after a region that passes it through.
+    """
+
+    def __init__(self, program: Program) -> None:
         self._earlier: dict[Value, Value] = {}
-        self._search(block)
+        self._search(program.block)
+        for function in with_callees(program.block.callees()):
+            self._search(function.body)
 
     def __getitem__(self, value: Value) -> Value:
         while value in self._earlier:
@@ -26,17 +31,17 @@ class Aliases:
             if op.name in RULES:
                 for result, operand in RULES[op.name].writes.items():
                     self._earlier[op.results[result]] = self[op.operands[operand]]
-            for i, value in enumerate(op.results if op.regions else ()):
-                if Form.of_type(value.type) is Form.ARRAY:
+            for i, value in enumerate(op.results if op.regions and op.definition.foreign else ()):
+                if Kind.of_type(value.type) is Kind.ARRAY:
                     self._follow_array(op, i)
 
     def _follow_array(self, op: Operation, i: int) -> None:
-        if op.definition is control.WHILE:
+        if op.is_loop:
             (body,) = op.regions
             initial, state = self[op.operands[1 + i]], body.arguments[i]
             if self[body.yielded[1 + i]] in {initial, state}:
                 self._earlier[state] = self._earlier[op.results[i]] = initial
-        elif op.definition is control.IF:
+        else:
             then, otherwise = (self[region.yielded[i]] for region in op.regions)
             if then is otherwise:
                 self._earlier[op.results[i]] = then
@@ -45,10 +50,10 @@ class Aliases:
 def is_placeholder(value: Value) -> bool:
     """Whether this may be the scalar zero with which `to_static` fills a variable before it is set.
 
-    That has a printed type that says otherwise, or else it is only ever handed on.
+    Such a zero has a printed type that is not a scalar, or else it is forwarded and never read.
     """
     is_read = _is_read(value)
-    while (holder := value.op or value.block.parent) and holder.definition is control.WHILE:
+    while (holder := value.op or value.block.parent) and holder.name == "pd_op.while":
         value = holder.operands[1 + value.index]
         is_read |= _is_read(value)
     op = value.op
@@ -58,5 +63,5 @@ def is_placeholder(value: Value) -> bool:
 
 
 def _is_read(value: Value) -> bool:
-    handing_on = ("cf.yield", control.WHILE.name, control.TUPLE_PUSH.name)
-    return any(user.name not in handing_on for user in value.users)
+    forwarding = ("cf.yield", "pd_op.while", "cf.tuple_push")
+    return any(user.name not in forwarding for user in value.users)
