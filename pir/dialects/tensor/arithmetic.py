@@ -53,7 +53,7 @@ def _pow_is_safe(op: Operation) -> bool:
 
 ADD = elementwise("add", np.add, lambda y, a, b: (1, 1), simplify=_without_zero)
 SUBTRACT = elementwise("subtract", np.subtract, lambda y, a, b: (1, -1))
-elementwise("multiply", np.multiply, lambda y, a, b: (b, a), simplify=_without_one)
+MULTIPLY = elementwise("multiply", np.multiply, lambda y, a, b: (b, a), simplify=_without_one)
 elementwise("positive", np.positive, lambda y, x: [1], doc="A copy, which no pass sees through.")
 elementwise("negative", np.negative, lambda y, x: [-1])
 elementwise("abs", np.absolute, lambda y, x: [apply("sign", x)])
@@ -63,8 +63,8 @@ elementwise("copysign", np.copysign, lambda y, a, b: (apply("sign", a) * apply("
 costly("divide", np.divide, lambda y, a, b: (1 / b, -y * (1 / b)))
 costly("floor_divide", np.floor_divide)
 costly("remainder", np.remainder, lambda y, a, b: (1, -(a // b)))
-costly("pow", np.power, _pow_partials, simplify=_simpler_pow, safe=_pow_is_safe)
-costly("sqrt", np.sqrt, lambda y, x: [0.5 / y])
+POW = costly("pow", np.power, _pow_partials, simplify=_simpler_pow, safe=_pow_is_safe)
+SQRT = costly("sqrt", np.sqrt, lambda y, x: [0.5 / y])
 costly("hypot", np.hypot, lambda y, a, b: (a / y, b / y))
 costly("nextafter", np.nextafter, lambda y, a, b: (1, None))
 

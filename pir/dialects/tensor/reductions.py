@@ -93,7 +93,9 @@ _extremum: Callable[..., OpDef] = partial(
 )
 _position: Callable[..., OpDef] = partial(_reduction, dtype=INT64, axes=_one_axis, safe=_not_empty)
 
-_reduction("sum", "The sum, in the operand's dtype.", "iuf", safe=always, vjp=_sum_vjp, linear=True)
+SUM = _reduction(
+    "sum", "The sum, in the operand's dtype.", "iuf", safe=always, vjp=_sum_vjp, linear=True
+)
 _reduction("prod", "The product, in the operand's dtype.", "iuf", safe=always, vjp=_prod_vjp)
 _position("argmax", "Where along one axis the first NaN is, or else the first largest element.")
 _position("argmin", "Where along one axis the first NaN is, or else the first smallest element.")
