@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from executor.devices import HOST, Device
+from pir.devices import HOST, Device, is_foreign
 from pir.dialects.tensor.constants import as_array
 from pir.dialects.tensor.shapes import may_equal
 from pir.errors import Error, ShapeError, TypeMismatchError, count
 from pir.ir import Operation
-from pir.ir.types import DType, TensorType
-from pir.tracing.arrays import is_foreign, type_of
+from pir.ir.dtypes import DType
+from pir.ir.types import TensorType
+from pir.tracing.arrays import type_of
 
 Kernel: TypeAlias = Callable[..., Any]
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from executor.devices import HOST, Device
 from executor.kernels.registry import Kernel, portable
+from pir.devices import HOST, Device
 from pir.dialects.cf.assertions import error_class
 from pir.dialects.tensor.debug import render
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from executor.kernels.registry import Kernel, binder, kernel
 from pir.dialects.tensor.elementwise import UFUNCS
-from pir.dialects.tensor.random import UINT64, threefry
+from pir.dialects.tensor.random import threefry
 from pir.errors import DomainError
 from pir.ir import Operation
 from pir.ir.definition import when_static
-from pir.ir.types import SPELLINGS, Array, DType
+from pir.ir.dtypes import UINT64, DType
+from pir.ir.types import SPELLINGS, Array
 
 # On NumPy's scalars an operator takes a tenth of the time of its ufunc.
 _OPERATORS: dict[np.ufunc, Kernel] = {

@@ -9,7 +9,8 @@ from pir.dialects.tensor.layout import along
 from pir.dialects.tensor.shapes import merge_sizes
 from pir.errors import ShapeError
 from pir.ir import Operation
-from pir.ir.types import Array, DType, Shape, check_size
+from pir.ir.dtypes import DType
+from pir.ir.types import Array, Shape, check_size
 
 _QUICKER_TO_COPY = 4096
 """Up to this size, filling an array takes less time than NumPy does to make a view."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from executor.devices import Device
 from executor.kernels.registry import kernel, portable
+from pir.devices import Device
 from pir.dialects.tensor.solves import check_system, square_shape
 from pir.errors import LinAlgError
 from pir.ir.types import Array

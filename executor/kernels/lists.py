@@ -4,9 +4,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from executor.devices import HOST, PORTABLE
 from executor.kernels.registry import OUT_OF_MEMORY, Kernel, binder, kernel, portable
 from executor.settings import memory_limit
+from pir.devices import HOST, PORTABLE
 from pir.errors import IndexingError, OutOfMemoryError
 from pir.ir import Operation
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from executor.devices import Device
 from executor.kernels.registry import Kernel, binder, portable
+from pir.devices import Device
 from pir.ir import Operation
 from pir.ir.types import Array
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from executor.kernels.registry import NUMBERS, Kernel, binder, kernel
 from pir.ir import Operation
-from pir.ir.types import BOOL, DType
+from pir.ir.dtypes import BOOL, DType
 
 
 def _reduce(ufunc: np.ufunc, op: Operation) -> Kernel:

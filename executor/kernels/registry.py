@@ -14,14 +14,15 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from executor.devices import HOST, PORTABLE, Device
 from executor.kernels.adapters import Kernel as Kernel
 from executor.kernels.adapters import checked, on_host, or_else
 from pir import errors
+from pir.devices import HOST, PORTABLE, Device
 from pir.dialects.tensor.elementwise import WHERE
 from pir.dialects.tensor.matrices import EYE
 from pir.ir import Operation
-from pir.ir.types import SPELLINGS, DType, TensorType, as_dtype
+from pir.ir.dtypes import DType, as_dtype
+from pir.ir.types import SPELLINGS, TensorType
 
 Binder: TypeAlias = Callable[[Operation], Kernel]
 """Makes the kernel for one op, so that attributes are read once and not on every run."""

@@ -1,20 +1,33 @@
-"""One op, for all lanes at once. An operand that differs between lanes has them as its first axis.
+"""Batches one op: builds the ops that compute it for all the lanes of a `vmap` at once.
 
-Whether it does shows in its rank, beside that of the operand of the op for one lane.
+An operand that differs between lanes has them as an extra first axis, which shows in its rank.
+Most ops are batched from their dimension signature alone. `_SPECIAL_RULES` has the others.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from pir.dialects.cf import lists
-from pir.dialects.tensor.elementwise import STOP_GRADIENT
+from pir.dialects.tensor.images import PIXEL_SHUFFLE
 from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET
-from pir.dialects.tensor.layout import expand_dims, matrix_transpose, permute_dims, squeeze
+from pir.dialects.tensor.layout import (
+    PERMUTE_DIMS,
+    expand_dims,
+    matrix_transpose,
+    permute_dims,
+    squeeze,
+)
+from pir.dialects.tensor.products import MATMUL
 from pir.dialects.tensor.shapes import (
+    BROADCAST_TO,
+    DIM,
+    RESHAPE,
+    SIZE,
     Size,
     apply,
     arange,
     broadcast_to,
+    dim,
     dims,
     merge_sizes,
     product,
@@ -22,7 +35,7 @@ from pir.dialects.tensor.shapes import (
 )
 from pir.dialects.tensor.subscripts import Key, key_of, select
 from pir.ir import Operation, Value, types_of
-from pir.ir.traits import Family
+from pir.ir.core import OpDef
 from pir.ir.types import DYNAMIC, ListType, TensorType, Type
 
 _Rule: TypeAlias = Callable[[Operation, Sequence[Value], Size], Sequence[Value] | None]
@@ -91,28 +104,35 @@ def _again(op: Operation, operands: Sequence[Value], **changed: Any) -> Sequence
     return builder.create(op.definition, operands, {**op.attributes, **changed}).results
 
 
-def _elementwise(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
-    pairs = zip(operands, op.operands, strict=True)
-    return _again(op, [_with_rank(x, old, op.results[0].ndim) for x, old in pairs])
-
-
-def _shifted(axis: int | tuple[int, ...]) -> int | tuple[int, ...]:
-    return axis + 1 if isinstance(axis, int) else tuple(a + 1 for a in axis)
-
-
-def _along_axis(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
-    if any(_varying(op, operands)[1:]):
+def _by_signature(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
+    """Apply the same op, with the lanes as a new leading axis of its tensor operands."""
+    if op.definition.dimensions is None:
         return None
-    return _again(op, operands, axis=_shifted(op.attributes["axis"]))
+    signature, new = op.definition.dimensions(op), list(operands)
+    for i, (x, old) in enumerate(zip(operands, op.operands, strict=True)):
+        if i >= len(signature.operands) or i in signature.fixed_rank:
+            if x.ndim > old.ndim:
+                return None
+        elif signature.broadcasts:
+            new[i] = _with_rank(x, old, op.results[0].ndim)
+        else:
+            new[i] = _for_all(x, old, lanes)
+    if (axis := op.attributes.get("axis")) is None:
+        return _again(op, new)
+    return _again(op, new, axis=axis + 1 if isinstance(axis, int) else [a + 1 for a in axis])
 
 
-def _on_last_axes(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
-    return _again(op, [_for_all(*pair, lanes) for pair in zip(operands, op.operands, strict=True)])
+def _measure(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
+    (x,) = operands
+    size = dim(x, op.attributes["axis"] + 1) if op.definition is DIM else product(dims(x)[1:])
+    return [x.builder.value(size)]
 
 
-def _concat(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
-    pieces = [_for_all(x, old, lanes) for x, old in zip(operands, op.operands, strict=True)]
-    return _again(op, pieces, axis=_shifted(op.attributes["axis"]))
+def _pixel_shuffle(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
+    """The op takes only rank 4, so the lanes are merged into the batch of images."""
+    sizes = dims(operands[0])
+    (merged,) = _again(op, [reshape(operands[0], [product(sizes[:2]), *sizes[2:]])])
+    return [reshape(merged, [*sizes[:2], *dims(merged)[1:]])]
 
 
 def _permute(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
@@ -124,7 +144,7 @@ def _to_shape(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence
         return None
     x, *given = operands
     sizes = [lanes, *merge_sizes(op.attributes["shape"], given)]
-    if op.name == "tensor.reshape":
+    if op.definition is RESHAPE:
         return [reshape(x, sizes)]
     return [broadcast_to(_with_rank(x, op.operands[0], op.result.ndim), sizes)]
 
@@ -208,35 +228,19 @@ def _write_list(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequen
     return _again(op, [records, *operands[1:first], *(spread(x, t, lanes) for x, t in fields)])
 
 
-def _each(rule: _Rule, *names: str) -> dict[str, _Rule]:
-    return {f"tensor.{name}": rule for name in names}
-
-
-_RULES: dict[str, _Rule] = {
-    STOP_GRADIENT.name: _elementwise,
-    **_each(_along_axis, "dim", "argsort", "cumulative_sum", "cumulative_prod"),
-    **_each(_on_last_axes, "solve", "solve_triangular", "det", "slogdet"),
-    **_each(_on_last_axes, "cholesky", "eigh", "qr", "svd", "windows"),
-    "tensor.concat": _concat,
-    "tensor.permute_dims": _permute,
-    **_each(_to_shape, "reshape", "broadcast_to"),
-    "tensor.matmul": _matmul,
-    INDEX.name: _index,
-    INDEX_SET.name: _update,
-    INDEX_ADD.name: _update,
-    lists.LENGTH.name: _read_list,
-    lists.GET.name: _read_list,
-    lists.SPLIT_LAST.name: _read_list,
-    lists.SET.name: _write_list,
-    lists.APPEND.name: _write_list,
+_SPECIAL_RULES: dict[OpDef, _Rule] = {
+    MATMUL: _matmul,
+    PERMUTE_DIMS: _permute,
+    PIXEL_SHUFFLE: _pixel_shuffle,
+    INDEX: _index,
+    **dict.fromkeys([INDEX_SET, INDEX_ADD], _update),
+    **dict.fromkeys([RESHAPE, BROADCAST_TO], _to_shape),
+    **dict.fromkeys([DIM, SIZE], _measure),
+    **dict.fromkeys([lists.LENGTH, lists.GET, lists.SPLIT_LAST], _read_list),
+    **dict.fromkeys([lists.SET, lists.APPEND], _write_list),
 }
 
 
 def batched(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
-    """The op's results for all lanes; None if each lane has to run it by itself."""
-    family = op.definition.family
-    if family is Family.ELEMENTWISE:
-        return _elementwise(op, operands, lanes)
-    if family in (Family.REDUCTION, Family.INDEX_MAP) and "axis" in op.attributes:
-        return _along_axis(op, operands, lanes)
-    return _RULES[op.name](op, operands, lanes) if op.name in _RULES else None
+    """The op's results for all lanes, or None if each lane has to run it by itself."""
+    return _SPECIAL_RULES.get(op.definition, _by_signature)(op, operands, lanes)

@@ -3,32 +3,21 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from pir.dialects.dist.layouts import WHOLE, Layout, Mesh, span
 from pir.dialects.dist.ops import COORDINATE, ROLL, SPLICE
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.scans import prepend
-from pir.dialects.tensor.shapes import (
-    Size,
-    apply,
-    arange,
-    broadcast_to,
-    merge_sizes,
-    reshape,
-)
+from pir.dialects.tensor.shapes import Size, apply, arange, broadcast_to, merge_sizes, reshape
 from pir.ir import OpBuilder, Operation, Value
-from pir.ir.types import DYNAMIC, INT64, DType, Shape, TensorType
+from pir.ir.dtypes import INT64, DType, limits
+from pir.ir.types import DYNAMIC, Shape, TensorType
 
 
 def identity(reduction: str, dtype: DType) -> Any:
     """What a rank holds to add nothing. For a sum of floats that is -0.0, which keeps signs."""
     if reduction not in ("max", "min"):
         return dtype.type(1 if reduction == "prod" else -0.0)
-    if dtype.kind in "iu":
-        return dtype.type(np.iinfo(dtype).min if reduction == "max" else np.iinfo(dtype).max)
-    lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
-    return dtype.type(lowest if reduction == "max" else highest)
+    return dtype.type(limits(dtype)[reduction == "min"])
 
 
 class Place:

@@ -30,6 +30,7 @@ class Signature:
     """Labels along which elements change place, so that shards must exchange their edges."""
     priority: Mapping[Label, int] = field(factory=dict)
     """Labels with a lower number claim first. The others have 0."""
+    additive: Sequence[int] = ()
 
     def without(self, labels: Collection[Label]) -> "Signature":
         def kept(tensors: Sequence[Labels]) -> list[Labels]:

@@ -13,7 +13,7 @@ from pir.dialects.tensor.scans import prepend
 from pir.dialects.tensor.shapes import apply, broadcast_to
 from pir.dialects.tensor.subscripts import key_of, select
 from pir.ir import Operation, Value
-from pir.ir.types import INT64
+from pir.ir.dtypes import INT64
 from pir.sharding.shards import Lowering, Place, Shard, identity, splice
 
 _ALL = slice(None)

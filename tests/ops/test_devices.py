@@ -11,9 +11,9 @@ import optree
 import pytest
 
 import pir
-from executor.devices import Device
 from executor.kernels import adapters
 from pir import numpy as xp
+from pir.devices import Device
 from tests.ops import harness
 from tests.ops.table import ROWS
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import pir
-from executor.devices import Device
 from executor.distributed import boxing
 from pir import Mesh, distributed
+from pir.devices import Device
 from pir.sharding.routes import route
 
 FOLDS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum, "avg": np.add}

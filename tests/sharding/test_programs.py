@@ -8,10 +8,10 @@ import pytest
 import pir
 import pir.numpy as xp
 from executor import Executor
-from executor.devices import HOST
 from executor.distributed import world
 from executor.distributed.kernels import seated
 from pir import Mesh, distributed
+from pir.devices import HOST
 from pir.dialects.dist.ops import PIN
 
 X = np.random.default_rng(0).normal(size=(10, 4))

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from executor.devices import Device
 from executor.kernels.elementwise import NEGATIVE_POWER, dtypes_of
 from executor.kernels.registry import FLOATS, INTEGERS, NUMBERS, portable
+from pir.devices import Device
 from pir.dialects.tensor.elementwise import UFUNCS
-from pir.dialects.tensor.random import UINT64, threefry
+from pir.dialects.tensor.random import threefry
 from pir.dialects.tensor.special import SCIPY_NAMES
 from pir.errors import DomainError
-from pir.ir.types import DType, Shape
+from pir.ir.dtypes import UINT64, DType
+from pir.ir.types import Shape
 
 
 def _call(name: str, device: Device, *operands: Any, **attributes: Any) -> Any:

@@ -7,8 +7,8 @@ import math
 from functools import partial
 from typing import Any
 
-from executor.devices import Device
 from executor.kernels.registry import portable
+from pir.devices import Device
 from pir.dialects.tensor.subscripts import key_of, select
 from pir.errors import IndexingError, ShapeError
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from executor.devices import Device
 from executor.kernels.layout import read_length, read_sizes
 from executor.kernels.registry import NUMBERS, portable
+from pir.devices import Device
 from pir.dialects.tensor.images import check_channels, shuffle_steps
 from pir.dialects.tensor.windows import check_windows, count_windows
-from pir.ir.types import INT64, DType, Shape
+from pir.ir.dtypes import INT64, DType
+from pir.ir.types import Shape
 
 portable("tensor.constant")(lambda device, value: device.put(value.array))
 portable("tensor.dim")(lambda device, x, axis: device.put(np.int64(x.shape[axis])))

@@ -7,13 +7,10 @@ from executor.native.fusion.schedule import Kernel
 from executor.native.llvm.registers import Reg, constant
 from executor.native.values.positions import Sweep, last_long_axis, product
 from executor.native.values.tensors import SMALL, lanes_for
-from pir.dialects.tensor import indexing
 from pir.dialects.tensor.constants import number_of
-from pir.dialects.tensor.layout import EXPAND_DIMS, ROLL, SQUEEZE
-from pir.dialects.tensor.shapes import BROADCAST_TO
-from pir.dialects.tensor.subscripts import select
+from pir.dialects.tensor.layout import ROLL
 from pir.ir import Operation, Value
-from pir.ir.traits import Family
+from pir.ir.dimensions import Label, Labels
 
 _MOST_COPIES = 200
 """How many ops' worth of code unrolling may write."""
@@ -77,17 +74,19 @@ def _are_flat(swept: Iterable[Value], rank: int, fused: Collection[Operation]) -
 
 
 def _flat_sources(op: Operation, rank: int) -> Sequence[Value] | None:
-    """The operands whose last axes are the result's; None if the op rearranges those."""
-    x = op.operands[0] if op.operands else op.result
-    if op.definition.family is Family.ELEMENTWISE or op.definition is BROADCAST_TO:
-        sources = [y for y in op.operands if not set(y.shape[-rank:]) <= {1}]
-        tails = {((1,) * rank + y.shape)[-rank:] for y in sources}
-        return sources if tails <= {op.result.shape[-rank:]} else None
-    if op.definition in (EXPAND_DIMS, SQUEEZE):
-        longer = max(op.result.ndim, x.ndim)
-        return [x] if all(axis < longer - rank for axis in op.attributes["axis"]) else None
-    if op.definition is indexing.INDEX and not any(y.ndim for y in op.operands[1:]):
-        whole = [(axis, slice(None)) for axis in range(x.ndim - rank, x.ndim)]
-        windows = select(indexing.key(op), x.ndim).windows[-rank:]
-        return [x] if repr(windows) == repr(whole) else None
-    return None
+    """The operands whose last axes are the result's; None if the op rearranges those axes."""
+    if op.definition.dimensions is None or not (signature := op.definition.dimensions(op)).operands:
+        return None
+    wanted = _long_axes(op.result, signature.results[0], rank)
+    labels = {label for _, _, label in wanted}
+    if None in labels or not labels.isdisjoint(signature.shifted):
+        return None
+    pairs = zip(op.operands, signature.operands, strict=False)
+    sources = [(x, own) for x, own in pairs if not labels.isdisjoint(own)]
+    is_flat = all(_long_axes(x, own, rank) == wanted for x, own in sources)
+    return [x for x, _ in sources] if is_flat else None
+
+
+def _long_axes(x: Value, labels: Labels, rank: int) -> list[tuple[int, int, Label]]:
+    """The position from the end, the size and the label of each last axis that is not of size 1."""
+    return [(a, x.shape[a], labels[a]) for a in range(-min(rank, x.ndim), 0) if x.shape[a] != 1]

@@ -4,21 +4,11 @@ import numpy as np
 
 from executor.kernels.elementwise import NEGATIVE_POWER
 from executor.native.llvm.flow import repeat, subroutine
-from executor.native.llvm.registers import (
-    FLOAT16,
-    INT32,
-    UINT64,
-    Reg,
-    alike,
-    any_lane,
-    constant,
-    intrinsic,
-    select,
-)
+from executor.native.llvm.registers import Reg, alike, any_lane, constant, intrinsic, select
 from executor.native.runtime.faults import require
 from executor.native.values import half
 from pir.errors import DomainError
-from pir.ir.types import BOOL, INT64, DType
+from pir.ir.dtypes import BOOL, FLOAT16, INT32, INT64, UINT64, DType
 
 
 def narrowed(x: Reg, dtype: DType) -> Reg:

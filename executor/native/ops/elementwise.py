@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from executor.native.llvm.foreign import scipy_function
-from executor.native.llvm.registers import FLOAT16, INT32, Reg, call, constant, intrinsic, select
+from executor.native.llvm.registers import Reg, call, constant, intrinsic, select
 from executor.native.ops import arithmetic, transcendental
 from executor.native.ops.arithmetic import bits, is_nan, narrowed
 from executor.native.ops.forms import lazy_form
@@ -19,7 +19,7 @@ from executor.native.values.tensors import Lazy, Scalar, Tensor
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.random import threefry
 from pir.ir import Operation
-from pir.ir.types import BOOL, FLOAT64
+from pir.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT32
 
 
 def _comparison(compare: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Reg], Reg]:

@@ -12,7 +12,7 @@ from executor.kernels.linalg import FAULTS
 from executor.native.llvm.flow import counting
 from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
-from executor.native.llvm.registers import INT32, UINT8, Reg, call, constant, select
+from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.ops.forms import form
 from executor.native.ops.transcendental import library
@@ -23,7 +23,7 @@ from executor.native.values.positions import Index, Position, Sweep, product, sa
 from executor.native.values.tensors import Buffer, Tensor, blank, blank_for
 from pir.errors import LinAlgError, ShapeError
 from pir.ir import Operation
-from pir.ir.types import FLOAT64, DType
+from pir.ir.dtypes import FLOAT64, INT32, UINT8, DType
 
 _ON_STACK = 256
 _MOST = 2**31 - 1

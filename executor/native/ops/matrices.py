@@ -7,7 +7,6 @@ from attrs import evolve
 from executor.native.llvm.flow import counting, rarely, when
 from executor.native.llvm.memory import local, variable
 from executor.native.llvm.registers import (
-    FLOAT32,
     Reg,
     any_lane,
     constant,
@@ -23,7 +22,7 @@ from executor.native.runtime.threads import WORTH_SHARING, in_parallel
 from executor.native.values import half
 from executor.native.values.positions import Position, Share, Sweep, lanes_of, last_long_axis
 from executor.native.values.tensors import SMALL, Buffer, lanes_for
-from pir.ir.types import FLOAT64
+from pir.ir.dtypes import FLOAT32, FLOAT64
 
 _PANEL_DEPTH = 256
 """How many rows of a panel fit the nearest cache with room to spare."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from executor.native.llvm.flow import counting, repeat
 from executor.native.llvm.memory import load, offset, store, variable
-from executor.native.llvm.registers import UINT64, Reg, constant, select
+from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.arithmetic import bits, is_nan, minimum
 from executor.native.ops.forms import form
 from executor.native.ops.scans import lines, placed
@@ -12,7 +12,7 @@ from executor.native.runtime.faults import spend
 from executor.native.values.positions import Position, Sweep
 from executor.native.values.tensors import SMALL, Buffer, Tensor, blank, blank_for
 from pir.ir import Operation
-from pir.ir.types import INT64
+from pir.ir.dtypes import INT64, UINT64
 
 _PAIR = np.dtype((INT64, 2))
 """A rank, and the position that it came from."""

@@ -6,31 +6,17 @@ from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch
 from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
-from executor.native.llvm.registers import (
-    FLOAT32,
-    INT32,
-    UINT8,
-    Reg,
-    call,
-    constant,
-    select,
-)
+from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.ops.forms import form
 from executor.native.ops.matrices import is_static, mend_nans, multiply_matrices
 from executor.native.ops.shapes import broadcast_together
 from executor.native.runtime.faults import require, shape_fields, spend
 from executor.native.values.positions import ORIGIN, Index, Position, Sweep
-from executor.native.values.tensors import (
-    Buffer,
-    Lazy,
-    Tensor,
-    blank_for,
-    stored,
-)
+from executor.native.values.tensors import Buffer, Lazy, Tensor, blank_for, stored
 from pir.dialects.tensor.layout import PERMUTE_DIMS
 from pir.errors import ShapeError
 from pir.ir import Operation, Value
-from pir.ir.types import FLOAT64
+from pir.ir.dtypes import FLOAT32, FLOAT64, INT32, UINT8
 
 _BLAS_WORK, _DYNAMIC_BLAS_WORK = 1 << 27, 1 << 15
 """The multiplications from which BLAS beats loops for these very sizes, and for any sizes."""

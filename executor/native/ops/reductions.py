@@ -8,18 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from executor.native.llvm.memory import variable
-from executor.native.llvm.registers import (
-    FLOAT16,
-    Reg,
-    constant,
-    fold_lanes,
-    joined,
-    shuffle,
-    splat,
-)
+from executor.native.llvm.registers import Reg, constant, fold_lanes, joined, shuffle, splat
 from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.values import half
-from pir.ir.types import BOOL, FLOAT64, DType
+from pir.ir.dtypes import BOOL, FLOAT16, FLOAT64, DType
 
 
 def _limits(dtype: DType) -> tuple[Any, Any]:

@@ -10,17 +10,11 @@ from executor.native.ops.arithmetic import is_nan, narrowed
 from executor.native.ops.forms import form
 from executor.native.runtime.faults import require, spend
 from executor.native.values import half
-from executor.native.values.positions import (
-    Index,
-    Position,
-    Sweep,
-    lanes_of,
-    last_long_axis,
-)
+from executor.native.values.positions import Index, Position, Sweep, lanes_of, last_long_axis
 from executor.native.values.tensors import Buffer, Tensor, blank_for, lanes_for
 from pir.errors import ShapeError
 from pir.ir import Operation
-from pir.ir.types import INT64
+from pir.ir.dtypes import INT64
 
 
 def placed(index: Index, axis: int, i: Reg) -> Index:

@@ -14,7 +14,6 @@ import numpy as np
 
 from executor.native.llvm.flow import branch, rarely, subroutine
 from executor.native.llvm.registers import (
-    FLOAT32,
     Operand,
     Reg,
     alike,
@@ -28,7 +27,7 @@ from executor.native.llvm.registers import (
     shuffle,
 )
 from executor.native.ops.arithmetic import bits
-from pir.ir.types import FLOAT64
+from pir.ir.dtypes import FLOAT32, FLOAT64
 
 _LN2 = Fraction(Context(prec=60).ln(2))
 _HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291048747")

@@ -9,16 +9,12 @@ from functools import partial
 from typing import Any
 
 from pir.dialects.dist.layouts import WHOLE, Layout, Mesh, read_layout
+from pir.dialects.tensor.elementwise import define_elementwise
 from pir.errors import ProgramError, ShapeError, TypeMismatchError, count
 from pir.ir import Operation, Value, attributes, types_of
-from pir.ir.core import OPTIONAL
-from pir.ir.core import Field
-from pir.ir.traits import MANY
-from pir.ir.core import Cotangent
-from pir.ir.traits import Effect
-from pir.ir.traits import Family
-from pir.ir.definition import always
-from pir.ir.definition import define
+from pir.ir.core import OPTIONAL, Cotangent, Field
+from pir.ir.definition import always, define
+from pir.ir.traits import MANY, Effect
 from pir.ir.types import DYNAMIC, INDEX, Shape, TensorType, Type
 
 _INTEGERS = Field(attributes.integers)
@@ -41,14 +37,13 @@ def _pin_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return [g.builder.op(op.name, g, **op.attributes) if g.type == op.result.type else g]
 
 
-@define(
+@define_elementwise(
     "dist.pin",
     attributes={
         "dims_mapping": _INTEGERS,
         "mesh": Field(attributes.integers, OPTIONAL),
         "ranks": Field(attributes.integers, OPTIONAL),
     },
-    family=Family.ELEMENTWISE,
     safe=always,
     cheap=True,
     vjp=_pin_vjp,

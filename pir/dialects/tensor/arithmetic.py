@@ -10,6 +10,7 @@ from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.elementwise import broadcasts_safely, costly, elementwise, where
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Value
+from pir.ir.dtypes import BOOL, is_integer
 
 
 def _without_one(a: Value, b: Value) -> Value | None:
@@ -18,7 +19,7 @@ def _without_one(a: Value, b: Value) -> Value | None:
 
 def _without_zero(a: Value, b: Value) -> Value | None:
     """Only for integers: -0.0 + 0.0 is not -0.0."""
-    if a.dtype.kind == "f":
+    if a.dtype != BOOL and not is_integer(a.dtype):
         return None
     return a if number_of(b) == 0 else b if number_of(a) == 0 else None
 
@@ -51,16 +52,30 @@ def _pow_is_safe(op: Operation) -> bool:
     return op.result.dtype.kind != "i" and broadcasts_safely(op)
 
 
-ADD = elementwise("add", np.add, lambda y, a, b: (1, 1), simplify=_without_zero)
-SUBTRACT = elementwise("subtract", np.subtract, lambda y, a, b: (1, -1))
-MULTIPLY = elementwise("multiply", np.multiply, lambda y, a, b: (b, a), simplify=_without_one)
+def _scaled(op: Operation, factors: Sequence[int] = (1, 0)) -> Sequence[int]:
+    """The operand that a constant scales. An infinite factor would turn a term of 0 into NaN."""
+    numbers = ((i, number_of(op.operands[i])) for i in factors)
+    return [1 - i for i, number in numbers if number and math.isfinite(number)][:1]
+
+
+def _all(op: Operation) -> Sequence[int]:
+    return range(len(op.operands))
+
+
+ADD = elementwise("add", np.add, lambda y, a, b: (1, 1), simplify=_without_zero, additive=_all)
+SUBTRACT = elementwise("subtract", np.subtract, lambda y, a, b: (1, -1), additive=_all)
+MULTIPLY = elementwise(
+    "multiply", np.multiply, lambda y, a, b: (b, a), simplify=_without_one, additive=_scaled
+)
 elementwise("positive", np.positive, lambda y, x: [1], doc="A copy, which no pass sees through.")
-elementwise("negative", np.negative, lambda y, x: [-1])
+elementwise("negative", np.negative, lambda y, x: [-1], additive=_all)
 elementwise("abs", np.absolute, lambda y, x: [apply("sign", x)])
 elementwise("maximum", np.maximum, _extremum_partials)
 elementwise("minimum", np.minimum, _extremum_partials)
 elementwise("copysign", np.copysign, lambda y, a, b: (apply("sign", a) * apply("sign", y), None))
-costly("divide", np.divide, lambda y, a, b: (1 / b, -y * (1 / b)))
+costly(
+    "divide", np.divide, lambda y, a, b: (1 / b, -y * (1 / b)), additive=lambda op: _scaled(op, [1])
+)
 costly("floor_divide", np.floor_divide)
 costly("remainder", np.remainder, lambda y, a, b: (1, -(a // b)))
 POW = costly("pow", np.power, _pow_partials, simplify=_simpler_pow, safe=_pow_is_safe)

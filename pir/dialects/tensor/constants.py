@@ -10,7 +10,9 @@ from pir.ir import OpBuilder, Operation, Value
 from pir.ir.attributes import Dense
 from pir.ir.core import Field
 from pir.ir.definition import always, define
-from pir.ir.types import Array, DType, TensorType, Type, as_dtype
+from pir.ir.dimensions import Signature
+from pir.ir.dtypes import BOOL, DType, as_dtype, is_integer
+from pir.ir.types import Array, TensorType, Type
 
 _LARGEST_FILL = 1 << 20
 """A constant is stored whole, so a short text must not be able to ask for any amount of memory."""
@@ -37,7 +39,7 @@ def _dense(given: Any, op: Operation) -> Dense:
     if not op.results:
         return Dense(as_array(given))
     type = op.results[0].tensor
-    if type.dtype.kind != "f":
+    if type.dtype == BOOL or is_integer(type.dtype):
         for number in np.asarray(given, object).flat:
             if not isinstance(number, int | float) or number % 1 != 0:
                 raise ProgramError(f"expected whole numbers for {type}, found {number!r}")
@@ -69,6 +71,7 @@ def _with_dtype(
     "tensor.constant",
     operands=0,
     attributes={"value": Field(_dense)},
+    dimensions=lambda op: Signature([], [(None,) * op.result.ndim]),
     safe=always,
     cheap=True,
     sugar=_with_dtype,

@@ -7,11 +7,12 @@ derivatives: a function of the result and the operands, with one entry for each 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from pir.dialects.tensor.constants import number_of
+from pir.dialects.tensor.families import shapes_of
 from pir.dialects.tensor.promotion import astype, convert, kind_of, lift, loop_of, promote
 from pir.dialects.tensor.shapes import (
     BROADCAST_TO,
@@ -24,11 +25,20 @@ from pir.errors import TypeMismatchError
 from pir.ir import OpBuilder, Operation, Value, attributes
 from pir.ir.core import Cotangent, Field, OpDef
 from pir.ir.definition import always, define, no_gradient, register, when_static
+from pir.ir.dimensions import Signature, broadcasting
+from pir.ir.dtypes import BOOL, INT64, DType, is_integer
 from pir.ir.traits import Family
-from pir.ir.types import BOOL, INT64, DType, TensorType, Type
+from pir.ir.types import TensorType, Type
 
 UFUNCS: dict[str, np.ufunc] = {}
 """The ufunc that gives each op its meaning."""
+
+_Additive: TypeAlias = Callable[[Operation], Sequence[int]]
+
+
+def pointwise(op: Operation, additive: _Additive = lambda op: ()) -> Signature:
+    """The signature of any elementwise op."""
+    return broadcasting(shapes_of(op.operands), op.result.shape, additive(op))
 
 
 def _result(op: Operation, dtype: DType) -> Sequence[Type]:
@@ -71,7 +81,7 @@ def _promote(
     operands = lift(builder, _without_root(ufunc, operands))
     kinds = [kind_of(x) for x in operands]
     *dtypes, result = loop_of(ufunc, kinds)
-    if result == BOOL and dtypes[0].kind in "iu":
+    if result == BOOL and is_integer(dtypes[0]):
         # Integers compare exactly, even with a Python int that their dtype could not hold.
         for position, x in enumerate(operands):
             if kinds[position] is int and not _holds(dtypes[position], x):
@@ -137,6 +147,7 @@ def elementwise(
     cheap: bool = True,
     simplify: Callable[..., Value | None] | None = None,
     safe: Callable[[Operation], bool] = broadcasts_safely,
+    additive: _Additive = lambda op: (),
     doc: str = "",
     dtypes_only: bool = False,
 ) -> OpDef:
@@ -149,6 +160,7 @@ def elementwise(
             doc or f"As `numpy.{ufunc.__name__}`.",
             partial(_infer, ufunc),
             operands=ufunc.nin,
+            dimensions=partial(pointwise, additive=additive),
             family=Family.ELEMENTWISE,
             safe=safe,
             cheap=cheap,
@@ -160,6 +172,8 @@ def elementwise(
 
 
 costly = partial(elementwise, cheap=False)
+define_elementwise = partial(define, dimensions=pointwise, family=Family.ELEMENTWISE)
+"""For an op with a type rule of its own."""
 
 
 def where(condition: Value, a: Any, b: Any) -> Value:
@@ -201,10 +215,9 @@ def _where_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return None, _to_operand(op, taken, a), _to_operand(op, other, b)
 
 
-@define(
+@define_elementwise(
     "tensor.where",
     operands=3,
-    family=Family.ELEMENTWISE,
     safe=broadcasts_safely,
     cheap=True,
     vjp=_where_vjp,
@@ -225,10 +238,9 @@ def _simpler_astype(x: Value, *, dtype: DType) -> Value | None:
     return x if x.dtype == dtype else _broadcast_last("astype", x, dtype=dtype)
 
 
-@define(
+@define_elementwise(
     "tensor.astype",
     attributes={"dtype": Field(attributes.dtype)},
-    family=Family.ELEMENTWISE,
     safe=always,
     cheap=True,
     vjp=lambda op, g: [astype(g, op.operands[0].dtype)],
@@ -239,7 +251,7 @@ def ASTYPE(op: Operation) -> Sequence[Type]:
     return _result(op, op.attributes["dtype"])
 
 
-@define("tensor.stop_gradient", safe=always, cheap=True, vjp=no_gradient)
+@define("tensor.stop_gradient", dimensions=pointwise, safe=always, cheap=True, vjp=no_gradient)
 def STOP_GRADIENT(op: Operation) -> Sequence[Type]:
     """The operand, as a constant to every derivative. Only an engine may drop it."""
     return [op.operands[0].tensor]

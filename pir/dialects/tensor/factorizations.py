@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pir.dialects.tensor.elementwise import scale, where
+from pir.dialects.tensor.families import on_last_axes
 from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.layout import matrix_transpose as transpose
 from pir.dialects.tensor.matrices import tril, triu
@@ -57,7 +58,7 @@ def _cholesky_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return [_to_lower_triangle(_divide_right(inner, upper, lower=False))]
 
 
-@define("tensor.cholesky", vjp=_cholesky_vjp)
+@define("tensor.cholesky", dimensions=on_last_axes, vjp=_cholesky_vjp)
 def CHOLESKY(op: Operation) -> Sequence[Type]:
     """The lower `l` of `a = l @ l.mT`. A matrix that is not positive definite is an error."""
     return [square_type(op.operands[0])]
@@ -72,7 +73,7 @@ def _eigh_vjp(op: Operation, by_w: Value | None, by_v: Value | None) -> Sequence
     return [_to_lower_triangle(left @ transpose(v))]
 
 
-@define("tensor.eigh", vjp=_eigh_vjp)
+@define("tensor.eigh", dimensions=on_last_axes, vjp=_eigh_vjp)
 def EIGH(op: Operation) -> Sequence[Type]:
     """The eigenvalues of a symmetric matrix in rising order, and its eigenvectors as columns."""
     type = square_type(op.operands[0])
@@ -109,7 +110,7 @@ def _qr_vjp(op: Operation, by_q: Value | None, by_r: Value | None) -> Sequence[C
     return [concat([by_first, q @ by_rest], -1)]
 
 
-@define("tensor.qr", attributes=_FULL, vjp=_qr_vjp)
+@define("tensor.qr", attributes=_FULL, dimensions=on_last_axes, vjp=_qr_vjp)
 def QR(op: Operation) -> Sequence[Type]:
     """`q` with orthonormal columns, square if `full`, and the upper `r` of `a = q @ r`."""
     return _factor_types(op, *(("mm", "mn") if op.attributes["full"] else ("mk", "kn")))
@@ -144,7 +145,7 @@ def _svd_vjp(op: Operation, by_u: Any, by_s: Value | None, by_vh: Any) -> Sequen
     return [left @ transpose(v) + u @ transpose(_outside(v, by_v, s))]
 
 
-@define("tensor.svd", attributes=_FULL, vjp=_svd_vjp)
+@define("tensor.svd", attributes=_FULL, dimensions=on_last_axes, vjp=_svd_vjp)
 def SVD(op: Operation) -> Sequence[Type]:
     """`u`, the singular values in falling order, and `vh`. With `full` the two are square."""
     return _factor_types(op, *(("mm", "k", "nn") if op.attributes["full"] else ("mk", "k", "kn")))

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-import numpy as np
+from attrs import evolve
 
+from pir.dialects.tensor.families import index_map, on_last_axes
 from pir.dialects.tensor.layout import permute_dims
 from pir.dialects.tensor.shapes import Size, apply, dims, product, reshape
 from pir.dialects.tensor.windows import pad, windows
 from pir.errors import ProgramError, ShapeError
 from pir.ir import Operation, Value, attributes
 from pir.ir.core import Field
-from pir.ir.definition import define, when_static
-from pir.ir.traits import Family
+from pir.ir.dtypes import limits
 from pir.ir.types import DYNAMIC, TensorType, Type
 
 Padding: TypeAlias = Sequence[Sequence[Size]]
@@ -80,8 +80,7 @@ def _pool(
     padding: Padding = _NO_PADDING,
 ) -> Value:
     check_images(x)
-    lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min if x.dtype.kind == "i" else 0
-    padded = pad(x, padding, lowest if name == "max" else 0)
+    padded = pad(x, padding, limits(x.dtype)[0] if name == "max" else 0)
     return apply(name, windows(padded, window, stride, (1, 1)), axis=(2, 3))
 
 
@@ -112,12 +111,10 @@ def shuffle_steps(sizes: Sequence[Any], factor: int, data_format: str) -> tuple[
     return [n, h, w, c, factor, factor], [0, 1, 4, 2, 5, 3], [n, h * factor, w * factor, c]
 
 
-@define(
+@index_map(
     "tensor.pixel_shuffle",
     attributes={"factor": Field(_factor), "data_format": Field(attributes.string, "NCHW")},
-    family=Family.INDEX_MAP,
-    safe=when_static,
-    cheap=True,
+    dimensions=lambda op: evolve(on_last_axes(op, 3), fixed_rank=[0]),
     vjp=lambda op, g: [pixel_unshuffle(g, **op.attributes)],
 )
 def PIXEL_SHUFFLE(op: Operation) -> Sequence[Type]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.elementwise import where
+from pir.dialects.tensor.families import index_map
 from pir.dialects.tensor.layout import squeeze
 from pir.dialects.tensor.promotion import astype, convert
 from pir.dialects.tensor.shapes import (
@@ -28,8 +29,10 @@ from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import OpBuilder, Operation, Value, attributes
 from pir.ir.core import Cotangent, Field, Sparse
 from pir.ir.definition import define, when_static
+from pir.ir.dimensions import Label, Labels, Signature, broadcast_labels
+from pir.ir.dtypes import INT64
 from pir.ir.traits import MANY, Family
-from pir.ir.types import DYNAMIC, INT64, TensorType, Type
+from pir.ir.types import DYNAMIC, TensorType, Type
 
 _AT = {"at": Field(attributes.string)}
 
@@ -49,6 +52,33 @@ def _with_key(
     return operands, given
 
 
+def _dimensions(op: Operation, keeps_order: bool = False) -> Signature:
+    """An indexed axis is summed over, as if by a product with rows of the identity matrix.
+
+    With `keeps_order` the index arrays are needed whole, so that the last of equal indices wins.
+    """
+    is_update = op.definition.family is Family.UPDATE
+    x, indices = op.operands[0], op.operands[1 + is_update :]
+    windows, points, position = select(key(op), x.ndim)
+    places: Labels = tuple(("place", a) for a in range(max((i.ndim for i in indices), default=0)))
+    by_index = [broadcast_labels(index.shape, places) for index in indices]
+    selected: list[Label | None] = [window and window[0] for window in windows]
+    selected[position:position] = [p if any(p in i for i in by_index) else None for p in places]
+    whole = [*(axis for axis, _ in points if x.shape[axis] == 0), *places * keeps_order]
+    shifted = []
+    for axis, window in filter(None, windows):
+        bounds, size = (window.start, window.stop, window.step), x.shape[axis]
+        if size == DYNAMIC or any(isinstance(bound, Value) for bound in bounds):
+            whole.append(axis)
+        elif range(size)[window] != range(size):
+            shifted.append(axis)
+    own, part = tuple(range(x.ndim)), tuple(selected)
+    tensors, result = ([own, part], own) if is_update else ([own], part)
+    additive = range(len(tensors))
+    signature = Signature([*tensors, *by_index], [result], additive=additive, shifted=shifted)
+    return signature.without(whole)
+
+
 def _is_in_range(op: Operation) -> bool:
     x, *indices = op.operands
     if indices or not when_static(op):
@@ -63,13 +93,12 @@ def _simpler_index(x: Value, *indices: Value, at: str) -> Value | None:
     return x[entries] if any(number_of(i) is not None for i in indices) else None
 
 
-@define(
+@index_map(
     "tensor.index",
     operands=(1, MANY),
     attributes=_AT,
-    family=Family.INDEX_MAP,
+    dimensions=_dimensions,
     safe=_is_in_range,
-    cheap=True,
     vjp=lambda op, g: [Sparse(lambda total: apply("index_add", total, g, key=key(op)))],
     simplify=_simpler_index,
     sugar=_with_key,
@@ -119,7 +148,12 @@ _update = partial(
 )
 
 
-@_update("tensor.index_set", vjp=_set_vjp, simplify=partial(_simpler_update, "index_set"))
+@_update(
+    "tensor.index_set",
+    dimensions=partial(_dimensions, keeps_order=True),
+    vjp=_set_vjp,
+    simplify=partial(_simpler_update, "index_set"),
+)
 def INDEX_SET(op: Operation) -> Sequence[Type]:
     """The first operand with `x[at]` replaced by the second. Of equal indices, the last wins."""
     return _update_type(op)
@@ -127,6 +161,7 @@ def INDEX_SET(op: Operation) -> Sequence[Type]:
 
 @_update(
     "tensor.index_add",
+    dimensions=_dimensions,
     vjp=lambda op, g: (g, g[key(op)]),
     simplify=partial(_simpler_update, "index_add"),
 )

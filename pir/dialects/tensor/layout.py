@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pir.dialects.tensor.families import check_same_dtype, index_map
 from pir.dialects.tensor.shapes import Size, apply, dim, may_equal
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
 from pir.ir.attributes import normal_axes, normal_axis
 from pir.ir.core import Cotangent, Field
 from pir.ir.definition import always, define, when_static
-from pir.ir.traits import MANY, Family
+from pir.ir.dimensions import Signature, squeezing
+from pir.ir.traits import MANY
 from pir.ir.types import DYNAMIC, INDEX, Shape, TensorType, Type
 
 _GROUP = 64
@@ -20,12 +22,16 @@ def _new_axes(given: Any, op: Operation) -> tuple[int, ...]:
     return tuple(sorted(normal_axes(axes, op.operands[0].ndim + len(axes))))
 
 
-@define(
+def _expand_dimensions(op: Operation) -> Signature:
+    with_ones, without = squeezing(op.result.shape, op.attributes["axis"])
+    return Signature([without], [with_ones], additive=(0,))
+
+
+@index_map(
     "tensor.expand_dims",
     attributes={"axis": Field(_new_axes)},
-    family=Family.INDEX_MAP,
+    dimensions=_expand_dimensions,
     safe=always,
-    cheap=True,
     vjp=lambda op, g: [apply("squeeze", g, **op.attributes)],
     simplify=lambda x, axis: None if axis else x,
 )
@@ -42,6 +48,11 @@ def expand_dims(x: Value, *axes: int) -> Value:
     return apply("expand_dims", x, axis=axes) if axes else x
 
 
+def _squeeze_dimensions(op: Operation) -> Signature:
+    with_ones, without = squeezing(op.operands[0].shape, op.attributes["axis"])
+    return Signature([with_ones], [without], additive=(0,))
+
+
 def _simpler_squeeze(x: Value, *, axis: Shape) -> Value | None:
     inner = x.made_by(EXPAND_DIMS)
     if inner and inner.attributes["axis"] == axis:
@@ -49,12 +60,10 @@ def _simpler_squeeze(x: Value, *, axis: Shape) -> Value | None:
     return None if axis else x
 
 
-@define(
+@index_map(
     "tensor.squeeze",
     attributes={"axis": Field(attributes.axes)},
-    family=Family.INDEX_MAP,
-    safe=when_static,
-    cheap=True,
+    dimensions=_squeeze_dimensions,
     vjp=lambda op, g: [expand_dims(g, *op.attributes["axis"])],
     simplify=_simpler_squeeze,
 )
@@ -78,6 +87,10 @@ def _permutation(given: Any, op: Operation) -> tuple[int, ...]:
     return normal_axes(axes, rank)
 
 
+def _permute_dimensions(op: Operation) -> Signature:
+    return Signature([tuple(range(op.result.ndim))], [op.attributes["axes"]], additive=(0,))
+
+
 def _permute_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return [permute_dims(g, [op.attributes["axes"].index(axis) for axis in range(g.ndim)])]
 
@@ -88,12 +101,11 @@ def _simpler_permutation(x: Value, *, axes: Shape) -> Value:
     return permute_dims(x, axes)
 
 
-@define(
+@index_map(
     "tensor.permute_dims",
     attributes={"axes": Field(_permutation)},
-    family=Family.INDEX_MAP,
+    dimensions=_permute_dimensions,
     safe=always,
-    cheap=True,
     vjp=_permute_vjp,
     simplify=_simpler_permutation,
 )
@@ -128,13 +140,17 @@ def flip(x: Value, axis: int) -> Value:
     return x[along(normal_axis(axis, x.ndim), slice(None, None, -1))]
 
 
-@define(
+def _shifting(op: Operation, tensors: int) -> Signature:
+    labels = tuple(range(op.result.ndim))
+    return Signature([labels] * tensors, [labels], shifted=[op.attributes["axis"]])
+
+
+@index_map(
     "tensor.roll",
     operands=2,
     attributes={"axis": Field(attributes.axis)},
-    family=Family.INDEX_MAP,
+    dimensions=lambda op: _shifting(op, 1),
     safe=always,
-    cheap=True,
     vjp=lambda op, g: [apply("roll", g, -op.operands[1], **op.attributes)],
 )
 def ROLL(op: Operation) -> Sequence[Type]:
@@ -168,6 +184,7 @@ def _simpler_concat(*pieces: Value, axis: int) -> Value | None:
     "tensor.concat",
     operands=(1, MANY),
     attributes={"axis": Field(attributes.axis, 0)},
+    dimensions=lambda op: _shifting(op, len(op.operands)),
     safe=when_static,
     cheap=True,
     vjp=_concat_vjp,
@@ -179,8 +196,7 @@ def CONCAT(op: Operation) -> Sequence[Type]:
     first, axis = op.operands[0], op.attributes["axis"]
     shape = [DYNAMIC] * first.ndim
     for x in op.operands:
-        if x.dtype != first.dtype:
-            raise TypeMismatchError(f"expected one dtype, found {first.dtype} and {x.dtype}")
+        check_same_dtype(first, x)
         if not may_equal(x.shape, tuple(shape)):
             raise ShapeError(
                 f"expected shapes that differ only in axis {axis}, "

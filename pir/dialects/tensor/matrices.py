@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pir.dialects.tensor.elementwise import where
+from pir.dialects.tensor.families import from_sizes, index_map
 from pir.dialects.tensor.shapes import (
     Size,
     arange,
@@ -16,9 +17,8 @@ from pir.dialects.tensor.shapes import (
 from pir.errors import ShapeError
 from pir.ir import OpBuilder, Operation, Value, attributes
 from pir.ir.core import Field
-from pir.ir.definition import define, when_static
-from pir.ir.traits import Family
-from pir.ir.types import FLOAT64, DType, Shape, TensorType, Type
+from pir.ir.dtypes import FLOAT64, DType
+from pir.ir.types import Shape, TensorType, Type
 
 
 def _simpler_eye(*sizes: Value, shape: Shape, dtype: DType) -> Value | None:
@@ -28,13 +28,11 @@ def _simpler_eye(*sizes: Value, shape: Shape, dtype: DType) -> Value | None:
     return eye(sizes[0].builder, rows, columns, dtype)
 
 
-@define(
+@index_map(
     "tensor.eye",
     operands=(0, 2),
     attributes={"shape": Field(attributes.shape), "dtype": Field(attributes.dtype, FLOAT64)},
-    family=Family.INDEX_MAP,
-    safe=when_static,
-    cheap=True,
+    dimensions=from_sizes,
     simplify=_simpler_eye,
 )
 def EYE(op: Operation) -> Sequence[Type]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pir.dialects.tensor.families import along_axis, check_same_dtype
 from pir.dialects.tensor.layout import expand_dims, flip
 from pir.dialects.tensor.shapes import apply, arange, dim
 from pir.errors import ProgramError, ShapeError, TypeMismatchError
@@ -10,10 +11,17 @@ from pir.ir import Operation, Value, attributes
 from pir.ir.attributes import normal_axis
 from pir.ir.core import Field
 from pir.ir.definition import always, define
-from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType, Type
+from pir.ir.dimensions import Signature
+from pir.ir.dtypes import BOOL, INT64
+from pir.ir.types import DYNAMIC, TensorType, Type
 
 
-@define("tensor.argsort", attributes={"axis": Field(attributes.axis, -1)}, safe=always)
+@define(
+    "tensor.argsort",
+    attributes={"axis": Field(attributes.axis, -1)},
+    dimensions=along_axis,
+    safe=always,
+)
 def ARGSORT(op: Operation) -> Sequence[Type]:
     """The positions that put `axis` in rising order. NaNs go last, and equals keep their order."""
     return [TensorType(op.operands[0].shape, INT64)]
@@ -44,14 +52,24 @@ def _side(given: Any, op: Operation) -> str:
     return str(given)
 
 
-@define("tensor.searchsorted", operands=2, attributes={"side": Field(_side, "left")}, safe=always)
+def _search_dimensions(op: Operation) -> Signature:
+    labels = tuple(range(op.result.ndim))
+    return Signature([(None,), labels], [labels], fixed_rank=[0])
+
+
+@define(
+    "tensor.searchsorted",
+    operands=2,
+    attributes={"side": Field(_side, "left")},
+    dimensions=_search_dimensions,
+    safe=always,
+)
 def SEARCHSORTED(op: Operation) -> Sequence[Type]:
     """Where in a sorted vector each element of the second operand belongs, to `side` of equals."""
     x, keys = op.operands
     if x.ndim != 1:
         raise ShapeError(f"expected a vector to search, found {x.type}")
-    if x.dtype != keys.dtype:
-        raise TypeMismatchError(f"expected one dtype, found {x.dtype} and {keys.dtype}")
+    check_same_dtype(x, keys)
     return [TensorType(keys.shape, INT64)]
 
 

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from pir.dialects.tensor.elementwise import scale
+from pir.dialects.tensor.families import check_same_dtype, shapes_of
 from pir.dialects.tensor.layout import expand_dims, matrix_transpose, squeeze
 from pir.dialects.tensor.promotion import promote
 from pir.dialects.tensor.shapes import apply, broadcast_shapes, may_equal, unbroadcast
-from pir.errors import ShapeError, TypeMismatchError
+from pir.errors import ShapeError
 from pir.ir import OpBuilder, Operation, Value, attributes
 from pir.ir.core import OPTIONAL, Cotangent, Field
 from pir.ir.definition import define, when_static
+from pir.ir.dimensions import contracting
 from pir.ir.traits import Family
 from pir.ir.types import TensorType, Type
 
@@ -40,6 +42,7 @@ def _vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     "tensor.matmul",
     operands=2,
     attributes={"scales": Field(attributes.boolean, OPTIONAL)},
+    dimensions=lambda op: contracting(*shapes_of(op.operands)),
     family=Family.CONTRACTION,
     safe=when_static,
     vjp=_vjp,
@@ -51,8 +54,7 @@ def MATMUL(op: Operation) -> Sequence[Type]:
     With `scales`, as in a derivative, each term is a `tensor.scale`: zero times NaN is zero.
     """
     a, b = op.operands
-    if a.dtype != b.dtype:
-        raise TypeMismatchError(f"expected one dtype, found {a.dtype} and {b.dtype}")
+    check_same_dtype(a, b)
     if not a.ndim or not b.ndim or not may_equal(a.shape[-1:], b.shape[-2:][:1]):
         raise ShapeError(
             f"expected shapes [..., m, k] and [..., k, n], "

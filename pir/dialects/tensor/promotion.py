@@ -10,7 +10,7 @@ from attrs import frozen
 from pir.dialects.tensor.shapes import apply
 from pir.errors import TypeMismatchError
 from pir.ir import OpBuilder, Value
-from pir.ir.types import DType, as_dtype
+from pir.ir.dtypes import FLOAT16, FLOAT32, DType, as_dtype
 
 
 @frozen(eq=False)
@@ -45,7 +45,7 @@ def astype(x: Value, dtype: DType) -> Value:
 
 def widen(x: Value) -> Value:
     """float16 as float32, for the steps of a computation that would overflow or round in it."""
-    return astype(x, np.dtype("float32")) if x.dtype == np.float16 else x
+    return astype(x, FLOAT32) if x.dtype == FLOAT16 else x
 
 
 def convert(builder: OpBuilder, operand: Any, dtype: DType) -> Value:

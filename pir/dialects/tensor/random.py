@@ -3,23 +3,20 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
+from pir.dialects.tensor.elementwise import define_elementwise
 from pir.dialects.tensor.shapes import broadcast_shapes
 from pir.errors import TypeMismatchError
 from pir.ir import Operation, types_of
-from pir.ir.definition import define, no_gradient, when_static
-from pir.ir.traits import Family
-from pir.ir.types import DType, TensorType, Type, spell
-
-UINT32: DType = np.dtype("uint32")
-UINT64: DType = np.dtype("uint64")
+from pir.ir.definition import no_gradient, when_static
+from pir.ir.dtypes import UINT32, DType
+from pir.ir.dtypes import UINT64 as UINT64
+from pir.ir.types import TensorType, Type, spell
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _PARITY = 0x1BD11BDA
 
 
-@define("tensor.threefry", operands=2, family=Family.ELEMENTWISE, safe=when_static, vjp=no_gradient)
+@define_elementwise("tensor.threefry", operands=2, safe=when_static, vjp=no_gradient)
 def THREEFRY(op: Operation) -> Sequence[Type]:
     """64 random bits for each key and counter: Threefry-2x32 with 20 rounds, high word first."""
     if any(x.dtype != UINT64 for x in op.operands):

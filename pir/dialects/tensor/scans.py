@@ -1,16 +1,28 @@
-"""Running sums and products along one axis."""
+"""Scans: ops that give a running total along one axis."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from pir.dialects.tensor.elementwise import scale
+from pir.dialects.tensor.families import along_axis, check_dtype
 from pir.dialects.tensor.layout import along, concat, flip
 from pir.dialects.tensor.shapes import apply, broadcast_to, dim, dims
-from pir.errors import TypeMismatchError
 from pir.ir import Operation, Value, attributes
-from pir.ir.core import Cotangent, Field
-from pir.ir.definition import always, define
-from pir.ir.types import INT64, Type
+from pir.ir.core import Cotangent, Field, OpDef
+from pir.ir.definition import always, register
+from pir.ir.dtypes import INT64, NUMBERS
+from pir.ir.types import Type
+
+
+def _infer(op: Operation) -> Sequence[Type]:
+    check_dtype(op.operands[0], NUMBERS)
+    return [op.operands[0].tensor]
+
+
+def scan(name: str, doc: str, vjp: Callable[..., Sequence[Cotangent]], **facts: Any) -> OpDef:
+    """Define a scan of numbers, whose result has the type of its operand."""
+    facts |= {"attributes": {"axis": Field(attributes.axis, 0)}, "dimensions": along_axis}
+    return register(OpDef(f"tensor.{name}", doc, _infer, safe=always, vjp=vjp, **facts))
 
 
 def prepend(x: Value, fill: float, axis: int) -> Value:
@@ -43,23 +55,7 @@ def _prod_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return [scale(total, products_before(x, axis))]
 
 
-def _infer(op: Operation) -> Sequence[Type]:
-    (x,) = op.operands
-    if x.dtype.kind == "b":
-        raise TypeMismatchError("it is not defined for bool; convert with tensor.astype")
-    return [x.tensor]
-
-
-_scan = partial(define, attributes={"axis": Field(attributes.axis, 0)}, safe=always)
-
-
-@_scan("tensor.cumulative_sum", vjp=_sum_vjp, linear=True)
-def CUMULATIVE_SUM(op: Operation) -> Sequence[Type]:
-    """The running sum along `axis`, in the operand's dtype."""
-    return _infer(op)
-
-
-@_scan("tensor.cumulative_prod", vjp=_prod_vjp)
-def CUMULATIVE_PROD(op: Operation) -> Sequence[Type]:
-    """The running product along `axis`, in the operand's dtype."""
-    return _infer(op)
+scan(
+    "cumulative_sum", "The running sum along `axis`, in the operand's dtype.", _sum_vjp, linear=True
+)
+scan("cumulative_prod", "The running product along `axis`, in the operand's dtype.", _prod_vjp)

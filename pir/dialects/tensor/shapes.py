@@ -6,15 +6,19 @@ functions here take sizes as a list of ints and values, and sort them into the t
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from pir.dialects.tensor.constants import number_of
+from pir.dialects.tensor.families import from_sizes, index_map
 from pir.errors import ProgramError, ShapeError, TypeMismatchError, count, verbatim
 from pir.ir import OpBuilder, Operation, Value, attributes
 from pir.ir.core import Cotangent, Field
 from pir.ir.definition import always, define, when_static
-from pir.ir.traits import MANY, Family
-from pir.ir.types import DYNAMIC, INDEX, INT64, Shape, TensorType, Type, fits
+from pir.ir.dimensions import Signature, broadcasting, reshaping
+from pir.ir.dtypes import INT64
+from pir.ir.traits import MANY
+from pir.ir.types import DYNAMIC, INDEX, Shape, TensorType, Type, fits
 
 Size: TypeAlias = int | Value
 
@@ -89,17 +93,19 @@ def _measure(op: Operation) -> Sequence[Type]:
     return [INDEX]
 
 
+_measurement = partial(
+    define,
+    dimensions=lambda op: Signature([(None,) * op.operands[0].ndim], [()], fixed_rank=[0]),
+    safe=always,
+    cheap=True,
+)
+
+
 def _known_dim(x: Value, *, axis: int) -> Value | None:
     return None if x.shape[axis] == DYNAMIC else x.builder.constant(x.shape[axis], INT64)
 
 
-@define(
-    "tensor.dim",
-    attributes={"axis": Field(attributes.axis)},
-    safe=always,
-    cheap=True,
-    simplify=_known_dim,
-)
+@_measurement("tensor.dim", attributes={"axis": Field(attributes.axis)}, simplify=_known_dim)
 def DIM(op: Operation) -> Sequence[Type]:
     """The size of one axis. It reads no element."""
     return _measure(op)
@@ -132,19 +138,17 @@ def _known_size(x: Value) -> Value | None:
     return x.builder.constant(x.tensor.size, INT64) if x.tensor.is_static else None
 
 
-@define("tensor.size", safe=always, cheap=True, simplify=_known_size)
+@_measurement("tensor.size", simplify=_known_size)
 def SIZE(op: Operation) -> Sequence[Type]:
     """The number of elements, on the operand's device. It reads none of them."""
     return _measure(op)
 
 
-@define(
+@index_map(
     "tensor.arange",
     operands=(0, 1),
     attributes=_SHAPE,
-    family=Family.INDEX_MAP,
-    safe=when_static,
-    cheap=True,
+    dimensions=from_sizes,
     simplify=lambda *sizes, shape: arange(sizes[0].builder, sizes[0]) if sizes else None,
 )
 def ARANGE(op: Operation) -> Sequence[Type]:
@@ -166,13 +170,11 @@ def _simpler_broadcast(x: Value, *sizes: Value, shape: Shape) -> Value:
     return broadcast_to(source, merge_sizes(shape, sizes))
 
 
-@define(
+@index_map(
     "tensor.broadcast_to",
     operands=(1, MANY),
     attributes=_SHAPE,
-    family=Family.INDEX_MAP,
-    safe=when_static,
-    cheap=True,
+    dimensions=lambda op: broadcasting([op.operands[0].shape], op.result.shape),
     vjp=lambda op, g: [unbroadcast(g, op.operands[0])],
     simplify=_simpler_broadcast,
 )
@@ -233,6 +235,7 @@ def _simpler_reshape(x: Value, *sizes: Value, shape: Shape) -> Value:
     "tensor.reshape",
     operands=(1, MANY),
     attributes=_SHAPE,
+    dimensions=lambda op: reshaping(op.operands[0].shape, op.result.shape),
     safe=when_static,
     cheap=True,
     vjp=_reshape_vjp,

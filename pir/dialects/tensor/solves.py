@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pir.dialects.tensor.elementwise import scale, where
+from pir.dialects.tensor.families import check_same_dtype, on_last_axes
 from pir.dialects.tensor.layout import matrix_transpose as transpose
 from pir.dialects.tensor.matrices import eye, tril, triu
 from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim, dims, full_like, may_equal
@@ -13,11 +14,12 @@ from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
 from pir.ir.core import Cotangent, Field
 from pir.ir.definition import define
-from pir.ir.types import DYNAMIC, INT64, Shape, TensorType, Type
+from pir.ir.dtypes import INT64, LAPACK_DTYPES
+from pir.ir.types import DYNAMIC, Shape, TensorType, Type
 
 
 def check_matrices(a: Value) -> None:
-    if a.dtype.kind != "f" or a.dtype.itemsize < 4:
+    if a.dtype not in LAPACK_DTYPES:
         raise TypeMismatchError(f"expected float32 or float64, found {a.dtype}")
     if a.ndim < 2:
         raise ShapeError(f"expected at least 2 dimensions, found {a.type}")
@@ -45,8 +47,7 @@ def check_system(a: Shape, b: Shape) -> None:
 def _solution_type(op: Operation) -> Sequence[Type]:
     a, b = op.operands
     check_matrices(a)
-    if a.dtype != b.dtype:
-        raise TypeMismatchError(f"expected one dtype, found {a.dtype} and {b.dtype}")
+    check_same_dtype(a, b)
     check_system(a.shape, b.shape)
     return [b.type]
 
@@ -66,7 +67,7 @@ def _solve_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return -(by_b @ transpose(op.result)), by_b
 
 
-@define("tensor.solve", operands=2, vjp=_solve_vjp)
+@define("tensor.solve", operands=2, dimensions=on_last_axes, vjp=_solve_vjp)
 def SOLVE(op: Operation) -> Sequence[Type]:
     """The `x` of `a @ x = b`, by LU with partial pivoting. A singular `a` is an error."""
     return _solution_type(op)
@@ -86,6 +87,7 @@ def _triangular_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     "tensor.solve_triangular",
     operands=2,
     attributes={"lower": Field(attributes.boolean, False)},
+    dimensions=on_last_axes,
     vjp=_triangular_vjp,
 )
 def SOLVE_TRIANGULAR(op: Operation) -> Sequence[Type]:
@@ -130,7 +132,7 @@ def _det_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return [scale(g[..., None, None], slope)]
 
 
-@define("tensor.det", vjp=_det_vjp)
+@define("tensor.det", dimensions=on_last_axes, vjp=_det_vjp)
 def DET(op: Operation) -> Sequence[Type]:
     """The determinant. Its derivatives are right at a singular matrix too."""
     type = square_type(op.operands[0])
@@ -145,7 +147,7 @@ def _slogdet_vjp(op: Operation, by_sign: Value | None, g: Value | None) -> Seque
     return [scale(g[..., None, None], where(is_singular, math.nan, slope))]
 
 
-@define("tensor.slogdet", vjp=_slogdet_vjp)
+@define("tensor.slogdet", dimensions=on_last_axes, vjp=_slogdet_vjp)
 def SLOGDET(op: Operation) -> Sequence[Type]:
     """The sign of the determinant and the logarithm of its size: 0 and -inf if it is singular."""
     return [*DET.infer(op)] * 2

@@ -15,7 +15,8 @@ from pir.dialects.tensor.promotion import Weak, astype
 from pir.dialects.tensor.shapes import broadcast_shapes
 from pir.errors import IndexingError, ProgramError, ShapeError, TypeMismatchError, count
 from pir.ir import OpBuilder, Value
-from pir.ir.types import DYNAMIC, INT64, Shape
+from pir.ir.dtypes import INT64, is_integer
+from pir.ir.types import DYNAMIC, Shape
 
 Key: TypeAlias = tuple[Any, ...]
 """A subscript as Python has it: integers, slices, None, Ellipsis and arrays of some kind."""
@@ -71,7 +72,7 @@ def spell_key(builder: OpBuilder, key: Any) -> tuple[str, list[Value]]:
         if hasattr(x, "__index__") and not getattr(x, "ndim", 0) and not isinstance(x, bool):
             return str(_clamp(operator.index(x)))
         value = builder.constant([], INT64) if isinstance(x, list) and not x else builder.value(x)
-        if value.dtype.kind not in "iu":
+        if not is_integer(value.dtype):
             raise IndexingError(f"expected integers, slices, None or ..., found {value.type}")
         if (known := number_of(value)) is not None:
             return str(_clamp(known))

@@ -7,6 +7,7 @@ For two axes, `windows(x)[..., p, q, i, j]` is `x[..., i * s + p * d, j * t + q 
 from collections.abc import Sequence
 from typing import Any
 
+from pir.dialects.tensor.families import check_dtype, index_map, on_last_axes
 from pir.dialects.tensor.promotion import convert
 from pir.dialects.tensor.shapes import (
     Size,
@@ -18,11 +19,12 @@ from pir.dialects.tensor.shapes import (
     merge_sizes,
     split_sizes,
 )
-from pir.errors import ShapeError, TypeMismatchError
+from pir.errors import ShapeError
 from pir.ir import Operation, Value, attributes
 from pir.ir.core import Cotangent, Field
 from pir.ir.definition import define, when_static
-from pir.ir.traits import MANY, Family
+from pir.ir.dtypes import NUMBERS
+from pir.ir.traits import MANY
 from pir.ir.types import DYNAMIC, Shape, TensorType, Type
 
 
@@ -55,12 +57,10 @@ def _windows_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
 _GEOMETRY = {"window": Field(_steps), "stride": Field(_steps), "dilation": Field(_steps)}
 
 
-@define(
+@index_map(
     "tensor.windows",
     attributes=_GEOMETRY,
-    family=Family.INDEX_MAP,
-    safe=when_static,
-    cheap=True,
+    dimensions=lambda op: on_last_axes(op, len(op.attributes["window"])),
     vjp=_windows_vjp,
 )
 def WINDOWS(op: Operation) -> Sequence[Type]:
@@ -88,6 +88,7 @@ def _simpler_overlap(x: Value, *sizes: Value, shape: Shape, **geometry: Shape) -
     "tensor.overlap_add",
     operands=(1, MANY),
     attributes={"shape": Field(attributes.shape), **_GEOMETRY},
+    dimensions=lambda op: on_last_axes(op, 2 * len(op.attributes["window"]), tensors=1),
     safe=when_static,
     vjp=_overlap_vjp,
     linear=True,
@@ -96,8 +97,7 @@ def _simpler_overlap(x: Value, *sizes: Value, shape: Shape, **geometry: Shape) -
 def OVERLAP_ADD(op: Operation) -> Sequence[Type]:
     """The adjoint of `windows`: each window added where it came from, in last axes of `shape`."""
     x, *sizes = op.operands
-    if x.dtype.kind == "b":
-        raise TypeMismatchError("it is not defined for bool; convert with tensor.astype")
+    check_dtype(x, NUMBERS)
     shape = given_shape(op, sizes)
     check_windows(x.shape, shape, *(op.attributes[name] for name in _GEOMETRY))
     return [TensorType(x.shape[: -2 * len(shape)] + shape, x.dtype)]
