@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import threading
 from functools import cache
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -14,6 +15,12 @@ _name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
 )
 _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+# `_extension` goes round the import system, and so round the lock that it has for each module.
+_LOCK = threading.RLock()
+os.register_at_fork(
+    before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
 )
 
 
@@ -28,9 +35,10 @@ def _extension(name: str) -> Any:
         folders = [os.path.join(path, "linalg") for path in import_module("scipy").__path__]
         spec = PathFinder.find_spec(name, folders)
         if spec is not None and spec.loader is not None:
-            extension = module_from_spec(spec)
-            spec.loader.exec_module(extension)
-            sys.modules.pop(name, None)  # so that a later import binds it in its package
+            with _LOCK:
+                extension = module_from_spec(spec)
+                spec.loader.exec_module(extension)
+                sys.modules.pop(name, None)  # so that a later import binds it in its package
             return extension
     return import_module(name)
 
@@ -52,6 +60,9 @@ def has_plain_blas() -> bool:
 
 @cache
 def numpy_function(slot: int) -> int:
-    """An entry of NumPy's C API, whose slots keep their numbers from release to release."""
+    """An entry of NumPy's C API, whose slots keep their numbers from release to release.
+
+    The capsule is part of NumPy's ABI despite its name: `import_array` in its C header reads it.
+    """
     table = _address(import_module("numpy._core._multiarray_umath")._ARRAY_API)
     return int(ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[slot])

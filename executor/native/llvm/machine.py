@@ -40,9 +40,10 @@ def _host() -> Target:
         raise errors.UnsupportedError(
             f"this system lets no process run code that it made ({error}); use the interpreter"
         ) from None
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return Target(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    with _LOCK:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        return Target(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
 
 def target() -> Target:
@@ -63,6 +64,15 @@ def new_module() -> Module:
 # Vectors are explicit, loops are unrolled as far as pays, and repeats are merged as they are
 # written. LLVM's default pipeline takes ten times as long as these, and its code is no faster.
 _PASSES = ("always_inliner", "simplify_cfg", "sroa", "instruction_combine", "simplify_cfg")
+
+
+@cache
+def _pass_manager() -> Any:
+    """One manager serves every module, under `_LOCK`, because llvmlite never frees one."""
+    manager = llvm.create_new_module_pass_manager()
+    for name in _PASSES:
+        getattr(manager, f"add_{name}_pass")()
+    return manager
 
 
 def _check_room() -> None:
@@ -86,13 +96,8 @@ def _prepare(module: Module, context: Any) -> tuple[Any, Any]:
     parsed = llvm.parse_assembly(str(module), context)
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()
-    passes = llvm.create_new_module_pass_manager()
-    for name in _PASSES:
-        getattr(passes, f"add_{name}_pass")()
-    passes.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    # llvmlite's own `close` leaves the pipeline behind.
-    llvm.newpassmanagers.NewPassManager._dispose(passes)
-    passes.detach()
+    options = llvm.create_pipeline_tuning_options()
+    _pass_manager().run(parsed, llvm.create_pass_builder(machine, options))
     return parsed, machine
 
 
