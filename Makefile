@@ -24,10 +24,10 @@ long: $(READY)
 	PIR_TEST_THOROUGH=1 $(BIN)/pytest -q -n auto tests/ops
 	$(BIN)/python -m tools.fuzz --rotate --lines 60 --count 20000
 	$(BIN)/python -m tools.fuzz --rotate --lines 60 --count 1000 --seed 20000 --guard-pages
-	$(BIN)/python -m tools.fuzz_engines
-	$(BIN)/python -m tools.fuzz_layouts --count 20000
-	for reader in text model parameters; do $(BIN)/python -m tools.fuzz_readers $$reader || exit; done
-	$(BIN)/python -m tools.soak
+	$(BIN)/python -m tools.fuzz.engines
+	$(BIN)/python -m tools.fuzz.layouts --count 20000
+	for reader in text model parameters; do $(BIN)/python -m tools.fuzz.readers $$reader || exit; done
+	$(BIN)/python -m tools.bench.soak
 	PYTHONPATH=. $(BIN)/mpiexec -n 2 $(BIN)/python tests/sharding/ranks.py sends_more_than_2_gib
 
 bench: $(READY)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from executor.kernels import registry
-from tools import fuzz_layouts
+from tools.fuzz import layouts
 from tools.fuzz.checks import CHECKS, Trial
 from tools.fuzz.shrinker import as_test, shrink
 
@@ -32,4 +32,4 @@ def test_planted_fault_is_found_shrunk_and_printed_as_a_test(monkeypatch):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_views_of_small_tensors(seed):
-    fuzz_layouts.check(seed)
+    layouts.check(seed)

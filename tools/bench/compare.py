@@ -9,7 +9,6 @@ Every result is checked against the first library that ran the workload.
 import argparse
 import importlib
 import json
-import resource
 import statistics
 import subprocess
 import sys
@@ -21,6 +20,7 @@ import numpy as np
 
 sys.dont_write_bytecode = True
 from libraries import LIBRARIES  # noqa: E402
+from measuring import median_seconds, peak_mib  # noqa: E402
 
 COMPARISONS = [
     ("pir", ["jax-scan", "equinox", "torch"]),
@@ -40,13 +40,7 @@ def measure(module, workload, library, out):
     value, grads = run()
     first = time.perf_counter() - start
     result = [np.array(np.asarray(x), np.float64).ravel() for x in (value, *grads)]
-    times = []
-    while not times or (sum(times) < 1 and len(times) < 200):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    np.savez(out, *result, figures=[statistics.median(times), imports, first, peak])
+    np.savez(out, *result, figures=[median_seconds(run), imports, first, peak_mib()])
 
 
 def spawn(options, workload, library):

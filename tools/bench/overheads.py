@@ -5,7 +5,6 @@ overheads.py [call] [parse] [growth]        the peers are jax and xdsl
 """
 
 import json
-import resource
 import statistics
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import time
 import timeit
 
 import numpy as np
+from measuring import peak_mib
 
 import pir
 import pir.numpy as xp
@@ -75,10 +75,10 @@ def grow(what, n):
     """In a process of its own, from tracing to the result."""
     run = GROWTH[what][1]
     run(2)
-    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    before, start = peak_mib(), time.perf_counter()
     run(int(n))
-    elapsed, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps([elapsed, (peak - before) / 1024]))
+    elapsed, peak = time.perf_counter() - start, peak_mib()
+    print(json.dumps([elapsed, peak - before]))
 
 
 def growth():

@@ -1,1 +1,6 @@
-"""Random programs, run every way that pir can, against an oracle in plain NumPy."""
+"""Fuzzers. The package itself runs random programs against an oracle: read `checks.py` first.
+
+`generator` writes those programs from the rows of `operations`, `oracle` runs them in plain NumPy,
+and `shrinker` reduces a failure. `engines`, `layouts`, `readers` and `capture` are separate
+fuzzers, and `guard_pages` makes a stray access by native code crash.
+"""

@@ -7,8 +7,8 @@ import traceback
 import click
 
 from tools.fuzz.checks import CHECKS, Trial
+from tools.fuzz.guard_pages import install
 from tools.fuzz.shrinker import as_test, shrink
-from tools.guard_pages import install
 
 
 @click.command(help=__doc__)

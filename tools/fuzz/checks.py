@@ -98,7 +98,7 @@ class Trial:
 
     @cached_property
     def reference(self) -> list[Any]:
-        """The value and the gradient, by the plainest road."""
+        """The value and the gradient, from the interpreter with no passes."""
         return self.run(self.gradient, "interpreter", optimize=False)
 
     def run(self, program: Program, engine: str | None = None, **options: Any) -> list[Any]:
@@ -160,7 +160,7 @@ class _Widener(Rewriter):
 
 
 def dynamic(trial: Trial) -> None:
-    """Nor does it matter whether sizes are known before the program runs."""
+    """Sizes that are known only at run time change no number."""
     program = _Widener(Builder()).run(trial.program)
     gradient = optimize(pir.differentiate(program, list(program.inputs)))
     trial.same("with sizes of -1", trial.run(gradient, optimize=False), trial.reference)
@@ -175,7 +175,7 @@ def forward(trial: Trial) -> None:
 
 
 def hessian(trial: Trial) -> None:
-    """The Hessian is symmetric, the same by both roads, and what differences give."""
+    """The Hessian is symmetric, the same by both orders of modes, and what differences give."""
     f, u, v = trial.function(), trial.direction, trial.random_direction()
     product = trial.jit(lambda xs, ts: pir.jvp(pir.grad(f, _ALL), xs, ts)[1])
     by_u, by_v = product(trial.arguments, u), product(trial.arguments, v)
@@ -186,7 +186,7 @@ def hessian(trial: Trial) -> None:
 
 
 def third(trial: Trial) -> None:
-    """So is the third derivative, by a random mix of modes, with or without checkpoints."""
+    """The third derivative is the oracle's, by any mix of modes, with or without checkpoints."""
     f, modes = trial.function(trial.rng.choice([None, 2])), trial.rng.choice(_MODES, 3)
     for mode in modes:
         f = trial.slope(f, mode)
@@ -215,7 +215,7 @@ def _with_vjp(function: Callable[..., Any]) -> Any:
 
 
 def rules(trial: Trial) -> None:
-    """Nor does a custom rule that says what pir would have found, in either mode."""
+    """A custom rule that says what pir would have found changes no number, in either mode."""
     wrap = trial.rng.choice([_with_jvp, _with_vjp])
     f = trial.function(wrap=wrap)
     value, grads = trial.jit(pir.value_and_grad(f, _ALL))(*trial.arguments)

@@ -1,6 +1,6 @@
 """Random Python functions, run by Python and by pir.
 
-    python -m tools.plain.fuzz [FIRST] [COUNT] [ENGINE]
+    python -m tools.fuzz.capture [FIRST] [COUNT] [ENGINE]
 
 A function may be refused where its aliasing depends on the data. It may never give another
 result, other writes to its arguments, other printed lines or another exception.

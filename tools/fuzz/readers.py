@@ -1,36 +1,35 @@
 """Feeds damaged files to the readers. Nothing but a `pir.Error` may come out, and none may hang.
 
-    python -m tools.fuzz_readers {text,model,parameters} [--seconds 1200] [--seed 0]
+    python -m tools.fuzz.readers {text,model,parameters} [--seconds 1200] [--seed 0]
 
 Samples are changed along their grammar: an op, operand, attribute or type is swapped for another
 that some sample has, or for an extreme. What is still accepted is lowered, printed and parsed
 again, and now and then joins the samples, so that changes pile up.
 """
 
-import argparse
 import json
 import lzma
 import random
 import re
-import sys
 import tempfile
 import time
 import traceback
-from collections import Counter
 from itertools import count
 from pathlib import Path
 
 import pir
 from pir.ir.definition import DEFINITIONS
+from pir.paddle import dialect
 from pir.passes.lowering import lower
+from tools.fuzz import campaign
 
-TESTS = Path(__file__).parents[1] / "tests" / "paddle"
+TESTS = Path(__file__).parents[2] / "tests" / "paddle"
 SLOW = 10
 """Seconds. No sample takes a tenth of that."""
 
 NUMBERS = [0, 1, -1, 2, -2, 3, 33, 10**6, 2**31, 2**63 - 1, -(2**63), 10**30, 0.5, 1e308]
 TOKENS = [
-    (r'"\w+\.\w+"', [f'"{name}"' for name in DEFINITIONS]),
+    (r'"\w+\.\w+"', [f'"{name}"' for name in sorted({*DEFINITIONS, *dialect.DEFINITIONS})]),
     (r"%\w+", ["<<NULL VALUE>>"]),
     (r"tensor<[^>]*>", ["tensor<0xf16>", "cf.stack", "cf.list[]", "vec[]", "<<NULL TYPE>>"]),
     (r"(?<=[:\[,<x])-?\d+(\.\d+)?", [*map(str, NUMBERS), "nan", "-inf"]),
@@ -143,21 +142,11 @@ def fuzz(reader, seed, folder, stride=1):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = campaign.argument_parser(__doc__)
     parser.add_argument("reader", choices=list(DAMAGE))
-    parser.add_argument("--seconds", type=float, default=1200)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    tally, end = Counter(), time.monotonic() + arguments.seconds
-    for outcome in fuzz(arguments.reader, arguments.seed, tempfile.mkdtemp(prefix="pir-fuzz-")):
-        if outcome not in ("accepted", "refused"):
-            print(outcome, flush=True)
-            outcome = "failed"
-        tally[outcome] += 1
-        if time.monotonic() > end:
-            break
-    print(", ".join(f"{tally[word]} {word}" for word in ("accepted", "refused", "failed")))
-    sys.exit(tally["failed"] > 0)
+    options = parser.parse_args()
+    outcomes = fuzz(options.reader, options.seed, tempfile.mkdtemp(prefix="pir-fuzz-"))
+    campaign.run(outcomes, ("accepted", "refused"), options.seconds)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Moves the elements of small tensors about at random, natively and in NumPy.
 
-    python -m tools.fuzz_layouts [--seed 0] [--count 1000]
+    python -m tools.fuzz.layouts [--seed 0] [--count 1000]
 
 Small tensors live in vector registers, so each shape, dtype and view is other work for LLVM. The
 numbers are small integers, so results must match exactly. After a crash, the last seed that was
@@ -15,9 +15,9 @@ import numpy as np
 
 import pir
 import pir.numpy as xp
-from pir.ir.types import SPELLINGS
+from pir.ir import dtypes
 
-DTYPES = [dtype.name for dtype in SPELLINGS] + ["float64", "float32"] * 4
+DTYPES = [dtype.name for dtype in dtypes.DTYPES] + ["float64", "float32"] * 4
 SIZES = [1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 10, 12, 15, 16, 17, 24, 31, 33]
 ENGINES = ("native", "interpreter")
 LARGEST = 130
@@ -103,7 +103,7 @@ def draw_step(names, rng):
 
 
 def is_exact(x):
-    """Nor is it negative, since a negative float has no unsigned twin."""
+    """Whether every dtype holds these elements exactly, the unsigned ones included."""
     return 0 < x.size <= LARGEST and x.ndim <= 4 and x.min() >= 0 and x.max() <= EXACT
 
 

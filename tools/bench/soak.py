@@ -1,10 +1,10 @@
-"""Shows that memory stays flat: `python -m tools.soak [CALLS [COMPILATIONS]]`."""
+"""Shows that memory stays flat: `python -m tools.bench.soak [CALLS [COMPILATIONS]]`."""
 
 import gc
-import resource
 import sys
 
 import numpy as np
+from measuring import peak_mib
 
 import pir
 
@@ -14,9 +14,9 @@ def growth(step, count):
     for i in range(count):
         if i == count // 5:
             gc.collect()
-            settled = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            settled = peak_mib()
         step(i)
-    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - settled) / 1024
+    return peak_mib() - settled
 
 
 def gradient(limit):

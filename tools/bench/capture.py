@@ -1,24 +1,23 @@
 """Times plain Python under pir against Numba, and against pir's functional forms.
 
-    python -m tools.bench_capture [NAME]...
+    python -m tools.bench.capture [NAME]...
 
-It needs Numba. The comparison with the functional forms needs ../shared/bench.
+The routines need Numba, and the workloads do not.
 """
 
 import argparse
 import copy
 import statistics
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import optree
+import plain_workloads
+import routines
+from libraries import Pir
+from workloads import WORKLOADS
 
 import pir
-from tools.plain import routines, workloads
-
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "bench"
 
 
 def first_call(function, args):
@@ -80,13 +79,9 @@ def against_numba(names, seconds):
 
 
 def against_functional(names, seconds):
-    sys.path.insert(0, str(SHARED))
-    from libraries import LIBRARIES
-    from workloads import WORKLOADS
-
     for name in names:
-        functional, args = WORKLOADS[name](LIBRARIES["pir"]())
-        functions = [by_floats(f, args) for f in (functional, getattr(workloads, name))]
+        functional, args = WORKLOADS[name](Pir())
+        functions = [by_floats(f, args) for f in (functional, getattr(plain_workloads, name))]
         check(functions[1](*args), functions[0](*args), 1e-3 if args[0].itemsize == 4 else 1e-6)
         a, b = best_times(functions, args, seconds)
         yield name, a * 1e3, b * 1e3, b / a
@@ -97,7 +92,7 @@ def main():
     parser.add_argument("names", nargs="*", help="routines and workloads; by default all")
     parser.add_argument("--seconds", type=float, default=0.7, help="time spent on each row")
     options = parser.parse_args()
-    if unknown := set(options.names) - {*routines.ROUTINES, *workloads.__all__}:
+    if unknown := set(options.names) - {*routines.ROUTINES, *plain_workloads.__all__}:
         parser.error(f"there is no routine or workload {min(unknown)!r}")
 
     def chosen(names):
@@ -107,7 +102,7 @@ def main():
     if names := chosen(routines.ROUTINES):
         heading = ["routine", "Numba ms", "pir ms", *ratios, "Numba first s", "pir first s"]
         table(heading, against_numba(names, options.seconds), ratios)
-    if (names := chosen(workloads.__all__)) and SHARED.is_dir():
+    if names := chosen(plain_workloads.__all__):
         heading = ["workload", "functional ms", "plain ms", "plain / functional"]
         table(heading, against_functional(names, options.seconds), heading[-1:])
 

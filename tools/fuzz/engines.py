@@ -1,21 +1,17 @@
-"""Runs damaged programs that still verify, on hostile inputs, behind guard pages.
+"""Runs damaged programs that still verify, on extreme inputs, behind guard pages.
 
-    python -m tools.fuzz_engines [--seconds 1200] [--seed 0]
+    python -m tools.fuzz.engines [--seconds 1200] [--seed 0]
 
 Both engines must give results, or both a `pir.Error`, and the process must live. Results are
 compared where the inputs are mild: with others, the order of a sum decides what cancels.
 """
 
-import argparse
 import os
 import random
 import resource
 import signal
-import sys
 import tempfile
-import time
 import traceback
-from collections import Counter
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import redirect_stdout, suppress
 from multiprocessing import get_context
@@ -27,15 +23,16 @@ import pir
 from executor import Executor
 from pir.ir.types import TensorType
 from pir.passes.lowering import lower
-from tools import guard_pages
-from tools.fuzz_readers import damage_text, samples
+from tools.fuzz import campaign, guard_pages
+from tools.fuzz.readers import damage_text, samples
 
 FLOATS = [0, -0.0, 1, -1, 0.5, 2.5, 3, 1e30, -1e30, np.inf, -np.inf, np.nan]
 INTEGERS = [0, 0, 1, 1, 2, 3, -1, -2, 100, 2**31, 2**62, 2**63 - 1, -(2**63)]
 MILD = 6
 """How many of each come before the extremes."""
 LARGEST = 1 << 16
-PATIENCE = 5
+EXPECTED = ("ran", "refused", "stopped")
+TIMEOUT_SECONDS = 5
 PROGRAMS_PER_PROCESS = 200
 
 
@@ -70,7 +67,7 @@ def damaged(texts, rng):
 
 def attempt(executor, given):
     """The outputs, "refused", or "stopped" for want of time or memory."""
-    signal.alarm(PATIENCE)
+    signal.alarm(TIMEOUT_SECONDS)
     try:
         return executor.run(given)
     except TooLongError:
@@ -98,7 +95,7 @@ def reads_an_undefined_sign(program):
     """The zero that `scale` gives may have either sign, and these ops tell which it was."""
     return any(
         x.op is not None and x.op.name == "tensor.scale"
-        for op in program.block.walk()
+        for op in program.walk()
         if op.name in ("tensor.atan2", "tensor.copysign", "tensor.signbit")
         for x in op.operands
     )
@@ -129,7 +126,7 @@ def check(text, seed):
 
 
 def checked(texts, rng):
-    """Programs with their outcomes, without end. Guard pages wear a process out, so many serve."""
+    """Programs with their outcomes, without end. Guard pages use up mappings, so workers rotate."""
     while True:
         with ProcessPoolExecutor(1, get_context("spawn"), prepare) as worker:
             for _ in range(PROGRAMS_PER_PROCESS):
@@ -141,28 +138,23 @@ def checked(texts, rng):
                     break
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=1200)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    folder, rng = Path(tempfile.mkdtemp(prefix="pir-fuzz-")), random.Random(arguments.seed)
+def fuzz(seed, folder):
+    """For each run, one of `EXPECTED` or an account of the failure, whose program is kept."""
     programs = (lower(pir.parse(text)) for text in samples("text", folder / "model.json", 2))
-    texts = [str(x) for x in programs if len([*x.block.walk()]) < 80]
-    tally, end = Counter(), time.monotonic() + arguments.seconds
-    for text, found in checked(texts, rng):
-        tally["programs"] += 1
+    texts = [str(x) for x in programs if len([*x.walk()]) < 80]
+    for n, (text, found) in enumerate(checked(texts, random.Random(seed))):
         for outcome in found:
-            if " " in outcome:
-                kept = folder / f"failure-{tally['programs']}.pir"
+            if outcome not in EXPECTED:
+                kept = folder / f"failure-{n}.pir"
                 kept.write_text(text)
-                print(kept, outcome, flush=True)
-            tally["failed" if " " in outcome else outcome] += 1
-        if time.monotonic() > end:
-            break
-    words = ("programs", "ran", "refused", "stopped", "failed")
-    print(", ".join(f"{tally[word]} {word}" for word in words))
-    sys.exit(tally["failed"] > 0)
+                outcome = f"{kept} {outcome}"
+            yield outcome
+
+
+def main():
+    options = campaign.argument_parser(__doc__).parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="pir-fuzz-"))
+    campaign.run(fuzz(options.seed, folder), EXPECTED, options.seconds)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 Every tensor of more than one element gets pages of its own, and ends where an unreadable page
 begins. Once it is released, all its pages are unreadable for good. For the random programs there
-is `--guard-pages`, and for tests `pytest -p tools.guard_pages`. The system's limit on mappings
+is `--guard-pages`, and for tests `pytest -p tools.fuzz.guard_pages`. The system's limit on mappings
 allows about 30,000 tensors at once, and those that a call holds at a fault are never released.
 """
 
@@ -11,10 +11,10 @@ import mmap
 from executor.native import program
 from executor.native.llvm.flow import leave, when
 from executor.native.llvm.memory import NULL, offset
-from executor.native.llvm.registers import INT32, POINTER, call, constant
+from executor.native.llvm.registers import POINTER, call, constant
 from executor.native.runtime import heap
 from executor.native.runtime.heap import BYTES, FILLED, HEADER_BYTES, REFERENCES
-from pir.ir.types import INT64
+from pir.ir.dtypes import INT32, INT64
 
 PAGE = mmap.PAGESIZE
 

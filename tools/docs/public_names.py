@@ -1,6 +1,6 @@
 """Prints every public name with its signature, and every command with its options.
 
-python -m tools.public_names > tests/compatibility/public.txt
+python -m tools.docs.public_names > tests/compatibility/public.txt
 """
 
 import inspect
@@ -17,8 +17,12 @@ from pir.sharding.plans import Plan
 from pir.viewer import Page
 
 MEMBERS = {
-    pir.Builder: ["branch", "constant", "finish", "input", "loop", "op", "output", "while_loop"],
+    pir.Builder: [
+        *("input", "constant", "op", "output", "finish"),
+        *("branch", "loop", "while_loop", "function", "define", "call"),
+    ],
     pir.Error: [],
+    pir.Program: ["defaults", "inputs", "outputs"],
     Op: ["kernel", "vjp"],
     Plan: ["annotated", "moves", "program_for"],
     Profile: ["callbacks", "loops", "outputs", "stacks", "stages"],

@@ -1,4 +1,4 @@
-"""Writes docs/ops.md from the ops' definitions: `python -m tools.op_reference`."""
+"""Writes docs/ops.md from the ops' definitions: `python -m tools.docs.op_reference`."""
 
 import inspect
 from collections.abc import Iterator
@@ -14,12 +14,12 @@ from pir.ir.core import OPTIONAL, REQUIRED, OpDef
 from pir.ir.definition import DEFINITIONS, no_gradient
 from pir.ir.traits import MANY, Family
 
-PAGE = Path(__file__).parents[1] / "docs" / "ops.md"
+PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 
 _INTRODUCTION = """\
 # Ops
 
-This page is generated from the ops' definitions by `python -m tools.op_reference`.
+This page is generated from the ops' definitions by `python -m tools.docs.op_reference`.
 
 The functions that Python code calls are [listed at the end](#functions), and
 [numpy.md](numpy.md) says how they behave. They are composed of the ops below, which are what a

@@ -1,0 +1,10 @@
+"""Benchmarks. Read `workloads.py` first, and then `compare.py`, which times it in each library.
+
+`overheads`, `derivatives`, `capture` and `sharding` each time one feature, and `soak` watches
+memory. The modules import each other by bare names, so that each also runs by its path.
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent))

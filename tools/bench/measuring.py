@@ -1,0 +1,22 @@
+"""How the benchmarks measure time and memory."""
+
+import resource
+import statistics
+import sys
+import time
+
+
+def median_seconds(run):
+    """The median of as many calls as fit in a second: at least one, and at most 200."""
+    times = []
+    while not times or (sum(times) < 1 and len(times) < 200):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def peak_mib():
+    """The most memory that this process has held so far."""
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit

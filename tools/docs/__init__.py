@@ -1,0 +1,1 @@
+"""Generators of checked-in files: `op_reference` for docs/ops.md, `public_names` for public.txt."""

@@ -1,1 +1,0 @@
-"""Plain Python for the front end that captures it: what its benchmark times, and its fuzzer."""
