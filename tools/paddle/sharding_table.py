@@ -22,10 +22,9 @@ from pir.dialects.dist.layouts import read_layout
 from pir.dialects.tensor.shapes import broadcast_shapes
 from pir.ir import Value
 from pir.ir.attributes import normal_axis
+from pir.ir.dimensions import Signature, along, broadcasting, contracting, reducing
 from pir.ir.types import Shape
-from pir.sharding import transforms
-from pir.sharding.rules import signature_of
-from pir.sharding.signatures import Signature, along, broadcasting, contracting, reducing
+from pir.sharding.rules import infer_cuts, layouts_for, signature_of
 
 
 def of_op(name: str, *shapes: Shape, **attributes: Any) -> Signature:
@@ -58,7 +57,9 @@ def flatten(x: Shape, start_axis: int, stop_axis: int) -> Signature:
     if not x:
         return reshape(x, [1])
     start, last = normal_axis(start_axis, len(x)), normal_axis(stop_axis, len(x))
-    return transforms.signature(x, transforms.flatten(x, start, last + 1))
+    kept = tuple(a for a in range(len(x)) if not start < a <= last)
+    operand = tuple(a if a in kept else None for a in range(len(x)))
+    return Signature([operand], [kept], multiples={start: x[start]} if last > start else {})
 
 
 def matmul(x: Shape, y: Shape, transpose_x: bool = False, transpose_y: bool = False) -> Signature:
@@ -73,7 +74,8 @@ def reduction(name: str) -> Callable[..., Signature]:
     def rule(x: Shape, axis: Sequence[int] = (), keepdim: bool = False) -> Signature:
         axes = {normal_axis(a, len(x)) for a in axis} if axis and x else range(len(x))
         if name == "avg":
-            return reducing(x, axes, keepdim, name)
+            # An average of averages needs equal shards.
+            return evolve(reducing(x, axes, keepdim, name), multiples={a: x[a] for a in axes})
         return of_op(name, x, axis=[*axes], keepdims=keepdim)
 
     return rule
@@ -97,7 +99,7 @@ def embedding(ids: Shape, table: Shape) -> Signature:
 
 
 def elementwise(*operands: Shape) -> Signature:
-    return broadcasting(operands, [broadcast_shapes(*operands)])
+    return broadcasting(operands, broadcast_shapes(*operands))
 
 
 RULES: dict[str, Callable[..., Signature]] = {
@@ -128,8 +130,8 @@ def answer(row: dict[str, Any]) -> dict[str, Any]:
     signature = signature.without(signature.shifted)
     given = row["inputs" if is_forward else "outputs"]
     claims = [read_layout(x["shape"], mesh, x["dims_mapping"]).dims_mapping for x in given]
-    cuts = signature.infer(mesh, *((claims, ()) if is_forward else ((), claims)))
-    inputs, outputs = signature.layouts(mesh, cuts)
+    cuts = infer_cuts(signature, mesh, *((claims, ()) if is_forward else ((), claims)))
+    inputs, outputs = layouts_for(signature, mesh, cuts)
     return {
         "inputs": [{"dims_mapping": [*x.dims_mapping]} for x in inputs],
         "outputs": [{"dims_mapping": [*x.dims_mapping], "partial": [*x.partial]} for x in outputs],
