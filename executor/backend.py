@@ -6,13 +6,14 @@ The kernels, LLVM and the transports are slow to import, so each is imported whe
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from executor.executor import Executor, check_engine, compile_program
+from executor.engines import check_engine
+from executor.executor import Executor, compile_program
 from pir.devices import Device
 from pir.ir import Block, Operation, Program
 from pir.ir.backend import Backend, Compiled, CompiledByName, Distributed
 from pir.ir.types import Array
+from pir.numpy._eager import as_results
 from pir.passes.pipeline import Options
-from pir.tracing.eager import as_results
 
 
 class _Backend:

@@ -1,55 +1,34 @@
-"""The one door to both engines."""
+"""The entry points: `Executor` for users, and `compile_program` for pir's transforms."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache, lru_cache
-from pkgutil import resolve_name
-from typing import Any, TypeAlias, cast
+from typing import Any
 
+from executor.engines import ENGINES as ENGINES
+from executor.engines import check_engine, compile_for_device
 from executor.inputs import read_inputs
-from pir.devices import HOST, RANKS, Device
+from pir.devices import HOST, RANKS, Device, Sharded
 from pir.dialects.dist.ops import PIN
-from pir.errors import InputError, listing, suggestion
+from pir.errors import InputError
 from pir.ir import Program, verify
+from pir.ir.backend import Compiled
 from pir.ir.types import TensorType, Type, fits
 from pir.passes import lower
-from pir.passes.pipeline import Options, prepare_for_engine
-from pir.providers import provider
-from pir.tracing.arrays import Sharded, type_of
-
-Compiled: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
-"""Takes one value for each input, of exactly its type, and gives the outputs in order."""
-
-ENGINES = {
-    "native": "executor.native:compile_program",
-    "interpreter": "executor.interpreter:compile_program",
-}
+from pir.passes.pipeline import Options
+from pir.tracing.arrays import type_of
 
 _SHAPES_KEPT = 32
-_DEFAULTS = Options()
-
-
-def check_engine(engine: str) -> None:
-    if engine not in ENGINES:
-        raise InputError(
-            f"expected one of the engines {listing(ENGINES)}, found {engine!r}"
-            + suggestion(str(engine), ENGINES)
-        )
 
 
 def compile_program(
-    program: Program, engine: str, device: Device | None = None, options: Options = _DEFAULTS
+    program: Program, engine: str, device: Device | None, options: Options
 ) -> Compiled:
-    """Hand a verified program to the engine for its inputs' device, which is loaded on first use.
-
-    One that pins a layout runs on the ranks of that mesh, whatever its inputs.
-    """
+    """Compile a verified program. One that pins a layout runs on that mesh, whatever its inputs."""
     if device is RANKS or any(op.definition is PIN for op in program.walk()):
-        return cast(Compiled, provider("distributed").compile_program(program, engine, options))
-    if device is None or device is HOST:
-        ready = prepare_for_engine(program, engine, options)
-        return cast(Compiled, resolve_name(ENGINES[engine])(ready))
-    ready = prepare_for_engine(program, None, options)
-    return cast(Compiled, resolve_name(ENGINES["interpreter"])(ready, device))
+        from executor import distributed  # it is slow to import
+
+        return distributed.compile_program(program, engine, options)
+    return compile_for_device(program, engine, device or HOST, options)
 
 
 class Executor:

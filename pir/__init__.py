@@ -5,14 +5,18 @@ The names in `__all__` here and in the modules that it lists are the public inte
 """
 
 from collections.abc import Callable as _Callable
+from collections.abc import Mapping as _Mapping
 from collections.abc import Sequence as _Sequence
 from os import PathLike as _PathLike
 from typing import Any as _Any
 
 from pir import debug, distributed, interop, nn, numpy, random, special
+from pir.api.capturing import no_capture
 from pir.api.checking import check_grads
+from pir.api.control_flow import cond, fori_loop, scan, stop_gradient, while_loop
 from pir.api.custom import checkpoint, custom_jvp, custom_vjp
 from pir.api.derivatives import grad, jvp, value_and_grad, vjp
+from pir.api.export import trace
 from pir.api.extending import define_op
 from pir.api.jacobians import hessian, jacfwd, jacrev
 from pir.api.jit import jit
@@ -23,11 +27,8 @@ from pir.autodiff import differentiate
 from pir.distributed import Mesh, shard
 from pir.errors import ConvergenceError, DerivativeError, Error
 from pir.ir import Builder, Program, verify
+from pir.ir.core import OpDef as _OpDef
 from pir.ir.definition import declare_dialect as _declare_dialect
-from pir.providers import provider as _provider
-from pir.tracing.control import cond, fori_loop, scan, stop_gradient, while_loop
-from pir.tracing.export import trace
-from pir.tracing.staging import no_capture
 
 __all__ = [
     "Builder",
@@ -75,19 +76,29 @@ __all__ = [
     "while_loop",
 ]
 
-_declare_dialect("pir.paddle.lowering")  # it is slow to import, and most programs do not need it
+
+# What follows is slow to import and most scripts do not need it, so it is imported on first use.
+def _paddle_ops() -> _Mapping[str, _OpDef]:
+    from pir.paddle.dialect import DEFINITIONS
+
+    return DEFINITIONS
+
+
+_declare_dialect(_paddle_ops)
 
 
 def parse(text: str) -> Program:
     """The verified program that `text` spells, in pir's form or in the one that Paddle prints."""
-    program: Program = _provider("parser").parse(text)
-    return program
+    from pir.text import parser
+
+    return parser.parse(text)
 
 
 def load(path: str | _PathLike[str]) -> Program:
     """The verified program in a file: pir's text, Paddle's printed form, or its `model.json`."""
-    program: Program = _provider("files").load(path)
-    return program
+    from pir.api import files
+
+    return files.load(path)
 
 
 def view(
@@ -98,4 +109,6 @@ def view(
     It shows the source, the forward ops and, for the inputs named in `wrt`, the backward ops.
     A notebook displays it in place; elsewhere, call its `save(path)` or read its `html`.
     """
-    return _provider("viewer").view(subject, *args, wrt=wrt)
+    from pir import viewer
+
+    return viewer.view(subject, *args, wrt=wrt)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from pir import numpy as xp
+from pir.devices import is_foreign
 from pir.errors import InputError, TypeMismatchError, verbatim
 from pir.ir import Value
+from pir.numpy._eager import traceable
 from pir.tracing import trees
-from pir.tracing.arrays import is_foreign
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, active_trace, value_of
 
 __all__ = ["check", "print"]

@@ -54,6 +54,9 @@ RANKS = Device("pir", np, "the ranks of a mesh")
 class Sharded:
     """A value that is spread over ranks. A program that is given one runs on all of them."""
 
+    _type: Any
+    _layout: Any
+
     def _spread(self, array: Any) -> Any:
         """A whole array of the same shape, cut as this one is."""
         raise NotImplementedError

@@ -9,16 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
+from pir.api.capturing import check_callable
 from pir.api.jit import jit
+from pir.devices import Sharded
 from pir.dialects.dist.layouts import Box, Layout, Mesh, read_layout
 from pir.errors import InputError, located
+from pir.ir.backend import backend
 from pir.ir.types import TensorType, tensor_type
-from pir.providers import provider
+from pir.numpy._methods import pin
+from pir.numpy._tracer import stage
 from pir.sharding import launch
 from pir.tracing import trees
-from pir.tracing.arrays import as_input
-from pir.tracing.staging import Abstract, check_callable, stage
-from pir.tracing.tracer import active_trace, current_trace, is_weak, value_of, wrap
+from pir.tracing.arrays import as_input, type_of
+from pir.tracing.staging import Abstract
+from pir.tracing.tracer import current_trace, is_weak, value_of
 
 if TYPE_CHECKING:
     from pir.sharding.plans import Plan
@@ -40,7 +44,7 @@ launch.watch()
 
 def __getattr__(name: str) -> Any:
     if name == "DistTensor":
-        return provider("distributed").DistTensor
+        return backend().distributed().DistTensor
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
@@ -52,25 +56,9 @@ def shard(array: Any, mesh: Mesh, dims_mapping: Sequence[int]) -> Any:
     function this pins the layout of a value, and of its cotangent.
     """
     if current_trace() is None:
-        return provider("distributed").shard(array, mesh, dims_mapping)
+        return backend().distributed().shard(array, mesh, dims_mapping)
     read_layout(value_of(array).shape, mesh, dims_mapping)
     return pin(array, dims_mapping, mesh)
-
-
-@located
-def pin(x: Any, dims_mapping: Sequence[int], mesh: Mesh | None = None) -> Any:
-    """`reshard`, as a method of a traced array."""
-    value, given = value_of(x), dict[str, Any]()
-    if mesh is None:  # any will do, to check all else
-        mapping = read_layout(value.shape, Mesh([1] * 32), dims_mapping).dims_mapping
-    else:
-        mapping, given["mesh"] = (
-            read_layout(value.shape, mesh, dims_mapping).dims_mapping,
-            mesh.shape,
-        )
-        if not mesh._takes_all:
-            given["ranks"] = mesh.ranks
-    return wrap(active_trace().builder.op("dist.pin", value, dims_mapping=mapping, **given))
 
 
 @located
@@ -88,15 +76,15 @@ def from_shards(
     `shards` is a list in the mesh's order, a dict by rank, or a function of a rank and the slices
     of its shard. Only the ranks of this process are asked for.
     """
-    return provider("distributed").from_shards(
-        shards, shape, mesh, dims_mapping, partial, reduction
+    return (
+        backend().distributed().from_shards(shards, shape, mesh, dims_mapping, partial, reduction)
     )
 
 
 @frozen
 class _Spec:
-    type: TensorType
-    layout: Layout
+    _type: TensorType
+    _layout: Layout
 
 
 @located
@@ -113,10 +101,10 @@ def plan(function: Callable[..., Any], *args: Any) -> "Plan":
     """How a function would run on these arguments: `DistTensor`s, `spec`s and plain arrays."""
     from pir.sharding.plans import Plan, Sharding
 
-    def sharding(x: Any) -> Any:
-        if isinstance(x, _Spec):
-            return Sharding(x.type, x.layout)
-        return provider("distributed").sharding_of(as_input(x))
+    def sharding(x: Any) -> Sharding:
+        if isinstance(x, _Spec | Sharded):
+            return Sharding(x._type, x._layout)
+        return Sharding(type_of(as_input(x)), None)
 
     check_callable(function)
     leaves, structure = trees.flatten(args)
@@ -135,15 +123,14 @@ def plan(function: Callable[..., Any], *args: Any) -> "Plan":
 
 def traffic() -> AbstractContextManager[Any]:
     """Counts what this process sends in a `with` block: `.bytes` and `.messages`, by rank."""
-    counting: AbstractContextManager[Any] = provider("distributed").traffic()
-    return counting
+    return backend().distributed().traffic()
 
 
 def process_index() -> int:
     """This process's rank under `mpiexec`, and else 0."""
-    return int(provider("distributed").world().index)
+    return backend().distributed().world().index
 
 
 def process_count() -> int:
     """How many processes `mpiexec` started, and else 1."""
-    return int(provider("distributed").world().processes)
+    return backend().distributed().world().processes

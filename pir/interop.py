@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from pir.api.capturing import captured
 from pir.api.derivatives import jvp, vjp
 from pir.api.jit import jit
 from pir.api.vmap import vmap
 from pir.errors import UnsupportedError
 from pir.location import caller
 from pir.tracing import trees
-from pir.tracing.staging import captured
 from pir.tracing.tracer import lift
 
 __all__ = ["to_torch"]

@@ -18,7 +18,7 @@ from pir.numpy._arguments import (
     same_size,
     shape_argument,
 )
-from pir.tracing.eager import traceable
+from pir.numpy._eager import traceable
 from pir.tracing.tracer import Tracer, lift, on_values, value_of, wrap
 
 __all__ = [

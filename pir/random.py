@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from pir import numpy as xp
+from pir.api.control_flow import while_loop
 from pir.debug import check
 from pir.dialects.tensor.random import UINT64
 from pir.errors import DomainError, TypeMismatchError
 from pir.ir.types import FLOAT64, INT64, DType, as_dtype
 from pir.numpy._arguments import items
 from pir.numpy._creation import counting
-from pir.tracing.control import while_loop
-from pir.tracing.eager import traceable
+from pir.numpy._eager import traceable
 from pir.tracing.tracer import Tracer, apply, lift
 
 __all__ = ["fold_in", "integers", "key", "normal", "split", "uniform"]

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from executor.cli import arrays
-from executor.executor import ENGINES
+from executor.engines import ENGINES
 from pir import Program, differentiate
 from pir.errors import Error
 

@@ -12,12 +12,10 @@ from executor.cli import arrays, options, progress
 from executor.cli.destinations import check_destination, write_page, writing
 from executor.cli.sources import opened, printable
 from executor.inputs import read_inputs
-from pir.dialects.cf.control import WHILE
 from pir.dialects.cf.stacks import PUSH
 from pir.errors import DerivativeError, listing
 from pir.ir import Operation, Program
 from pir.passes.pipeline import Options, prepare_for_engine
-from pir.providers import provider
 
 if TYPE_CHECKING:
     from executor.profiling import Profile
@@ -150,12 +148,14 @@ def profile(
     Example:
       pir profile examples/newton_sqrt.pir --input 'a=[2,9,100]' --grad a
     """
+    from executor.profiling import profile_program  # late, since it loads LLVM
+
     with opened(file) as (program, source):
         _check_output(output, program, file, archive, assignments)
         with options.time_limit(timeout), progress.shown(_native_progress):
             inputs = options.given_inputs(program, archive, assignments)
             program = options.differentiated(program, grad, of)
-            report = provider("profile")(program, inputs)
+            report = profile_program(program, inputs)
         if output is not None:
             program = prepare_for_engine(program, None, Options())
             notes, tables = _notes(program, report), str(report).split("\n\n")
@@ -166,13 +166,11 @@ def profile(
 def _notes(program: Program, report: "Profile") -> dict[Operation, str]:
     """The profile's figures, for the loops and pushes that stand where they were measured."""
     figures = {
-        **{
-            (WHILE, x.location): f"{x.trips:,} trips, {x.seconds * 1e3:.3f} ms"
-            for x in report.loops
-        },
-        **{(PUSH, x.location): f"{x.bytes:,} bytes" for x in report.stacks},
+        (True, x.location): f"{x.trips:,} trips, {x.seconds * 1e3:.3f} ms" for x in report.loops
     }
-    places = {op: (op.definition, op.location) for op in program.walk()}
+    figures |= {(False, x.location): f"{x.bytes:,} bytes" for x in report.stacks}
+    measured = (op for op in program.walk() if op.is_loop or op.definition is PUSH)
+    places = {op: (op.is_loop, op.location) for op in measured}
     sharing = Counter(places.values())
     return {op: figures[at] for op, at in places.items() if at in figures and sharing[at] == 1}
 

@@ -2,17 +2,9 @@
 
 from executor.distributed import kernels  # noqa: F401
 from executor.distributed.creation import from_shards, shard
-from executor.distributed.programs import compile_program, sharding_of
+from executor.distributed.programs import compile_program
 from executor.distributed.tensors import DistTensor
 from executor.distributed.transport import traffic
 from executor.distributed.worlds import world
 
-__all__ = [
-    "DistTensor",
-    "compile_program",
-    "from_shards",
-    "shard",
-    "sharding_of",
-    "traffic",
-    "world",
-]
+__all__ = ["DistTensor", "compile_program", "from_shards", "shard", "traffic", "world"]

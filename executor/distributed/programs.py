@@ -8,22 +8,23 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from executor import executor
 from executor.distributed.creation import from_results
 from executor.distributed.kernels import seated
 from executor.distributed.tensors import DistTensor
 from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
+from executor.engines import compile_for_device
 from pir import devices
-from pir.devices import HOST, Device
+from pir.devices import HOST, Device, Sharded
 from pir.dialects.dist.layouts import Layout
 from pir.errors import located
 from pir.ir import Program
+from pir.ir.backend import Compiled
 from pir.ir.types import TensorType, Type
 from pir.passes.pipeline import Options
 from pir.sharding.plans import Plan, Sharding
 from pir.sharding.propagation import Layouts
-from pir.tracing.arrays import Sharded, type_of
+from pir.tracing.arrays import type_of
 
 _LAYOUTS_KEPT = 32
 
@@ -38,10 +39,10 @@ class DistList(Sharded):
     _device: Device
 
 
-def sharding_of(x: Any, declared: Type | None = None) -> Sharding:
+def _sharding_of(x: Any, declared: Type) -> Sharding:
     if isinstance(x, DistTensor | DistList):
         return Sharding(x._type, x._layout)
-    return Sharding(type_of(x) if declared is None or hasattr(x, "shape") else declared, None)
+    return Sharding(type_of(x) if hasattr(x, "shape") else declared, None)
 
 
 def _device_of(x: Any) -> Device | None:
@@ -57,8 +58,8 @@ class _Runner:
         world().check(plan.mesh)
 
         @cache
-        def compiled(local: Program) -> executor.Compiled:
-            return executor.compile_program(
+        def compiled(local: Program) -> Compiled:
+            return compile_for_device(
                 local, engine, device, options._replace(optimize=True, input_types=())
             )
 
@@ -92,7 +93,7 @@ class _Runner:
         return results
 
 
-def compile_program(program: Program, engine: str, options: Options) -> executor.Compiled:
+def compile_program(program: Program, engine: str, options: Options) -> Compiled:
     """It is partitioned and compiled on first use, once for each set of layouts."""
     names, types = [*program.inputs], [x.type for x in program.inputs.values()]
 
@@ -105,6 +106,6 @@ def compile_program(program: Program, engine: str, options: Options) -> executor
     def run(inputs: Sequence[Any]) -> Sequence[Any]:
         places = zip((f"input {name!r}" for name in names), map(_device_of, inputs), strict=True)
         device = devices.common_device(places) or HOST
-        return runner(tuple(map(sharding_of, inputs, types)), device)(inputs)
+        return runner(tuple(map(_sharding_of, inputs, types)), device)(inputs)
 
     return run

@@ -12,22 +12,25 @@ from executor.distributed import boxing
 from executor.distributed.detour import with_detour
 from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
-from pir.devices import HOST, Device, device_of
+from pir.devices import HOST, Device, Sharded, device_of
 from pir.dialects.dist.layouts import Box, Dims, Layout, Mesh, group, read_layout
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, located
 from pir.ir.types import Array, DType, Shape, TensorType, tensor_type
 from pir.location import caller
-from pir.providers import provider
+from pir.numpy._dispatch import call_function, call_ufunc
+from pir.numpy._eager import EagerAt, traceable
+from pir.numpy._methods import PROPERTIES, attribute
+from pir.numpy._tracer import ArrayLike
 from pir.sharding import routes
-from pir.tracing.arrays import Sharded, type_of
-from pir.tracing.eager import traceable
-from pir.tracing.protocols import ArrayLike
+from pir.tracing.arrays import type_of
 from pir.tracing.tracer import apply, lift
 
 _LOG = logging.getLogger("pir.distributed")
 
 _reshard = with_detour(boxing.reshard)
 _apply = traceable(apply)
+_QUERIES = (np.can_cast, np.iscomplexobj, np.ndim, np.result_type, np.shape)
+"""These ask about types, and so need no program."""
 
 
 def checked_layout(type: TensorType, *given: Any) -> Layout:
@@ -45,6 +48,8 @@ class DistTensor(Sharded, ArrayLike):
     """
 
     __hash__ = None  # type: ignore[assignment]
+    _type: TensorType
+    _layout: Layout
 
     def __init__(
         self, type: TensorType, layout: Layout, shards: Mapping[int, Any], device: Device
@@ -230,7 +235,7 @@ class DistTensor(Sharded, ArrayLike):
         return DistTensor(self._type, self._layout, shards, self._device)
 
     def __getitem__(self, key: Any) -> Any:
-        return provider("methods").getitem(self, key)
+        return EagerAt(self, key).get()
 
     def __setitem__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeMismatchError(
@@ -240,17 +245,25 @@ class DistTensor(Sharded, ArrayLike):
     def __getattr__(self, name: str) -> Any:
         if name in ("fill", "sort"):
             return self.__setitem__
+        if name == "at":
+            return EagerAt(self)
+        if name in PROPERTIES:
+            return traceable(attribute)(self, name)
         try:
-            found = provider("methods").attribute(self, name)
+            found = attribute(self, name)
         except AttributeError:
             raise AttributeError(f"a DistTensor has no attribute {name!r}") from None
         if not callable(found):
             return found
         return traceable(lambda *args, **kwargs: getattr(lift(self), name)(*args, **kwargs))
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return traceable(call_ufunc)(ufunc, method, args, kwargs)
+
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        call = call_function if function in _QUERIES else traceable(call_function)
         try:
-            return super().__array_function__(function, types, args, kwargs)
+            return call(function, args, kwargs)
         except UnsupportedError as error:
             error.add_note("NumPy itself takes the whole array, `x.numpy()`")
             raise

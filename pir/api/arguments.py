@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from pir.devices import Device, common_device, device_of, is_foreign
 from pir.dialects.builtin import declare_input
 from pir.errors import Error, InputError, UnsupportedError
 from pir.ir.types import FLOAT64, INT64, SPELLINGS, Array, TensorType
 from pir.location import caller
-from pir.providers import provider
 from pir.tracing import trees
-from pir.tracing.arrays import as_input, is_foreign, type_of
+from pir.tracing.arrays import as_input, type_of
 from pir.tracing.tracer import Tracer, active_trace
 
 _LEAVES = frozenset({np.ndarray, np.float64, float, int})
@@ -93,7 +93,7 @@ class Call(NamedTuple):
 
     outline: trees.Structure | None
     signature: Signature
-    device: Any
+    device: Device | None
     """Where the arrays are, if not on the host."""
     structure: trees.Structure
     arrays: list[Any]
@@ -130,7 +130,7 @@ def read_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[
         elif kind is Static or not _is_data(leaf):
             signature.append(leaf if kind is Static else Static(leaf))
         else:
-            if kind is Tracer:
+            if isinstance(leaf, Tracer):
                 active_trace()
             try:
                 arrays.append(array := as_input(leaf))
@@ -141,9 +141,8 @@ def read_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[
             kind = np.ndarray if isinstance(leaf, np.ndarray) else np.generic
             signature.append((given.shape, given.dtype, kind))
             if given is not array and device is None:
-                devices, names = provider("devices"), trees.argument_names(function, structure)
-                places = map(devices.device_of, leaves)
-                device = devices.common_device(zip(names, places, strict=True))
+                names = trees.argument_names(function, structure)
+                device = common_device(zip(names, map(device_of, leaves), strict=True))
     return Call(outline, tuple(signature), device, structure, arrays, leaves)
 
 
@@ -156,7 +155,7 @@ def declare(function: Callable[..., Any], call: Call) -> list[Any]:
             given.append(entry.value)
             continue
         shape, dtype, kind = entry
-        x = Tracer(declare_input(trace.builder, name, TensorType(shape, dtype)), trace)
+        x = trace.wrap(declare_input(trace.builder, name, TensorType(shape, dtype)))
         x.weak, x.is_array = kind not in (np.ndarray, np.generic), x.is_array or kind is np.ndarray
         x.reach = kind if type(kind) is int else x.reach
         x.cell.is_ordered = kind is np.ndarray and leaf.flags.c_contiguous

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from pir import numpy as xp
+from pir.api.capturing import captured
 from pir.api.derivatives import grad, jvp
 from pir.api.differentiable import array_of
 from pir.api.jit import jit
+from pir.devices import HOST, Sharded, device_of, is_foreign
 from pir.errors import DerivativeError, InputError
 from pir.ir.types import Array, DType
 from pir.location import caller
-from pir.providers import provider
 from pir.tracing import trees
-from pir.tracing.arrays import Sharded, is_foreign, type_of
-from pir.tracing.staging import captured
+from pir.tracing.arrays import type_of
 from pir.tracing.tracer import lift
 
 _MODES = {"fwd": "forward", "rev": "reverse"}
@@ -77,20 +78,18 @@ def _holds_floats(leaf: Any) -> bool:
 
 
 def _fetched(x: Any) -> Array:
-    is_readable = isinstance(x, Sharded) or not is_foreign(x)
-    return np.asarray(x if is_readable else provider("devices").device_of(x).get(x))
+    return np.asarray(x) if isinstance(x, Sharded) else (device_of(x) or HOST).get(x)
 
 
 def _placed(x: Array, like: Any) -> Any:
     """The function is checked where its arguments are: on their device, or in their layout."""
     if isinstance(like, Sharded):
         return like._spread(x)
-    return provider("devices").device_of(like).put(x) if is_foreign(like) else x
+    return (device_of(like) or HOST).put(x)
 
 
 def _weighted(result: Any) -> Any:
     """One number that each float in a result has a part in: the result itself, if it is one."""
-    xp = provider("numpy")
     arrays = [x for x in map(lift, trees.flatten(result)[0]) if x.dtype.kind == "f"]
     if len(arrays) == 1 and not arrays[0].ndim:
         return arrays[0]

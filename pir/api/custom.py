@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pir.api.capturing import captured
 from pir.api.derivatives import seed
 from pir.api.differentiable import ORDER, positions, with_zeros
 from pir.dialects.cf.lists import zeros_like
@@ -23,10 +24,11 @@ from pir.ir import Block
 from pir.ir.core import OpDef
 from pir.ir.types import TensorType
 from pir.location import caller
+from pir.numpy._eager import reusable
+from pir.numpy._tracer import stage
 from pir.scopes import setting
 from pir.tracing import trees
-from pir.tracing.eager import reusable
-from pir.tracing.staging import Abstract, Staged, captured, stage
+from pir.tracing.staging import Abstract, Staged
 from pir.tracing.tracer import Tracer, active_trace, lift, on_values, wrap
 
 Tree = trees.Tree

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from pir import autodiff
+from pir import numpy as xp
+from pir.api.capturing import check_callable
 from pir.api.differentiable import (
     Differentiable,
     array_of,
@@ -20,10 +22,8 @@ from pir.dialects.tensor.shapes import dims, may_equal, reshape
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.location import caller
-from pir.providers import provider
+from pir.numpy._eager import call, reusable
 from pir.tracing import trees
-from pir.tracing.eager import call, reusable
-from pir.tracing.staging import check_callable
 from pir.tracing.tracer import Tracer, active_trace, on_values, wrap
 
 Tree = trees.Tree
@@ -169,7 +169,7 @@ def seed(given: Any, like: Any, role: str) -> Any:
         )
     if not isinstance(array, Tracer):
         is_same = type_of(array).dtype == wanted.dtype
-        return array if is_same else provider("numpy").astype(array, wanted.dtype)
+        return array if is_same else xp.astype(array, wanted.dtype)
 
     def fitted(x: Value, primal: Value) -> Value:
         return reshape(astype(x, wanted.dtype), dims(primal))  # which checks each -1

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
+from pir import numpy as xp
+from pir.api.capturing import captured, check_callable
 from pir.errors import Error, InputError, TypeMismatchError, UnsupportedError, count, located
 from pir.ir.types import TensorType
 from pir.location import caller
-from pir.providers import provider
+from pir.numpy._tracer import stage
 from pir.scopes import setting
 from pir.tracing import arrays, trees
-from pir.tracing.staging import Abstract, Staged, captured, check_callable, stage
+from pir.tracing.staging import Abstract, Staged
 from pir.tracing.tracer import Tracer, current_trace, is_weak, lift
 
 Tree = trees.Tree
@@ -45,8 +47,8 @@ def check_real(holomorphic: bool) -> None:
 
 def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
     """A derivative for each array: the next of `floats`, or zeros if it holds no floats."""
-    rest, zeros_like = iter(floats), provider("numpy").zeros_like
-    return [next(rest) if type_of(x).dtype.kind == "f" else zeros_like(x) for x in likes]
+    rest = iter(floats)
+    return [next(rest) if type_of(x).dtype.kind == "f" else xp.zeros_like(x) for x in likes]
 
 
 @frozen

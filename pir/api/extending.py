@@ -6,22 +6,22 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from pir.autodiff.custom import by_transposing
-from pir.autodiff.forward import Forward
+from pir.api.capturing import captured
+from pir.api.export import standalone
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import full_like, may_equal
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
 from pir.ir import Operation, Rewriter, Value
+from pir.ir.backend import backend as executor
 from pir.ir.core import REQUIRED, Cotangent, Field, OpDef
 from pir.ir.definition import register
 from pir.ir.traits import MANY
-from pir.ir.types import TensorType, tensor_type
+from pir.ir.types import TensorType, as_type
 from pir.location import caller
-from pir.providers import provider
+from pir.numpy._eager import traceable
+from pir.numpy._tracer import stage
 from pir.tracing import trees
-from pir.tracing.eager import traceable
-from pir.tracing.export import standalone
-from pir.tracing.staging import Abstract, captured, stage
+from pir.tracing.staging import Abstract
 from pir.tracing.tracer import active_trace, value_of, wrap
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,14 +35,6 @@ def _plain(given: Any, op: Operation) -> Any:
     if not isinstance(given, bool | int | float | str):
         raise TypeMismatchError(f"expected a number, a string or a tuple of them, found {given!r}")
     return given
-
-
-def _as_type(given: Any) -> TensorType:
-    if isinstance(given, TensorType):
-        return given
-    if not isinstance(given, tuple) or len(given) != 2:
-        raise TypeMismatchError(f"expected the type rule to give (shape, dtype), found {given!r}")
-    return tensor_type(*given)
 
 
 class Op:
@@ -61,8 +53,8 @@ class Op:
         n = sum(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters)
         most = MANY if any(p.kind is p.VAR_POSITIONAL for p in parameters) else n
         definition = OpDef(name, self.__doc__ or "", self._infer, (n, most), fields, vjp=self._vjp)
-        Forward.rules[register(definition, replace=True)] = by_transposing
-        provider("kernels").forget(name)
+        register(definition, replace=True)
+        executor().forget_kernels(name)
 
     @traceable
     def __call__(self, *operands: Any, **attributes: Any) -> Any:
@@ -77,7 +69,7 @@ class Op:
         `backend` is a library, such as "numpy" or "torch", or "array_api" for any but NumPy.
         `dtypes` are those of the first operand that it takes; by default, all.
         """
-        register = provider("kernels").kernel(self.name, backend, dtypes)
+        register = executor().kernel(self.name, backend, dtypes)
         return register if function is None else register(function)
 
     def vjp(self, rule: F) -> F:
@@ -91,7 +83,7 @@ class Op:
 
     def _infer(self, op: Operation) -> Sequence[TensorType]:
         given = self._type_rule(*(x.tensor for x in op.operands), **op.attributes)
-        return [_as_type(type) for type in (given if isinstance(given, list) else [given])]
+        return [as_type(type) for type in (given if isinstance(given, list) else [given])]
 
     def _vjp(self, op: Operation, *cotangents: Value | None) -> Sequence[Cotangent]:
         rule, n = self._rule, len(op.results)

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 from pir import autodiff
+from pir.api.capturing import check_callable
 from pir.api.differentiable import Differentiable, check_real
 from pir.api.vmap import with_lanes
 from pir.batching import batch
@@ -15,9 +16,8 @@ from pir.dialects.tensor.shapes import Size, arange, broadcast_to, dims, product
 from pir.errors import TypeMismatchError
 from pir.ir import Value
 from pir.location import caller
+from pir.numpy._eager import call, reusable
 from pir.tracing import trees
-from pir.tracing.eager import call, reusable
-from pir.tracing.staging import check_callable
 from pir.tracing.tracer import active_trace, value_of, wrap
 
 _Blocks: TypeAlias = Callable[[int, int], Value]

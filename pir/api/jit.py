@@ -10,15 +10,18 @@ import numpy as np
 
 from pir.api.arguments import Call, Overlap, Static, declare, overlaps, read_call, statics
 from pir.api.assumptions import Assumptions, refuse_leaks
+from pir.api.capturing import captured, no_capture
 from pir.api.results import split
+from pir.devices import Device, common_device, foreign_device
 from pir.errors import DomainError, UnsupportedError
+from pir.ir.backend import backend
 from pir.location import caller
-from pir.passes.pipeline import Options
-from pir.providers import provider
+from pir.numpy._eager import Text, compiled, exact
+from pir.numpy._tracer import stage
+from pir.numpy._views import overlaid
 from pir.tracing import trees
-from pir.tracing.eager import Text, compiled, exact
 from pir.tracing.heap import Snapshot
-from pir.tracing.staging import Staged, captured, no_capture, stage
+from pir.tracing.staging import Staged
 from pir.tracing.tracer import Tracer, active_trace, current_trace
 
 _SIGNATURES_KEPT = 128
@@ -49,7 +52,7 @@ def jit(
     Given the arrays of another array API library, it runs the interpreter on their device, and
     the results stay there.
     """
-    provider("engines").check_engine(engine)
+    backend().check_engine(engine)
     if function is None:
         options: Any = {"static_argnums": static_argnums, "static_argnames": static_argnames}
         return partial(jit, engine=engine, capture=capture, check_nans=check_nans, **options)
@@ -102,9 +105,7 @@ class _Compilation:
         if before.changed():  # then it is traced again at the next call
             self._run = compiled(Text.of(program), engine, device, check_nans)
         else:
-            self._run = provider("engines").compile_program(
-                program, engine, device, Options(check_nans=check_nans)
-            )
+            self._run = backend().compile(program.block, engine, device, check_nans=check_nans)
 
     def _record(self, function: Callable[..., Any], call: Call, before: Snapshot) -> Any:
         trace, given = active_trace(), declare(function, call)
@@ -146,7 +147,7 @@ class _Compilation:
         if len({(x.shape, *place) for x, place in zip(members, places, strict=True)}) == 1:
             members = [members[0]] * len(members)
         else:
-            members = provider("methods").overlaid(members, places)
+            members = overlaid(members, places)
         for (i, _, _), x in zip(group, members, strict=True):
             inputs[i] = given[self._data[i]] = x
 
@@ -177,10 +178,10 @@ class _Compilation:
         return self._rebuild(iter(outputs)) if self._rebuild else self._structure.unflatten(outputs)
 
 
-def _device(call: Call, staged: Staged) -> Any:
-    devices, closure = provider("devices"), "an array that it closes over"
-    other = devices.foreign_device((closure, x) for x in staged.hidden)
-    return devices.common_device([("its arguments", call.device), (closure, other)])
+def _device(call: Call, staged: Staged) -> Device | None:
+    closure = "an array that it closes over"
+    other = foreign_device((closure, x) for x in staged.hidden)
+    return common_device([("its arguments", call.device), (closure, other)])
 
 
 def _write_back(target: Any, new: Any) -> None:

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from pir.providers import provider
+from pir.api.export import trace
+from pir.ir.backend import backend
 from pir.tracing import trees
-from pir.tracing.export import trace
 
 
 def profile(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -21,6 +21,6 @@ def profile(function: Callable[..., Any]) -> Callable[..., Any]:
         program = trace(function, *args)
         stages = {"tracing and derivatives": time.perf_counter() - start}
         inputs = dict(zip(program.inputs, trees.flatten(args)[0], strict=True))
-        return provider("profile")(program, inputs, stages)
+        return backend().profile(program.block, inputs, stages)
 
     return profiled

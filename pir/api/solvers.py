@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pir.api.capturing import captured
 from pir.api.derivatives import seed
 from pir.autodiff import tangents_only
 from pir.autodiff.implicit import as_root, insist, loose_tolerance
@@ -20,9 +21,10 @@ from pir.errors import InputError
 from pir.ir import Value
 from pir.ir.types import FLOAT64, INT64
 from pir.location import caller
+from pir.numpy._eager import reusable
+from pir.numpy._tracer import stage
 from pir.tracing import trees
-from pir.tracing.eager import reusable
-from pir.tracing.staging import Abstract, captured, stage
+from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, lift, value_of, wrap
 
 Tree = trees.Tree

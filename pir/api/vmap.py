@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pir.api.capturing import captured
 from pir.batching import batch
 from pir.dialects.tensor.layout import moveaxis
 from pir.dialects.tensor.shapes import Size, broadcast_to, dim, dims, reshape
@@ -13,9 +14,10 @@ from pir.errors import Error, InputError, ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.types import TensorType
 from pir.location import caller
+from pir.numpy._eager import reusable
+from pir.numpy._tracer import stage
 from pir.tracing import trees
-from pir.tracing.eager import reusable
-from pir.tracing.staging import Abstract, captured, stage
+from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, active_trace, value_of, wrap
 
 Tree = trees.Tree

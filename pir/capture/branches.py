@@ -41,7 +41,7 @@ def truth(x: Any) -> bool | Tracer:
 
 
 def negation(x: bool | Tracer) -> bool | Tracer:
-    return number(~Tracer(x.value, active_trace()), BOOL) if isinstance(x, Tracer) else not x
+    return number(~active_trace().wrap(x.value), BOOL) if isinstance(x, Tracer) else not x
 
 
 def choose(

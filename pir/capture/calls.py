@@ -6,29 +6,22 @@ import itertools
 import os
 import time
 from collections.abc import Callable
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pir import numpy as xp
-from pir.capture import prelude as _prelude
-from pir.capture import source
+from pir.capture import ACTIVE_RUNTIME, prelude
 from pir.capture.expressions import RUNTIME
+from pir.capture.functions import rewritten, run_rewritten, run_unchanged
 from pir.capture.lists import TracedList
 from pir.capture.reports import check_message, check_repeatable, check_text, is_generator, print_
-from pir.capture.rewriting import rewrite
 from pir.capture.sequences import Indexed
 from pir.capture.standard import BUILTINS, JOINS, MATH
 from pir.capture.values import Uncertain, load, refuse, settled
 from pir.numpy._dispatch import SHAPED, call_function, call_ufunc, fresh
-from pir.providers import provider
-from pir.scopes import setting
-from pir.tracing import trees
-from pir.tracing.heap import ATOMS, Snapshot, is_library
-from pir.tracing.knowledge import UNCAPTURED
-from pir.tracing.staging import CAPTURING
+from pir.tracing.heap import ATOMS, is_library
 from pir.tracing.tracer import Listed, Tracer, active_trace, current_trace
 
 _STANDARD = BUILTINS | MATH
@@ -36,59 +29,6 @@ _TAKE_FUNCTIONS = {map, filter, sorted, functools.reduce, itertools.accumulate, 
 _VARY = {time.time, time.perf_counter, time.monotonic, time.process_time, os.urandom, input, open}
 _KEEP_ARRAYS = {"builtins", "_operator", "collections", "_collections", "functools", "_functools"}
 """An array that these give is one that was there before."""
-
-_REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | str]] = WeakKeyDictionary()
-"""By file, since code compares equal across files. A string says why there is no code."""
-
-
-def _rewritten(function: FunctionType) -> CodeType | str:
-    code = function.__code__
-    known = _REWRITTEN.setdefault(code, {})
-    if code.co_filename not in known:
-        try:
-            found = source.find(code, function.__globals__)
-        except source.NoSourceError as error:
-            known[code.co_filename] = str(error)
-        else:
-            rewrite(found.tree)
-            known[code.co_filename] = source.compiled(found, code, [RUNTIME])
-    return known[code.co_filename]
-
-
-def _run(function: FunctionType, args: Any, kwargs: Any) -> Any:
-    code = _rewritten(function) if CAPTURING.get() else "capture is switched off"
-    if isinstance(code, str):
-        return _as_it_is(function, args, kwargs, f"`{function.__name__}` is not captured: {code}")
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    cells[RUNTIME] = CellType(provider("capture runtime"))
-    closure = tuple(cells[name] for name in code.co_freevars)
-    made = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
-    made.__kwdefaults__ = function.__kwdefaults__
-    return made(*args, **kwargs)
-
-
-def _as_it_is(function: Any, args: Any, kwargs: Any, why: str) -> Any:
-    """Code that is not rewritten sees NumPy's arrays, and may compute constants from them."""
-    trace = active_trace()
-    for array in Snapshot([function, args, kwargs], is_whole=False).arrays():
-        read = trace.root.arrays.get(id(array))
-        if read and any(read.tracer.cell in each.written for each in trace.outwards()):
-            refuse(f"this call may read an array that traced code has written to, but {why}")
-        trace.root.watched[id(array)] = array
-    with setting(UNCAPTURED, why):
-        return function(*args, **kwargs)
-
-
-def enter(function: Any, args: Any, kwargs: Any) -> Any:
-    """Call a function for a transform."""
-    result = settled(call(function, *args, **kwargs))
-    for leaf in trees.flatten(result)[0]:
-        check_text(leaf)
-    return result
-
-
-def prelude(name: str, *args: Any, **kwargs: Any) -> Any:
-    return _run(getattr(_prelude, name), args, kwargs)
 
 
 def is_users(function: Any) -> bool:
@@ -103,7 +43,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, FunctionType) and RUNTIME in function.__code__.co_freevars:
         return function(*args, **kwargs)
     if is_users(function):
-        return _run(function, args, kwargs)
+        return run_rewritten(function, args, kwargs)
     if isinstance(function, MethodType) and is_users(function.__func__):
         return call(function.__func__, function.__self__, *args, **kwargs)
     if type(function) is functools.partial:
@@ -113,7 +53,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call(method, function, *args, **kwargs)
     if isinstance(function, type) and _is_plain_class(function):
         return _construct(function, args, kwargs)
-    if not CAPTURING.get():
+    if ACTIVE_RUNTIME.get(None) is None:
         return function(*args, **kwargs)
     return _library(function, args, kwargs)
 
@@ -148,7 +88,7 @@ def _library(function: Any, args: Any, kwargs: Any) -> Any:
     if function is print:
         return print_(*args, **kwargs)
     if type(owner) is list and function.__name__ == "extend" and _is_traced(args):
-        return prelude("extend", owner, *args)
+        return rewritten(prelude.extend)(owner, *args)
     if type(owner) is list and isinstance(now := load(owner), TracedList):
         return getattr(now, function.__name__)(*args, **kwargs)  # the arguments made it one
     if is_builtin and function in _STANDARD and _needs_tracing(function, args, kwargs):
@@ -213,7 +153,7 @@ def _numpy(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return call_function(function, args, kwargs)
     if name in SHAPED and getattr(np, name) is function and _holds_numbers(function, args, kwargs):
         return call_function(function, args, kwargs)
-    result = _as_it_is(function, args, kwargs, f"`{name}` is not captured")
+    result = run_unchanged(function, args, kwargs, f"`{name}` is not captured")
     if is_generator(result):
         active_trace().generators[id(result)] = result
     return fresh(result)

@@ -7,15 +7,16 @@ holds is a `Records`, with a list of the IR, and captured code gets a `TracedLis
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pir.capture import forms
+from pir import numpy as xp
+from pir.capture import forms, prelude
 from pir.capture.forms import NOTHING, Form, Leaf, Node, Rows, describe, slots
+from pir.capture.functions import rewritten
 from pir.capture.values import NEVER, load, refuse, watch
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
 from pir.ir import Value
 from pir.ir.types import INT64, ListType
-from pir.providers import provider
 from pir.tracing.cells import Cell
 from pir.tracing.knowledge import demand, known
 from pir.tracing.tracer import Listed, Tracer, active_trace, lift, value_of, wrap
@@ -54,7 +55,7 @@ def raised(slot: Leaf | Rows, value: Value) -> tuple[Any, Cell]:
     if isinstance(slot, Rows):
         records = Records(slot.row, value)
         return [records], records.cell
-    x = Tracer(value, active_trace(), slot.weak, slot.reach)
+    x = active_trace().wrap(value, slot.weak, slot.reach)
     x.is_array, x.cell.is_ordered = slot.is_array, slot.is_ordered
     return x, x.cell
 
@@ -99,7 +100,7 @@ class Records(Listed):
     def stacked(self) -> Tracer:
         if isinstance(self.row, Leaf):
             return wrap(lists.to_tensor(self.value))
-        sample, stack = active_trace().builder, provider("numpy").asarray
+        sample, stack = active_trace().builder, xp.asarray
         with sample.inside(type(sample.block)(sample)):
             row = value_of(stack(load(self.element(self._placeholders())))).type
         type_ = ListType((row,))
@@ -170,7 +171,7 @@ class TracedList(Listed):
         self._store(element, lists.append)
 
     def extend(self, elements: Any) -> None:
-        provider("capture").prelude("extend", self, elements)
+        rewritten(prelude.extend)(self, elements)
 
     def pop(self, index: int = -1) -> Any:
         if type(index) is not int or index != -1:
@@ -192,7 +193,7 @@ class TracedList(Listed):
         if not isinstance(index, slice):
             return self._watch(self._records.at(_position(index)))
         made, value = self.copy(), self._records.value
-        places = provider("numpy").arange(self.length())[index].value
+        places = xp.arange(self.length())[index].value
         pick = lambda i, xs: [lists.append(xs, *lists.get(value, places[i]))]  # noqa: E731
         empty = lists.empty_list(value.builder, lists.fields_of(value))
         made._records.cell.initial = repeat(
@@ -214,7 +215,7 @@ class TracedList(Listed):
 
     def __radd__(self, elements: Any) -> Any:
         made = list(elements)
-        provider("capture").prelude("extend", made, self)
+        rewritten(prelude.extend)(made, self)
         return load(made)
 
     def __len__(self) -> int:

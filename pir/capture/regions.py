@@ -94,7 +94,7 @@ Aliases: TypeAlias = dict[Pair, bool]
 
 class Region(Trace):
     def __init__(self, surroundings: Surroundings, is_repeated: bool = False) -> None:
-        super().__init__()
+        super().__init__(active_trace().tracer_class)
         self.is_repeated = is_repeated
         self.surroundings, self.outside = surroundings, surroundings.snapshot.seen
         self._after: list[Kept] = []

@@ -58,7 +58,7 @@ class StagedLoop:
                 for i, type in enumerate([INDEX, *types])
             )
             regions.assign(self._places, regions.rebuilt(self._shapes, self._aliases, self._inputs))
-            self._again = self._trip(Tracer(self._number, region, weak=True))
+            self._again = self._trip(region.wrap(self._number, weak=True))
             places, lists = self._surroundings.changes()
             fresh = [place for place in places if place not in self._places]
             self._final = [describe(place.get()) for place in [*self._places, *fresh]]

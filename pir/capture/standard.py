@@ -9,7 +9,9 @@ import numpy as np
 
 from pir import numpy as xp
 from pir import special
+from pir.capture import prelude
 from pir.capture.branches import choose, truth
+from pir.capture.functions import rewritten
 from pir.capture.lists import TracedList
 from pir.capture.reports import shown
 from pir.capture.sequences import Indexed, counting
@@ -18,15 +20,10 @@ from pir.errors import TypeMismatchError
 from pir.ir.types import BOOL, FLOAT64
 from pir.location import caller
 from pir.numpy._numbers import is_number, number, raise_if, whole
-from pir.providers import provider
 from pir.tracing.tracer import Tracer, apply, lift
 
 _LARGEST_EXPONENT = math.log(np.finfo(float).max)
 _FEW = 16
-
-
-def _prelude(name: str) -> Callable[..., Any]:
-    return lambda *args, **kwargs: provider("capture").prelude(name, *args, **kwargs)
 
 
 def _scalar(x: Any) -> Any:
@@ -83,7 +80,7 @@ def _extreme(name: str, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
                 isinstance(x, Tracer | int | float | np.generic) and not np.ndim(x) for x in items
             ):
                 return reduce(better, items)
-        return _prelude("extreme")(name, items, beats, **options)
+        return rewritten(prelude.extreme)(name, items, beats, **options)
 
     return extreme
 
@@ -93,7 +90,7 @@ def _list(items: Any) -> Any:
         return items.copy()
     is_long = isinstance(length := _length(items), Tracer) or length > _FEW
     if is_long and (isinstance(items, Indexed) or getattr(items, "ndim", 0) == 1):
-        return _prelude("collect")(items)
+        return rewritten(prelude.collect)(items)
     return list(items)
 
 
@@ -104,8 +101,8 @@ def _sorted(items: Any, *, key: Any = None, reverse: bool = False) -> Any:
 
 
 BUILTINS: dict[Any, Callable[..., Any]] = {
-    all: _prelude("every"),
-    any: _prelude("some"),
+    all: rewritten(prelude.every),
+    any: rewritten(prelude.some),
     bool: truth,
     float: _real,
     int: lambda x: whole(_scalar(x)),
@@ -118,7 +115,7 @@ BUILTINS: dict[Any, Callable[..., Any]] = {
     repr: lambda x: repr(shown(x)),
     sorted: _sorted,
     str: lambda x: str(shown(x)),
-    sum: _prelude("total"),
+    sum: rewritten(prelude.total),
     type: lambda x: type(_example(x)),
 }
 """What stands for each where an argument is traced."""
@@ -129,11 +126,11 @@ def _stack(pieces: TracedList, axis: int = 0) -> Any:
 
 
 def _concatenate(pieces: TracedList, axis: int = 0) -> Any:
-    return _prelude("concatenate")(pieces, axis)
+    return rewritten(prelude.concatenate)(pieces, axis)
 
 
 def _raised(pieces: TracedList, rank: Callable[[Any], Any], axis: int) -> Any:
-    return _concatenate(_prelude("mapped")(rank, pieces), axis)
+    return _concatenate(rewritten(prelude.mapped)(rank, pieces), axis)
 
 
 JOINS: dict[str, Callable[..., Any]] = {
@@ -210,10 +207,10 @@ MATH: dict[Any, Callable[..., Any]] = {
     **{getattr(math, n): _math(n) for n in (*_DOMAINS, *_MAY_OVERFLOW, *_OTHERS, *_SAME)},
     **{getattr(math, n): partial(_rounded, n) for n in ("floor", "ceil", "trunc")},
     math.dist: lambda p, q: _real(xp.linalg.norm(xp.subtract(p, q))),
-    math.factorial: _prelude("factorial"),
-    math.fsum: lambda items: _real(_prelude("total")(items)),
-    math.gcd: _prelude("gcd"),
+    math.factorial: rewritten(prelude.factorial),
+    math.fsum: lambda items: _real(rewritten(prelude.total)(items)),
+    math.gcd: rewritten(prelude.gcd),
     math.isclose: _isclose,
     math.log: _log,
-    math.prod: _prelude("product"),
+    math.prod: rewritten(prelude.product),
 }

@@ -9,6 +9,7 @@ from pir.errors import UnsupportedError, verbatim
 from pir.ir.types import SPELLINGS
 from pir.location import Location, caller
 from pir.numpy._numbers import raise_if
+from pir.numpy._tracer import ArrayTracer
 from pir.tracing.heap import ATOMS
 from pir.tracing.holders import MISSING, Entries, Holder, Items, Kept
 from pir.tracing.tracer import Listed, Tracer, active_trace, current_trace, wrap
@@ -57,7 +58,7 @@ def is_traceable(x: Any) -> bool:
 def peek(x: Any) -> Any:
     """A value as captured code has it: every array is a traced one."""
     kind = type(x)
-    if kind in ATOMS or kind is Tracer or (trace := current_trace()) is None:
+    if kind in ATOMS or kind is ArrayTracer or (trace := current_trace()) is None:
         return x
     if kind is Lost:
         refuse(x.reason)

@@ -1,8 +1,6 @@
 """The table of ops by name, and the rules that many definitions share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from importlib import import_module
-from types import MappingProxyType
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from pir.errors import ProgramError, suggestion
@@ -24,9 +22,33 @@ def no_gradient(op: Operation, *cotangents: Value | None) -> Sequence[Cotangent]
     return ()
 
 
+class _Table(Mapping[str, OpDef]):
+    """Every op by name. The lazy dialects are loaded for a name that is missing, or to list all."""
+
+    def __getitem__(self, name: str) -> OpDef:
+        return _DEFINITIONS[name] if name in _DEFINITIONS else _load_dialects()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*_load_dialects()])
+
+    def __len__(self) -> int:
+        return len(_load_dialects())
+
+
 _DEFINITIONS: dict[str, OpDef] = {}
-DEFINITIONS: Mapping[str, OpDef] = MappingProxyType(_DEFINITIONS)
-_LAZY_DIALECTS: list[str] = []
+_LAZY_DIALECTS: list[Callable[[], Mapping[str, OpDef]]] = []
+DEFINITIONS: Mapping[str, OpDef] = _Table()
+
+
+def declare_dialect(load: Callable[[], Mapping[str, OpDef]]) -> None:
+    """Add a dialect that is slow to import, as a function that returns its ops by name."""
+    _LAZY_DIALECTS.append(load)
+
+
+def _load_dialects() -> dict[str, OpDef]:
+    for load in _LAZY_DIALECTS:
+        _DEFINITIONS.update(load())  # in one step, so that no thread sees half a dialect
+    return _DEFINITIONS
 
 
 def register(definition: OpDef, replace: bool = False) -> OpDef:
@@ -44,15 +66,7 @@ def define(name: str, **facts: Any) -> Callable[[TypeRule], OpDef]:
     return lambda infer: register(OpDef(name, infer.__doc__ or "", infer, **facts))
 
 
-def declare_dialect(module: str) -> None:
-    """Name a module that defines foreign ops. It is imported when `lookup` may need one of them."""
-    _LAZY_DIALECTS.append(module)
-
-
 def lookup(name: str) -> OpDef:
-    if name not in _DEFINITIONS or _DEFINITIONS[name].foreign:
-        for module in _LAZY_DIALECTS:
-            import_module(module)  # which also waits for another thread that is importing it
-        if name not in _DEFINITIONS:
-            raise ProgramError(f"unknown op {name!r}{suggestion(name, _DEFINITIONS)}")
+    if name not in _DEFINITIONS and name not in _load_dialects():
+        raise ProgramError(f"unknown op {name!r}{suggestion(name, _DEFINITIONS)}")
     return _DEFINITIONS[name]

@@ -1,12 +1,14 @@
 """A whole program: a block with named inputs and outputs, and the functions that it calls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
+from pir.errors import InputError, count, listing, located
+from pir.ir.backend import CompiledByName, backend
 from pir.ir.core import Block, Operation, Value
 from pir.ir.printer import print_program
 from pir.ir.types import Array
-from pir.providers import provider
 
 
 class Program:
@@ -14,6 +16,7 @@ class Program:
 
     def __init__(self, block: Block) -> None:
         self.block = block
+        self._loaded: CompiledByName | None = None
 
     def _ports(self, is_input: bool) -> Iterator[tuple[str, Operation]]:
         for op in self.block.ops:
@@ -39,15 +42,44 @@ class Program:
         """Every op: those of the main block, and then those of each function."""
         return self.block.walk_with_callees()
 
+    @located
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Run it like a traced function: on arrays, or inside `jit`, `grad` and the like."""
-        return provider("call")(self, args, kwargs)
+        """Run it like a traced function: on arrays, or inside `jit`, `grad` and the like.
+
+        Positional arguments are the inputs that have no default, in order; any input has a keyword.
+        The result is the program's output, or a tuple if it has not exactly one.
+        """
+        given, record = self._bind(args, kwargs), RECORD_CALL.get()
+        if record is not None:
+            outputs = record(self, given)
+        else:
+            self._loaded = self._loaded or backend().load(self.block)
+            outputs = self._loaded(given)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        defaults = self.defaults
+        required = [name for name in self.inputs if name not in defaults]
+        if len(args) > len(required):
+            raise InputError(
+                f"expected at most {count(len(required), 'positional argument')}, for "
+                f"{listing(required)}; found {len(args)}"
+            )
+        given = dict(zip(required, args, strict=False))
+        if twice := given.keys() & kwargs.keys():
+            raise InputError(f"input {listing(twice)} is given both by position and by name")
+        return {**defaults, **given, **kwargs}
 
     def __str__(self) -> str:
         return print_program(self.block)
 
     def __repr__(self) -> str:
         return f"<pir.Program ({', '.join(self.inputs)}) -> ({', '.join(self.outputs)})>"
+
+
+RECORD_CALL: ContextVar[Callable[[Program, Mapping[str, Any]], Sequence[Any]] | None]
+RECORD_CALL = ContextVar("record_call", default=None)
+"""While a function is being traced: what records a call of a program, in place of running it."""
 
 
 def parameters(program: Program) -> list[Value]:

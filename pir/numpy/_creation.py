@@ -23,7 +23,6 @@ from pir.numpy._arguments import (
     size_argument,
 )
 from pir.numpy._dtypes import result_type
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import (
     Tracer,
     active_trace,
@@ -43,7 +42,6 @@ __all__ = [
 ]  # fmt: skip
 
 
-@traceable
 def asarray(x: Any, /, dtype: Any = None, *, device: Any = None, copy: Any = None) -> Tracer:
     check_device(device)
     if dtype is not None and isinstance(x, int | float | list | tuple) and not holds_arrays(x):
@@ -52,7 +50,6 @@ def asarray(x: Any, /, dtype: Any = None, *, device: Any = None, copy: Any = Non
     return wrap(value if dtype is None else promotion.astype(value, as_dtype(dtype)))
 
 
-@traceable
 def array(x: Any, /, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> Any:
     x = asarray(x, dtype)
     return wrap(layout.expand_dims(x.value, *range(ndmin - x.ndim)))
@@ -70,13 +67,11 @@ def copy(x: Any, /) -> Any:
     return asarray(x)
 
 
-@traceable
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Tracer:
     check_device(device)
     return wrap(promotion.astype(value_of(x), as_dtype(dtype)))
 
 
-@traceable
 def full(shape: Any, fill_value: Any, dtype: Any = None, *, device: Any = None) -> Tracer:
     fill = asarray(fill_value, dtype, device=device)
     return wrap(shapes.broadcast_to(fill.value, shape_argument(shape)))
@@ -90,7 +85,6 @@ def ones(shape: Any, dtype: Any = None, *, device: Any = None) -> Any:
     return full(shape, 1, FLOAT64 if dtype is None else dtype, device=device)
 
 
-@traceable
 def full_like(
     x: Any, /, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: Any = None
 ) -> Any:
@@ -129,7 +123,6 @@ def _arange_length(start: Any, stop: Any, step: Any) -> Any:
     return apply("maximum", -((start - stop) // step), 0)
 
 
-@traceable
 def arange(
     start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None
 ) -> Any:
@@ -146,7 +139,6 @@ def arange(
     return astype(first + astype(steps, wide) * (second - first), dtype)
 
 
-@traceable
 def linspace(
     start: Any,
     stop: Any,
@@ -172,12 +164,10 @@ def linspace(
     return (points, apply("where", gaps > 0, step, math.nan)) if retstep else points
 
 
-@traceable
 def logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
     return apply("pow", base, linspace(start, stop, num, endpoint))
 
 
-@traceable
 def meshgrid(*arrays: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Tracer, ...]:
     axes = list(range(len(arrays)))
     if option(indexing, "indexing", ["xy", "ij"]) == "xy":
@@ -190,7 +180,6 @@ def meshgrid(*arrays: Any, indexing: str = "xy", sparse: bool = False) -> tuple[
     return tuple(grid if sparse else full(shape, grid) for grid in grids)
 
 
-@traceable
 def eye(
     rows: Any,
     columns: Any = None,
@@ -223,17 +212,14 @@ def _rows(x: Any) -> Value:
     return value_of(full(x.shape * 2, x) if x.ndim == 1 else x)
 
 
-@traceable
 def tril(x: Any, /, k: Any = 0) -> Tracer:
     return wrap(matrices.tril(_rows(x), size_argument(k)))
 
 
-@traceable
 def triu(x: Any, /, k: Any = 0) -> Tracer:
     return wrap(matrices.triu(_rows(x), size_argument(k)))
 
 
-@traceable
 def diagonal(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tracer:
     value = value_of(x)
     if value.ndim < 2:
@@ -243,7 +229,6 @@ def diagonal(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Trac
     return wrap(matrices.diagonal(value, integer(offset, "the offset")))
 
 
-@traceable
 def diag(x: Any, /, k: int = 0) -> Any:
     x, k = of_rank(x, 1, 2), integer(k, "the offset")
     if x.ndim == 2:
@@ -253,12 +238,10 @@ def diag(x: Any, /, k: int = 0) -> Any:
     return blank.at[steps + max(-k, 0), steps + max(k, 0)].set(x)
 
 
-@traceable
 def tri(rows: Any, columns: Any = None, k: Any = 0, dtype: Any = None) -> Any:
     return tril(ones((rows, rows if columns is None else columns), dtype), k)
 
 
-@traceable
 def vander(x: Any, /, N: Any = None, increasing: bool = False) -> Any:
     x = of_rank(x, 1)
     powers = counting(x.shape[0] if N is None else N)

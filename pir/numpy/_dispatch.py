@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from pir.errors import Error, UnsupportedError
+from pir.devices import Sharded
+from pir.errors import UnsupportedError, located
 from pir.ir.types import TensorType
 from pir.location import caller
+from pir.numpy import _functions as xp
+from pir.numpy import _linalg as linalg
+from pir.numpy import _special as special
 from pir.numpy import _views as views
-from pir.numpy import linalg
 from pir.numpy._indexing import At
 from pir.numpy._numbers import is_ordered
-from pir.providers import provider
 from pir.tracing import trees
 from pir.tracing.knowledge import known
 from pir.tracing.tracer import Listed, Tracer, active_trace, lift
@@ -51,7 +53,7 @@ def fresh(result: Any) -> Any:
             return x
         trace, plain = active_trace(), x.astype(x.dtype.newbyteorder("="), "C")
         if x.size <= _LARGEST_CONSTANT:
-            made = Tracer(trace.builder.constant(plain), trace)
+            made = trace.wrap(trace.builder.constant(plain))
         else:
             made = lift(trace.records(plain, TensorType(x.shape, plain.dtype)))
         made.is_array, made.cell.is_ordered = True, x.flags.c_contiguous
@@ -69,7 +71,7 @@ def on_constants(function: Any, args: Any, kwargs: Any, why: str) -> Any:
     """Call a function that cannot be traced, if its arguments are known already."""
 
     def plain(x: Any) -> Any:
-        if isinstance(x, Tracer | Listed) and (x := known(_as_tracer(x))) is None:
+        if isinstance(x, Tracer | Listed | Sharded) and (x := known(_as_tracer(x))) is None:
             raise UnsupportedError(why, caller())
         return x
 
@@ -94,15 +96,13 @@ def _finish(result: Any, out: Any, where: Any) -> Any:
     (out,) = out if isinstance(out, tuple) else (out,)
     if out is None:
         return result
-    return views.store(
-        out, result if where is True else provider("numpy").where(where, result, out)
-    )
+    return views.store(out, result if where is True else xp.where(where, result, out))
 
 
+@located
 def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    xp, name, options = provider("numpy"), ufunc.__name__, dict(kwargs)
-    namespace = xp if getattr(np, name, None) is ufunc else provider("special")
-    function = getattr(namespace, name) if name in namespace.__all__ else None
+    name, options = ufunc.__name__, dict(kwargs)
+    function = (_NUMPY if getattr(np, name, None) is ufunc else _SPECIAL).get(name)
     out = options.pop("out", None)
     if method == "__call__" and len(args) > ufunc.nin:
         args, out = args[: ufunc.nin], args[ufunc.nin]
@@ -136,7 +136,7 @@ def _same_if_possible(x: Any, dtype: Any = None, order: Any = None, *, copy: Any
 def _array(x: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0) -> Any:
     if not copy:
         return _same_if_possible(x, dtype)
-    made = provider("numpy").asarray(x, dtype)
+    made = xp.asarray(x, dtype)
     made = lift(made[(None,) * (ndmin - made.ndim)])
     made.is_array, made.cell.is_ordered = True, order == "C" or (order != "F" and is_ordered(x))
     return made
@@ -155,7 +155,7 @@ def _maybe_shared(result: Any, *sources: Any) -> Any:
 
 
 def _fill_diagonal(a: Tracer, val: Any) -> None:
-    steps = provider("numpy").arange(a.shape[0] if a.ndim > 2 else np.minimum(*a.shape))
+    steps = xp.arange(a.shape[0] if a.ndim > 2 else np.minimum(*a.shape))
     a[(steps,) * a.ndim] = val
 
 
@@ -168,7 +168,7 @@ def _fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: An
 
 
 def _made(name: str, *args: Any, order: str = "C", **kwargs: Any) -> Any:
-    made = getattr(provider("numpy"), name)(*args, **kwargs)
+    made = getattr(xp, name)(*args, **kwargs)
     made.is_array = True
     made.cell.is_ordered = order == "C" and (name in SHAPED or is_ordered(args[0]))
     return made
@@ -194,6 +194,9 @@ _OWN: dict[str, Callable[..., Any]] = {
 }
 
 
+_NUMPY = {name: x for name, x in vars(xp).items() if not name.startswith("_")} | _OWN
+_LINALG = {name: getattr(linalg, name) for name in linalg.__all__}
+_SPECIAL = {name: getattr(special, name) for name in special.__all__}
 _SCIPY_LINALG: dict[str, Callable[..., Any]] = {
     "cholesky": lambda a, lower=False: linalg.cholesky(a, upper=not lower),
     "det": lambda a: linalg.det(a),
@@ -230,20 +233,18 @@ def _signature(function: Any) -> inspect.Signature:
 
 
 def _counterpart(function: Any) -> Any:
-    xp, name, module = provider("numpy"), function.__name__, function.__module__ or ""
+    """pir's version of a function of NumPy or SciPy, or None."""
+    name, module = function.__name__, function.__module__ or ""
     if module.startswith("scipy.special"):
-        namespace = provider("special")
-    elif module.startswith("scipy.linalg"):
+        return _SPECIAL.get(name)
+    if module.startswith("scipy.linalg"):
         return _SCIPY_LINALG.get(name)
-    elif module == "numpy.linalg":
-        namespace = xp.linalg
-    else:
-        namespace = xp if getattr(np, name, None) is function else None
-        if namespace and name in _OWN:
-            return _OWN[name]
-    return getattr(namespace, name) if namespace and name in namespace.__all__ else None
+    if module == "numpy.linalg":
+        return _LINALG.get(name)
+    return _NUMPY.get(name) if getattr(np, name, None) is function else None
 
 
+@located
 def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name, own = function.__name__, _counterpart(function)
     spelled = f"{(function.__module__ or 'numpy').partition('._')[0]}.{name}"
@@ -265,10 +266,7 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         return on_constants(function, args, kwargs, why)
     if name in _SIZED:
         given = list(map(_settled, given))
-    try:
-        result = _view(name, own, *given, **options) if name in _VIEWS else own(*given, **options)
-    except Error as error:
-        raise error.at(caller()) from None
+    result = _view(name, own, *given, **options) if name in _VIEWS else own(*given, **options)
     if name in _MAY_BE_VIEWS and (name != "einsum" or len(given) == 2):
         result = _maybe_shared(trees.map_leaves(lift, result), *given)
     elif isinstance(result, Tracer) and name not in _VIEWS and name not in _OWN:

@@ -17,7 +17,7 @@ def _described(x: Any) -> Any:
     """What NumPy needs to know of an array or a dtype, in order to promote it."""
     if isinstance(x, Tracer):
         return x.dtype.type(0).item() if x.weak else x.dtype
-    return x.dtype if isinstance(x, np.ndarray | np.generic) else x
+    return x if isinstance(x, type) else getattr(x, "dtype", x)
 
 
 def _dtype_of(x: Any) -> DType:
@@ -54,7 +54,7 @@ def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
     return common_shape(*shapes)
 
 
-class _Info:
+class NamespaceInfo:
     """What the array API standard lets a library ask of a namespace."""
 
     def capabilities(self) -> dict[str, Any]:
@@ -72,7 +72,3 @@ class _Info:
     def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, DType]:
         standard = (dtype for dtype in SPELLINGS if dtype != np.float16)
         return {dtype.name: dtype for dtype in standard if kind is None or np.isdtype(dtype, kind)}
-
-
-def namespace_info() -> _Info:
-    return _Info()

@@ -11,7 +11,6 @@ from pir.numpy._arguments import common_shape, promoted, same_size
 from pir.numpy._creation import asarray, diagonal
 from pir.numpy._manipulation import broadcast_to, permute_dims
 from pir.numpy._products import total
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer
 
 __all__ = ["einsum"]
@@ -95,7 +94,6 @@ def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[_Term], list[_Lab
     return list(map(_without_repeats, arrays, labels)), result
 
 
-@traceable
 def einsum(subscripts: str, /, *operands: Any, optimize: Any = True) -> Any:
     """Pairs of operands are always contracted in turn, the cheapest first."""
     if not isinstance(subscripts, str) or not operands:

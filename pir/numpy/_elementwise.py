@@ -11,7 +11,6 @@ from pir.errors import InputError, TypeMismatchError
 from pir.ir.types import FLOAT64
 from pir.numpy._arguments import integer, promoted
 from pir.numpy._creation import asarray, astype, zeros_like
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, apply, lift, on_values
 
 __all__ = [
@@ -37,7 +36,7 @@ def _function(name: str) -> Callable[..., Any]:
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"As `numpy.{name}`."
-    return traceable(function)
+    return function
 
 
 add = _function("add")
@@ -107,7 +106,6 @@ bitwise_left_shift = left_shift = _function("bitwise_left_shift")
 bitwise_right_shift = right_shift = _function("bitwise_right_shift")
 
 
-@traceable
 def positive(x: Any, /) -> Any:
     if lift(x).dtype.kind == "b":
         raise TypeMismatchError("positive is not defined for bool")
@@ -124,17 +122,14 @@ def _inexact(x: Any) -> Any:
     return astype(x, np.promote_types(lift(x).dtype, np.float16))
 
 
-@traceable
 def real(x: Any, /) -> Any:
     return asarray(x)
 
 
-@traceable
 def imag(x: Any, /) -> Any:
     return zeros_like(x)
 
 
-@traceable
 def conj(x: Any, /) -> Any:
     return _number(x)
 
@@ -142,19 +137,16 @@ def conj(x: Any, /) -> Any:
 conjugate = conj
 
 
-@traceable
 def square(x: Any, /) -> Any:
     x = _number(x)
     return x * x
 
 
-@traceable
 def reciprocal(x: Any, /) -> Any:
     x = _number(x)
     return astype(1 / x, x.dtype)
 
 
-@traceable
 def round(x: Any, /, decimals: int = 0) -> Any:
     """To the nearest multiple of `10**-decimals`, and a half to the even one."""
     x, decimals = asarray(x), integer(decimals, "decimals")
@@ -169,28 +161,23 @@ def round(x: Any, /, decimals: int = 0) -> Any:
 around = round
 
 
-@traceable
 def fabs(x: Any, /) -> Any:
     return abs(_inexact(x))
 
 
-@traceable
 def exp2(x: Any, /) -> Any:
     return pow(2, _inexact(x))
 
 
-@traceable
 def cbrt(x: Any, /) -> Any:
     x = _inexact(x)
     return astype(copysign(pow(abs(astype(x, FLOAT64)), 1 / 3), x), x.dtype)
 
 
-@traceable
 def deg2rad(x: Any, /) -> Any:
     return _inexact(x) * (math.pi / 180)
 
 
-@traceable
 def rad2deg(x: Any, /) -> Any:
     return _inexact(x) * (180 / math.pi)
 
@@ -198,7 +185,6 @@ def rad2deg(x: Any, /) -> Any:
 radians, degrees = deg2rad, rad2deg
 
 
-@traceable
 def sinc(x: Any, /) -> Any:
     """Near 0 it is a series, so that its derivatives are right there too."""
     angle = math.pi * asarray(x)
@@ -210,23 +196,19 @@ def sinc(x: Any, /) -> Any:
     return astype(apply("where", is_small, series, sin(wide) / wide), angle.dtype)
 
 
-@traceable
 def heaviside(x: Any, at_zero: Any, /) -> Any:
     x, at_zero = map(_inexact, promoted(x, at_zero))
     return apply("where", x == 0, at_zero, maximum(sign(x), 0))
 
 
-@traceable
 def fmax(a: Any, b: Any, /) -> Any:
     return apply("where", isnan(a), b, apply("where", isnan(b), a, maximum(a, b)))
 
 
-@traceable
 def fmin(a: Any, b: Any, /) -> Any:
     return apply("where", isnan(a), b, apply("where", isnan(b), a, minimum(a, b)))
 
 
-@traceable
 def fmod(a: Any, b: Any, /) -> Any:
     """The remainder that has the sign of `a`, as in C."""
     a, b = map(_number, promoted(a, b))
@@ -237,12 +219,10 @@ def fmod(a: Any, b: Any, /) -> Any:
     return apply("where", (rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 
 
-@traceable
 def divmod(a: Any, b: Any, /) -> tuple[Any, Any]:
     return floor_divide(a, b), remainder(a, b)
 
 
-@traceable
 def clip(
     x: Any, /, min: Any = None, max: Any = None, *, a_min: Any = None, a_max: Any = None
 ) -> Any:
@@ -255,7 +235,6 @@ def clip(
     return x if high is None else minimum(x, high)
 
 
-@traceable
 def select(conditions: Sequence[Any], choices: Sequence[Any], default: Any = 0) -> Any:
     if len(conditions) != len(choices):
         raise InputError(f"expected {len(conditions)} choices, found {len(choices)}")
@@ -265,7 +244,6 @@ def select(conditions: Sequence[Any], choices: Sequence[Any], default: Any = 0) 
     return result
 
 
-@traceable
 def nan_to_num(x: Any, /, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = asarray(x)
     if x.dtype.kind != "f":
@@ -277,23 +255,19 @@ def nan_to_num(x: Any, /, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = N
     )
 
 
-@traceable
 def isclose(a: Any, b: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     a, b, _ = promoted(a, b, 0.0)
     close = ((abs(a - b) <= atol + rtol * abs(b)) & isfinite(b)) | (a == b)
     return close | (isnan(a) & isnan(b)) if equal_nan else close
 
 
-@traceable
 def float_power(a: Any, b: Any, /) -> Any:
     return pow(astype(a, FLOAT64), astype(b, FLOAT64))
 
 
-@traceable
 def isposinf(x: Any, /) -> Any:
     return lift(x) == math.inf
 
 
-@traceable
 def isneginf(x: Any, /) -> Any:
     return lift(x) == -math.inf

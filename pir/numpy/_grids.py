@@ -12,7 +12,6 @@ from pir.numpy._joining import concat, stack
 from pir.numpy._manipulation import atleast_1d, broadcast_to, expand_dims, moveaxis
 from pir.numpy._reductions import all
 from pir.numpy._searching import argsort, flatnonzero, nonzero, where
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import lift
 
 __all__ = [
@@ -21,33 +20,27 @@ __all__ = [
 ]  # fmt: skip
 
 
-@traceable
 def indices(dimensions: Any, /, dtype: Any = INT64) -> Any:
     return stack(meshgrid(*map(counting, dimensions), indexing="ij"), dtype=dtype)
 
 
-@traceable
 def ix_(*vectors: Any) -> Any:
     chosen = [flatnonzero(x) if lift(x).dtype == BOOL else of_rank(x, 1) for x in vectors]
     return meshgrid(*chosen, indexing="ij", sparse=True)
 
 
-@traceable
 def diag_indices(n: Any, /, ndim: int = 2) -> Any:
     return (counting(n),) * ndim
 
 
-@traceable
 def tril_indices(n: Any, /, k: Any = 0, m: Any = None) -> Any:
     return nonzero(tril(ones((n, n if m is None else m), BOOL), k))
 
 
-@traceable
 def triu_indices(n: Any, /, k: Any = 0, m: Any = None) -> Any:
     return nonzero(triu(ones((n, n if m is None else m), BOOL), k))
 
 
-@traceable
 def unravel_index(flat: Any, /, shape: Any) -> Any:
     flat, sizes = astype(flat, INT64), items(shape)
     is_inside = all((flat >= 0) & (flat < math.prod(sizes)))
@@ -55,12 +48,10 @@ def unravel_index(flat: Any, /, shape: Any) -> Any:
     return tuple(flat // math.prod(sizes[axis + 1 :]) % n for axis, n in enumerate(sizes))
 
 
-@traceable
 def compress(condition: Any, x: Any, /, axis: int | None = None) -> Any:
     return take(x, flatnonzero(of_rank(condition, 1)), axis)
 
 
-@traceable
 def delete(x: Any, places: Any, /, axis: int | None = None) -> Any:
     x, axis = flat_or_along(x, axis)
     if type(places) is int:  # so that the size stays known
@@ -69,7 +60,6 @@ def delete(x: Any, places: Any, /, axis: int | None = None) -> Any:
     return x[layout.along(axis, ones(x.shape[axis], BOOL).at[places].set(False))]
 
 
-@traceable
 def insert(x: Any, places: Any, values: Any, /, axis: int | None = None) -> Any:
     x, axis = flat_or_along(x, axis)
     n, new, places = x.shape[axis], asarray(values, x.dtype), of_rank(places, 0, 1)

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor import layout, ordering, shapes
 from pir.dialects.tensor.indexing import update
-from pir.errors import IndexingError, UnsupportedError
+from pir.errors import IndexingError, UnsupportedError, located
 from pir.ir import Value
 from pir.ir.types import BOOL, INT64
 from pir.location import caller
 from pir.numpy._arguments import axis_argument, option
 from pir.numpy._creation import asarray, astype, counting
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, apply, lift, on_values, operand_of, value_of, wrap
 
 __all__ = ["take", "take_along_axis"]
@@ -84,7 +83,7 @@ def _place(x: Any, key: Any) -> _Place:
     return _Place(array, tuple(plain), new_axes)
 
 
-@traceable
+@located
 def getitem(x: Any, key: Any) -> Tracer:
     place = _place(x, key)
     return wrap(place.array[place.key])
@@ -120,10 +119,12 @@ def _in_turn(function: Callable[..., Any], place: _Place, values: Any) -> Value:
     return shapes.reshape(flat, shapes.dims(x.value))
 
 
-@traceable
-def _update(x: Any, key: Any, values: Any, function: Callable[..., Any] | str) -> Any:
+@located
+def update_at(x: Any, key: Any, values: Any, function: Callable[..., Any] | str) -> Any:
     """Put `function(old, values)` at a place. The IR has an op for "index_set" and "index_add"."""
     x = lift(x)
+    if function == "index_subtract":
+        values, function = -asarray(values, x.dtype), "index_add"
     if (mask := _as_choice(x, key, values)) is not None:
         if isinstance(function, str):
             new = asarray(values, x.dtype)
@@ -147,7 +148,7 @@ def _check_hints(
 def _updater(function: Callable[..., Any] | str) -> Callable[..., Any]:
     def method(self: "At", values: Any, **hints: Any) -> Any:
         _check_hints(**hints)
-        return _update(self._array, self._key, values, function)
+        return self._update(self._array, self._key, values, function)
 
     return method
 
@@ -158,33 +159,32 @@ class At:
     Of equal indices, the last one counts in `set`, and each one in the other methods.
     """
 
+    _read, _update = staticmethod(getitem), staticmethod(update_at)
+
     def __init__(self, array: Any, key: Any = ...) -> None:
         self._array = array
         self._key = key
 
     def __getitem__(self, key: Any) -> "At":
-        return At(self._array, key)
+        return type(self)(self._array, key)
 
     def get(self, **hints: Any) -> Any:
         _check_hints(**hints)
-        return getitem(self._array, self._key)
+        return self._read(self._array, self._key)
 
     set = _updater("index_set")
     add = _updater("index_add")
+    subtract = _updater("index_subtract")
     multiply = mul = _updater(partial(apply, "multiply"))
     divide = _updater(partial(apply, "divide"))
     power = _updater(partial(apply, "pow"))
     min = _updater(partial(apply, "minimum"))
     max = _updater(partial(apply, "maximum"))
 
-    @traceable
-    def subtract(self, values: Any, **hints: Any) -> Any:
-        return self.add(-asarray(values, lift(self._array).dtype), **hints)
-
     def apply(self, function: Callable[[Any], Any], **hints: Any) -> Any:
         """`function` must work element by element."""
         _check_hints(**hints)
-        return _update(self._array, self._key, 0, lambda old, _: lift(function(old)))
+        return self._update(self._array, self._key, 0, lambda old, _: lift(function(old)))
 
 
 def flat_or_along(x: Any, axis: int | None) -> tuple[Tracer, int]:
@@ -195,7 +195,6 @@ def flat_or_along(x: Any, axis: int | None) -> tuple[Tracer, int]:
     return x, axis_argument(axis, x.ndim)
 
 
-@traceable
 def take(x: Any, indices: Any, /, axis: int | None = None, *, mode: str = "raise") -> Any:
     x, axis = flat_or_along(x, axis)
     indices = lift(counting(0) if isinstance(indices, list) and not indices else indices)
@@ -206,7 +205,6 @@ def take(x: Any, indices: Any, /, axis: int | None = None, *, mode: str = "raise
     return x[layout.along(axis, astype(indices, INT64) if indices.dtype == BOOL else indices)]
 
 
-@traceable
 def take_along_axis(x: Any, indices: Any, /, axis: int | None = -1) -> Tracer:
     x, axis = flat_or_along(x, axis)
     return on_values(partial(ordering.take_along_axis, axis=axis), x, indices)

@@ -9,7 +9,6 @@ from pir.ir import Value
 from pir.numpy._arguments import axis_argument, integer, items, promoted, require
 from pir.numpy._creation import asarray
 from pir.numpy._manipulation import atleast_1d, atleast_2d, moveaxis, ravel
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, lift, wrap
 
 __all__ = [
@@ -25,7 +24,6 @@ def _pieces(arrays: Any, dtype: Any) -> list[Value]:
     return [x.value for x in promoted(*pieces)]
 
 
-@traceable
 def concat(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> Tracer:
     if axis is None:
         arrays, axis = [ravel(x) for x in arrays], 0
@@ -35,33 +33,27 @@ def concat(arrays: Any, /, axis: int | None = 0, *, dtype: Any = None) -> Tracer
 concatenate = concat
 
 
-@traceable
 def stack(arrays: Any, /, axis: int = 0, *, dtype: Any = None) -> Tracer:
     return wrap(layout.stack(_pieces(arrays, dtype), axis))
 
 
-@traceable
 def hstack(arrays: Any, /) -> Any:
     pieces = [atleast_1d(x) for x in arrays]
     return concat(pieces, int(any(x.ndim > 1 for x in pieces)))
 
 
-@traceable
 def vstack(arrays: Any, /) -> Any:
     return concat([atleast_2d(x) for x in arrays])
 
 
-@traceable
 def dstack(arrays: Any, /) -> Any:
     return concat([x if x.ndim > 2 else atleast_2d(x)[..., None] for x in map(lift, arrays)], 2)
 
 
-@traceable
 def column_stack(arrays: Any, /) -> Any:
     return concat([x if x.ndim > 1 else atleast_2d(x).T for x in map(lift, arrays)], 1)
 
 
-@traceable
 def block(arrays: Any, /) -> Any:
     """Nested lists as one array: the innermost are joined along the last axis, and so on out."""
 
@@ -86,12 +78,10 @@ def append(x: Any, values: Any, /, axis: int | None = None) -> Any:
     return concat([x, values], axis)
 
 
-@traceable
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tracer, ...]:
     return tuple(moveaxis(x, axis, 0))
 
 
-@traceable
 def array_split(x: Any, indices_or_sections: Any, /, axis: int = 0) -> list[Any]:
     x, cuts = lift(x), items(indices_or_sections)
     axis = axis_argument(axis, x.ndim)
@@ -108,7 +98,6 @@ def _sections(given: Any) -> int:
     return int(given)
 
 
-@traceable
 def split(x: Any, indices_or_sections: Any, /, axis: int = 0) -> Any:
     x, cuts = lift(x), items(indices_or_sections)
     if cuts and cuts[0] is indices_or_sections:

@@ -21,7 +21,6 @@ from pir.numpy._arguments import (
 )
 from pir.numpy._creation import asarray, astype, counting, full
 from pir.numpy._indexing import flat_or_along, take
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, apply, lift, on_values, operand_of, size_of, value_of, wrap
 
 __all__ = [
@@ -31,14 +30,12 @@ __all__ = [
 ]  # fmt: skip
 
 
-@traceable
 def size(x: Any, /, axis: int | None = None) -> Any:
     """The number of elements as an int64 array; `x.size` is a plain int wherever it can be."""
     x = lift(x)
     return apply("size", x) if axis is None else asarray(x.shape[axis_argument(axis, x.ndim)])
 
 
-@traceable
 def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: Any = None) -> Any:
     if option(order, "order", ["C", "F"]) == "F":
         return transpose(reshape(transpose(x), items(shape)[::-1]))
@@ -57,23 +54,19 @@ def ravel(x: Any, /, order: str = "C") -> Any:
     return reshape(x, -1, order)
 
 
-@traceable
 def broadcast_to(x: Any, /, shape: Any) -> Tracer:
     return wrap(shapes.broadcast_to(value_of(x), shape_argument(shape)))
 
 
-@traceable
 def broadcast_arrays(*arrays: Any) -> tuple[Any, ...]:
     shape = common_shape(*(lift(x).shape for x in arrays))
     return tuple(broadcast_to(x, shape) for x in arrays)
 
 
-@traceable
 def expand_dims(x: Any, /, axis: int | Sequence[int] = 0) -> Tracer:
     return wrap(layout.expand_dims(value_of(x), *items(axis)))
 
 
-@traceable
 def squeeze(x: Any, /, axis: int | Sequence[int] | None = None) -> Tracer:
     value = value_of(x)
     if axis is None and DYNAMIC in value.shape:
@@ -87,17 +80,14 @@ def _at_least(rank: int, arrays: Sequence[Any]) -> Any:
     return raised[0] if len(raised) == 1 else tuple(raised)
 
 
-@traceable
 def atleast_1d(*arrays: Any) -> Any:
     return _at_least(1, arrays)
 
 
-@traceable
 def atleast_2d(*arrays: Any) -> Any:
     return _at_least(2, arrays)
 
 
-@traceable
 def permute_dims(x: Any, /, axes: Sequence[int] | None = None) -> Tracer:
     value = value_of(x)
     return wrap(
@@ -108,12 +98,10 @@ def permute_dims(x: Any, /, axes: Sequence[int] | None = None) -> Tracer:
 transpose = permute_dims
 
 
-@traceable
 def matrix_transpose(x: Any, /) -> Tracer:
     return on_values(layout.matrix_transpose, x)
 
 
-@traceable
 def moveaxis(x: Any, source: Any, destination: Any) -> Any:
     x = lift(x)
     sources, targets = axes_argument(source, x.ndim), axes_argument(destination, x.ndim)
@@ -127,14 +115,12 @@ def moveaxis(x: Any, source: Any, destination: Any) -> Any:
     return permute_dims(x, order)
 
 
-@traceable
 def swapaxes(x: Any, axis1: int, axis2: int) -> Any:
     x = lift(x)
     a, b = axis_argument(axis1, x.ndim), axis_argument(axis2, x.ndim)
     return permute_dims(x, [{a: b, b: a}.get(axis, axis) for axis in range(x.ndim)])
 
 
-@traceable
 def flip(x: Any, /, axis: int | Sequence[int] | None = None) -> Any:
     x = lift(x)
     axes = axes_argument(axis, x.ndim)
@@ -149,7 +135,6 @@ def fliplr(x: Any, /) -> Any:
     return flip(x, 1)
 
 
-@traceable
 def rot90(x: Any, /, k: int = 1, axes: Sequence[int] = (0, 1)) -> Any:
     x = asarray(x)
     first, second = axes_argument(axes, x.ndim)
@@ -158,7 +143,6 @@ def rot90(x: Any, /, k: int = 1, axes: Sequence[int] = (0, 1)) -> Any:
     return x
 
 
-@traceable
 def roll(x: Any, /, shift: Any, axis: int | Sequence[int] | None = None) -> Any:
     x = lift(x)
     if axis is None:
@@ -179,7 +163,6 @@ def _stretch(x: Tracer, axis: int, times: Any, is_inner: bool) -> Any:
     return reshape(copies, (*before, n * times, *after))
 
 
-@traceable
 def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
     x, axis = flat_or_along(x, axis)
     if not isinstance(repeats, tuple | list) and not getattr(repeats, "ndim", 0):
@@ -197,7 +180,6 @@ def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
     return take(x, apply("searchsorted", ends, counting(total), side="right"), axis)
 
 
-@traceable
 def tile(x: Any, repetitions: Any, /) -> Any:
     counts = [size_of(n) for n in shape_argument(repetitions)]
     x = _at_least(len(counts), [x])
@@ -229,7 +211,6 @@ _SOURCES = {
 """For each way of padding, the position in an axis of size n that fills the position i."""
 
 
-@traceable
 def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
     x = asarray(x)
     option(mode, "mode", ["constant", *_SOURCES])

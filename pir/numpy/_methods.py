@@ -1,35 +1,31 @@
-"""The methods of a traced array. `Tracer` finds all that it needs of `pir.numpy` here."""
+"""The methods of a traced array."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pir.errors import DomainError, TypeMismatchError
+from pir.dialects.dist.layouts import Mesh, read_layout
+from pir.errors import DomainError, TypeMismatchError, located
 from pir.ir.types import FLOAT64
 from pir.location import caller
 from pir.numpy._arguments import check_device
-from pir.numpy._dispatch import call_function, call_ufunc
-from pir.numpy._indexing import At, getitem
-from pir.numpy._numbers import number, operate, whole
-from pir.numpy._views import assign, in_place, overlaid, subscript
-from pir.providers import provider
-from pir.tracing.knowledge import demand
-from pir.tracing.tracer import Tracer, active_trace, lift
-
-__all__ = [
-    "assign", "attribute", "call_function", "call_ufunc", "demand", "formatted", "getitem",
-    "in_place", "operate", "overlaid", "rounded", "subscript",
-]  # fmt: skip
+from pir.numpy._dispatch import call_function
+from pir.numpy._indexing import At
+from pir.numpy._numbers import number, whole
+from pir.numpy._views import assign
+from pir.tracing.tracer import Tracer, active_trace, lift, value_of, wrap
 
 _METHODS = {
     *("all", "any", "argmax", "argmin", "argsort", "clip", "cumprod", "cumsum", "diagonal", "dot"),
     *("max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted"),
     *("squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
 }
-_PROPERTIES = {"T": "transpose", "mT": "matrix_transpose", "real": "real", "imag": "imag"}
+PROPERTIES = {
+    "T": "transpose", "mT": "matrix_transpose", "flat": "ravel", "real": "real", "imag": "imag",
+}  # fmt: skip
 
 FIELD = re.compile(r"<<traced #(\d+):(.*?)>>")
 """What stands in a string for a traced value, until that is printed or raised."""
@@ -72,6 +68,22 @@ def _tolist(x: Tracer) -> Any:
     return [_tolist(row) for row in x] if x.ndim else _item(x)
 
 
+@located
+def pin(x: Any, dims_mapping: Sequence[int], mesh: Mesh | None = None) -> Any:
+    """`reshard`, as a method of a traced array."""
+    value, given = value_of(x), dict[str, Any]()
+    if mesh is None:  # any will do, to check all else
+        mapping = read_layout(value.shape, Mesh([1] * 32), dims_mapping).dims_mapping
+    else:
+        mapping, given["mesh"] = (
+            read_layout(value.shape, mesh, dims_mapping).dims_mapping,
+            mesh.shape,
+        )
+        if not mesh._takes_all:
+            given["ranks"] = mesh.ranks
+    return wrap(active_trace().builder.op("dist.pin", value, dims_mapping=mapping, **given))
+
+
 _OTHERS: dict[str, Callable[..., Any]] = {
     "astype": _astype,
     "conj": lambda x: x,
@@ -82,7 +94,7 @@ _OTHERS: dict[str, Callable[..., Any]] = {
     "is_integer": lambda x: number(x % 1 == 0, bool),
     "item": _item,
     "reshape": partial(_packed, "reshape"),
-    "reshard": lambda *args, **kwargs: provider("pin")(*args, **kwargs),
+    "reshard": pin,
     "sort": lambda x, *args, **kwargs: assign(x, ..., _numpy("sort", x, *args, **kwargs)),
     "to_device": _to_device,
     "tolist": _tolist,
@@ -95,13 +107,11 @@ def attribute(x: Any, name: str) -> Any:
         return partial(_numpy, name, x)
     if name in _OTHERS:
         return partial(_OTHERS[name], x)
-    if name in _PROPERTIES:
-        return _numpy(_PROPERTIES[name], x)
+    if name in PROPERTIES:
+        return _numpy(PROPERTIES[name], x)
     match name:
         case "at":
             return At(x)
-        case "flat":
-            return _numpy("ravel", x)
         case "device":
             return None
         case "itemsize":

@@ -28,7 +28,10 @@ def is_number(x: Any) -> bool:
 
 def number(x: Any, dtype: Any, reach: float = ANY_INT) -> Tracer:
     """A scalar, as the Python number with this dtype."""
-    return Tracer(astype(x, dtype).value, active_trace(), True, reach)
+    x = lift(x)
+    made = active_trace().wrap(astype(x, dtype).value, True, reach)
+    made.is_negation = x.is_negation and x.dtype == dtype
+    return made
 
 
 def _as_int(x: Any) -> Any:
@@ -76,7 +79,7 @@ def _exponent(base: Any, n: Any) -> Any:
     if not isinstance(n, Tracer):
         return float(n) if n < 0 else n
     if n.dtype == INT64 and lift(base).dtype == INT64:
-        if n.value.op is not None and n.value.op.name == "tensor.negative":
+        if lift(n).is_negation:
             return number(n, FLOAT64)
         raise_if(n < 0, ValueError, "this power of an int would be a float; make the base a float")
     return n

@@ -19,7 +19,6 @@ from pir.numpy._elementwise import minimum
 from pir.numpy._joining import stack
 from pir.numpy._manipulation import atleast_1d, expand_dims, moveaxis, pad, ravel
 from pir.numpy._reductions import any, sum
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, apply
 
 __all__ = [
@@ -33,12 +32,10 @@ def total(x: Tracer, axis: Any) -> Any:
     return any(x, axis) if x.dtype == BOOL else sum(x, axis, x.dtype)
 
 
-@traceable
 def matmul(a: Any, b: Any, /) -> Tracer:
     return apply("matmul", a, b)
 
 
-@traceable
 def tensordot(a: Any, b: Any, /, axes: Any = 2) -> Any:
     a, b = promoted(asarray(a), asarray(b))
     if not isinstance(axes, tuple | list):
@@ -60,7 +57,6 @@ def tensordot(a: Any, b: Any, /, axes: Any = 2) -> Any:
     return (rows @ columns).reshape((*left, *right))
 
 
-@traceable
 def dot(a: Any, b: Any, /) -> Any:
     a, b = asarray(a), asarray(b)
     if a.ndim == 0 or b.ndim == 0:
@@ -68,35 +64,29 @@ def dot(a: Any, b: Any, /) -> Any:
     return a @ b if b.ndim <= 2 else tensordot(a, b, (-1, -2))
 
 
-@traceable
 def vdot(a: Any, b: Any, /) -> Any:
     return ravel(a) @ ravel(b)
 
 
-@traceable
 def inner(a: Any, b: Any, /) -> Any:
     a, b = asarray(a), asarray(b)
     return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
 
 
-@traceable
 def outer(a: Any, b: Any, /) -> Any:
     return ravel(a)[:, None] * ravel(b)
 
 
-@traceable
 def vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Any:
     a, b = moveaxis(a, axis, -1), moveaxis(b, axis, -1)
     depth = same_size(a.shape[-1], b.shape[-1], "the vectors")
     return total(a.reshape((*a.shape[:-1], depth)) * b, -1)
 
 
-@traceable
 def trace(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
     return sum(diagonal(x, offset, axis1, axis2), -1, dtype)
 
 
-@traceable
 def kron(a: Any, b: Any, /) -> Any:
     a, b = asarray(a), asarray(b)
     rank = max(a.ndim, b.ndim)
@@ -105,7 +95,6 @@ def kron(a: Any, b: Any, /) -> Any:
     return blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)])
 
 
-@traceable
 def cross(a: Any, b: Any, /, *, axis: int = -1) -> Any:
     a, b = (moveaxis(x, axis, -1) for x in (a, b))
     a, b = (require(x.shape[-1] == 3, x, "expected vectors of 3 elements") for x in (a, b))
@@ -135,17 +124,14 @@ def _convolve(a: Any, v: Any, mode: str, is_mirrored: bool) -> Any:
     return total(apply("where", is_inside, shifted * v[::-1, None], a.dtype.type(0)), 0)
 
 
-@traceable
 def convolve(a: Any, v: Any, /, mode: str = "full") -> Any:
     return _convolve(a, v, mode, is_mirrored=False)
 
 
-@traceable
 def correlate(a: Any, v: Any, /, mode: str = "valid") -> Any:
     return _convolve(a, v, mode, is_mirrored=True)
 
 
-@traceable
 def polyval(coefficients: Any, x: Any, /) -> Any:
     result = zeros_like(x)
     for coefficient in of_rank(coefficients, 1):

@@ -26,7 +26,6 @@ from pir.numpy._elementwise import isclose
 from pir.numpy._indexing import flat_or_along
 from pir.numpy._joining import concat
 from pir.numpy._manipulation import broadcast_to, expand_dims, moveaxis
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, apply, lift, wrap
 
 __all__ = [
@@ -73,7 +72,6 @@ def _total_dtype(x: Any, dtype: Any) -> DType:
     return as_dtype(np.zeros(0, lift(x).dtype).sum().dtype if dtype is None else dtype)
 
 
-@traceable
 def sum(
     x: Any,
     /,
@@ -87,7 +85,6 @@ def sum(
     return _reduce("sum", astype(x, _total_dtype(x, dtype)), axis, keepdims, initial, where)
 
 
-@traceable
 def prod(
     x: Any,
     /,
@@ -101,7 +98,6 @@ def prod(
     return _reduce("prod", astype(x, _total_dtype(x, dtype)), axis, keepdims, initial, where)
 
 
-@traceable
 def max(
     x: Any, /, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None
 ) -> Any:
@@ -109,7 +105,6 @@ def max(
     return _reduce("max", lift(x), axis, keepdims, initial, where)
 
 
-@traceable
 def min(
     x: Any, /, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = None
 ) -> Any:
@@ -120,32 +115,26 @@ def min(
 amax, amin = max, min
 
 
-@traceable
 def ptp(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return max(x, axis, keepdims=keepdims) - min(x, axis, keepdims=keepdims)
 
 
-@traceable
 def all(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return _reduce("all", astype(x, BOOL), axis, keepdims)
 
 
-@traceable
 def any(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return _reduce("any", astype(x, BOOL), axis, keepdims)
 
 
-@traceable
 def count_nonzero(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return sum(astype(x, BOOL), axis, keepdims=keepdims)
 
 
-@traceable
 def allclose(a: Any, b: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     return all(isclose(a, b, rtol, atol, equal_nan))
 
 
-@traceable
 def array_equal(a: Any, b: Any, /) -> Any:
     a, b = lift(a), lift(b)
     if not may_equal(a.value.shape, b.value.shape):
@@ -160,12 +149,10 @@ def _position(name: str, x: Any, axis: int | None, keepdims: bool) -> Any:
     return expand_dims(found, range(rank) if along.ndim == 1 else chosen) if keepdims else found
 
 
-@traceable
 def argmax(x: Any, /, axis: int | None = None, *, keepdims: bool = False) -> Any:
     return _position("argmax", x, axis, keepdims)
 
 
-@traceable
 def argmin(x: Any, /, axis: int | None = None, *, keepdims: bool = False) -> Any:
     return _position("argmin", x, axis, keepdims)
 
@@ -178,26 +165,22 @@ def _running(name: str, x: Any, axis: int | None, dtype: Any, initial: int | Non
     return totals if initial is None else wrap(scans.prepend(totals.value, initial, axis))
 
 
-@traceable
 def cumulative_sum(
     x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Tracer:
     return _running("cumulative_sum", x, axis, dtype, 0 if include_initial else None)
 
 
-@traceable
 def cumulative_prod(
     x: Any, /, *, axis: int | None = None, dtype: Any = None, include_initial: bool = False
 ) -> Tracer:
     return _running("cumulative_prod", x, axis, dtype, 1 if include_initial else None)
 
 
-@traceable
 def cumsum(x: Any, /, axis: int | None = None, dtype: Any = None) -> Tracer:
     return _running("cumulative_sum", *flat_or_along(x, axis), dtype, None)
 
 
-@traceable
 def cumprod(x: Any, /, axis: int | None = None, dtype: Any = None) -> Tracer:
     return _running("cumulative_prod", *flat_or_along(x, axis), dtype, None)
 
@@ -206,7 +189,6 @@ def _neighbours(x: Tracer, axis: int) -> tuple[Tracer, Tracer]:
     return x[layout.along(axis, slice(-1))], x[layout.along(axis, slice(1, None))]
 
 
-@traceable
 def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     x = asarray(x)
     axis = axis_argument(axis, x.ndim)
@@ -222,7 +204,6 @@ def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any
     return x
 
 
-@traceable
 def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     y = lift(y)
     axis = axis_argument(axis, y.ndim)
@@ -250,7 +231,6 @@ def _slopes(y: Tracer, spacing: Any, axis: int) -> Any:
     return moveaxis(concat([slopes[..., :1], inner, slopes[..., -1:]], -1, dtype=y.dtype), -1, axis)
 
 
-@traceable
 def gradient(y: Any, /, *spacings: Any, axis: Any = None) -> Any:
     """Central differences, and one-sided ones at the ends. For a derivative, see `pir.grad`."""
     y = floating(y)

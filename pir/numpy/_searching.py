@@ -13,7 +13,6 @@ from pir.numpy._indexing import flat_or_along, positions
 from pir.numpy._joining import concat, stack
 from pir.numpy._manipulation import ravel
 from pir.numpy._reductions import all, cumsum, diff, max
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, apply, lift, wrap
 
 __all__ = [
@@ -23,7 +22,6 @@ __all__ = [
 ]  # fmt: skip
 
 
-@traceable
 def argsort(
     x: Any,
     /,
@@ -38,7 +36,6 @@ def argsort(
     return wrap(ordering.argsort(x.value, axis, descending))
 
 
-@traceable
 def sort(
     x: Any,
     /,
@@ -53,20 +50,17 @@ def sort(
     return wrap(ordering.sort(x.value, axis, descending))
 
 
-@traceable
 def searchsorted(x: Any, values: Any, /, side: str = "left", sorter: Any = None) -> Tracer:
     x, values = promoted(lift(x), asarray(values))
     return apply("searchsorted", x if sorter is None else x[sorter], values, side=side)
 
 
-@traceable
 def digitize(x: Any, bins: Any, /, right: bool = False) -> Any:
     bins, side = of_rank(bins, 1), "left" if right else "right"
     falling = bins.shape[0] - searchsorted(bins[::-1], x, side)
     return where(all(bins[:1] <= bins[-1:]), searchsorted(bins, x, side), falling)
 
 
-@traceable
 def nonzero(x: Any, /) -> tuple[Tracer, ...]:
     mask = astype(x, BOOL).value
     if mask.ndim == 0:
@@ -74,17 +68,14 @@ def nonzero(x: Any, /) -> tuple[Tracer, ...]:
     return tuple(map(wrap, positions(mask, shapes.dims(mask))))
 
 
-@traceable
 def flatnonzero(x: Any, /) -> Any:
     return nonzero(ravel(x))[0]
 
 
-@traceable
 def argwhere(x: Any, /) -> Any:
     return stack(nonzero(x), 1) if lift(x).ndim else flatnonzero(x)[:, None][:, :0]
 
 
-@traceable
 def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
     """`x` where the condition holds, else `y`. NaNs on the side not taken spoil no gradient."""
     if (x is None) != (y is None):
@@ -121,30 +112,25 @@ def _unique(x: Any, equal_nan: bool = False) -> UniqueAllResult:
     return UniqueAllResult(flat[indices], indices, inverse.reshape(lift(x).shape), counts)
 
 
-@traceable
 def unique_all(x: Any, /) -> UniqueAllResult:
     return _unique(x)
 
 
-@traceable
 def unique_counts(x: Any, /) -> UniqueCountsResult:
     found = _unique(x)
     return UniqueCountsResult(found.values, found.counts)
 
 
-@traceable
 def unique_inverse(x: Any, /) -> UniqueInverseResult:
     found = _unique(x)
     return UniqueInverseResult(found.values, found.inverse_indices)
 
 
-@traceable
 def unique_values(x: Any, /) -> Any:
     """The values come sorted."""
     return _unique(x).values
 
 
-@traceable
 def unique(
     x: Any,
     /,
@@ -159,7 +145,6 @@ def unique(
     return results if results[1:] else results[0]
 
 
-@traceable
 def isin(x: Any, candidates: Any, /, *, invert: bool = False) -> Any:
     x, candidates = promoted(asarray(x), ravel(candidates))
     ordered = sort(candidates)
@@ -167,7 +152,6 @@ def isin(x: Any, candidates: Any, /, *, invert: bool = False) -> Any:
     return ~is_found if invert else is_found
 
 
-@traceable
 def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     x = of_rank(x, 1)
     if x.dtype.kind == "f":
@@ -182,7 +166,6 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     )
 
 
-@traceable
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:

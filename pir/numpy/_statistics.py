@@ -14,7 +14,6 @@ from pir.numpy._joining import concat
 from pir.numpy._manipulation import broadcast_to, expand_dims, moveaxis, pad
 from pir.numpy._reductions import all, any, max, min, sum
 from pir.numpy._searching import searchsorted, sort
-from pir.tracing.eager import traceable
 from pir.tracing.tracer import Tracer, apply, lift, on_values, wrap
 
 __all__ = [
@@ -27,7 +26,6 @@ def _count(x: Tracer, axes: tuple[int, ...]) -> Any:
     return math.prod(x.shape[axis] for axis in axes)
 
 
-@traceable
 def mean(
     x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None
 ) -> Any:
@@ -39,7 +37,6 @@ def mean(
     return wrap(reductions.mean(x.value, axes_argument(axis, x.ndim), keepdims))
 
 
-@traceable
 def average(x: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     if weights is None:
         return mean(x, axis, keepdims=keepdims)
@@ -55,7 +52,6 @@ def average(x: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool 
     return sum(x * weights, axis, keepdims=keepdims) / total
 
 
-@traceable
 def var(
     x: Any,
     /,
@@ -76,7 +72,6 @@ def var(
     return astype(sum(centred * centred, axes, keepdims=keepdims) / freedom, x.dtype)
 
 
-@traceable
 def std(
     x: Any,
     /,
@@ -90,7 +85,6 @@ def std(
     return sqrt(var(x, axis, dtype, ddof=ddof, correction=correction, keepdims=keepdims))
 
 
-@traceable
 def quantile(x: Any, q: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     """By NumPy's default method, "linear". Of no elements, or with a NaN among them, it is NaN."""
     x, q = floating(x), lift(q)
@@ -109,7 +103,6 @@ def quantile(x: Any, q: Any, /, axis: Any = None, *, keepdims: bool = False) -> 
     return expand_dims(result, [q.ndim + a for a in axes]) if keepdims else result
 
 
-@traceable
 def percentile(x: Any, q: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return quantile(x, lift(q) / 100, axis, keepdims=keepdims)
 
@@ -118,12 +111,10 @@ def median(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return quantile(x, 0.5, axis, keepdims=keepdims)
 
 
-@traceable
 def nansum(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return sum(x, axis, keepdims=keepdims, where=~isnan(x))
 
 
-@traceable
 def nanmean(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return mean(x, axis, keepdims=keepdims, where=~isnan(x))
 
@@ -136,17 +127,14 @@ def _skipping_nans(extremum: Any, worst: float, x: Any, axis: Any, keepdims: boo
     return apply("where", any(~isnan(x), axis, keepdims=keepdims), best, math.nan)
 
 
-@traceable
 def nanmax(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return _skipping_nans(max, -math.inf, x, axis, keepdims)
 
 
-@traceable
 def nanmin(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return _skipping_nans(min, math.inf, x, axis, keepdims)
 
 
-@traceable
 def cov(x: Any, /, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
     pieces = [astype(of_rank(a, 1, 2), FLOAT64) for a in (x, y) if a is not None]
     rows = concat([a[None] if a.ndim == 1 else a if rowvar else a.T for a in pieces])
@@ -156,7 +144,6 @@ def cov(x: Any, /, y: Any = None, rowvar: bool = True, bias: bool = False, ddof:
     return result[0, 0] if result.value.shape == (1, 1) else result
 
 
-@traceable
 def corrcoef(x: Any, /, y: Any = None, rowvar: bool = True) -> Any:
     c = cov(x, y, rowvar)
     if not c.ndim:
@@ -165,7 +152,6 @@ def corrcoef(x: Any, /, y: Any = None, rowvar: bool = True) -> Any:
     return c / spreads[:, None] / spreads
 
 
-@traceable
 def histogram(x: Any, /, bins: Any = 10, range: Any = None, *, weights: Any = None) -> Any:
     x = floating(x).ravel()
     if lift(bins).ndim:

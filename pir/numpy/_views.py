@@ -200,6 +200,7 @@ def replace(x: Tracer, new: Value) -> None:
         raise DomainError("assignment destination is read-only", caller())
 
 
+@located
 def assign(x: Tracer, given: Any, values: Any) -> None:
     """`x[given] = values`."""
     if not x.is_array:
@@ -214,12 +215,12 @@ def assign(x: Tracer, given: Any, values: Any) -> None:
         replace(x, value_of(At(x, key[0] if len(key) == 1 else key).set(values)))
 
 
-@located
 def _filled(x: Tracer, values: Tracer) -> Value:
     new = layout.squeeze(values.value, *range(values.ndim - x.ndim))
     return shapes.broadcast_to(new, shapes.dims(x.value))
 
 
+@located
 def store(out: Any, result: Any) -> Tracer:
     """What `out=` does with a result."""
     if not isinstance(out, Tracer) or not out.is_array:

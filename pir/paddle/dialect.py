@@ -14,7 +14,6 @@ from pir.dialects.cf.control import check_condition, check_loop
 from pir.errors import ProgramError, TypeMismatchError, count
 from pir.ir import Operation, types_of
 from pir.ir.core import OpDef
-from pir.ir.definition import register
 from pir.ir.dtypes import BOOL
 from pir.ir.traits import BRANCH, LOOP, MANY, Effect
 from pir.ir.types import HandleType, TensorType, Type
@@ -110,7 +109,3 @@ DEFINITIONS: Mapping[str, OpDef] = {
     # pir's own op has this one's name, so the parser asks for it by another.
     "pd_op.has_elements": _define("cf.has_elements", _has_elements, effect=Effect.STACK),
 }
-
-for _name, _definition in DEFINITIONS.items():  # until the dialect has a loader
-    if _name == _definition.name:
-        register(_definition)

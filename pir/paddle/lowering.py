@@ -249,6 +249,3 @@ def _constant(x: Value) -> Any:
 def _check_results(op: Operation, results: Sequence[Any]) -> None:
     if len(results) != len(op.results):
         raise ProgramError(f"expected {count(len(results), 'result')}, found {len(op.results)}")
-
-
-import pir.paddle.dialect  # noqa: E402, F401  # until the dialect has a loader

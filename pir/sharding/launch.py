@@ -13,7 +13,7 @@ import time
 from importlib.util import find_spec
 from typing import Any
 
-from pir.providers import provider
+from pir.ir.backend import backend
 
 
 def _is_launched() -> bool:
@@ -40,7 +40,7 @@ def watch() -> None:
     def join_and_leave() -> None:
         """A script that uses MPI itself may have ranks that know nothing of pir: leave it alone."""
         if os.getpid() == process and "mpi4py.MPI" not in sys.modules and find_spec("mpi4py"):
-            provider("distributed").world().leave()
+            backend().distributed().world().leave()
 
     sys.excepthook = die
     atexit.register(join_and_leave)

@@ -5,7 +5,6 @@ Constants give one. So do the arrays that a function closes over and the integer
 given; `jit` then compiles again when those change.
 """
 
-from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -15,11 +14,11 @@ from pir.dialects.builtin import INPUT
 from pir.dialects.tensor.constants import as_array, constant_of
 from pir.errors import DomainError, IndexingError, TypeMismatchError
 from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir.backend import backend
 from pir.ir.traits import Effect
 from pir.location import caller
 from pir.passes.dead_code import remove_dead_code
-from pir.passes.pipeline import Options
-from pir.providers import provider
+from pir.passes.effects import remove_effects
 from pir.tracing.tracer import Trace, Tracer, active_trace, value_of
 
 UNCAPTURED: ContextVar[str] = ContextVar("uncaptured", default="")
@@ -50,11 +49,6 @@ def demand(x: Tracer, subject: str, remedy: str) -> Any:
     return value
 
 
-class _WithoutReports(Rewriter):
-    def copy(self, op: Operation) -> Sequence[Value]:
-        return super().copy(op) if op.results or op.regions else ()
-
-
 def _ancestors(value: Value) -> list[Operation]:
     found: set[Operation] = set()
     pending = [value]
@@ -76,13 +70,13 @@ def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) 
             return _evaluate(source.cell.initial, trace.parent, consulted)
         return as_array(source) if isinstance(source, np.ndarray | np.integer | int) else None
     ops = _ancestors(value)
-    if any(op.definition.effect is Effect.STACK for outer in ops for op in outer.walk()):
+    if any(op.effects & Effect.STACK for op in ops):
         return None
-    rewriter = _WithoutReports(Builder())
+    rewriter = Rewriter(Builder())
     for op in ops:
         rewriter.visit(op)
     rewriter.builder.output("value", rewriter.values[value])
-    program = remove_dead_code(Program(rewriter.builder.root))
+    program = remove_dead_code(remove_effects(Program(rewriter.builder.root)))
     originals = {op.attributes["name"]: op.result for op in ops if op.definition is INPUT}
     inputs = []
     for name, declared in program.inputs.items():
@@ -92,5 +86,4 @@ def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) 
             return None
         else:
             inputs.append(given)
-    run = provider("engines").compile_program(program, "interpreter", None, Options(optimize=False))
-    return run(inputs)[0]
+    return backend().compile(program.block, "interpreter", optimize=False)(inputs)[0]

@@ -1,23 +1,22 @@
 """From a Python function to a program, and from a program back into the active trace."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextvars import ContextVar
-from functools import wraps
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from attrs import frozen
 
 from pir.dialects.builtin import declare_input
-from pir.errors import TypeMismatchError, UnsupportedError
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import may_equal, narrow
+from pir.errors import InputError, listing
 from pir.ir import Program, Rewriter, Value
+from pir.ir.program import RECORD_CALL
 from pir.ir.types import TensorType
-from pir.location import caller
-from pir.providers import provider
+from pir.passes.lowering import lower
 from pir.scopes import setting
 from pir.tracing import trees
-from pir.tracing.tracer import Trace, Tracer, active_trace, current_trace, lift, value_of
-
-CAPTURING: ContextVar[bool] = ContextVar("capturing", default=True)
+from pir.tracing.tracer import Trace, Tracer, active_trace, lift, value_of, wrap
 
 
 class Abstract(NamedTuple):
@@ -50,71 +49,42 @@ def inline(program: Program, inputs: Sequence[Value]) -> list[Value]:
     return Rewriter(active_trace().builder).inline(program, inputs)
 
 
-def check_callable(function: Any) -> None:
-    if not callable(function):
-        raise TypeMismatchError(f"expected a function, found {function!r:.60}", caller())
+def _record_call(program: Program, given: Mapping[str, Any]) -> list[Tracer]:
+    """What `Program.__call__` does inside a trace."""
+    program = lower(program)
+    declared = program.inputs
+    if wrong := declared.keys() ^ given.keys():
+        problem = "missing" if wrong <= declared.keys() else "unexpected"
+        names = wrong if problem == "missing" else wrong - declared.keys()
+        raise InputError(f"{problem} input {listing(sorted(names))}")
+    values = [_argument(name, given[name], x) for name, x in declared.items()]
+    return [wrap(value) for value in inline(program, values)]
 
 
-def captured(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A user's function, as a transform calls it: with its plain Python traced too."""
-    check_callable(function)
-
-    @wraps(function, updated=())
-    def entry(*args: Any, **kwargs: Any) -> Any:
-        if current_trace() is None:
-            return function(*args, **kwargs)
-        return provider("capture").enter(function, args, kwargs)
-
-    return entry
+def _argument(name: str, given: Any, declared: Value) -> Value:
+    value, type = value_of(given), declared.type
+    if not isinstance(type, TensorType):
+        return value
+    if not (
+        may_equal(value.shape, type.shape) and np.can_cast(value.dtype, type.dtype, "same_kind")
+    ):
+        raise InputError(f"input {name!r}: expected {type}, found {value.type}")
+    return astype(narrow(value, TensorType(type.shape, value.dtype)), type.dtype)
 
 
-def captured_body(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Likewise for the body of a functional loop or branch, which has only its result to give."""
-    entry = captured(function)
-
-    @wraps(function, updated=())
-    def body(*args: Any) -> Any:
-        trace = active_trace()
-        trace.is_repeated = True
-        result = entry(*trees.map_leaves(lift, args))
-        if trace.changed():
-            raise UnsupportedError(
-                "this function writes to an array from outside it; pass the array in and return "
-                "it, or use Python's own `while`, `for` and `if`",
-                caller(),
-            )
-        return result
-
-    return body
-
-
-def no_capture(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The same function, traced as it is: neither it nor what it calls is rewritten.
-
-    A Python loop in it is unrolled, and a condition must be known while tracing.
-    """
-    entry = captured(function)
-
-    @wraps(function, updated=())
-    def uncaptured(*args: Any, **kwargs: Any) -> Any:
-        with setting(CAPTURING, False):
-            return entry(*args, **kwargs)
-
-    return uncaptured
-
-
-def stage(
+def stage_with(
+    tracer_class: type[Tracer],
     function: Callable[..., trees.Tree],
     arguments: Sequence[Abstract] = (),
     names: Sequence[str] | None = None,
     numbers_vary: bool = False,
 ) -> Staged:
     """Trace a function of flat arguments. Its outputs are called out0, out1, and so on."""
-    trace = Trace(numbers_vary)
+    trace = Trace(tracer_class, numbers_vary)
     names = names or [f"in{i}" for i in range(len(arguments))]
-    with trace.recording():
+    with trace.recording(), setting(RECORD_CALL, _record_call):
         tracers = [
-            Tracer(declare_input(trace.builder, name, argument.type), trace, argument.weak)
+            trace.wrap(declare_input(trace.builder, name, argument.type), argument.weak)
             for name, argument in zip(names, arguments, strict=True)
         ]
         for x in tracers:

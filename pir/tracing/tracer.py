@@ -7,24 +7,25 @@ it, a traced value or a NumPy array, becomes a hidden input of that program.
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from pir.devices import is_foreign
 from pir.dialects.builtin import declare_input
 from pir.dialects.tensor.constants import CONSTANT, as_array
-from pir.dialects.tensor.promotion import Weak
+from pir.dialects.tensor.layout import stack
+from pir.dialects.tensor.promotion import Weak, promote
 from pir.dialects.tensor.shapes import dims, product
 from pir.errors import Error, ProgramError, TypeMismatchError, located
 from pir.ir import Value
 from pir.ir.definition import lookup
+from pir.ir.operators import Operators
 from pir.ir.types import Array, DType, TensorType, Type
 from pir.location import caller
-from pir.providers import provider
 from pir.scopes import setting
-from pir.tracing.arrays import is_foreign, type_of
+from pir.tracing.arrays import type_of
 from pir.tracing.cells import Cell, Memory
-from pir.tracing.protocols import Protocols
 
 _CURRENT: ContextVar["Trace | None"] = ContextVar("trace", default=None)
 
@@ -55,8 +56,9 @@ def _escaped() -> Error:
 class Trace(Memory):
     """One program in the making."""
 
-    def __init__(self, numbers_vary: bool = False) -> None:
+    def __init__(self, tracer_class: "type[Tracer]", numbers_vary: bool = False) -> None:
         super().__init__(_CURRENT.get())
+        self.tracer_class = tracer_class
         self.root: Trace = self if self.parent is None else self.parent.root
         self.numbers_vary = numbers_vary
         """Whether plain numbers become hidden inputs, so that other ones need no new compile."""
@@ -90,6 +92,10 @@ class Trace(Memory):
         for read in self.arrays.values():
             self._keep_if_changed(read)
 
+    def wrap(self, value: Value, weak: bool = False, reach: float = COUNT) -> "Tracer":
+        """A new array of this trace, which holds this value."""
+        return self.tracer_class(value, self, weak, reach)
+
     def hide(self, source: Any, type: Type) -> Value:
         self.hidden.append(source)
         with self.builder.inside(self.builder.root):
@@ -104,14 +110,14 @@ class Trace(Memory):
         if (constant := outer.made_by(CONSTANT)) and not (cell.is_mutable and self.is_repeated):
             with self.builder.inside(self.builder.root):
                 return self.builder.create(CONSTANT, [], constant.attributes).result
-        return self.hide(Tracer(outer, self.parent), outer.type)
+        return self.hide(self.parent.wrap(outer), outer.type)
 
     def array(self, array: Array, may_have_changed: bool = True) -> "Tracer":
         """An array that the function closes over. It is read at each call, not folded in."""
         root, read = self.root, self.root.arrays.get(id(array))
         if read is None or (may_have_changed and root._keep_if_changed(read)):
             checked = as_array(array)
-            tracer = Tracer(root.hide(array, TensorType(checked.shape, checked.dtype)), root)
+            tracer = root.wrap(root.hide(array, TensorType(checked.shape, checked.dtype)))
             tracer.is_array, tracer.cell.is_ordered = True, array.flags.c_contiguous
             read = _Read(array, len(root.hidden) - 1, checked.tobytes(), tracer)
             root.arrays[id(array)] = read
@@ -122,7 +128,7 @@ class Trace(Memory):
         root = self.root
         if id(records) not in root._others:
             root._others[id(records)] = root.hide(records, type)
-        return Tracer(root._others[id(records)], root)
+        return root.wrap(root._others[id(records)])
 
     def _keep_if_changed(self, read: "_Read") -> bool:
         """An array that the function itself writes to counts as it was when it was read."""
@@ -147,13 +153,15 @@ def lift(x: Any) -> "Tracer":
     if isinstance(x, np.ndarray):
         x = trace.array(x)
     if isinstance(x, Tracer):
-        return Tracer(x.value, trace, x.weak, x.reach)
+        copy = trace.wrap(x.value, x.weak, x.reach)
+        copy.is_negation = x.is_negation and x.cell.home is trace
+        return copy
     if isinstance(x, Listed):
         return x.stacked()
     if isinstance(x, tuple | list) and holds_arrays(x):
-        return lift(
-            x[0] if isinstance(x[0], Listed) and x[0].fills(x) else provider("numpy").stack(x)
-        )
+        if isinstance(x[0], Listed) and x[0].fills(x):
+            return x[0].stacked()
+        return on_values(lambda *rows: stack(promote(trace.builder, rows), 0), *x)
     try:
         if is_foreign(x):
             return lift(trace.records(x, type_of(x)))
@@ -166,7 +174,7 @@ def lift(x: Any) -> "Tracer":
         if is_input
         else trace.builder.constant(array)
     )
-    return Tracer(value, trace, is_weak(x), abs(x) if type(x) is int else COUNT)
+    return trace.wrap(value, is_weak(x), abs(x) if type(x) is int else COUNT)
 
 
 class Listed:
@@ -216,26 +224,28 @@ def operand_of(x: Any) -> Any:
 
 
 def wrap(value: Value, weak: bool = False) -> "Tracer":
-    return Tracer(value, active_trace(), weak)
+    return active_trace().wrap(value, weak)
 
 
 def apply(name: str, *operands: Any, **attributes: Any) -> "Tracer":
     """Record the op `tensor.<name>`, which promotes its operands if it can."""
     given = map(operand_of if lookup(f"tensor.{name}").sugar else value_of, operands)
-    return wrap(active_trace().builder.op(f"tensor.{name}", *given, **attributes))
+    result = wrap(active_trace().builder.op(f"tensor.{name}", *given, **attributes))
+    result.is_negation = name == "negative"
+    return result
 
 
 def size_of(size: int | Value) -> "int | Tracer":
     return wrap(size, weak=True) if isinstance(size, Value) else size
 
 
-class Tracer(Protocols):
+class Tracer(Operators):
     """Stands for an array or a number while a function is traced.
 
-    Its methods are those of `pir.numpy`, with NumPy's views and writes.
+    This class holds the state. Each trace is given a subclass that adds the operators and methods.
     """
 
-    __slots__ = ("cell", "reach", "type", "view", "weak")
+    __slots__ = ("cell", "is_negation", "reach", "type", "view", "weak")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, value: Value, trace: Trace, weak: bool = False, reach: float = COUNT):
@@ -247,6 +257,15 @@ class Tracer(Protocols):
         """Whether it stands for a Python number, and so takes the dtype of an array beside it."""
         self.reach = reach
         """A bound on its magnitude, if that number is an int."""
+        self.is_negation = False
+        """Whether it was written as `-k`, which makes `2 ** -k` a float."""
+
+    if TYPE_CHECKING:
+
+        def __len__(self) -> int: ...
+        def __getattr__(self, name: str) -> Any: ...
+        def __getitem__(self, key: Any) -> Self: ...
+        def __setitem__(self, key: Any, values: Any) -> None: ...
 
     @property
     def is_array(self) -> bool:
@@ -297,13 +316,6 @@ class Tracer(Protocols):
         return lift(self)
 
     __deepcopy__ = __copy__
-
-    def __len__(self) -> int:
-        if not self.ndim:
-            raise TypeMismatchError("an array of rank 0 has no length", caller())
-        if isinstance(length := self.shape[0], int):
-            return length
-        return int(self._now(length, "its length", "use x.shape[0], which is a traced integer"))
 
     def __iter__(self) -> Iterator["Tracer"]:
         return (self[i] for i in range(len(self)))

@@ -12,20 +12,20 @@ import numpy as np
 import pytest
 
 import pir
-from executor import executor
+from executor import native
 
 RATE, TABLE, SETTINGS, CALLS = 2.0, np.ones(3), {"sizes": [2]}, 0
 
 
 @pytest.fixture
 def compilations(monkeypatch):
-    made, compile_program = [], executor.compile_program
+    made, compile_program = [], native.compile_program
 
-    def counted(program, engine, *args, **kwargs):
-        made.extend([program] * (engine == "native"))
-        return compile_program(program, engine, *args, **kwargs)
+    def counted(program):
+        made.append(program)
+        return compile_program(program)
 
-    monkeypatch.setattr(executor, "compile_program", counted)
+    monkeypatch.setattr(native, "compile_program", counted)
     return made
 
 

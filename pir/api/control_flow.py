@@ -5,6 +5,8 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
+from pir.api.capturing import captured_body
+from pir.api.loop_state import LoopBody, cast, merge, outline, rebuild, trace_body
 from pir.dialects.cf import lists
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, dim, reshape
@@ -12,10 +14,10 @@ from pir.errors import InputError, ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType
 from pir.location import caller
+from pir.numpy._eager import reusable, traceable
+from pir.numpy._tracer import stage
 from pir.tracing import trees
-from pir.tracing.eager import reusable, traceable
-from pir.tracing.staging import Abstract, captured_body, stage
-from pir.tracing.state import LoopBody, cast, merge, outline, rebuild, trace_body
+from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, active_trace, lift, value_of, wrap
 
 Tree = trees.Tree

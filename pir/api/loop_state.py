@@ -10,8 +10,9 @@ from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.types import TensorType, join
 from pir.location import caller
+from pir.numpy._tracer import stage
 from pir.tracing import trees
-from pir.tracing.staging import Abstract, Staged, stage
+from pir.tracing.staging import Abstract, Staged
 from pir.tracing.tracer import Tracer, lift, wrap
 
 

@@ -1,36 +1,79 @@
 """Lets functions that record ops be called on plain values: they are traced, and run at once."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, wraps
+from inspect import isfunction
 from typing import Any, ParamSpec
 
 import numpy as np
 from attrs import field, frozen
 
+from pir.devices import foreign_device
 from pir.dialects.tensor.constants import as_array
 from pir.errors import located
 from pir.ir import Program
+from pir.ir.backend import backend
 from pir.ir.types import TensorType
-from pir.passes.pipeline import Options
-from pir.providers import provider
-from pir.tracing.staging import inline, stage
+from pir.numpy._indexing import At, getitem, update_at
+from pir.numpy._tracer import stage
+from pir.tracing.staging import inline
 from pir.tracing.tracer import Tracer, current_trace, value_of, wrap
 
 P = ParamSpec("P")
 
 
-class Array(np.ndarray[Any, Any]):
+def _traceable(function: Callable[P, Any], numbers_vary: bool) -> Callable[P, Any]:
+    @wraps(function)
+    @located
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Any:
+        if current_trace() is not None:
+            return function(*args, **kwargs)
+        staged = stage(lambda: function(*args, **kwargs), numbers_vary=numbers_vary)
+        return staged.structure.unflatten(execute(staged.program, staged.hidden))
+
+    return wrapper
+
+
+def traceable(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Make a function that records ops work outside a trace as well."""
+    return _traceable(function, numbers_vary=False)
+
+
+def reusable(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Like `traceable`, and calls that differ only in their numbers share one compilation."""
+    return _traceable(function, numbers_vary=True)
+
+
+def make_traceable(namespace: dict[str, Any], names: Iterable[str]) -> None:
+    """Replace the functions with these names, in a public module's globals, by traceable ones."""
+    for name in names:
+        if isfunction(function := namespace[name]):
+            namespace[name] = public = _traceable_once(function)
+            public.__module__ = namespace["__name__"]  # where pickle will look for it
+
+
+_traceable_once = cache(traceable)
+"""So that two names of one function, such as `abs` and `absolute`, stay one function."""
+
+
+class EagerAt(At):
+    """`x.at`, for an array that is not traced."""
+
+    _read, _update = staticmethod(traceable(getitem)), staticmethod(traceable(update_at))
+
+
+class EagerArray(np.ndarray[Any, Any]):
     """What pir's functions return outside `jit`: a NumPy array that also has `.at`."""
 
     @property
     def at(self) -> Any:
-        return provider("methods").attribute(self, "at")
+        return EagerAt(self)
 
     def __getitem__(self, key: Any) -> Any:
         entries = key if isinstance(key, tuple) else (key,)
         parts = (p for e in entries for p in ((e.start, e.stop) if type(e) is slice else (e,)))
         if any(isinstance(part, Tracer) for part in parts):
-            return provider("methods").getitem(self, key)
+            return getitem(self, key)
         return super().__getitem__(key)
 
     def __repr__(self) -> str:
@@ -38,8 +81,8 @@ class Array(np.ndarray[Any, Any]):
 
 
 def as_results(outputs: Iterable[Any]) -> list[Any]:
-    """An engine's outputs, with each NumPy array as an `Array`."""
-    return [x.view(Array) if isinstance(x, np.ndarray) else x for x in outputs]
+    """An engine's outputs, with each NumPy array as an `EagerArray`."""
+    return [x.view(EagerArray) if isinstance(x, np.ndarray) else x for x in outputs]
 
 
 def exact(values: Sequence[Any]) -> list[Any]:
@@ -63,22 +106,18 @@ class Text:
 @lru_cache(maxsize=128)
 def compiled(text: Text, engine: str, device: Any, check_nans: bool = False) -> Any:
     """For a program that may well be traced again, and come out the same."""
-    return provider("engines").compile_program(
-        text.program, engine, device, Options(check_nans=check_nans)
-    )
+    return backend().compile(text.program.block, engine, device, check_nans=check_nans)
 
 
 def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
     """Run a program once. Only one with a loop is worth compiling."""
     has_loop = any(op.is_loop or op.callee for op in program.walk())
-    device = provider("devices").foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
+    device = foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
     if has_loop or device:
         run = compiled(Text.of(program), "native" if has_loop else "interpreter", device)
     else:
-        run = provider("engines").compile_program(
-            program, "interpreter", None, Options(optimize=False)
-        )
-    return [x.view(Array) if isinstance(x, np.ndarray) else x for x in run(exact(inputs))]
+        run = backend().compile(program.block, "interpreter", optimize=False)
+    return as_results(run(exact(inputs)))
 
 
 def call(program: Program, inputs: Sequence[Any]) -> list[Any]:
@@ -93,25 +132,3 @@ def call(program: Program, inputs: Sequence[Any]) -> list[Any]:
         for x, declared in zip(inputs, program.inputs.values(), strict=True)
     ]
     return [wrap(value) for value in inline(program, values)]
-
-
-def _traceable(function: Callable[P, Any], numbers_vary: bool) -> Callable[P, Any]:
-    @wraps(function)
-    @located
-    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Any:
-        if current_trace() is not None:
-            return function(*args, **kwargs)
-        staged = stage(lambda: function(*args, **kwargs), numbers_vary=numbers_vary)
-        return staged.structure.unflatten(execute(staged.program, staged.hidden))
-
-    return wrapper
-
-
-def traceable(function: Callable[P, Any]) -> Callable[P, Any]:
-    """Make a function that records ops work outside a trace as well."""
-    return _traceable(function, numbers_vary=False)
-
-
-def reusable(function: Callable[P, Any]) -> Callable[P, Any]:
-    """Like `traceable`, and calls that differ only in their numbers share one compilation."""
-    return _traceable(function, numbers_vary=True)

@@ -1,0 +1,29 @@
+"""Compiles a program for one device, with either engine."""
+
+from pir.devices import HOST, Device
+from pir.errors import InputError, listing, suggestion
+from pir.ir import Program
+from pir.ir.backend import Compiled
+from pir.passes.pipeline import Options, prepare_for_engine
+
+ENGINES = ("native", "interpreter")
+
+
+def check_engine(engine: str) -> None:
+    if engine not in ENGINES:
+        raise InputError(
+            f"expected one of the engines {listing(ENGINES)}, found {engine!r}"
+            + suggestion(str(engine), ENGINES)
+        )
+
+
+def compile_for_device(program: Program, engine: str, device: Device, options: Options) -> Compiled:
+    """Off the host only the interpreter can run. Each engine is imported on its first use."""
+    program = prepare_for_engine(program, engine if device is HOST else None, options)
+    if engine == "native" and device is HOST:
+        from executor import native
+
+        return native.compile_program(program)
+    from executor import interpreter
+
+    return interpreter.compile_program(program, device)

@@ -1,0 +1,51 @@
+"""`trace`: a Python function as a program that stands alone."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pir.api.arguments import declare, read_call
+from pir.api.capturing import captured
+from pir.dialects.builtin import INPUT
+from pir.errors import ProgramError
+from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir.types import Array
+from pir.location import caller
+from pir.numpy._tracer import stage
+from pir.tracing.staging import Staged
+from pir.tracing.tracer import active_trace
+
+
+def trace(function: Callable[..., Any], *example_args: Any) -> Program:
+    """The program that a function amounts to, for arguments of these shapes and dtypes.
+
+    Its inputs have the names of the function's parameters, and its outputs are out0, out1, and so
+    on. It stands alone: the arrays that the function closes over are constants in it.
+    """
+    entry, call = captured(function), read_call(function, example_args, {})
+
+    def record() -> Any:
+        active_trace().is_repeated = True
+        return entry(*call.structure.unflatten(declare(function, call))[0])
+
+    return standalone(stage(record))
+
+
+def standalone(staged: Staged) -> Program:
+    """The program, with constants in place of its hidden inputs."""
+    if not all(isinstance(x, np.ndarray) for x in staged.hidden):
+        raise ProgramError("expected a function that closes over NumPy arrays only", caller())
+    hidden = list(staged.program.inputs.values())[len(staged.program.inputs) - len(staged.hidden) :]
+    return _Embedder(dict(zip(hidden, staged.hidden, strict=True))).run(staged.program)
+
+
+class _Embedder(Rewriter):
+    def __init__(self, arrays: dict[Value, Array]) -> None:
+        super().__init__(Builder())
+        self.arrays = arrays
+
+    def copy(self, op: Operation) -> Sequence[Value]:
+        if op.definition is INPUT and op.result in self.arrays:
+            return [self.builder.constant(self.arrays[op.result])]
+        return super().copy(op)

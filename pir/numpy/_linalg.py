@@ -1,0 +1,275 @@
+"""The functions of `pir.numpy.linalg`."""
+
+import math
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pir.dialects.tensor import solves
+from pir.errors import InputError, LinAlgError, ShapeError
+from pir.numpy._arguments import (
+    axes_argument,
+    common_shape,
+    floating,
+    integer,
+    of_rank,
+    option,
+    promoted,
+)
+from pir.numpy._creation import asarray, astype
+from pir.numpy._elementwise import sqrt
+from pir.numpy._manipulation import broadcast_to, expand_dims, matrix_transpose, moveaxis
+from pir.numpy._products import cross, matmul, outer, tensordot, vecdot
+from pir.numpy._reductions import max, min, sum
+from pir.tracing.tracer import Tracer, apply, lift, on_values, wrap
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cond",
+    "cross",
+    "det",
+    "diagonal",
+    "eigh",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "multi_dot",
+    "norm",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]
+
+
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
+class QRResult(NamedTuple):
+    Q: Any
+    R: Any
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+class SVDResult(NamedTuple):
+    U: Any
+    S: Any
+    Vh: Any
+
+
+def _factors(name: str, a: Any, **attributes: Any) -> list[Tracer]:
+    value = floating(a).value
+    return [wrap(x) for x in value.builder.op(f"tensor.{name}", value, **attributes)]
+
+
+def _solve(name: str, a: Any, b: Any, **attributes: Any) -> Any:
+    """As in NumPy, `b` is one vector if it has rank 1, and else a stack of matrices."""
+    a, b = promoted(floating(a), floating(b))
+    solves.square_type(a.value)
+    if b.ndim == 0:
+        raise ShapeError("expected a vector or matrices on the right, found an array of rank 0")
+    if b.ndim == 1:
+        return _solve(name, a, b[:, None], **attributes)[..., 0]
+    if a.ndim > 2 or b.ndim > 2:
+        batch = common_shape(a.shape[:-2], b.shape[:-2])
+        a, b = (broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
+    return apply(name, a, b, **attributes)
+
+
+def solve(a: Any, b: Any, /) -> Any:
+    return _solve("solve", a, b)
+
+
+def solve_triangular(
+    a: Any, b: Any, /, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False
+) -> Any:
+    """As `scipy.linalg.solve_triangular`."""
+    a = floating(a)
+    if option(trans, "trans", [0, 1, 2, "N", "T", "C"]) not in (0, "N"):
+        a, lower = a.mT, not lower
+    if unit_diagonal:
+        a = apply("where", on_values(solves.identity_like, a), 1, a)
+    return _solve("solve_triangular", a, b, lower=bool(lower))
+
+
+def inv(a: Any, /) -> Tracer:
+    return on_values(solves.inverse, floating(a))
+
+
+def det(a: Any, /) -> Tracer:
+    return apply("det", floating(a))
+
+
+def slogdet(a: Any, /) -> SlogdetResult:
+    return SlogdetResult(*_factors("slogdet", a))
+
+
+def cholesky(a: Any, /, *, upper: bool = False) -> Any:
+    return apply("cholesky", floating(a).mT).mT if upper else apply("cholesky", floating(a))
+
+
+def qr(a: Any, /, mode: str = "reduced") -> Any:
+    q, r = _factors("qr", a, full=option(mode, "mode", ["reduced", "complete", "r"]) == "complete")
+    return r if mode == "r" else QRResult(q, r)
+
+
+def eigh(a: Any, /, UPLO: str = "L") -> EighResult:
+    is_upper = option(UPLO, "UPLO", ["L", "U"]) == "U"
+    return EighResult(*_factors("eigh", lift(a).mT if is_upper else a))
+
+
+def eigvalsh(a: Any, /, UPLO: str = "L") -> Any:
+    return eigh(a, UPLO).eigenvalues
+
+
+def svd(a: Any, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    return SVDResult(*_factors("svd", a, full=bool(full_matrices))) if compute_uv else svdvals(a)
+
+
+def svdvals(a: Any, /) -> Tracer:
+    return _factors("svd", a)[1]
+
+
+def pinv(a: Any, /, rcond: Any = 1e-15, *, rtol: Any = None) -> Any:
+    """It has a derivative where the singular values that it keeps are distinct."""
+    u, s, vh = _factors("svd", a)
+    is_kept = _is_significant(lift(a), s, rcond if rtol is None else rtol)
+    return vh.mT @ (apply("where", is_kept, 1 / s, 0)[..., None] * u.mT)
+
+
+def matrix_power(a: Any, n: int, /) -> Any:
+    a, n = asarray(a), integer(n, "the exponent")
+    if a.ndim < 2:
+        raise ShapeError(f"expected at least 2 dimensions, found {a.value.type}")
+    solves.square_shape(a.value.shape)
+    if n < 0:
+        return matrix_power(inv(a), -n)
+    if n < 2:
+        return a if n else broadcast_to(on_values(solves.identity_like, a), a.shape)
+    half = matrix_power(a, n // 2)
+    return half @ half @ a if n % 2 else half @ half
+
+
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+    """The derivative at a vector of zeros is zero."""
+    x = floating(x)
+    if not isinstance(ord, int | float):
+        raise InputError(f"expected the order of a vector's norm as a number, found {ord!r}")
+    if ord == 2:
+        return sqrt(sum(x * x, axis, keepdims=keepdims))
+    if ord == math.inf:
+        return _largest(abs(x), axis, keepdims)
+    if ord == -math.inf:
+        return min(abs(x), axis, keepdims=keepdims)
+    if ord == 0:
+        return sum(astype(x != 0, x.dtype), axis, keepdims=keepdims)
+    return sum(abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
+
+
+def _largest(x: Any, axis: Any, keepdims: bool = False) -> Any:
+    is_filled = all(x.value.shape[a] > 0 for a in axes_argument(axis, x.ndim))
+    return max(x, axis, keepdims=keepdims, initial=None if is_filled else 0)
+
+
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
+    x = floating(x)
+    option(ord, "ord", ["fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf])
+    if ord == "fro":
+        result = vector_norm(x, axis=(-2, -1))
+    elif ord == "nuc":
+        result = sum(svdvals(x), -1)
+    else:
+        sizes = svdvals(x) if abs(ord) == 2 else sum(abs(x), -2 if abs(ord) == 1 else -1)
+        result = _largest(sizes, -1) if ord > 0 else min(sizes, -1)
+    return expand_dims(result, (-2, -1)) if keepdims else result
+
+
+def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    """The derivative at zero is zero."""
+    x = floating(x)
+    axes = axes_argument(axis, x.ndim)
+    if len(axes) == 1 or (ord is None and axis is None):
+        return vector_norm(x, axis=axes, keepdims=keepdims, ord=2 if ord is None else ord)
+    if len(axes) != 2:
+        raise ShapeError(f"expected the axes of a vector or of a matrix, found {list(axes)}")
+    result = matrix_norm(moveaxis(x, axes, (-2, -1)), ord="fro" if ord is None else ord)
+    return expand_dims(result, axes) if keepdims else result
+
+
+def cond(a: Any, /, p: Any = 2) -> Any:
+    if p in (2, None):
+        s = svdvals(a)
+        return s[..., 0] / s[..., -1]
+    return matrix_norm(a, ord=p) * matrix_norm(inv(a), ord=p)
+
+
+def _is_significant(a: Tracer, s: Tracer, rtol: Any) -> Any:
+    if rtol is None:
+        rtol = astype(apply("maximum", *a.shape[-2:]), s.dtype) * np.finfo(s.dtype).eps
+    return s > rtol * _largest(s, -1, keepdims=True)
+
+
+def matrix_rank(a: Any, /, *, rtol: Any = None) -> Any:
+    return sum(_is_significant(lift(a), svdvals(a), rtol), -1)
+
+
+def lstsq(a: Any, b: Any, /, rcond: Any = None) -> tuple[Any, ...]:
+    """The solution, the residuals, the rank and the singular values, as in NumPy.
+
+    A matrix of full rank is solved by QR, which has a derivative at equal singular values too.
+    """
+    a, b = promoted(floating(of_rank(a, 2)), floating(of_rank(b, 1, 2)))
+    (m, n), s = a.shape, svdvals(a)
+    is_kept = _is_significant(a, s, rcond)
+    rank = sum(is_kept)
+
+    def by_qr() -> Any:
+        q, r = qr(a)
+        return solve_triangular(r[:, : r.shape[0]], q.T @ b)
+
+    def by_svd() -> Any:
+        u, s, vh = svd(a, full_matrices=False)
+        return (vh.T * apply("where", is_kept, 1 / s, 0)) @ (u.T @ b)
+
+    if isinstance(m < n, bool) and m < n:
+        x = by_svd()
+    else:
+        is_full = (rank == n).value
+        x = wrap(
+            *is_full.builder.branch(is_full, lambda: [by_qr().value], lambda: [by_svd().value])
+        )
+    squares = sum((b - a @ x) ** 2, 0).ravel()
+    return x, squares[: squares.shape[0] * ((rank == n) & (m > n))], astype(rank, np.int32), s
+
+
+def multi_dot(arrays: Any, /) -> Any:
+    return reduce(matmul, arrays)
+
+
+def diagonal(x: Any, /, *, offset: int = 0) -> Any:
+    return lift(x).diagonal(offset, -2, -1)
+
+
+def trace(x: Any, /, *, offset: int = 0, dtype: Any = None) -> Any:
+    return sum(diagonal(x, offset=offset), -1, dtype)

@@ -1,0 +1,95 @@
+"""The class of traced arrays: `Tracer`, with NumPy's operators, methods and protocols."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+
+from pir.errors import TypeMismatchError
+from pir.ir.operators import Operators
+from pir.ir.types import Array
+from pir.location import caller
+from pir.numpy import _methods, _views
+from pir.numpy._dispatch import call_function, call_ufunc
+from pir.numpy._numbers import operate
+from pir.tracing.knowledge import demand
+from pir.tracing.staging import stage_with
+from pir.tracing.tracer import Tracer
+
+
+class ArrayLike(Operators):
+    """What a traced array has in common with a `DistTensor`."""
+
+    __slots__ = ()
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
+        return sys.modules[__package__]
+
+    def __divmod__(self, other: Any) -> tuple[Self, Self]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Self, Self]:
+        return other // self, other % self
+
+
+def _in_place(name: str) -> Callable[[Any, Any], Any]:
+    return lambda self, other: _views.in_place(name, self, other)
+
+
+class ArrayTracer(Tracer, ArrayLike):
+    __slots__ = ()
+
+    _apply = staticmethod(operate)
+    __getitem__, __setitem__, __getattr__ = _views.subscript, _views.assign, _methods.attribute
+    __round__, __format__ = _methods.rounded, _methods.formatted
+    __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
+    __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
+    __ifloordiv__, __imod__ = _in_place("floor_divide"), _in_place("remainder")
+    __ipow__, __imatmul__ = _in_place("pow"), _in_place("matmul")
+    __iand__, __ior__ = _in_place("bitwise_and"), _in_place("bitwise_or")
+    __ixor__ = _in_place("bitwise_xor")
+    __ilshift__, __irshift__ = _in_place("bitwise_left_shift"), _in_place("bitwise_right_shift")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return call_ufunc(ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return call_function(function, args, kwargs)
+
+    def _static(self, x: Tracer, what: str, remedy: str) -> Any:
+        """The value of `x` while tracing, for the protocols that must return a Python object."""
+        return demand(x, f"this {self.type} is traced, so {what}", remedy)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeMismatchError("an array of rank 0 has no length", caller())
+        if isinstance(length := self.shape[0], int):
+            return length
+        return int(self._static(length, "its length", "use x.shape[0], which is a traced integer"))
+
+    def __bool__(self) -> bool:
+        remedy = "use pir.cond, pir.while_loop or pir.numpy.where"
+        return bool(self._static(self, "its truth", remedy))
+
+    def __index__(self) -> int:
+        remedy = "index an array by it, or use pir.fori_loop to count to it"
+        return int(self._static(self, "its value", remedy).__index__())
+
+    def __float__(self) -> float:
+        return float(self._static(self, "its value", "use the functions of pir.numpy on it"))
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        remedy = (
+            "use pir.numpy in place of NumPy, and pir.numpy.asarray(a)[i] to index an array by it"
+        )
+        return np.array(self._static(self, "its value", remedy), dtype, copy=copy)
+
+    def __str__(self) -> str:
+        return format(self)
+
+
+stage = partial(stage_with, ArrayTracer)
+"""Trace a function of flat arguments into a program."""
