@@ -1,18 +1,9 @@
-"""The kernel registry, NumPy's kernels by family, and in `standard` those for other libraries."""
+"""Kernels: the Python functions that compute each op, on NumPy or any array API library.
 
-from executor.kernels import (  # noqa: F401
-    debug,
-    elementwise,
-    indexing,
-    layout,
-    linalg,
-    lists,
-    products,
-    reductions,
-    special,
-    standard,
-    windows,
-)
+The interpreter runs them, and native code calls them for an op that has no native form. Read
+`tables.py` first, then `registry.py`, which joins the tables of the other modules, one a family.
+"""
+
 from executor.kernels.registry import evaluate, forget, kernel, table
 
 __all__ = ["evaluate", "forget", "kernel", "table"]

@@ -1,12 +1,12 @@
 """Wrappers around a kernel: the detour through the host, and the checks on a user's kernel."""
 
 import logging
-from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from executor.kernels.tables import Kernel
 from pir.devices import HOST, Device, is_foreign
 from pir.dialects.tensor.constants import as_array
 from pir.dialects.tensor.shapes import may_equal
@@ -15,8 +15,6 @@ from pir.ir import Operation
 from pir.ir.dtypes import DType
 from pir.ir.types import TensorType
 from pir.tracing.arrays import type_of
-
-Kernel: TypeAlias = Callable[..., Any]
 
 _LOG = logging.getLogger("pir.devices")
 
@@ -38,9 +36,7 @@ def on_host(kernel: Kernel, op: Operation, device: Device, dtype: DType | None) 
 
 
 def or_else(kernel: Kernel, detour: Kernel) -> Kernel:
-    """Libraries differ in what they refuse, and in how they say so. NumPy then has the last word:
-    it gives the result, or the same error as it would have on the host.
-    """
+    """Fall back on NumPy if a library raises, so that results and errors are the host's."""
 
     def attempt(*operands: Any) -> Any:
         try:
@@ -67,7 +63,7 @@ def _conformed(made: Any, type: TensorType, device: Device) -> Any:
 
 
 def checked(kernel: Kernel, op: Operation, device: Device) -> Kernel:
-    """A user's kernel gets copies, and gives them: so it may keep or change any array it sees."""
+    """Check a user's kernel, and copy its operands and results, so that it may keep them."""
     types = [result.tensor for result in op.results]
 
     def run(*operands: Any) -> Any:

@@ -1,24 +1,21 @@
-"""Kernels that tell the user something. Only what they show leaves a device."""
+"""Kernels of prints and assertions. Only the values that they show are copied to the host."""
 
-from collections.abc import Callable
 from typing import Any
 
-from executor.kernels.registry import Kernel, portable
-from pir.devices import HOST, Device
+from executor.kernels.tables import KernelTable
+from pir.devices import Device
 from pir.dialects.cf.assertions import error_class
 from pir.dialects.tensor.debug import render
 
-
-def _everywhere(op: str) -> Callable[[Kernel], Kernel]:
-    return lambda function: portable(op)(portable(op, backend=HOST.library)(function))
+KERNELS = KernelTable()
 
 
-@_everywhere("tensor.print")
+@KERNELS.everywhere("tensor.print")
 def _print(device: Device, *arrays: Any, message: str, end: str = "\n") -> None:
     print(render(message, [*map(device.get, arrays)]), end=end, flush=True)
 
 
-@_everywhere("cf.assert")
-def _check(device: Device, holds: Any, *arrays: Any, message: str, error: str = "") -> None:
+@KERNELS.everywhere("cf.assert")
+def _assert(device: Device, holds: Any, *arrays: Any, message: str, error: str = "") -> None:
     if not holds:
         raise error_class(error)(render(message, [*map(device.get, arrays)]))

@@ -1,4 +1,4 @@
-"""Elementwise ops run the ufuncs that define them."""
+"""Kernels of the elementwise ops. Where the array API standard is silent, they follow NumPy."""
 
 import math
 import operator
@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from executor.kernels.registry import Kernel, binder, kernel
-from pir.dialects.tensor.elementwise import UFUNCS
+from executor.kernels.tables import Kernel, KernelTable
+from pir.devices import Device
+from pir.dialects.tensor.elementwise import UfuncDef
 from pir.dialects.tensor.random import threefry
 from pir.errors import DomainError
 from pir.ir import Operation
-from pir.ir.definition import when_static
-from pir.ir.dtypes import UINT64, DType
-from pir.ir.types import SPELLINGS, Array
+from pir.ir.definition import DEFINITIONS, when_static
+from pir.ir.dtypes import DTYPES, FLOAT16, FLOATS, INTEGERS, NUMBERS, UINT64, DType
+from pir.ir.types import Array
+
+KERNELS = KernelTable()
 
 # On NumPy's scalars an operator takes a tenth of the time of its ufunc.
 _OPERATORS: dict[np.ufunc, Kernel] = {
@@ -37,24 +40,27 @@ _OPERATORS: dict[np.ufunc, Kernel] = {
 NEGATIVE_POWER = "an integer cannot be raised to a negative power"
 
 
-def dtypes_of(ufunc: np.ufunc) -> list[DType]:
-    """The dtypes that a ufunc takes as they are."""
-    taken = {np.dtype(loop[0]) for loop in ufunc.types}
-    return [dtype for dtype in SPELLINGS if dtype in taken]
+def _call(name: str, device: Device, *operands: Any) -> Any:
+    if name.startswith("logical_"):  # the standard has these for bool alone
+        operands = tuple(device.xp.astype(x, device.xp.bool) for x in operands)
+    return getattr(device.xp, name)(*operands)
 
 
-for _name, _ufunc in UFUNCS.items():
-    kernel(_name, dtypes=dtypes_of(_ufunc))(_OPERATORS.get(_ufunc, _ufunc))
+for _name, _definition in list(DEFINITIONS.items()):
+    if isinstance(_definition, UfuncDef) and (_ufunc := _definition.ufunc):
+        _dtypes = {np.dtype(loop[0]) for loop in _ufunc.types} & DTYPES.keys()
+        KERNELS.kernel(_name, _dtypes)(_OPERATORS.get(_ufunc, _ufunc))
+        KERNELS.portable(_name, _dtypes)(partial(_call, _name.removeprefix("tensor.")))
 
 
-@kernel("tensor.pow", dtypes=[np.dtype(f"i{n}") for n in (1, 2, 4, 8)])
+@KERNELS.kernel("tensor.pow", [dtype for dtype in INTEGERS if dtype.kind == "i"])
 def _integer_pow(base: Array, exponent: Array) -> Any:
     if (np.broadcast_arrays(base, exponent)[1] < 0).any():
         raise DomainError(NEGATIVE_POWER)
     return np.power(base, exponent)
 
 
-@binder("tensor.scale")
+@KERNELS.binder("tensor.scale")
 def _scale(op: Operation) -> Kernel:
     zero = op.result.dtype.type(0)
 
@@ -78,15 +84,63 @@ def _scale(op: Operation) -> Kernel:
     return scale if op.result.ndim else scale_number
 
 
-@binder("tensor.where")
+@KERNELS.binder("tensor.where")
 def _where(op: Operation) -> Kernel:
     return np.where if op.result.ndim else lambda holds, a, b: a if holds else b
 
 
-@kernel("tensor.astype")
-def _astype(x: Array, *, dtype: DType) -> Array:
-    return x.astype(dtype)
+KERNELS.kernel("tensor.astype")(lambda x, dtype: x.astype(dtype))
+KERNELS.kernel("tensor.threefry", [UINT64])(partial(threefry, astype=lambda x, to: x.astype(to)))
+KERNELS.kernel("tensor.stop_gradient")(lambda x: x)
+KERNELS.portable("tensor.stop_gradient")(lambda device, x: x)
+KERNELS.portable("tensor.where")(partial(_call, "where"))
 
 
-kernel("tensor.threefry", dtypes=[UINT64])(partial(threefry, astype=lambda x, to: x.astype(to)))
-kernel("tensor.stop_gradient")(lambda x: x)
+@KERNELS.portable("tensor.astype")
+def _astype(device: Device, x: Any, *, dtype: DType) -> Any:
+    return device.xp.astype(x, device.dtype(dtype))
+
+
+@KERNELS.portable("tensor.scale", NUMBERS)
+def _scale_on_device(device: Device, g: Any, factor: Any) -> Any:
+    return device.xp.where((g == 0) | (factor == 0), device.xp.zeros_like(g), g * factor)
+
+
+@KERNELS.portable("tensor.threefry", [UINT64])
+def _threefry(device: Device, key: Any, counter: Any) -> Any:
+    return threefry(key, counter, lambda x, dtype: _astype(device, x, dtype=dtype))
+
+
+@KERNELS.portable("tensor.remainder", FLOATS)
+def _float_remainder(device: Device, a: Any, b: Any) -> Any:
+    return device.xp.copysign(a % b, b)
+
+
+@KERNELS.portable("tensor.nextafter", [FLOAT16])
+def _next_half(device: Device, a: Any, b: Any) -> Any:
+    """Of two zeros, NumPy gives the first in this dtype alone."""
+    return device.xp.where(a == b, a, device.xp.nextafter(a, b))
+
+
+def _divisor(xp: Any, b: Any) -> Any:
+    """1 in place of the divisors at which a processor may trap: 0, and -1 for the lowest number."""
+    is_risky = (b == 0) | (b == -1) if xp.iinfo(b.dtype).min else b == 0
+    return xp.where(is_risky, xp.ones_like(b), b)
+
+
+@KERNELS.portable("tensor.floor_divide", INTEGERS)
+def _floor_divide(device: Device, a: Any, b: Any) -> Any:
+    divisor = _divisor(device.xp, b)
+    return device.xp.where(divisor == b, a // divisor, a * b)
+
+
+@KERNELS.portable("tensor.remainder", INTEGERS)
+def _remainder(device: Device, a: Any, b: Any) -> Any:
+    return a % _divisor(device.xp, b)
+
+
+@KERNELS.portable("tensor.pow", INTEGERS)
+def _integer_pow_on_device(device: Device, a: Any, b: Any) -> Any:
+    if device.xp.any(device.xp.broadcast_arrays(a, b)[1] < 0):
+        raise DomainError(NEGATIVE_POWER)
+    return a**b

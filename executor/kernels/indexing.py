@@ -1,4 +1,4 @@
-"""Reads and updates by subscript."""
+"""NumPy's kernels of reads and updates by subscript."""
 
 import operator
 from collections.abc import Callable
@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from executor.kernels.registry import Kernel, binder
+from executor.kernels.tables import Kernel, KernelTable
 from pir.dialects.tensor.subscripts import Key, key_of
 from pir.errors import ShapeError
 from pir.ir import Operation
 from pir.ir.types import Array
+
+KERNELS = KernelTable()
 
 
 def _key_maker(op: Operation) -> Callable[[tuple[Any, ...]], Key]:
@@ -23,7 +25,7 @@ def _key_maker(op: Operation) -> Callable[[tuple[Any, ...]], Key]:
     return lambda indices: key_of(at, indices)
 
 
-@binder("tensor.index")
+@KERNELS.binder("tensor.index")
 def _index(op: Operation) -> Kernel:
     key = _key_maker(op)
     if op.attributes["at"] == "?" and op.result.ndim == 0:
@@ -61,12 +63,12 @@ def _add(x: Array, key: Key, new: Array) -> None:
     x[key] += new
 
 
-@binder("tensor.index_set")
+@KERNELS.binder("tensor.index_set")
 def _index_set(op: Operation) -> Kernel:
     return _updater(op, np.ndarray.__setitem__)
 
 
-@binder("tensor.index_add")
+@KERNELS.binder("tensor.index_add")
 def _index_add(op: Operation) -> Kernel:
     may_repeat = any(index.ndim for index in op.operands[2:])
     return _updater(op, np.add.at if may_repeat else _add)

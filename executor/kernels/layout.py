@@ -1,19 +1,23 @@
 """Kernels that make tensors, measure them, or move their elements."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from executor.kernels.registry import Kernel, binder, kernel
+from executor.kernels.tables import Kernel, KernelTable
+from pir.devices import Device
 from pir.dialects.tensor.layout import along
 from pir.dialects.tensor.shapes import merge_sizes
 from pir.errors import ShapeError
 from pir.ir import Operation
-from pir.ir.dtypes import DType
+from pir.ir.dtypes import INT64, DType
 from pir.ir.types import Array, Shape, check_size
 
+KERNELS = KernelTable()
+
 _QUICKER_TO_COPY = 4096
-"""Up to this size, filling an array takes less time than NumPy does to make a view."""
+"""Up to this size, NumPy fills an array in less time than it takes to make a broadcast view."""
 
 
 def read_sizes(shape: Shape, operands: tuple[Any, ...]) -> Shape:
@@ -23,41 +27,31 @@ def read_sizes(shape: Shape, operands: tuple[Any, ...]) -> Shape:
     return tuple(merge_sizes(shape, [int(size) for size in operands])) if operands else shape
 
 
-def read_length(shape: Shape, operands: tuple[Any, ...]) -> int:
-    """Of an `arange`. NumPy counts in floats, and gives no elements if that rounds up to 2⁶³."""
+def _read_length(shape: Shape, operands: tuple[Any, ...]) -> int:
+    """The length of an `arange`, checked because NumPy gives no elements for one near 2⁶³."""
     sizes = read_sizes(shape, operands)
     check_size(sizes)
     return sizes[0]
 
 
-@binder("tensor.constant")
+@KERNELS.binder("tensor.constant")
 def _constant(op: Operation) -> Kernel:
     value = op.attributes["value"].array[()]
     return lambda: value
 
 
-@kernel("tensor.dim")
-def _dim(x: Array, *, axis: int) -> np.int64:
-    return np.int64(x.shape[axis])
-
-
-@kernel("tensor.size")
-def _size(x: Array) -> np.int64:
-    return np.int64(x.size)
-
-
-@kernel("tensor.eye")
+@KERNELS.kernel("tensor.eye")
 def _eye(*sizes: Any, shape: Shape, dtype: DType) -> Array:
     rows, columns = read_sizes(shape, sizes)
     return np.eye(rows, columns, dtype=dtype)
 
 
-@kernel("tensor.arange", dtypes=[np.int64])
+@KERNELS.kernel("tensor.arange", [INT64])
 def _arange(*sizes: Any, shape: Shape) -> Array:
-    return np.arange(read_length(shape, sizes), dtype=np.int64)
+    return np.arange(_read_length(shape, sizes), dtype=np.int64)
 
 
-@binder("tensor.broadcast_to")
+@KERNELS.binder("tensor.broadcast_to")
 def _broadcast_to(op: Operation) -> Kernel:
     shape, dtype = op.attributes["shape"], op.result.dtype
 
@@ -71,23 +65,63 @@ def _broadcast_to(op: Operation) -> Kernel:
     return lambda x, *sizes: np.broadcast_to(x, read_sizes(shape, sizes))
 
 
-@kernel("tensor.reshape")
+@KERNELS.kernel("tensor.reshape")
 def _reshape(x: Array, *sizes: Any, shape: Shape) -> Array:
     return x.reshape(read_sizes(shape, sizes))
 
 
-@binder("tensor.expand_dims")
+@KERNELS.binder("tensor.expand_dims")
 def _expand_dims(op: Operation) -> Kernel:
     key = tuple(None if a in op.attributes["axis"] else slice(None) for a in range(op.result.ndim))
     return lambda x: x[key]
 
 
-@kernel("tensor.roll")
+@KERNELS.kernel("tensor.roll")
 def _roll(x: Array, shift: Any, *, axis: int) -> Array:
     cut = -int(shift) % (x.shape[axis] or 1)
     return np.concatenate([x[along(axis, slice(cut, None))], x[along(axis, slice(cut))]], axis)
 
 
-kernel("tensor.squeeze")(lambda x, axis: x.squeeze(axis))
-kernel("tensor.permute_dims")(lambda x, axes: x.transpose(axes))
-kernel("tensor.concat")(lambda *pieces, axis: np.concatenate(pieces, axis))
+KERNELS.kernel("tensor.dim")(lambda x, axis: np.int64(x.shape[axis]))
+KERNELS.kernel("tensor.size")(lambda x: np.int64(x.size))
+KERNELS.kernel("tensor.squeeze")(lambda x, axis: x.squeeze(axis))
+KERNELS.kernel("tensor.permute_dims")(lambda x, axes: x.transpose(axes))
+KERNELS.kernel("tensor.concat")(lambda *pieces, axis: np.concatenate(pieces, axis))
+
+KERNELS.portable("tensor.constant")(lambda device, value: device.put(value.array))
+KERNELS.portable("tensor.dim")(lambda device, x, axis: device.put(np.int64(x.shape[axis])))
+KERNELS.portable("tensor.size")(lambda device, x: device.put(np.int64(math.prod(x.shape))))
+KERNELS.portable("tensor.squeeze")(lambda device, x, axis: device.xp.squeeze(x, axis=axis))
+KERNELS.portable("tensor.permute_dims")(lambda device, x, axes: device.xp.permute_dims(x, axes))
+KERNELS.portable("tensor.roll")(
+    lambda device, x, shift, axis: device.xp.roll(x, int(shift), axis=axis)
+)
+KERNELS.portable("tensor.concat")(lambda device, *pieces, axis: device.xp.concat(pieces, axis=axis))
+
+
+@KERNELS.portable("tensor.eye")
+def _eye_on_device(device: Device, *sizes: Any, shape: Shape, dtype: DType) -> Any:
+    return device.xp.eye(*read_sizes(shape, sizes), dtype=device.dtype(dtype), device=device.place)
+
+
+@KERNELS.portable("tensor.arange", [INT64])
+def _arange_on_device(device: Device, *sizes: Any, shape: Shape) -> Any:
+    n = _read_length(shape, sizes)
+    return device.xp.arange(n, dtype=device.dtype(INT64), device=device.place)
+
+
+@KERNELS.portable("tensor.broadcast_to")
+def _broadcast_on_device(device: Device, x: Any, *sizes: Any, shape: Shape) -> Any:
+    return device.xp.broadcast_to(x, read_sizes(shape, sizes))
+
+
+@KERNELS.portable("tensor.reshape")
+def _reshape_on_device(device: Device, x: Any, *sizes: Any, shape: Shape) -> Any:
+    return device.xp.reshape(x, read_sizes(shape, sizes))
+
+
+@KERNELS.portable("tensor.expand_dims")
+def _expand_on_device(device: Device, x: Any, *, axis: Shape) -> Any:
+    for each in axis:
+        x = device.xp.expand_dims(x, axis=each)
+    return x

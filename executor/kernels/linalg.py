@@ -1,15 +1,18 @@
-"""Solves and factorizations, by NumPy's and SciPy's LAPACK."""
+"""Kernels of the solves and factorizations, by NumPy's and SciPy's LAPACK."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from executor.kernels.registry import kernel, portable
+from executor.kernels.tables import Kernel, KernelTable
 from pir.devices import Device
 from pir.dialects.tensor.solves import check_system, square_shape
 from pir.errors import LinAlgError
+from pir.ir.dtypes import LAPACK_DTYPES
 from pir.ir.types import Array
+
+KERNELS = KernelTable()
 
 FAULTS = {
     "tensor.solve": "the matrix is singular",
@@ -18,7 +21,6 @@ FAULTS = {
     "tensor.eigh": "the eigenvalues did not converge",
     "tensor.svd": "the singular values did not converge",
 }
-_DTYPES = (np.float32, np.float64)
 
 
 def _solve(xp: Any, a: Any, b: Any) -> Any:
@@ -44,30 +46,28 @@ def _svd(xp: Any, a: Any, *, full: bool) -> Any:
     return xp.linalg.svd(a, full_matrices=full)
 
 
-def _of_square(name: str) -> Callable[..., Any]:
-    def function(xp: Any, a: Any) -> Any:
-        square_shape(tuple(a.shape))
-        return getattr(xp.linalg, name)(a)
-
-    return function
+def _qr(xp: Any, a: Any, *, full: bool) -> Any:
+    return xp.linalg.qr(a, mode="complete" if full else "reduced")
 
 
-def _register(name: str, function: Callable[..., Any]) -> None:
-    @kernel(name, dtypes=_DTYPES)
-    def on_host(*operands: Array, **attributes: Any) -> Any:
-        try:
-            return function(np, *operands, **attributes)
-        except np.linalg.LinAlgError as error:
-            raise LinAlgError(FAULTS.get(name, str(error))) from None
+def _of_square(name: str, xp: Any, a: Any) -> Any:
+    square_shape(tuple(a.shape))
+    return getattr(xp.linalg, name)(a)
 
-    @portable(name, _DTYPES)
-    def on_device(device: Device, *operands: Any, **attributes: Any) -> Any:
+
+def _run(name: str, function: Kernel, device: Device, *operands: Any, **attributes: Any) -> Any:
+    try:
         return function(device.xp, *operands, **attributes)
+    except np.linalg.LinAlgError as error:
+        raise LinAlgError(FAULTS.get(name, str(error))) from None
 
 
-_register("tensor.solve", _solve)
-_register("tensor.solve_triangular", _solve_triangular)
-_register("tensor.qr", lambda xp, a, full: xp.linalg.qr(a, mode="complete" if full else "reduced"))
-_register("tensor.svd", _svd)
-for _name in ("det", "slogdet", "cholesky", "eigh"):
-    _register(f"tensor.{_name}", _of_square(_name))
+_FUNCTIONS: dict[str, Kernel] = {
+    "tensor.solve": _solve,
+    "tensor.solve_triangular": _solve_triangular,
+    "tensor.qr": _qr,
+    "tensor.svd": _svd,
+    **{f"tensor.{x}": partial(_of_square, x) for x in ("det", "slogdet", "cholesky", "eigh")},
+}
+for _name, _function in _FUNCTIONS.items():
+    KERNELS.everywhere(_name, LAPACK_DTYPES)(partial(_run, _name, _function))

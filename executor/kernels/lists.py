@@ -1,26 +1,28 @@
-"""A list of records is a Python list of tuples, whatever device its arrays are on."""
+"""Kernels of the ops on lists. A list of records is a Python list of tuples, on any device."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from executor.kernels.registry import OUT_OF_MEMORY, Kernel, binder, kernel, portable
+from executor.kernels.tables import Kernel, KernelTable
 from executor.settings import memory_limit
 from pir.devices import HOST, PORTABLE
 from pir.errors import IndexingError, OutOfMemoryError
 from pir.ir import Operation
 
+KERNELS = KernelTable()
+
 Records: TypeAlias = list[tuple[Any, ...]]
 
 EMPTY_POP = "the stack is empty"
-
+OUT_OF_MEMORY = "out of memory; if a loop's stack is what grows, give the loop `checkpoints`"
 
 _OVERHEAD = 64
-"""About what Python adds to each record, and to each of its fields."""
+"""About how many bytes Python adds to each record, and to each of its fields."""
 
 
 def _bytes(records: Records) -> int:
-    """An estimate from the last record, without what it shares with the one before."""
+    """Estimate a list's size from its last record, less what that shares with the one before."""
     total = _OVERHEAD
     for new, old in zip(*records[:-3:-1], strict=True) if records[1:2] else ():
         if isinstance(new, list):
@@ -31,7 +33,7 @@ def _bytes(records: Records) -> int:
 
 
 def grow(records: Records, record: tuple[Any, ...]) -> None:
-    """Append a record, and a few times for each doubling see that the list is within the limit."""
+    """Append a record. The memory limit is checked a few times for each doubling of the length."""
     records.append(record)
     n = len(records)
     if n < 8 * (n & -n) and _bytes(records) > memory_limit():
@@ -45,8 +47,8 @@ def _position(records: Records, index: Any) -> int:
     return i
 
 
-kernel("cf.length")(lambda records: np.int64(len(records)))
-portable("cf.length")(lambda device, records: device.put(np.int64(len(records))))
+KERNELS.kernel("cf.length")(lambda records: np.int64(len(records)))
+KERNELS.portable("cf.length")(lambda device, records: device.put(np.int64(len(records))))
 
 
 def _get(op: Operation) -> Kernel:
@@ -72,8 +74,8 @@ def _split_last(records: Records) -> Any:
 
 
 for _backend in (HOST.library, PORTABLE):
-    kernel("cf.list", _backend)(list)
-    binder("cf.get", _backend)(_get)
-    kernel("cf.set", _backend)(_set)
-    kernel("cf.append", _backend)(_append)
-    kernel("cf.split_last", _backend)(_split_last)
+    KERNELS.kernel("cf.list", backend=_backend)(list)
+    KERNELS.binder("cf.get", backend=_backend)(_get)
+    KERNELS.kernel("cf.set", backend=_backend)(_set)
+    KERNELS.kernel("cf.append", backend=_backend)(_append)
+    KERNELS.kernel("cf.split_last", backend=_backend)(_split_last)

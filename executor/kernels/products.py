@@ -1,13 +1,15 @@
-"""The matrix product, for NumPy and for any other library."""
+"""Kernels of the matrix product."""
 
 from typing import Any
 
 import numpy as np
 
-from executor.kernels.registry import Kernel, binder, portable
+from executor.kernels.tables import Kernel, KernelTable
 from pir.devices import Device
 from pir.ir import Operation
 from pir.ir.types import Array
+
+KERNELS = KernelTable()
 
 
 def _term_by_term(xp: Any, a: Any, b: Any, shape: tuple[int, ...]) -> Any:
@@ -28,13 +30,13 @@ def _scaling(a: Array, b: Array) -> Any:
     return product if squares == squares else _term_by_term(np, a, b, product.shape)[()]
 
 
-@binder("tensor.matmul")
+@KERNELS.binder("tensor.matmul")
 def _matmul(op: Operation) -> Kernel:
     return _scaling if op.attributes.get("scales") else np.matmul
 
 
-@portable("tensor.matmul")
+@KERNELS.portable("tensor.matmul")
 def _on_device(device: Device, a: Any, b: Any, *, scales: bool = False) -> Any:
     xp, product = device.xp, device.xp.matmul(a, b)
-    is_spoiled = scales and xp.any(product != product)
-    return _term_by_term(xp, a, b, tuple(product.shape)) if is_spoiled else product
+    has_nans = scales and xp.any(product != product)
+    return _term_by_term(xp, a, b, tuple(product.shape)) if has_nans else product

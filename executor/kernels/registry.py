@@ -1,63 +1,55 @@
-"""Kernels, by op, backend and dtype.
-
-A kernel takes an op's operands and returns its result, or a tuple if it has several. Elementwise
-kernels, reductions and products must return new arrays; one of the update family changes its
-first operand, of which the engine has made a copy unless nobody else can see it.
+"""Joins the tables of kernels, adds the user's, and finds the kernel for an op.
 
 On a device, an op runs its library's own kernel, or else the portable one, or else NumPy's.
 """
 
+import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
-from executor.kernels.adapters import Kernel as Kernel
+from executor.kernels import (
+    collectives,
+    debug,
+    elementwise,
+    indexing,
+    layout,
+    linalg,
+    lists,
+    portable_indexing,
+    products,
+    reductions,
+    special,
+    windows,
+)
 from executor.kernels.adapters import checked, on_host, or_else
+from executor.kernels.lists import OUT_OF_MEMORY as OUT_OF_MEMORY
+from executor.kernels.tables import DTypes, F, KernelTable
+from executor.kernels.tables import Kernel as Kernel
+from executor.kernels.tables import Key as Key
 from pir import errors
 from pir.devices import HOST, PORTABLE, Device
 from pir.dialects.tensor.elementwise import WHERE
 from pir.dialects.tensor.matrices import EYE
 from pir.ir import Operation
-from pir.ir.dtypes import DType, as_dtype
-from pir.ir.types import SPELLINGS, TensorType
+from pir.ir.dtypes import DTYPES, DType
+from pir.ir.types import TensorType
 
-Binder: TypeAlias = Callable[[Operation], Kernel]
-"""Makes the kernel for one op, so that attributes are read once and not on every run."""
-DTypes: TypeAlias = Iterable[Any] | None
-
-F = TypeVar("F", bound=Kernel)
-
-OUT_OF_MEMORY = "out of memory; if a loop's stack is what grows, give the loop `checkpoints`"
-FLOATS = [dtype for dtype in SPELLINGS if dtype.kind == "f"]
-INTEGERS = [dtype for dtype in SPELLINGS if dtype.kind in "iu"]
-NUMBERS = INTEGERS + FLOATS
-
-
-class Key(NamedTuple):
-    op: str
-    backend: str
-    dtype: DType | None
-    """That of the data which the op works on; None where that is a list, or there is none."""
-
-
-_BINDERS: dict[Key, Callable[[Operation, Device], Kernel]] = {}
+_BINDERS = KernelTable(
+    (collectives.KERNELS | debug.KERNELS | elementwise.KERNELS | special.KERNELS)
+    | (indexing.KERNELS | portable_indexing.KERNELS | layout.KERNELS | windows.KERNELS)
+    | (linalg.KERNELS | products.KERNELS | reductions.KERNELS | lists.KERNELS)
+)
+_LOCK = threading.RLock()
+"""Held to change the table or to iterate over it. A single lookup needs no lock."""
 _OWN_DIALECTS = ("builtin.", "cf.", "dist.", "tensor.")
 
 
-def _register(op: str, backend: str, dtypes: DTypes, bind: Callable[..., Kernel]) -> None:
-    each = (*SPELLINGS, None) if dtypes is None else map(as_dtype, dtypes)
-    _BINDERS.update((Key(op, backend, dtype), bind) for dtype in each)
-
-
-def binder(op: str, backend: str = "numpy", dtypes: DTypes = None) -> Callable[[Binder], Binder]:
-    def register(bind: Binder) -> Binder:
-        _register(op, backend, dtypes, lambda op, device: bind(op))
-        return bind
-
-    return register
+def binder(op: str, backend: str) -> Callable[[F], F]:
+    return _BINDERS.binder(op, None, backend)
 
 
 def kernel(op: str, backend: str = "numpy", dtypes: DTypes = None) -> Callable[[F], F]:
@@ -67,53 +59,39 @@ def kernel(op: str, backend: str = "numpy", dtypes: DTypes = None) -> Callable[[
     """
 
     def register(function: F) -> F:
-        binder(op, backend, dtypes)(
-            lambda op: partial(function, **op.attributes) if op.attributes else function
-        )
-        return function
-
-    return register
-
-
-def portable(op: str, dtypes: DTypes = None, backend: str = PORTABLE) -> Callable[[F], F]:
-    """Like `kernel`, for a function that takes the `Device` before the operands."""
-
-    def register(function: F) -> F:
-        _register(
-            op, backend, dtypes, lambda op, device: partial(function, device, **op.attributes)
-        )
-        return function
+        with _LOCK:
+            return _BINDERS.kernel(op, dtypes, backend)(function)
 
     return register
 
 
 def forget(op: str) -> None:
-    """Drop the kernels of an op that is being defined anew."""
-    for key in [key for key in _BINDERS if key.op == op]:
-        del _BINDERS[key]
+    """Drop the kernels of an op that is being redefined."""
+    with _LOCK:
+        for key in [key for key in _BINDERS if key.op == op]:
+            del _BINDERS[key]
 
 
 def _dtype_of(op: Operation) -> DType | None:
-    """The first operand's, unless that is only a size or a condition."""
-    makes = not op.operands or op.definition in (EYE, WHERE)
-    type = next((value.type for value in (op.results if makes else op.operands)), None)
+    """The dtype in an op's key: its first operand's, unless that is only a size or a condition."""
+    by_result = not op.operands or op.definition in (EYE, WHERE)
+    type = next((value.type for value in (op.results if by_result else op.operands)), None)
     return type.dtype if isinstance(type, TensorType) else None
 
 
-def _registered(name: str) -> dict[str, str]:
-    """For each backend that has kernels for an op, their dtypes."""
-    dtypes = defaultdict(list)
-    for key in _BINDERS:
-        if key.op == name and key.dtype is not None:
-            dtypes[key.backend].append(key.dtype)
-    return {b: " ".join(d.name for d in SPELLINGS if d in found) for b, found in dtypes.items()}
+def _registered() -> dict[tuple[str, str], str]:
+    """For each op and backend that have kernels, the names of their dtypes."""
+    dtypes = defaultdict(set)
+    with _LOCK:
+        for op, backend, dtype in _BINDERS:
+            dtypes[op, backend].add(dtype)
+    return {key: " ".join(d.name for d in DTYPES if d in found) for key, found in dtypes.items()}
 
 
 def table() -> str:
     """A line for each op and backend, with the dtypes that have a kernel."""
-    rows = [("op", "backend", "dtypes")]
-    for name in sorted({key.op for key in _BINDERS}):
-        rows += [(name, *row) for row in _registered(name).items()]
+    found = sorted(((*key, dtypes) for key, dtypes in _registered().items()), key=itemgetter(0))
+    rows = [("op", "backend", "dtypes"), *found]
     op_width, backend_width = (max(len(row[i]) for row in rows) for i in range(2))
     return "\n".join(f"{a:{op_width}}  {b:{backend_width}}  {c}" for a, b, c in rows)
 
@@ -129,15 +107,14 @@ def _find(op: Operation, device: Device) -> Kernel | None:
 def resolve(op: Operation, device: Device = HOST) -> Kernel:
     found = _find(op, device)
     is_of_tensors = all(isinstance(x.type, TensorType) for x in (*op.operands, *op.results))
-    if device is not HOST and is_of_tensors and (spare := _find(op, HOST)):
-        detour = on_host(spare, op, device, _dtype_of(op))
+    if device is not HOST and is_of_tensors and (on_numpy := _find(op, HOST)):
+        detour = on_host(on_numpy, op, device, _dtype_of(op))
         if found is None:
             return detour
         return or_else(found, detour) if op.name.startswith(_OWN_DIALECTS) else found
     if found is None:
-        known = "; ".join(
-            f"{backend}: {dtypes}" for backend, dtypes in _registered(op.name).items()
-        )
+        own = (f"{b}: {dtypes}" for (name, b), dtypes in _registered().items() if name == op.name)
+        known = "; ".join(own)
         raise errors.UnsupportedError(
             f"no kernel has the key ({op.name}, {device.library}, {_dtype_of(op)}); "
             + (f"it has kernels for {known}" if known else "it has none at all"),
@@ -147,7 +124,7 @@ def resolve(op: Operation, device: Device = HOST) -> Kernel:
 
 
 def locate_error(error: errors.Error, op: Operation) -> errors.Error:
-    """An op that only raises a message is not worth naming."""
+    """Add the op's location, and its name unless the message is the user's own."""
     return error.at(op.location, "" if "message" in op.definition.attributes else op.name)
 
 

@@ -3,11 +3,24 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from pir.dialects import dist
 from pir.dialects.dist.layouts import WHOLE, Layout, Mesh, span
-from pir.dialects.dist.ops import COORDINATE, ROLL, SPLICE
+from pir.dialects.tensor.layout import CONCAT, ROLL
+from pir.dialects.tensor.matrices import EYE
 from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.reductions import MAX, MIN
 from pir.dialects.tensor.scans import prepend
-from pir.dialects.tensor.shapes import Size, apply, arange, broadcast_to, merge_sizes, reshape
+from pir.dialects.tensor.shapes import (
+    ARANGE,
+    BROADCAST_TO,
+    RESHAPE,
+    Size,
+    apply,
+    arange,
+    broadcast_to,
+    merge_sizes,
+    reshape,
+)
 from pir.ir import OpBuilder, Operation, Value
 from pir.ir.dtypes import INT64, DType, limits
 from pir.ir.types import DYNAMIC, Shape, TensorType
@@ -28,13 +41,16 @@ class Place:
         self.uneven: set[tuple[int, int]] = set()
         """The sizes, with their mesh dims, that make one rank's program differ from another's."""
         self._at = None if rank is None else mesh.coordinates(rank)
+        self._home = builder.block
         self._coordinates: dict[int, Value] = {}
 
     def coordinate(self, m: int) -> Value:
         """It is read at run time, so that ranks with shards of equal sizes share their code."""
         if m not in self._coordinates:
-            with self.builder.inside(self.builder.root):
-                self._coordinates[m] = self.builder.create(COORDINATE, [], {"mesh_dim": m}).result
+            with self.builder.inside(self._home):
+                self._coordinates[m] = self.builder.create(
+                    dist.ops.COORDINATE, [], {"mesh_dim": m}
+                ).result
         return self._coordinates[m]
 
     def start(self, size: int, m: int) -> Value:
@@ -97,7 +113,7 @@ def splice(place: Place, axis: int, length: int, *pieces: tuple[Shard, range, ra
         "writes": tuple((run.start, run.stop, run.step) for run in writes),
     }
     type = place.type(TensorType(shape, first.value.dtype), first.layout)
-    op = place.builder.create(SPLICE, [x.value for x in shards], given, types=[type])
+    op = place.builder.create(dist.ops.SPLICE, [x.value for x in shards], given, types=[type])
     return Shard(op.result, shape, first.layout)
 
 
@@ -138,7 +154,7 @@ def _roll(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> V
     if layout.dims_mapping[axis] == WHOLE:
         return None
     given = _along(op.result.shape, layout, axis)
-    return place.builder.create(ROLL, [x.value for x in xs], given).result
+    return place.builder.create(dist.ops.ROLL, [x.value for x in xs], given).result
 
 
 def _concat(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value | None:
@@ -160,13 +176,14 @@ def _extremum(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) 
     return place.builder.create(op.definition, [x], op.attributes).result
 
 
-LOWERINGS: dict[str, Lowering] = {
-    "tensor.broadcast_to": _broadcast,
-    "tensor.reshape": _reshape,
-    "tensor.arange": _arange,
-    "tensor.eye": _eye,
-    "tensor.roll": _roll,
-    "tensor.concat": _concat,
-    "tensor.max": _extremum,
-    "tensor.min": _extremum,
+LOWERINGS: dict[Any, Lowering] = {
+    BROADCAST_TO: _broadcast,
+    RESHAPE: _reshape,
+    ARANGE: _arange,
+    EYE: _eye,
+    ROLL: _roll,
+    CONCAT: _concat,
+    MAX: _extremum,
+    MIN: _extremum,
 }
+LOWERINGS |= {definition.name: rule for definition, rule in LOWERINGS.items()}

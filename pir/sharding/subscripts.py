@@ -5,9 +5,11 @@ sum, and write nothing. A slice of a cut dim is taken whole, and then spliced in
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from pir.dialects.dist.layouts import WHOLE, Layout
 from pir.dialects.tensor.elementwise import where
+from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET
 from pir.dialects.tensor.layout import along, expand_dims
 from pir.dialects.tensor.scans import prepend
 from pir.dialects.tensor.shapes import apply, broadcast_to
@@ -46,7 +48,7 @@ class _Access:
                 if run != range(size):
                     self.slices.append((at + rank * (at >= position), size, run))
             else:
-                if place.may_be_empty(size, m) or (rank and op.name == "tensor.index_set"):
+                if place.may_be_empty(size, m) or (rank and op.definition is INDEX_SET):
                     self.x = prepend(self.x, 0, axis)
                     self.padded.append(axis)
                 key[i] = self._own(key[i], axis, size, m)
@@ -121,8 +123,5 @@ def _index_set(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout)
     return access.updated("index_set", access.only_mine(new.value, old.value))
 
 
-LOWERINGS: dict[str, Lowering] = {
-    "tensor.index": _index,
-    "tensor.index_add": _index_add,
-    "tensor.index_set": _index_set,
-}
+LOWERINGS: dict[Any, Lowering] = {INDEX: _index, INDEX_ADD: _index_add, INDEX_SET: _index_set}
+LOWERINGS |= {definition.name: rule for definition, rule in LOWERINGS.items()}

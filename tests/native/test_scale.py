@@ -134,10 +134,10 @@ def test_a_fault_with_more_sizes_than_there_is_room_to_note():
 
 
 GUARDED = """
-import numpy as np, pir, tools.guard_pages
+import numpy as np, pir, tools.fuzz.guard_pages
 from executor.native.llvm.registers import constant
 from executor.native.values.tensors import Buffer
-tools.guard_pages.install()
+tools.fuzz.guard_pages.install()
 f = lambda x: pir.while_loop(lambda y: y[0] < 10, lambda y: y * x, x).sum()
 print(pir.jit(pir.grad(f))(np.full(7, 1.5))[0], flush=True)
 place = Buffer._place

@@ -1,9 +1,9 @@
-from tools import op_reference
+from tools.docs import op_reference
 
 
 def test_the_page_is_not_stale():
     found = op_reference.PAGE.read_text(encoding="utf-8")
-    assert found == op_reference.page(), "run `python -m tools.op_reference`"
+    assert found == op_reference.page(), "run `python -m tools.docs.op_reference`"
 
 
 def test_only_printing_and_giving_up_return_to_python():

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from tools.sharding_table import answer, main
+from tools.paddle.sharding_table import answer, main
 
 BINARY = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide}
 PLAIN = BINARY | {"maximum": np.maximum, "less_than": np.less, "exp": np.exp, "tanh": np.tanh}

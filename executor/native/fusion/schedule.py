@@ -13,7 +13,7 @@ from executor.native.ops.reductions import REDUCERS
 from pir.dialects.tensor.layout import EXPAND_DIMS, SQUEEZE
 from pir.dialects.tensor.shapes import DIM
 from pir.ir import Operation, Value
-from pir.ir.traits import Family
+from pir.ir.traits import Effect, Family
 
 _MOST_WAITING = 96
 _DEEPEST = 32
@@ -142,7 +142,7 @@ class _Scheduler:
         return [user for user in x.users if user not in self.done]
 
     def _run(self, op: Operation) -> None:
-        if op.definition.flow or op.effects:
+        if op.definition.flow or (op.effects and not self._may_overtake(op)):
             self.flush()
         fusible = set(FORMS[op.name].fuses(op) if op.name in FORMS else ())
         if op.definition.family is Family.UPDATE:
@@ -157,6 +157,11 @@ class _Scheduler:
         self.steps.append(Single(op, fused))
         self.done.add(op)
         self._retire(fused, set())
+
+    def _may_overtake(self, op: Operation) -> bool:
+        """An assertion may run before the waiting ops, unless one of them could fail first."""
+        is_assertion = op.effects is Effect.MAY_FAIL
+        return is_assertion and all(x.definition.safe(x) for x in self.waiting.values())
 
     def _is_waiting(self, op: Operation) -> bool:
         return len(op.results) == 1 and op.result in self.waiting

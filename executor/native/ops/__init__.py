@@ -1,16 +1,4 @@
-"""The native form of each op, filed by family."""
+"""The native form of each op: the function that writes its LLVM code. A module has one family.
 
-from executor.native.ops import (  # noqa: F401
-    debug,
-    elementwise,
-    images,
-    indexing,
-    lapack,
-    layout,
-    lists,
-    ordering,
-    products,
-    scans,
-    shapes,
-    windows,
-)
+Read `tables.py` first, then `elementwise.py`. `forms.py` joins the tables of the other modules.
+"""

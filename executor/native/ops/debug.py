@@ -1,14 +1,24 @@
-"""An assertion returns to Python only to fail."""
+"""The native form of an assertion, which returns to Python only to fail."""
 
 from executor.native.llvm.flow import rarely, when
-from executor.native.ops.forms import form
+from executor.native.ops.tables import FormTable
 from executor.native.python.callbacks import call_kernel
+from executor.native.runtime.faults import require
+from executor.native.runtime.heap import MOST_DETAILS
 from executor.native.values.tensors import Tensor
+from pir.dialects.cf.assertions import error_class
 from pir.ir import Operation
+from pir.ir.types import INDEX
+
+FORMS = FormTable()
 
 
-@form("cf.assert")
-def _check(op: Operation, holds: Tensor, *shown: Tensor) -> list[Tensor]:
-    with when(rarely(~holds.item)):
-        call_kernel(op, [holds, *shown])
+@FORMS.eager("cf.assert")
+def _assert(op: Operation, holds: Tensor, *shown: Tensor) -> list[Tensor]:
+    if len(shown) <= MOST_DETAILS and all(x.type == INDEX for x in op.operands[1:]):
+        error = error_class(op.attributes.get("error", ""))
+        require(holds.item, error, op.attributes["message"], *(x.item for x in shown))
+    else:  # only the kernel can format these values
+        with when(rarely(~holds.item)):
+            call_kernel(op, [holds, *shown])
     return []

@@ -11,8 +11,8 @@ from executor.native.llvm.foreign import scipy_function
 from executor.native.llvm.registers import Reg, call, constant, intrinsic, select
 from executor.native.ops import arithmetic, transcendental
 from executor.native.ops.arithmetic import bits, is_nan, narrowed
-from executor.native.ops.forms import lazy_form
 from executor.native.ops.shapes import broadcast_together
+from executor.native.ops.tables import FormTable
 from executor.native.ops.transcendental import lane_by_lane, library
 from executor.native.values import half
 from executor.native.values.tensors import Lazy, Scalar, Tensor
@@ -20,6 +20,8 @@ from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.random import threefry
 from pir.ir import Operation
 from pir.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT32
+
+FORMS = FormTable()
 
 
 def _comparison(compare: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Reg], Reg]:
@@ -148,7 +150,7 @@ def _function(op: Operation) -> Callable[..., Reg]:
     return lambda *operands: narrowed(function(*operands), dtype)
 
 
-@lazy_form("tensor.astype", *(f"tensor.{name}" for name in _FUNCTIONS))
+@FORMS.lazy("tensor.astype", *(f"tensor.{name}" for name in _FUNCTIONS))
 def _elementwise(op: Operation, *operands: Tensor) -> Tensor:
     function, dtype = _function(op), op.result.dtype
     if not op.result.ndim:

@@ -7,14 +7,16 @@ from attrs import evolve
 from executor.native.llvm.flow import when
 from executor.native.llvm.registers import Reg, alike, clamp, constant, select
 from executor.native.ops.arithmetic import add, narrowed
-from executor.native.ops.forms import form, lazy_form
 from executor.native.ops.shapes import broadcast_together
+from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require, shape_fields
 from executor.native.values.positions import Index, Position, product, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, check_size, elements, stored
 from pir.dialects.tensor import subscripts
 from pir.errors import IndexingError, ShapeError
 from pir.ir import Operation
+
+FORMS = FormTable()
 
 
 def _from_start(index: Reg, size: Reg) -> Reg:
@@ -93,13 +95,13 @@ class _Subscript:
         return [places[axis] for axis in range(len(self._sizes))]
 
 
-@lazy_form("tensor.index")
+@FORMS.lazy("tensor.index")
 def _index(op: Operation, x: Tensor, *indices: Tensor) -> Tensor:
     at = _Subscript(op, x.shape, indices)
     return Lazy(x.dtype, at.shape, lambda i: x.at(at.source(i)), [x.stretched, *at.stretched])
 
 
-@form("tensor.index_set", "tensor.index_add", fuses=lambda op: op.operands[1:2])
+@FORMS.eager("tensor.index_set", "tensor.index_add", fuses=lambda op: op.operands[1:2])
 def _update(op: Operation, x: Tensor, new: Tensor, *indices: Tensor) -> Tensor:
     at = _Subscript(op, x.shape, indices)
     message = (

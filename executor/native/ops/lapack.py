@@ -14,7 +14,7 @@ from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.ops.arithmetic import maximum, minimum
-from executor.native.ops.forms import form
+from executor.native.ops.tables import FormTable
 from executor.native.ops.transcendental import library
 from executor.native.python.callbacks import call_kernel
 from executor.native.runtime.faults import require, shape_fields, spend
@@ -24,6 +24,8 @@ from executor.native.values.tensors import Buffer, Tensor, blank, blank_for
 from pir.errors import LinAlgError, ShapeError
 from pir.ir import Operation
 from pir.ir.dtypes import FLOAT64, INT32, UINT8, DType
+
+FORMS = FormTable()
 
 _ON_STACK = 256
 _MOST = 2**31 - 1
@@ -113,7 +115,7 @@ class _Stack:
 
 def _lapack_form(*names: str) -> Callable[[Callable[..., None]], Any]:
     def register(write: Callable[..., None]) -> Any:
-        @form(*names)
+        @FORMS.eager(*names)
         @wraps(write)
         def run(op: Operation, a: Tensor, *others: Tensor) -> Sequence[Held]:
             if not has_plain_blas():

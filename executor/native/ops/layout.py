@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from executor.native.llvm.registers import Reg, constant, joined, select, splat
-from executor.native.ops.forms import form, lazy_form
+from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import require, shape_fields
 from executor.native.values.positions import ORIGIN, Index, Position, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, blank_for, elements
 from pir.errors import ShapeError
 from pir.ir import Operation
+
+FORMS = FormTable()
 
 
 def view(x: Tensor, shape: Sequence[Reg], inward: Callable[[Index], Index]) -> Tensor:
@@ -19,7 +21,7 @@ def _replaced(index: Index, axis: int, position: Position) -> Index:
     return [*index[:axis], position, *index[axis + 1 :]]
 
 
-@lazy_form("tensor.expand_dims")
+@FORMS.lazy("tensor.expand_dims")
 def _expand_dims(op: Operation, x: Tensor) -> Tensor:
     axes, shape = op.attributes["axis"], list(x.shape)
     for axis in axes:
@@ -27,7 +29,7 @@ def _expand_dims(op: Operation, x: Tensor) -> Tensor:
     return view(x, shape, lambda index: [p for axis, p in enumerate(index) if axis not in axes])
 
 
-@lazy_form("tensor.squeeze")
+@FORMS.lazy("tensor.squeeze")
 def _squeeze(op: Operation, x: Tensor) -> Tensor:
     axes = op.attributes["axis"]
     for axis in axes:
@@ -41,7 +43,7 @@ def _squeeze(op: Operation, x: Tensor) -> Tensor:
     return view(x, [size for axis, size in enumerate(x.shape) if axis not in axes], inward)
 
 
-@lazy_form("tensor.permute_dims")
+@FORMS.lazy("tensor.permute_dims")
 def _permute_dims(op: Operation, x: Tensor) -> Tensor:
     axes = op.attributes["axes"]
     shape = [x.shape[axis] for axis in axes]
@@ -50,7 +52,7 @@ def _permute_dims(op: Operation, x: Tensor) -> Tensor:
     return view(x, shape, lambda index: [index[axes.index(a)] for a in range(len(axes))])
 
 
-@lazy_form("tensor.roll")
+@FORMS.lazy("tensor.roll")
 def _roll(op: Operation, x: Tensor, by: Tensor) -> Tensor:
     axis, shift = op.attributes["axis"], by.item
     n = x.shape[axis]
@@ -79,7 +81,7 @@ def _roll(op: Operation, x: Tensor, by: Tensor) -> Tensor:
     return Lazy(x.dtype, x.shape, element, [x.stretched])
 
 
-@form("tensor.concat", fuses=lambda op: op.operands)
+@FORMS.eager("tensor.concat", fuses=all_operands)
 def _concat(op: Operation, *pieces: Tensor) -> Tensor:
     axis, first = op.attributes["axis"], pieces[0].shape
     shape = [*first[:axis], sum((x.shape[axis] for x in pieces), constant(0)), *first[axis + 1 :]]

@@ -4,8 +4,8 @@ from functools import partial
 
 from executor.kernels.lists import EMPTY_POP
 from executor.native.llvm.registers import Reg
-from executor.native.ops.forms import form
 from executor.native.ops.indexing import checked_position
+from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require
 from executor.native.runtime.meters import measure
 from executor.native.values.held import Held, Records, settle
@@ -13,6 +13,8 @@ from executor.native.values.tensors import Scalar, Tensor
 from pir.errors import IndexingError
 from pir.ir import Operation
 from pir.ir.types import ListType
+
+FORMS = FormTable()
 
 
 def _position(records: Records, index: Tensor) -> Reg:
@@ -30,28 +32,28 @@ def _bytes(x: Held) -> Reg | int:
     return x.size * x.dtype.itemsize if isinstance(x, Tensor) else 0
 
 
-@form("cf.list")
+@FORMS.eager("cf.list")
 def _list(op: Operation) -> Held:
     assert isinstance(op.result.type, ListType)
     return Records.empty(op.result.type)
 
 
-@form("cf.length")
+@FORMS.eager("cf.length")
 def _length(op: Operation, records: Records) -> Held:
     return Scalar(records.length)
 
 
-@form("cf.get")
+@FORMS.eager("cf.get")
 def _get(op: Operation, records: Records, index: Tensor) -> list[Held]:
     return records.get(_position(records, index))
 
 
-@form("cf.set")
+@FORMS.eager("cf.set")
 def _set(op: Operation, records: Records, index: Tensor, *record: Held) -> Held:
     return _widened(op, records).replaced(_position(records, index), [x.shared() for x in record])
 
 
-@form("cf.append")
+@FORMS.eager("cf.append")
 def _append(op: Operation, records: Records, *record: Held) -> Held:
     measure("records", lambda: 1)
     for field, x in enumerate(record):
@@ -59,7 +61,7 @@ def _append(op: Operation, records: Records, *record: Held) -> Held:
     return _widened(op, records).appended([x.shared() for x in record])
 
 
-@form("cf.split_last")
+@FORMS.eager("cf.split_last")
 def _split_last(op: Operation, records: Records) -> list[Held]:
     require(records.length > 0, IndexingError, EMPTY_POP)
     return records.split_last()

@@ -6,13 +6,15 @@ from executor.native.llvm.flow import counting, repeat
 from executor.native.llvm.memory import load, offset, store, variable
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.arithmetic import bits, is_nan, minimum
-from executor.native.ops.forms import form
 from executor.native.ops.scans import lines, placed
+from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import spend
 from executor.native.values.positions import Position, Sweep
 from executor.native.values.tensors import SMALL, Buffer, Tensor, blank, blank_for
 from pir.ir import Operation
 from pir.ir.dtypes import INT64, UINT64
+
+FORMS = FormTable()
 
 _PAIR = np.dtype((INT64, 2))
 """A rank, and the position that it came from."""
@@ -56,7 +58,7 @@ def _merge_sort(pairs: Reg, spare: Reg, n: Reg) -> Reg:
     return repeat(n > 1, [constant(1), pairs, spare], double)[1]
 
 
-@form("tensor.argsort", fuses=lambda op: op.operands)
+@FORMS.eager("tensor.argsort", fuses=all_operands)
 def _argsort(op: Operation, x: Tensor) -> Tensor:
     axis, result = op.attributes["axis"], blank_for(op.result.tensor, x.shape)
     n = x.shape[axis]
@@ -76,7 +78,9 @@ def _argsort(op: Operation, x: Tensor) -> Tensor:
     return result
 
 
-@form("tensor.searchsorted", fuses=lambda op: op.operands[1:] if len({*op.operands}) > 1 else ())
+@FORMS.eager(
+    "tensor.searchsorted", fuses=lambda op: op.operands[1:] if len({*op.operands}) > 1 else ()
+)
 def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
     result = blank_for(op.result.tensor, keys.shape)
     spend(32 * keys.size)
@@ -94,7 +98,7 @@ def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
     return result
 
 
-@form("tensor.nonzero")
+@FORMS.eager("tensor.nonzero")
 def _nonzero(op: Operation, mask: Tensor) -> Tensor:
     """Each position is written whether it counts or not, so there is room for one more."""
     found = variable(constant(0))

@@ -7,9 +7,9 @@ from executor.native.llvm.flow import branch
 from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, call, constant, select
-from executor.native.ops.forms import form
 from executor.native.ops.matrices import is_static, mend_nans, multiply_matrices
 from executor.native.ops.shapes import broadcast_together
+from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require, shape_fields, spend
 from executor.native.values.positions import ORIGIN, Index, Position, Sweep
 from executor.native.values.tensors import Buffer, Lazy, Tensor, blank_for, stored
@@ -17,6 +17,8 @@ from pir.dialects.tensor.layout import PERMUTE_DIMS
 from pir.errors import ShapeError
 from pir.ir import Operation, Value
 from pir.ir.dtypes import FLOAT32, FLOAT64, INT32, UINT8
+
+FORMS = FormTable()
 
 _BLAS_WORK, _DYNAMIC_BLAS_WORK = 1 << 27, 1 << 15
 """The multiplications from which BLAS beats loops for these very sizes, and for any sizes."""
@@ -47,7 +49,7 @@ def _matrix(x: Buffer, batch: Index) -> Buffer:
     return Buffer(x.dtype, x.shape[-2:], x.address([*index, ORIGIN, ORIGIN]), None, x.strides[-2:])
 
 
-@form("tensor.matmul", fuses=_transposes)
+@FORMS.eager("tensor.matmul", fuses=_transposes)
 def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
     a, b = _as_matrices(left, 0), _as_matrices(right, 1)
     (m, k), n = a.shape[-2:], b.shape[-1]

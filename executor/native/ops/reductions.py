@@ -5,19 +5,11 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, constant, fold_lanes, joined, shuffle, splat
 from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.values import half
-from pir.ir.dtypes import BOOL, FLOAT16, FLOAT64, DType
-
-
-def _limits(dtype: DType) -> tuple[Any, Any]:
-    if dtype == BOOL:
-        return False, True
-    return (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+from pir.ir.dtypes import FLOAT16, FLOAT64, DType, limits
 
 
 class Reducer(NamedTuple):
@@ -31,8 +23,8 @@ class Reducer(NamedTuple):
 REDUCERS = {
     "tensor.sum": Reducer(operator.add, lambda dtype: 0, widens=True),
     "tensor.prod": Reducer(operator.mul, lambda dtype: 1),
-    "tensor.max": Reducer(maximum, lambda dtype: _limits(dtype)[0], needs_elements=True),
-    "tensor.min": Reducer(minimum, lambda dtype: _limits(dtype)[1], needs_elements=True),
+    "tensor.max": Reducer(maximum, lambda dtype: limits(dtype)[0], needs_elements=True),
+    "tensor.min": Reducer(minimum, lambda dtype: limits(dtype)[1], needs_elements=True),
     "tensor.all": Reducer(operator.and_, lambda dtype: True),
     "tensor.any": Reducer(operator.or_, lambda dtype: False),
 }

@@ -7,7 +7,8 @@ from executor.native.llvm.flow import counting, rarely, when
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, any_lane, constant, select, splat
 from executor.native.ops.arithmetic import is_nan, narrowed
-from executor.native.ops.forms import form
+from executor.native.ops.reductions import Reducer
+from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import require, spend
 from executor.native.values import half
 from executor.native.values.positions import Index, Position, Sweep, lanes_of, last_long_axis
@@ -15,6 +16,14 @@ from executor.native.values.tensors import Buffer, Tensor, blank_for, lanes_for
 from pir.errors import ShapeError
 from pir.ir import Operation
 from pir.ir.dtypes import INT64
+
+FORMS = FormTable()
+
+
+_SCANS = {
+    "tensor.cumulative_sum": Reducer(operator.add, lambda dtype: -0.0),
+    "tensor.cumulative_prod": Reducer(operator.mul, lambda dtype: 1),
+}
 
 
 def placed(index: Index, axis: int, i: Reg) -> Index:
@@ -31,15 +40,15 @@ def lines(x: Tensor, axis: int, vectors: bool = True) -> Iterator[Index]:
     )
 
 
-@form("tensor.cumulative_sum", "tensor.cumulative_prod", fuses=lambda op: op.operands)
-def _cumulative(op: Operation, x: Tensor) -> Tensor:
+@FORMS.eager(*_SCANS, fuses=all_operands)
+def _scan(op: Operation, x: Tensor) -> Tensor:
     axis, result = op.attributes["axis"], blank_for(op.result.tensor, x.shape)
-    combine, neutral = (operator.add, -0.0) if op.name.endswith("sum") else (operator.mul, 1)
+    reducer, dtype = _SCANS[op.name], half.in_registers(x.dtype)
     for line in lines(x, axis):
-        total = variable(constant(neutral, half.in_registers(x.dtype), lanes_of(line)))
+        total = variable(constant(reducer.identity(dtype), dtype, lanes_of(line)))
         for i in counting(0, x.shape[axis]):
             index = placed(line, axis, i)
-            total.set(narrowed(combine(total.get(), x.at(index)), x.dtype))
+            total.set(narrowed(reducer.combine(total.get(), x.at(index)), x.dtype))
             result.put(index, total.get())
     return result
 
@@ -48,7 +57,7 @@ def _without(sizes: Sequence[Reg], axis: int, keepdims: bool) -> list[Reg]:
     return [*sizes[:axis], *[constant(1)] * keepdims, *sizes[axis + 1 :]]
 
 
-@form("tensor.argmax", "tensor.argmin", fuses=lambda op: op.operands)
+@FORMS.eager("tensor.argmax", "tensor.argmin", fuses=all_operands)
 def _position(op: Operation, x: Tensor) -> Tensor:
     (axis,) = op.attributes["axis"]
     beats: Callable[[Reg, Reg], Reg] = operator.gt if op.name.endswith("max") else operator.lt

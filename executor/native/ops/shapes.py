@@ -6,7 +6,7 @@ import numpy as np
 
 from executor.native.llvm.code import module
 from executor.native.llvm.registers import POINTER, Reg, constant, select, vector
-from executor.native.ops.forms import form, lazy_form
+from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime import heap
 from executor.native.runtime.faults import require, shape_fields
 from executor.native.values import half
@@ -25,8 +25,10 @@ from pir.dialects.tensor.shapes import merge_sizes
 from pir.errors import ShapeError
 from pir.ir import Operation
 
+FORMS = FormTable()
 
-@form("tensor.constant")
+
+@FORMS.eager("tensor.constant")
 def _constant(op: Operation) -> Held:
     array, type = op.attributes["value"].array, op.result.tensor
     if type.size == 1:
@@ -41,17 +43,17 @@ def _constant(op: Operation) -> Held:
     return Buffer(type.dtype, shape, data, heap.CONTEXT).shared()
 
 
-@form("tensor.stop_gradient")
+@FORMS.eager("tensor.stop_gradient")
 def _same(op: Operation, x: Tensor) -> Tensor:
     return x.shared()
 
 
-@form("tensor.dim", fuses=lambda op: op.operands)
+@FORMS.eager("tensor.dim", fuses=all_operands)
 def _dim(op: Operation, x: Tensor) -> Tensor:
     return Scalar(x.shape[op.attributes["axis"]])
 
 
-@form("tensor.size", fuses=lambda op: op.operands)
+@FORMS.eager("tensor.size", fuses=all_operands)
 def _size(op: Operation, x: Tensor) -> Tensor:
     return Scalar(x.size)
 
@@ -66,12 +68,12 @@ def given_shape(op: Operation, operands: Sequence[Tensor]) -> list[Reg]:
     return shape
 
 
-@lazy_form("tensor.arange")
+@FORMS.lazy("tensor.arange")
 def _arange(op: Operation, *sizes: Tensor) -> Tensor:
     return Lazy(op.result.dtype, given_shape(op, sizes), lambda index: index[0].each)
 
 
-@lazy_form("tensor.eye")
+@FORMS.lazy("tensor.eye")
 def _eye(op: Operation, *sizes: Tensor) -> Tensor:
     dtype = op.result.dtype
     element = lambda index: (index[0].each == index[1].each).to(half.in_registers(dtype))  # noqa: E731
@@ -114,7 +116,7 @@ def broadcast_together(operands: Sequence[Tensor]) -> list[Tensor]:
     return [broadcast(x, shape) for x in operands]
 
 
-@lazy_form("tensor.broadcast_to")
+@FORMS.lazy("tensor.broadcast_to")
 def _broadcast_to(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     shape = given_shape(op, sizes)
     pairs = zip(reversed(x.shape), reversed(shape), strict=False)
@@ -128,7 +130,7 @@ def reshaped(x: Tensor, shape: Sequence[Reg]) -> Tensor:
     return Buffer(x.dtype, shape, same.data, same.owner)
 
 
-@form("tensor.reshape")
+@FORMS.eager("tensor.reshape")
 def _reshape(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     shape = given_shape(op, sizes)
     message = f"cannot reshape {{}} elements to {shape_fields(shape)}"

@@ -1,18 +1,21 @@
-"""Native forms of sliding windows and their adjoint."""
+"""Native forms of sliding windows, their adjoint, and the pixel shuffle."""
 
 from collections.abc import Sequence
 
 from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.arithmetic import narrowed
-from executor.native.ops.forms import form, lazy_form
 from executor.native.ops.layout import view
 from executor.native.ops.shapes import given_shape
+from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require, shape_fields
 from executor.native.values import half
 from executor.native.values.positions import Index, every, same_shape
-from executor.native.values.tensors import Tensor, blank_for, elements
+from executor.native.values.tensors import Buffer, Tensor, blank_for, elements, stored
+from pir.dialects.tensor.images import CHANNELS, shuffle_steps
 from pir.errors import ShapeError
 from pir.ir import Operation
+
+FORMS = FormTable()
 
 
 def _windowed(op: Operation, shape: Sequence[Reg]) -> list[Reg]:
@@ -34,12 +37,12 @@ def _source(op: Operation, index: Index) -> Index:
     return [*index[: -2 * n], *(p * constant(d) + i * constant(s) for p, d, i, s in places)]
 
 
-@lazy_form("tensor.windows")
+@FORMS.lazy("tensor.windows")
 def _windows(op: Operation, x: Tensor) -> Tensor:
     return view(x, _windowed(op, x.shape), lambda index: _source(op, index))
 
 
-@form("tensor.overlap_add", fuses=lambda op: op.operands[:1])
+@FORMS.eager("tensor.overlap_add", fuses=lambda op: op.operands[:1])
 def _overlap_add(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     last = given_shape(op, sizes)
     shape = [*x.shape[: -2 * len(last)], *last]
@@ -53,3 +56,20 @@ def _overlap_add(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
         source = _source(op, index)
         total.put(source, narrowed(total.at(source) + x.at(index), x.dtype))
     return total
+
+
+@FORMS.eager("tensor.pixel_shuffle")
+def _pixel_shuffle(op: Operation, x: Tensor) -> Tensor:
+    factor, data_format = op.attributes["factor"], op.attributes["data_format"]
+    channels = x.shape[data_format.index("C")]
+    message = CHANNELS.format(factor**2, factor, "{}")
+    require(channels // factor**2 * factor**2 == channels, ShapeError, message, channels)
+    split, order, shape = shuffle_steps(x.shape, factor, data_format)
+    split = [constant(n) if isinstance(n, int) else n for n in split]
+    whole, result = stored(x), blank_for(op.result.tensor, shape)
+    source = Buffer(x.dtype, split, whole.data, None)
+    target = Buffer(x.dtype, [split[axis] for axis in order], result.data, None)
+    for index in elements(source):
+        target.put([index[axis] for axis in order], source.at(index))
+    whole.release()
+    return result

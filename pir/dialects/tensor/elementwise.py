@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from attrs import frozen
 
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.families import shapes_of
@@ -30,10 +31,13 @@ from pir.ir.dtypes import BOOL, INT64, DType, is_integer
 from pir.ir.traits import Family
 from pir.ir.types import TensorType, Type
 
-UFUNCS: dict[str, np.ufunc] = {}
-"""The ufunc that gives each op its meaning."""
-
 _Additive: TypeAlias = Callable[[Operation], Sequence[int]]
+
+
+@frozen(eq=False)
+class UfuncDef(OpDef):
+    ufunc: np.ufunc | None = None
+    """The ufunc that gives the op its meaning, and is its kernel; None if NumPy has none."""
 
 
 def pointwise(op: Operation, additive: _Additive = lambda op: ()) -> Signature:
@@ -152,10 +156,8 @@ def elementwise(
     dtypes_only: bool = False,
 ) -> OpDef:
     """Define an op. With `dtypes_only`, it takes from the ufunc its dtypes but not its meaning."""
-    if not dtypes_only:
-        UFUNCS[f"tensor.{name}"] = ufunc
     return register(
-        OpDef(
+        UfuncDef(
             f"tensor.{name}",
             doc or f"As `numpy.{ufunc.__name__}`.",
             partial(_infer, ufunc),
@@ -167,6 +169,7 @@ def elementwise(
             vjp=partial(_vjp, partials) if partials else no_gradient,
             simplify=partial(_simplify, name, simplify),
             sugar=partial(_promote, ufunc),
+            ufunc=None if dtypes_only else ufunc,
         )
     )
 

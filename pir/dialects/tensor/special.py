@@ -12,9 +12,6 @@ from pir.dialects.tensor.promotion import astype, widen
 from pir.dialects.tensor.shapes import apply, dim, full_like, product
 from pir.ir import Value
 
-SCIPY_NAMES: list[str] = []
-"""The ops that mean what the function of the same name in `scipy.special` does."""
-
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 _STIRLING = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12, -3617 / 8160)
 """B(2k) / 2k for the Bernoulli numbers B. From `_SHIFT` on, the next term is below 1e-17."""
@@ -22,7 +19,6 @@ _SHIFT = 10
 
 
 def _special(name: str, partials: Callable[..., Sequence[Any]]) -> None:
-    SCIPY_NAMES.append(name)
     costly(name, np.exp, partials, doc=f"As `scipy.special.{name}`.", dtypes_only=True)
 
 

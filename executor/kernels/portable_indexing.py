@@ -1,23 +1,25 @@
-"""NumPy's subscripts, out of the little that the standard promises: rising slices and `take`.
+"""Reads and updates by subscript for other array libraries, made of rising slices and `take`.
 
-It has no way to write at an array of indices, so only torch does that without the host.
+The array API standard cannot write at an array of indices, so only torch does that on its device.
 """
 
 import math
 from functools import partial
 from typing import Any
 
-from executor.kernels.registry import portable
+from executor.kernels.tables import KernelTable
 from pir.devices import Device
 from pir.dialects.tensor.subscripts import key_of, select
 from pir.errors import IndexingError, ShapeError
 
+KERNELS = KernelTable()
 
-class _Access:
-    """One subscript against one array.
 
-    `x[self.basic]` has the axes that slices and index arrays go by. What the subscript selects is
-    held "plainly": the axes of the index arrays first, then those of the slices, all rising.
+class _Indexer:
+    """Applies one subscript to one array.
+
+    `x[self.basic]` keeps the axes that slices and index arrays select from. The selection is held
+    in a plain layout: the axes of the index arrays first, then those of the slices, all rising.
     """
 
     def __init__(self, xp: Any, x: Any, at: str, operands: tuple[Any, ...]) -> None:
@@ -45,7 +47,7 @@ class _Access:
 
         left = [axis for axis in range(x.ndim) if not isinstance(basic[axis], int)]
         self.order = tuple(sorted(range(len(left)), key=lambda i: left[i] not in arrays))
-        """Puts the axes that index arrays go by first."""
+        """The permutation that puts first the axes which index arrays select from."""
         points = tuple(self.indices[0].shape) if arrays else ()
         slices = [steps for steps in ranges if steps is not None]
         self.plain_shape = (*points, *map(len, slices))
@@ -78,7 +80,7 @@ class _Access:
             xp.reshape(self._flipped(plain), self.padded_shape), tuple(self.final)
         )
 
-    def plainly(self, new: Any) -> Any:
+    def to_plain(self, new: Any) -> Any:
         shape = [self.padded_shape[axis] for axis in self.final]
         if list(new.shape) != shape:
             raise ShapeError(f"expected new elements of shape {shape}, found {list(new.shape)}")
@@ -93,33 +95,36 @@ def _wrapped(index: Any, lowest: int, highest: int, axis: int, size: int) -> Any
     return index % size if lowest < 0 else index
 
 
-@portable("tensor.index")
+@KERNELS.portable("tensor.index")
 def _index(device: Device, x: Any, *indices: Any, at: str) -> Any:
-    return _Access(device.xp, x, at, indices).read(x)
+    return _Indexer(device.xp, x, at, indices).read(x)
 
 
-def _put_in_torch(access: _Access, x: Any, new: Any, adds: bool) -> None:
-    view, indices = x[access.basic].permute(access.order), [i.reshape(-1) for i in access.indices]
+def _put_in_torch(indexer: _Indexer, x: Any, new: Any, adds: bool) -> None:
+    view, indices = (
+        x[indexer.basic].permute(indexer.order),
+        [i.reshape(-1) for i in indexer.indices],
+    )
     new = new.reshape(len(indices[0]), *view.shape[len(indices) :])
     if not adds:  # which of two equal indices wins is left open, so only the last is written
         flat = sum(i * math.prod(view.shape[a + 1 : len(indices)]) for a, i in enumerate(indices))
         ordered, order = flat.sort(stable=True)  # type: ignore[union-attr]
-        last = access.xp.concat([order[:-1][ordered[:-1] != ordered[1:]], order[-1:]])
+        last = indexer.xp.concat([order[:-1][ordered[:-1] != ordered[1:]], order[-1:]])
         indices, new = [i[last] for i in indices], new[last]
     view.index_put_(tuple(indices), new, accumulate=adds)
 
 
 def _update(adds: bool, device: Device, x: Any, new: Any, *indices: Any, at: str) -> Any:
-    access = _Access(device.xp, x, at, indices)
-    new = access.plainly(new)
-    if not access.indices:
-        x[access.basic] = x[access.basic] + new if adds else new
+    indexer = _Indexer(device.xp, x, at, indices)
+    new = indexer.to_plain(new)
+    if not indexer.indices:
+        x[indexer.basic] = x[indexer.basic] + new if adds else new
     elif device.library == "torch":
-        _put_in_torch(access, x, new, adds)
+        _put_in_torch(indexer, x, new, adds)
     else:
         raise NotImplementedError
     return x
 
 
-portable("tensor.index_set")(partial(_update, False))
-portable("tensor.index_add")(partial(_update, True))
+KERNELS.portable("tensor.index_set")(partial(_update, False))
+KERNELS.portable("tensor.index_add")(partial(_update, True))
