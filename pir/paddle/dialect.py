@@ -19,7 +19,7 @@ from pir.ir.traits import BRANCH, LOOP, MANY, Effect
 from pir.ir.types import HandleType, TensorType, Type
 from pir.paddle.lowering import lower_paddle
 from pir.paddle.ops import RULES
-from pir.paddle.ops.operands import Kind
+from pir.paddle.ops.operands import OperandKind
 from pir.paddle.ops.rules import Rule
 
 
@@ -40,7 +40,7 @@ def _from_rule(name: str, rule: Rule) -> OpDef:
 
 
 def _infer(rule: Rule, op: Operation) -> Sequence[Type]:
-    rule.check([Kind.of_type(x.type) for x in op.operands])
+    rule.check([OperandKind.of_type(x.type) for x in op.operands])
     if rule.port and rule.port.is_input:
         return INPUT.infer(op)
     if len(op.results) <= max(rule.writes, default=0 if rule.has_results else -1):

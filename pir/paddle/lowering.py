@@ -24,7 +24,7 @@ from pir.ir.stacks import Stack
 from pir.ir.types import TensorType, Type, join
 from pir.paddle.ops import RULES
 from pir.paddle.ops.arrays import UNWRITTEN, blank
-from pir.paddle.ops.operands import Kind, Lowered, known, poison
+from pir.paddle.ops.operands import Lowered, OperandKind, constant_elements, poison
 from pir.paddle.ops.rules import Site, leaves, map_leaves
 from pir.paddle.variables import Aliases, is_placeholder
 from pir.passes.dead_code import remove_dead_code
@@ -103,7 +103,7 @@ class _Lowering(Rebinder):
         for x in new:
             if not isinstance(x, Value):
                 raise UnsupportedError(
-                    f"expected a tensor or an array, but it is {Kind.of(x).value}"
+                    f"expected a tensor or an array, but it is {OperandKind.of(x).value}"
                 )
         return new
 
@@ -243,7 +243,7 @@ def _coerce(x: Value, type: Type) -> Value:
 
 
 def _constant(x: Value) -> Any:
-    return known(x) if isinstance(x.type, TensorType) else None
+    return constant_elements(x) if isinstance(x.type, TensorType) else None
 
 
 def _check_results(op: Operation, results: Sequence[Any]) -> None:

@@ -167,7 +167,7 @@ def _op(op: _Object) -> OpSyntax:
 
 
 def _parameter(op: _Object) -> OpSyntax:
-    """It is abbreviated: "A" ends in its name, and "OA" starts with whether it is saved."""
+    """A parameter op is abbreviated: "A" ends in its name, and "OA"[0] says if it is saved."""
     result, names, flags = op.field("O", _Object), op.field("A", list), op.get("OA")
     is_saved = not (isinstance(flags, list) and flags[:1] == [0])
     attributes = {"parameter_name": names[-1] if names else None, "persistable": (is_saved,)}

@@ -3,7 +3,7 @@
 from pir.ir import Block, Operation, Program, Value
 from pir.ir.core import with_callees
 from pir.paddle.ops import RULES
-from pir.paddle.ops.operands import Kind
+from pir.paddle.ops.operands import OperandKind
 
 
 class Aliases:
@@ -32,7 +32,7 @@ class Aliases:
                 for result, operand in RULES[op.name].writes.items():
                     self._earlier[op.results[result]] = self[op.operands[operand]]
             for i, value in enumerate(op.results if op.regions and op.definition.foreign else ()):
-                if Kind.of_type(value.type) is Kind.ARRAY:
+                if OperandKind.of_type(value.type) is OperandKind.ARRAY:
                     self._follow_array(op, i)
 
     def _follow_array(self, op: Operation, i: int) -> None:

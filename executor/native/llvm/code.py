@@ -1,4 +1,4 @@
-"""LLVM text in the making: a module, its functions, and the place where instructions go.
+"""The LLVM module that is being written, as text, and its current function.
 
 Writing text is several times as quick as building llvmlite's objects, which print it anyway.
 """
@@ -15,35 +15,36 @@ from pir.scopes import setting
 
 T = TypeVar("T")
 
-_MOST_STACK_BYTES = 2 << 20
+_MAX_STACK_BYTES = 2 << 20
 """A thread's stack has 8 MiB, and registers that are spilled can take twice this again."""
 
 
-class Function:
+class FunctionText:
     def __init__(self) -> None:
         self.allocas: list[str] = []
         self.padded_locals: dict[str, int] = {}
         """The bytes in use of each `alloca` that has room for a vector's spare lanes too."""
         self.lines: list[str] = []
         self.known: dict[Hashable, Any] = {}
-        """What has been computed on every path to here, and need not be again."""
+        """The available expressions: what every path to this point has computed."""
         self.fuel: Any = None
+        """The variable that counts down the work until the next poll for interrupts."""
         self.is_glue = False
-        """Whether it does little but hand many values on."""
+        """Whether it mostly passes values between other functions, and is not worth optimising."""
         self.stack_bytes = 0
-        """What its `alloca`s take."""
+        """The total size of its `alloca`s."""
         self.callee_bytes = 0
-        """The same for the deepest chain of the functions that were written within it."""
+        """The stack size of the deepest chain of calls to functions defined within it."""
         self.trip: Any = None
-        """The number of the trip of the outermost loop around here."""
+        """The trip counter of the outermost enclosing loop, for error messages."""
         self.on_failure = "failed"
-        """The label that code jumps to when it gives up."""
+        """The label that code jumps to on a failure."""
 
 
 class Module:
     def __init__(self, vector_bytes: int) -> None:
         self.vector_bytes = vector_bytes
-        self.function = Function()
+        self.function = FunctionText()
         self.symbols: dict[Hashable, Any] = {}
         self.op: Operation | None = None
         """The op that new code belongs to, and that its faults will name."""
@@ -68,13 +69,13 @@ class Module:
 
     @contextmanager
     def defining(self, header: Callable[[], str]) -> Iterator[None]:
-        """Write another function, whose header is asked for at its end."""
-        outer, self.function = self.function, Function()
+        """Write another function. `header` is called once the body is written."""
+        outer, self.function = self.function, FunctionText()
         yield
         body = [*self.function.allocas, *self.function.lines]
         self.declare("\n".join([f"define {header()} {{", *body, "}"]))
         chain = self.function.stack_bytes + self.function.callee_bytes
-        if chain > _MOST_STACK_BYTES:
+        if chain > _MAX_STACK_BYTES:
             raise UnsupportedError(
                 "too many small tensors are alive at once for native code; join them in larger "
                 "ones, or use the interpreter",
@@ -108,18 +109,17 @@ def assign(instruction: str) -> str:
 
 
 def once(key: Hashable, make: Callable[[], T]) -> T:
-    """What `make` gives, unless it has already run with this key on every path to here."""
+    """Call `make`, or reuse its result if it ran with this key on every path to this point."""
     known = module().function.known
     if key not in known:
-        made = make()
-        known[key] = made
+        known[key] = make()
     result: T = known[key]
     return result
 
 
 @contextmanager
 def scope() -> Iterator[None]:
-    """Code that may not run, so that nothing after it can use what it computes."""
+    """Enclose code that may not run: what it computes is not available after it."""
     known = module().function.known
     outer = len(known)
     yield

@@ -8,8 +8,8 @@ from executor.native.llvm.code import assign, listed, module, scope, write
 from executor.native.llvm.registers import Operand, Reg, alike, call, constant
 from pir.ir.dtypes import BOOL
 
-_MOST_INLINED = 64
-_LONGEST_GLUE = 4000
+_MAX_INLINED = 64
+_MAX_OPTIMIZED_GLUE = 4000
 # Scheduling for one chip can take half of the time to compile, and the chip reorders anyway.
 _TUNING = '"tune-cpu"="generic"'
 
@@ -19,7 +19,7 @@ def _enter(label: str) -> None:
 
 
 def _leave(target: str) -> str:
-    """Jump from a block with a name of its own, which a phi can use."""
+    """Jump to `target` from a new block, and return its label for a phi to use."""
     label = module().name("b")
     write(f"br label %{label}\n{label}:\nbr label %{target}")
     return label
@@ -30,6 +30,7 @@ def _fork(condition: Reg, then: str, otherwise: str) -> None:
 
 
 def rarely(condition: Reg) -> Reg:
+    """The condition, with a hint to LLVM that it is usually false."""
     if condition.known is not None:
         return condition
     return call("llvm.expect.i1", BOOL, condition, constant(False, BOOL))
@@ -70,8 +71,8 @@ def _phi(a: Reg, from_a: str, b: Reg, from_b: str) -> str:
     return f"phi {a.type} [{a.text}, %{from_a}], [{b.text}, %{from_b}]"
 
 
-class Loop:
-    """What is written between its creation and `repeat` runs while the condition holds."""
+class _PhiLoop:
+    """A loop whose body is the code written between its creation and the call of `repeat`."""
 
     def __init__(self, condition: Reg, state: Sequence[Reg]) -> None:
         name = module().name
@@ -103,7 +104,7 @@ def repeat(
     condition: Reg, state: Sequence[Reg], trip: Callable[..., Sequence[Reg]]
 ) -> Sequence[Reg]:
     """`while condition: condition, *state = trip(*state)`."""
-    loop = Loop(condition, state)
+    loop = _PhiLoop(condition, state)
     with scope():
         again, *after = trip(*loop.state)
     loop.repeat(again, after)
@@ -119,7 +120,7 @@ def counting(start: Operand, stop: Operand, step: int = 1) -> Iterator[Reg]:
     if (start + step >= stop).known and runs.known:
         yield start
         return
-    loop = Loop(runs, [start])
+    loop = _PhiLoop(runs, [start])
     (i,) = loop.state
     if start.known is not None and stop.known is not None:
         i.bounds = (start.known, range(start.known, stop.known, step)[-1])
@@ -161,7 +162,7 @@ def define(
     linkage: str = "",
     attributes: str = "",
 ) -> Reg | None:
-    """Add a function whose parameters are like these. What it returns is like the result."""
+    """Add a function with parameters of these types. Returns a register of its result type."""
     result: Reg | None = None
     inner = [Reg(f"%p{i}", x.dtype, x.lanes) for i, x in enumerate(parameters)]
 
@@ -169,7 +170,7 @@ def define(
         type = "void" if result is None else result.type
         function = module().function
         # Allocating registers for hundreds of values takes quadratic time, and gains nothing here.
-        is_glue = function.is_glue and len(function.lines) > _LONGEST_GLUE
+        is_glue = function.is_glue and len(function.lines) > _MAX_OPTIMIZED_GLUE
         effort = "noinline optnone" if is_glue else attributes
         return f"{linkage} {type} @{name}({listed(inner)}) nounwind {effort} {_TUNING}"
 
@@ -186,7 +187,7 @@ def subroutine(body: Callable[..., Reg]) -> Callable[..., Reg]:
     def caller(*operands: Operand) -> Reg:
         arguments, symbols = alike(*operands), module().symbols
         module().subroutine_calls += 1
-        inlining = "alwaysinline" if module().subroutine_calls <= _MOST_INLINED else "noinline"
+        inlining = "alwaysinline" if module().subroutine_calls <= _MAX_INLINED else "noinline"
         key = (body, inlining, *((x.dtype, x.lanes) for x in arguments))
         if key not in symbols:
             name = module().name(f"{body.__name__}.")

@@ -20,7 +20,7 @@ os.register_at_fork(
     before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
 )
 
-_PLAINER = {"x86_64": ("x86-64", "x86-64-v2")}
+_BASELINE_CPUS = {"x86_64": ("x86-64", "x86-64-v2")}
 
 
 class Target(NamedTuple):
@@ -47,9 +47,9 @@ def _host() -> Target:
 
 
 def target() -> Target:
-    """This machine, unless PIR_CPU names a plainer one, such as x86-64."""
+    """The host processor, unless PIR_CPU names a baseline one, such as x86-64."""
     host, cpu = _host(), os.environ.get("PIR_CPU")
-    if cpu and cpu not in (known := _PLAINER.get(platform.machine(), ("generic",))):
+    if cpu and cpu not in (known := _BASELINE_CPUS.get(platform.machine(), ("generic",))):
         # LLVM ends the process over a name that it does not know.
         raise errors.InputError(
             f"expected PIR_CPU to be one of {errors.listing(known)}, found {cpu!r}"

@@ -23,7 +23,7 @@ from executor.native.llvm.registers import (
 from pir.ir.dtypes import BOOL, INT64, UINT8, DType
 
 NULL = constant(0, POINTER)
-_LONGEST_PADDED = 64
+_MAX_PADDED = 64
 
 
 def offset(pointer: Reg, elements: Reg | int, dtype: DType = UINT8) -> Reg:
@@ -36,7 +36,7 @@ def offset(pointer: Reg, elements: Reg | int, dtype: DType = UINT8) -> Reg:
 
 def _pieces(pointer: Reg, dtype: DType, lanes: int) -> Iterator[tuple[Reg, range]]:
     """Accesses that cover these lanes, and touch no memory past them that is not padding."""
-    if _is_all_of_a_local(pointer, lanes * dtype.itemsize):
+    if _is_whole_padded_local(pointer, lanes * dtype.itemsize):
         yield pointer, range(lanes)
         return
     start = 0
@@ -46,7 +46,7 @@ def _pieces(pointer: Reg, dtype: DType, lanes: int) -> Iterator[tuple[Reg, range
         start = stop
 
 
-def _is_all_of_a_local(pointer: Reg, size: int) -> bool:
+def _is_whole_padded_local(pointer: Reg, size: int) -> bool:
     return module().function.padded_locals.get(pointer.text) == size
 
 
@@ -55,7 +55,9 @@ def load(pointer: Reg, dtype: DType, lanes: int = 1) -> Reg:
         return load(pointer, UINT8, lanes) != 0
     if pointer.lanes > 1:
         name = f"llvm.masked.gather.{suffix(dtype, lanes)}.{suffix(POINTER, lanes)}"
-        return call(name, dtype, pointer, _used(lanes), Reg("poison", dtype, lanes), lanes=lanes)
+        return call(
+            name, dtype, pointer, _lane_mask(lanes), Reg("poison", dtype, lanes), lanes=lanes
+        )
     pieces = [
         Reg(assign(f"load {spell(dtype, len(part))}, {address}, align 1"), dtype, len(part))
         for address, part in _pieces(pointer, dtype, lanes)
@@ -67,20 +69,20 @@ def store(pointer: Reg, x: Reg) -> None:
     x = x.to(UINT8) if x.dtype == BOOL else x
     if pointer.lanes > 1:
         name = f"llvm.masked.scatter.{suffix(x.dtype, x.lanes)}.{suffix(POINTER, x.lanes)}"
-        call(name, None, x, pointer, _used(x.lanes))
+        call(name, None, x, pointer, _lane_mask(x.lanes))
         return
     for address, part in _pieces(pointer, x.dtype, x.lanes):
         write(f"store {shuffle(x, part)}, {address}, align 1")
 
 
-def _used(lanes: int) -> Reg:
+def _lane_mask(lanes: int) -> Reg:
     return masked(constant(True, BOOL, lanes), False)
 
 
 def copy(target: Reg, source: Reg, count: Reg, dtype: DType = UINT8) -> None:
     n, size = count.known, count * dtype.itemsize
-    if n and any(_is_all_of_a_local(x, n * dtype.itemsize) for x in (target, source)):
-        # Of a memcpy, LLVM would make a vector of exactly this length.
+    if n and any(_is_whole_padded_local(x, n * dtype.itemsize) for x in (target, source)):
+        # LLVM would turn a memcpy into a vector whose length is not a power of two.
         store(target, load(source, dtype, n))
     else:
         call("llvm.memcpy.p0.p0.i64", None, target, source, size, constant(False, BOOL))
@@ -90,7 +92,7 @@ def local(dtype: DType, count: int = 1) -> Reg:
     """Room on the C stack, which LLVM turns into registers where every offset is constant."""
     name, function, room = module().name("%s"), module().function, max(count, 1)
     align = min(32, dtype.itemsize << (room.bit_length() - 1))
-    may_be_a_vector = 2 < count <= _LONGEST_PADDED
+    may_be_a_vector = 2 < count <= _MAX_PADDED
     room = padded(room) if may_be_a_vector else room
     type = spell(UINT8 if dtype == BOOL else dtype)
     function.allocas.append(f"{name} = alloca [{room} x {type}], align {align}")
@@ -104,7 +106,7 @@ def local(dtype: DType, count: int = 1) -> Reg:
 
 
 class Cell(NamedTuple):
-    """A place that holds one register."""
+    """A typed address: the place in memory of one scalar or vector."""
 
     pointer: Reg
     dtype: DType
@@ -122,12 +124,12 @@ class Cell(NamedTuple):
         return total
 
     def atomically(self, operation: str, n: Operand) -> Reg:
-        """Apply "add" or "xchg", and give what it held before."""
+        """Apply "add" or "xchg", and return the old value."""
         instruction = f"atomicrmw {operation} {self.pointer}, {alike(n)[0]} seq_cst"
         return Reg(assign(instruction), self.dtype)
 
     def latest(self) -> Reg:
-        """What it holds, though another thread may be changing it."""
+        """An atomic load, for a value that another thread may be changing."""
         instruction = f"load atomic {spell(self.dtype)}, {self.pointer} seq_cst, align 8"
         return Reg(assign(instruction), self.dtype)
 
@@ -149,10 +151,10 @@ class Word(NamedTuple):
 
 
 class Layout:
-    """Registers of these dtypes and lanes, packed into a whole number of words."""
+    """A struct with a field for each (dtype, lanes), packed into a whole number of words."""
 
     def __init__(self, kinds: Sequence[tuple[DType, int]], first: Collection[int] = ()) -> None:
-        """Those at the positions in `first` come before the rest."""
+        """The fields at the positions in `first` are placed before the rest."""
         self._kinds = kinds
         self._offsets: dict[int, int] = {}
         size = 0

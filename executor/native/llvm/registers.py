@@ -42,11 +42,11 @@ def spell(dtype: DType, lanes: int = 1) -> str:
     return name if lanes == 1 else f"<{padded(lanes)} x {name}>"
 
 
-def _forward(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Reg]:
+def _operator(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Reg]:
     return lambda a, b: method(*alike(a, b))
 
 
-def _backward(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Reg]:
+def _reflected(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Reg]:
     return lambda a, b: method(*alike(b, a))
 
 
@@ -56,7 +56,7 @@ def _instruction(a: Reg, b: Reg, signed: str, unsigned: str = "", real: str = ""
 
 
 def _bounded(exact: Callable[[int, int], int], name: str, a: Reg, b: Reg) -> Reg:
-    """For operations whose extremes lie at the extremes of their operands."""
+    """Emit an operation and propagate bounds. Its extremes must lie at those of its operands."""
     ends = [exact(m, n) for m in a.bounds for n in b.bounds]
     if not ends or a.dtype != INT64 or max(map(abs, ends)) >= 2**63:
         return _instruction(a, b, name, real=f"f{name}")
@@ -116,11 +116,11 @@ def _comparison(name: str) -> Callable[[Reg, Operand], Reg]:
         sign = ("s" if a.dtype.kind == "i" else "u") if is_order else ""
         return pure(f"icmp {sign}{name} {a}, {b.text}", BOOL, a.lanes)
 
-    return _forward(compare)
+    return _operator(compare)
 
 
 class Reg:
-    """`//` and `%` truncate, as the machine does."""
+    """An LLVM value, scalar or vector. Its `//` and `%` truncate, as the machine's do."""
 
     __slots__ = ("bounds", "dtype", "lanes", "text")
 
@@ -145,16 +145,16 @@ class Reg:
     def __bool__(self) -> NoReturn:
         raise TypeError("a register has no truth until the code runs")
 
-    __add__, __radd__ = _forward(_add), _backward(_add)
-    __sub__, __rsub__ = _forward(_subtract), _backward(_subtract)
-    __mul__, __rmul__ = _forward(_multiply), _backward(_multiply)
-    __truediv__, __rtruediv__ = _forward(_quotient), _backward(_quotient)
+    __add__, __radd__ = _operator(_add), _reflected(_add)
+    __sub__, __rsub__ = _operator(_subtract), _reflected(_subtract)
+    __mul__, __rmul__ = _operator(_multiply), _reflected(_multiply)
+    __truediv__, __rtruediv__ = _operator(_quotient), _reflected(_quotient)
     __floordiv__ = __truediv__
-    __mod__ = _forward(lambda a, b: _division(a, b, "rem"))
-    __and__, __or__ = _forward(_and), _forward(_or)
-    __xor__ = _forward(lambda a, b: _instruction(a, b, "xor"))
-    __lshift__ = _forward(lambda a, b: _instruction(a, b, "shl"))
-    __rshift__ = _forward(lambda a, b: _instruction(a, b, "ashr", "lshr"))
+    __mod__ = _operator(lambda a, b: _division(a, b, "rem"))
+    __and__, __or__ = _operator(_and), _operator(_or)
+    __xor__ = _operator(lambda a, b: _instruction(a, b, "xor"))
+    __lshift__ = _operator(lambda a, b: _instruction(a, b, "shl"))
+    __rshift__ = _operator(lambda a, b: _instruction(a, b, "ashr", "lshr"))
     __lt__, __le__ = _comparison("lt"), _comparison("le")
     __gt__, __ge__ = _comparison("gt"), _comparison("ge")
     __eq__: Callable[[Reg, Operand], Reg] = _comparison("eq")  # type: ignore[assignment]
@@ -197,6 +197,7 @@ class Reg:
 
 
 def pure(instruction: str, dtype: DType, lanes: int = 1) -> Reg:
+    """Emit an instruction that has no effects, unless an equal one is available."""
     return Reg(once(instruction, lambda: assign(instruction)), dtype, lanes)
 
 
@@ -223,7 +224,7 @@ def vector(numbers: Sequence[Any], dtype: DType) -> Reg:
 
 
 def masked(x: Reg, filler: float) -> Reg:
-    """The same, with this number in its spare lanes."""
+    """`x`, with `filler` in its spare lanes."""
     if x.lanes == padded(x.lanes):
         return x
     is_used = vector([i < x.lanes for i in range(padded(x.lanes))], BOOL)
@@ -277,7 +278,7 @@ def select(condition: Reg, a: Operand, b: Operand) -> Reg:
 
 
 def clamp(x: Reg, least: Operand, most: Operand) -> Reg:
-    """A NaN stays."""
+    """Limit `x` to a range. A NaN passes through."""
     return select(x < least, least, select(x > most, most, x))
 
 
@@ -297,7 +298,7 @@ def call(callee: str | int | Reg, result: DType | None, *arguments: Reg, lanes: 
 
 
 def suffix(dtype: DType, lanes: int) -> str:
-    """A type as the names of intrinsics have it."""
+    """A type's spelling in the name of an intrinsic."""
     name = f"f{8 * dtype.itemsize}" if dtype.kind == "f" else spell(dtype).replace("ptr", "p0")
     return name if lanes == 1 else f"v{padded(lanes)}{name}"
 

@@ -7,7 +7,7 @@ into a container that the context keeps, so a fault leaks none.
 from collections.abc import Sequence
 
 from executor.native.llvm.code import module
-from executor.native.llvm.flow import counting, leave, repeat, when
+from executor.native.llvm.flow import counting, leave, when
 from executor.native.llvm.foreign import numpy_function
 from executor.native.llvm.memory import NULL, Word, copy, local
 from executor.native.llvm.registers import POINTER, Reg, call, constant
@@ -85,13 +85,7 @@ def _read(given: Reg, type: Type, borrow: bool) -> Held:
     assert isinstance(type, ListType)
     length = python("PySequence_Size", INT64, given)
     propagate_failure(length < 0)
-
-    def trip(block: Reg, i: Reg) -> list[Reg]:
-        records = Records(type, block, i).appended(read_all(_item(given, i), type.fields, borrow))
-        return [records.length < length, records.block, records.length]
-
-    empty = Records.empty(type)
-    return Records(type, *repeat(length > 0, [empty.block, empty.length], trip))
+    return Records.tabulate(type, length, lambda i: read_all(_item(given, i), type.fields, borrow))
 
 
 def _read_tensor(given: Reg, type: TensorType, borrow: bool) -> Tensor:
@@ -106,7 +100,7 @@ def _read_tensor(given: Reg, type: TensorType, borrow: bool) -> Tensor:
 
 
 def new_tuple(values: Sequence[Held]) -> Reg:
-    """Copies of the values, in a tuple that is the last object that the context keeps."""
+    """A tuple of copies of the values. It is the last object in the context's kept list."""
     made = checked(keep(python("PyTuple_New", POINTER, constant(len(values)))))
     _fill(made, values)
     return made

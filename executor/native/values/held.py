@@ -1,9 +1,10 @@
-"""Values as flat rows of registers: how they cross loops, branches and calls, and lie in lists.
+"""Flattens values to registers, to pass them through loops, branches and calls, and into lists.
 
-A type fixes its values' parts. The first is the block that holds the value, if it has one.
+A value's type fixes which registers, or *parts*, it has. The first is the heap block that holds
+the value, if it has one.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import TypeAlias
 
@@ -48,7 +49,7 @@ def kinds(type: Type) -> list[tuple[DType, int]]:
 
 
 def settle(x: Held, type: Type) -> Held:
-    """Exchange a value for the same in the form that `type` gives it."""
+    """Convert a value to the representation that `type` prescribes. This consumes `x`."""
     if isinstance(x, Records):
         assert isinstance(type, ListType)
         return x if x.type == type else x.widened(type)
@@ -67,7 +68,7 @@ def settle(x: Held, type: Type) -> Held:
 
 
 def to_parts(values: Iterable[Held], types: Iterable[Type]) -> list[Reg]:
-    """The parts take over the values' references."""
+    """Flatten values to registers, which take over their references."""
     parts: list[Reg] = []
     for value, type in zip(values, types, strict=True):
         match settle(value, type):
@@ -107,7 +108,7 @@ def _assemble(parts: Iterator[Reg], type: Type) -> Held:
 
 @frozen(eq=False)
 class Records:
-    """A list: the first `length` records of a block. A method that makes a list uses it up."""
+    """A list: the first `length` records of a block. Methods that return a list consume it."""
 
     type: ListType
     block: Reg
@@ -116,6 +117,15 @@ class Records:
     @staticmethod
     def empty(type: ListType) -> "Records":
         return Records(type, CONTEXT, constant(0)).shared()
+
+    @staticmethod
+    def tabulate(type: ListType, n: Reg, record: Callable[[Reg], Sequence[Held]]) -> "Records":
+        def trip(block: Reg, i: Reg) -> list[Reg]:
+            new = Records(type, block, i).appended(record(i))
+            return [new.length < n, new.block, new.length]
+
+        empty = Records.empty(type)
+        return Records(type, *repeat(n > 0, [empty.block, empty.length], trip))
 
     def shared(self) -> "Records":
         heap.retain(self.block)
@@ -190,11 +200,6 @@ class Records:
         return [rest, *from_parts(parts, self.type.fields)]
 
     def widened(self, type: ListType) -> "Records":
-        def trip(block: Reg, i: Reg) -> list[Reg]:
-            new = Records(type, block, i).appended(self.get(i))
-            return [new.length < self.length, new.block, new.length]
-
-        empty = Records.empty(type)
-        new = Records(type, *repeat(self.length > 0, [empty.block, empty.length], trip))
+        new = Records.tabulate(type, self.length, self.get)
         self.release()
         return new

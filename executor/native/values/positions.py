@@ -1,4 +1,4 @@
-"""Places along an axis, a vector of them at a time, and the loops that visit them all."""
+"""Positions along an axis, one for each vector lane, and the loop nests that visit a shape."""
 
 import operator
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ class Position:
 
     @property
     def each(self) -> Reg:
-        """The place of every lane."""
+        """The position of every lane."""
         return self.start + vector(self.offsets, INT64) if self.offsets else self.start
 
     def __add__(self, other: "Position | Reg") -> "Position":
@@ -83,7 +83,7 @@ def last_long_axis(shape: Sequence[Reg]) -> int | None:
 
 
 class Share(NamedTuple):
-    """The part of a sweep that one task takes: `length` places along a static axis."""
+    """The part of a sweep that one thread takes: `length` positions along a static axis."""
 
     axis: int
     start: Reg
@@ -92,13 +92,13 @@ class Share(NamedTuple):
 
 @frozen(eq=False)
 class Sweep:
-    """A way to visit every element of a shape: `lanes` at a time along one axis."""
+    """A loop nest over every element of a shape, vectorised by `lanes` along one axis."""
 
     shape: Sequence[Reg]
     axis: int | None
     lanes: int
     scalar: Reg = NO
-    """Whether it must go one element at a time after all."""
+    """A run-time condition under which it falls back to one element at a time."""
     edge: int = 0
     """How many vectors at each end of that axis get code of their own, with known positions."""
     unrolled: Sequence[int] = ()
@@ -133,15 +133,15 @@ class Sweep:
             return
         for position in self._along(axes[0]):
             yield from self._nest(axes[1:], {**fixed, axes[0]: position})
-            if self._is_endless(axes[0], inner := self._inside({*fixed, axes[0]} - {*axes[1:]})):
+            if self._needs_polling(axes[0], inner := self._inside({*fixed, axes[0]} - {*axes[1:]})):
                 spend(inner)
                 poll()
 
     def _inside(self, outer: Collection[int]) -> Reg:
         return product([size for axis, size in enumerate(self.shape) if axis not in outer])
 
-    def _is_endless(self, axis: int, inner: Reg) -> bool:
-        """Whether a loop over this axis might keep Ctrl-C waiting, and does enough to ask."""
+    def _needs_polling(self, axis: int, inner: Reg) -> bool:
+        """Whether a loop over this axis may delay Ctrl-C, and has trips long enough to poll in."""
         is_short = self.shape[axis].known == 1 or (inner < 64).known
         return not is_short and not (product(self.shape) < 1 << 24).known
 

@@ -1,4 +1,4 @@
-"""What stands for a tensor while code is written: a register, memory, or a recipe for elements."""
+"""A tensor during code generation: a register, a buffer, or a function that computes elements."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -31,9 +31,9 @@ from pir.ir.types import DYNAMIC, MAX_SIZE, TensorType
 SMALL = 32
 """A tensor of a static size up to this has no block, and mostly lives in registers."""
 _SMALL_IF_CROWDED = 4
-_CROWD = 256 * SMALL
+_CROWDED_ELEMENTS = 256 * SMALL
 
-_SPARSEST = 4
+_MAX_SHUFFLED_STRIDE = 4
 """Lanes up to this far apart are read by one load and a shuffle."""
 
 
@@ -42,20 +42,22 @@ def is_small(type: TensorType) -> bool:
 
 
 def small_size(program: Program) -> int:
-    """Where one op holds hundreds of small tensors, registers for them all would swamp LLVM."""
+    """The size limit for tensors in registers: lower if one op has so many as to swamp LLVM."""
 
     def held(op: Operation) -> int:
         sizes = (x.type.size for x in op.operands if isinstance(x.type, TensorType))
         return sum(size for size in sizes if _SMALL_IF_CROWDED < size <= SMALL)
 
-    return _SMALL_IF_CROWDED if any(held(op) > _CROWD for op in program.walk()) else SMALL
+    return (
+        _SMALL_IF_CROWDED if any(held(op) > _CROWDED_ELEMENTS for op in program.walk()) else SMALL
+    )
 
 
 class Tensor(ABC):
     dtype: DType
     shape: Sequence[Reg]
     stretched: Reg = NO
-    """Whether a -1 turned out to be broadcast in it. Then it can be read only lane by lane."""
+    """Whether a dynamic size was broadcast at run time. It must then be read lane by lane."""
 
     @abstractmethod
     def at(self, index: Index) -> Reg:
@@ -70,11 +72,11 @@ class Tensor(ABC):
         return self.at([ORIGIN] * len(self.shape))
 
     def shared(self) -> "Tensor":
-        """The same value with a reference of its own, which one `release` ends."""
+        """A new reference to the same value, which one `release` drops."""
         return self
 
     def release(self) -> None:  # noqa: B027
-        """End this reference."""
+        """Drop this reference."""
 
 
 class Scalar(Tensor):
@@ -139,7 +141,7 @@ class Buffer(Tensor):
     def at(self, index: Index) -> Reg:
         place, raw = self._place(index), half.in_memory(self.dtype)
         first, last = min(place.offsets, default=0), max(place.offsets, default=0)
-        if place.offsets and last - first < _SPARSEST * place.lanes:
+        if place.offsets and last - first < _MAX_SHUFFLED_STRIDE * place.lanes:
             x = load(offset(self.data, place.start + first, raw), raw, last - first + 1)
             x = x if place.is_run else shuffle(x, [n - first for n in place.offsets])
         else:
@@ -168,7 +170,7 @@ class Buffer(Tensor):
         return new
 
     def unshared(self) -> "Buffer":
-        """Exchange this reference for one through which the elements may be changed."""
+        """Exchange this reference for a unique one, copying the elements if they are shared."""
         if (owner := self.owner) is None:
             return self
 
@@ -184,7 +186,7 @@ class Buffer(Tensor):
 
 
 def check_size(shape: Sequence[Reg]) -> None:
-    """After this, no product of these sizes overflows."""
+    """Check that no product of these sizes overflows."""
     if any(size.known is None for size in shape):
         total = reduce(operator.mul, [select(size < 1, 1, size).to(FLOAT64) for size in shape])
         message = f"a tensor of shape {shape_fields(shape)} is too large for any memory"
@@ -192,7 +194,7 @@ def check_size(shape: Sequence[Reg]) -> None:
 
 
 def blank(dtype: DType, shape: Sequence[Reg], small: bool, like: Buffer | None = None) -> Buffer:
-    """New storage. It may be that of `like`, if that is about to be released."""
+    """Uninitialised storage. It may reuse that of `like`, if that is about to be released."""
     if small:
         return Buffer(dtype, shape, local(dtype, product(shape).known or 0), None)
     check_size(shape)

@@ -139,7 +139,7 @@ def log_softmax(x: Tensor, *, axis: int = -1) -> Value:
 def dropout(
     x: Tensor, seed: MaybeTensor, p: Scalar, *, is_test: bool = False, mode: str
 ) -> tuple[Value, Value]:
-    """In evaluation only, for pir cannot draw the numbers that Paddle would."""
+    """Evaluation only, because pir cannot draw the random numbers that Paddle would."""
     if not is_test and (isinstance(p, Value) or p != 0):
         raise UnsupportedError("it is random in training; call `eval()` on the layer to export it")
     return x if mode == "upscale_in_train" else x * (1 - p), full_like(x, 1, "uint8")

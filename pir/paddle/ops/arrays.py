@@ -37,11 +37,11 @@ def _tabulate(like: Value, n: Size, type: Type, element: Callable[[Value], Value
     return repeat(like.builder, n, [empty], lambda i, made: [lists.append(made, element(i))])[0]
 
 
-def _select(array: Value, n: Size, position: Callable[[Value], Value]) -> Value:
+def _tabulate_like(array: Value, n: Size, element: Callable[[Value], Value]) -> Value:
+    """A new array of `n` elements, of the same type as those of `array`."""
     if array.type == UNWRITTEN:
         return array
-    (type,) = lists.fields_of(array)
-    return _tabulate(array, n, type, lambda i: _at(array, position(i)))
+    return _tabulate(array, n, lists.fields_of(array)[0], element)
 
 
 @RULES.add
@@ -51,10 +51,7 @@ def create_array(*, site: Site) -> Value:
 
 @RULES.add
 def create_array_like(array: TensorArray, *, val: float = 0) -> Value:
-    if array.type == UNWRITTEN:
-        return array
-    (type,) = lists.fields_of(array)
-    return _tabulate(array, lists.length(array), type, lambda i: full_like(_at(array, i), val))
+    return _tabulate_like(array, lists.length(array), lambda i: full_like(_at(array, i), val))
 
 
 @RULES.add
@@ -81,7 +78,7 @@ def slice_array(array: TensorArray, starts: Integers, ends: Integers) -> Value:
         return apply("maximum", apply("where", given < 0, given + n, apply("minimum", given, n)), 0)
 
     start = clamp(starts[0])
-    return _select(array, clamp(ends[0]) - start, lambda i: start + i)
+    return _tabulate_like(array, clamp(ends[0]) - start, lambda i: _at(array, start + i))
 
 
 @RULES.add
@@ -102,7 +99,8 @@ def array_pop(array: TensorArray, *, index: int = -1, site: Site) -> tuple[Value
         rest, last = lists.split_last(array)
         return rest, last
     n = lists.length(array)
-    rest = _select(array, n - 1, lambda i: i + (i >= (index if index >= 0 else n + index)))
+    gap = index if index >= 0 else n + index
+    rest = _tabulate_like(array, n - 1, lambda i: _at(array, i + (i >= gap)))
     return rest, _at(array, index)
 
 
@@ -165,7 +163,7 @@ def add_n_array(x: Vec) -> Value:
 
 
 def blank(like: Value, type: Type) -> Value:
-    """Some value of this type, for a variable that is yet to be set, where `like` is built."""
+    """A placeholder of this type for an unset variable, added by the builder of `like`."""
     if isinstance(type, ListType):
         return lists.empty_list(like.builder, type.fields)
     assert isinstance(type, TensorType)

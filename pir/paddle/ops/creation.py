@@ -12,7 +12,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims
 from pir.errors import DomainError, ShapeError
 from pir.ir import OpBuilder, Value
-from pir.ir.dtypes import FLOAT32, FLOAT64, INT64, DType
+from pir.ir.dtypes import FLOAT32, FLOAT64, INT64, DType, is_integer, limits
 from pir.ir.types import TensorType
 from pir.paddle.ops.operands import Integer, Integers, Scalar, Tensor
 from pir.paddle.ops.rules import Ints, Numbers, RuleTable, Site
@@ -22,11 +22,12 @@ RULES = RuleTable()
 
 def _fit(number: float, dtype: DType) -> float:
     """Paddle holds numbers as floats, so the limits of an integer dtype come rounded outwards."""
-    if dtype.kind not in "iu":
+    if not is_integer(dtype):
         return number
     if math.isnan(number):
         raise DomainError(f"expected a number that {dtype} can hold, found nan")
-    return int(max(np.iinfo(dtype).min, min(number, np.iinfo(dtype).max)))
+    lowest, highest = limits(dtype)
+    return int(max(lowest, min(number, highest)))
 
 
 def scalar(builder: OpBuilder, x: Value | float, dtype: DType) -> Value:
@@ -42,7 +43,7 @@ def tensor_of(builder: OpBuilder, values: Numbers, shape: Ints, dtype: DType) ->
 
 @RULES.add
 def full(*, shape: Ints, value: float, dtype: DType, site: Site) -> Value:
-    """With no shape but a printed type that has one, it is a variable that is yet to be set."""
+    """With an empty `shape` but a printed type that is no scalar, it is an unset variable."""
     hint = site.hints[0]
     if not shape and isinstance(hint, TensorType) and hint.shape:
         shape, dtype = tuple(map(abs, hint.shape)), hint.dtype
@@ -114,8 +115,11 @@ def arange(start: Scalar, end: Scalar, step: Scalar, *, dtype: DType, site: Site
     if not isinstance(stride, Value) and stride == 0:
         raise DomainError("expected a step that is not zero")
     n = -((first - last) // stride) if exact == INT64 else _ceiling((last - first) / stride)
-    n = apply("maximum", n, 0) if isinstance(n, Value) else max(n, 0)
-    return astype(astype(shapes.arange(builder, n), exact) * stride + first, dtype)
+    return astype(astype(shapes.arange(builder, at_least_zero(n)), exact) * stride + first, dtype)
+
+
+def at_least_zero(n: Size) -> Size:
+    return apply("maximum", n, 0) if isinstance(n, Value) else max(n, 0)
 
 
 def _ceiling(x: Value | float) -> Size:

@@ -18,13 +18,13 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, arange, dim, dims, full_like, reshape, unbroadcast
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
-from pir.paddle.ops.operands import Kind, OperandSpec, Tensor, Unread, Vec, poison
+from pir.paddle.ops.operands import OperandKind, OperandSpec, Tensor, Unread, Vec, poison
 from pir.paddle.ops.rules import Ints, Rule, RuleTable, leaves, map_leaves
 
 RULES = RuleTable()
 
-_UNREAD = OperandSpec(tuple(Kind))
-_COTANGENT = OperandSpec((Kind.TENSOR,))
+_UNREAD = OperandSpec(tuple(OperandKind))
+_COTANGENT = OperandSpec((OperandKind.TENSOR,))
 
 _SIGNATURES = {
     "add subtract multiply maximum minimum elementwise_pow fmax fmin": "x y dout -> x y",

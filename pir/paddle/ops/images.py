@@ -6,6 +6,7 @@ from pir.dialects.tensor import images
 from pir.dialects.tensor.layout import moveaxis, permute_dims
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, reshape
 from pir.ir import Value
+from pir.paddle.ops.creation import at_least_zero
 from pir.paddle.ops.operands import Integers, Tensor
 from pir.paddle.ops.rules import Ints, RuleTable
 
@@ -18,19 +19,15 @@ def channels_first(x: Value, data_format: str, function: Callable[[Value], Value
     return moveaxis(function(moveaxis(x, -1, 1)), 1, -1) if data_format == "NHWC" else function(x)
 
 
-def _at_least_zero(n: Size) -> Size:
-    return apply("maximum", n, 0) if isinstance(n, Value) else max(n, 0)
-
-
 def padding_of(
     x: Value, paddings: Ints, algorithm: str, window: Sequence[int], strides: Ints
 ) -> list[tuple[Size, Size]]:
-    """What goes before and after the rows, and the columns."""
+    """The padding before and after the rows, and before and after the columns."""
     if algorithm == "VALID":
         return [(0, 0), (0, 0)]
     if algorithm == "SAME":
         triples = zip(dims(x)[2:], window, strides, strict=True)
-        totals = [_at_least_zero((n - 1) // stride * stride + k - n) for n, k, stride in triples]
+        totals = [at_least_zero((n - 1) // stride * stride + k - n) for n, k, stride in triples]
         return [(total // 2, total - total // 2) for total in totals]
     if len(paddings) == 2:
         return [(n, n) for n in paddings]
@@ -74,7 +71,7 @@ def conv2d_transpose(
     dilations: Ints = (1, 1),
     data_format: str = "NCHW",
 ) -> Value:
-    """The adjoint of a convolution: one of the spread-out images with the mirrored filters."""
+    """The adjoint of a convolution: convolves the dilated images with the flipped filters."""
     inputs, outputs, *window = filter.shape
     spacing = (1, 1) if padding_algorithm == "SAME" else dilations
 
@@ -86,7 +83,7 @@ def conv2d_transpose(
             size = span + reach - before - after + (output_padding[i] if output_padding else 0)
             size = output_size[i] if output_size else size
             margins.append(slice(reach, reach + span, strides[i]))
-            spread.append(span + 2 * reach + _at_least_zero(before + size - span - reach))
+            spread.append(span + 2 * reach + at_least_zero(before + size - span - reach))
             kept.append(slice(before, before + size + reach))
         blank = broadcast_to(x.builder.constant(0, x.dtype), [*dims(x)[:2], *spread])
         padded = apply("index_set", blank, x, key=(..., *margins))[(..., *kept)]

@@ -24,7 +24,7 @@ from pir.ir.dtypes import BOOL
 from pir.paddle.ops.creation import tensor_of
 from pir.paddle.ops.operands import Axis, Integers, Tensor, Vec
 from pir.paddle.ops.rules import Ints, Numbers, RuleTable
-from pir.paddle.ops.shapes import along
+from pir.paddle.ops.shapes import subscript
 
 RULES = RuleTable()
 
@@ -96,8 +96,8 @@ def set_value(
     return update("index_set", x, key, tensor_of(x.builder, values, shape, x.dtype))
 
 
-def _flat(index: Value) -> Value:
-    """Indices may come as a column."""
+def _as_vector(index: Value) -> Value:
+    """Paddle also takes indices as a matrix of one column."""
     return squeeze(index, 1) if index.shape[1:] == (1,) else index
 
 
@@ -119,12 +119,12 @@ def _grid(x: Value, indices: Value, axis: int) -> tuple[Value, ...]:
 
 @RULES.add
 def gather(x: Tensor, index: Tensor, axis: Axis) -> Value:
-    return along(x, axis, _flat(index))
+    return subscript(x, axis, _as_vector(index))
 
 
 @RULES.add
 def index_select(x: Tensor, index: Tensor, *, axis: int = 0) -> Value:
-    return along(x, axis, _flat(index))
+    return subscript(x, axis, _as_vector(index))
 
 
 @RULES.add
@@ -182,8 +182,10 @@ def put_along_axis(
 @RULES.add
 def scatter(x: Tensor, index: Tensor, updates: Tensor, *, overwrite: bool = True) -> Value:
     if overwrite:
-        return update("index_set", x, _flat(index), updates)
-    return update("index_add", update("index_set", x, _flat(index), 0), _flat(index), updates)
+        return update("index_set", x, _as_vector(index), updates)
+    return update(
+        "index_add", update("index_set", x, _as_vector(index), 0), _as_vector(index), updates
+    )
 
 
 @RULES.add

@@ -29,7 +29,7 @@ _SEARCH_DEPTH = 12
 """How far up its operands a small tensor is followed before it is left to run time."""
 
 
-class Kind(Enum):
+class OperandKind(Enum):
     """What sort of thing an operand is, in the words of error messages."""
 
     TENSOR = "a tensor"
@@ -39,30 +39,30 @@ class Kind(Enum):
     NULL = "absent"
 
     @staticmethod
-    def of_type(type: Type) -> "Kind":
+    def of_type(type: Type) -> "OperandKind":
         if isinstance(type, TensorType):
-            return Kind.TENSOR
+            return OperandKind.TENSOR
         if isinstance(type, HandleType):
-            return Kind.HANDLE
+            return OperandKind.HANDLE
         if isinstance(type, ListType) or str(type).startswith("pd_op."):
-            return Kind.ARRAY
-        return Kind.VEC if str(type).startswith("vec") else Kind.NULL
+            return OperandKind.ARRAY
+        return OperandKind.VEC if str(type).startswith("vec") else OperandKind.NULL
 
     @staticmethod
-    def of(lowered: Lowered) -> "Kind":
+    def of(lowered: Lowered) -> "OperandKind":
         if isinstance(lowered, Value):
-            return Kind.of_type(lowered.type)
-        return Kind.NULL if lowered is None else Kind.VEC
+            return OperandKind.of_type(lowered.type)
+        return OperandKind.NULL if lowered is None else OperandKind.VEC
 
 
 class OperandSpec(NamedTuple):
-    kinds: tuple[Kind, ...]
+    kinds: tuple[OperandKind, ...]
     read: Callable[[Any], Any] = lambda lowered: lowered
     is_axis: bool = False
     """Whether the rule needs Python numbers, even if the operand is known only at run time."""
 
 
-def known(x: Value, depth: int = _SEARCH_DEPTH) -> Array | None:
+def constant_elements(x: Value, depth: int = _SEARCH_DEPTH) -> Array | None:
     """The elements of a small tensor, if they follow from constants."""
     op = x.op
     if op is None or not op.operands:
@@ -74,7 +74,7 @@ def known(x: Value, depth: int = _SEARCH_DEPTH) -> Array | None:
         return None
     arrays = []
     for operand in op.operands:
-        if (array := known(operand, depth - len(op.operands))) is None:
+        if (array := constant_elements(operand, depth - len(op.operands))) is None:
             return None
         arrays.append(array)
     try:
@@ -90,7 +90,7 @@ def entries(x: Value | list[Value], depth: int = _SEARCH_DEPTH) -> list[Any]:
         return [entry for piece in x for entry in entries(piece, depth)]
     if not 0 <= x.tensor.size <= _MAX_ENTRIES:
         raise ShapeError(f"expected a short list of numbers, of fixed length; found {x.type}")
-    if (array := known(x)) is not None:
+    if (array := constant_elements(x)) is not None:
         return list(array.ravel().tolist())
     op = x.op
     if op is not None and depth > 0 and all(_is_short(operand) for operand in op.operands):
@@ -132,15 +132,19 @@ def _integers(x: Value | list[Value]) -> list[Size]:
     return [_integer(n) for n in entries(x)]
 
 
-_TENSOR, _LISTED = (Kind.TENSOR,), (Kind.TENSOR, Kind.VEC)
+_TENSOR, _LISTED = (OperandKind.TENSOR,), (OperandKind.TENSOR, OperandKind.VEC)
 
 Tensor: TypeAlias = Annotated[Value, OperandSpec(_TENSOR)]
-MaybeTensor: TypeAlias = Annotated[Value | None, OperandSpec((Kind.TENSOR, Kind.NULL))]
-Vec: TypeAlias = Annotated[list[Value], OperandSpec((Kind.VEC,))]
-MaybeVec: TypeAlias = Annotated[list[Value] | None, OperandSpec((Kind.VEC, Kind.NULL))]
-TensorArray: TypeAlias = Annotated[Value, OperandSpec((Kind.ARRAY,))]
-Data: TypeAlias = Annotated[Value, OperandSpec((Kind.TENSOR, Kind.ARRAY))]
-Unread: TypeAlias = Annotated[Lowered, OperandSpec(tuple(Kind))]
+MaybeTensor: TypeAlias = Annotated[
+    Value | None, OperandSpec((OperandKind.TENSOR, OperandKind.NULL))
+]
+Vec: TypeAlias = Annotated[list[Value], OperandSpec((OperandKind.VEC,))]
+MaybeVec: TypeAlias = Annotated[
+    list[Value] | None, OperandSpec((OperandKind.VEC, OperandKind.NULL))
+]
+TensorArray: TypeAlias = Annotated[Value, OperandSpec((OperandKind.ARRAY,))]
+Data: TypeAlias = Annotated[Value, OperandSpec((OperandKind.TENSOR, OperandKind.ARRAY))]
+Unread: TypeAlias = Annotated[Lowered, OperandSpec(tuple(OperandKind))]
 
 Scalar: TypeAlias = Annotated[Value | float, OperandSpec(_TENSOR, _scalar)]
 Integer: TypeAlias = Annotated[Size, OperandSpec(_TENSOR, lambda x: _integer(_scalar(x)))]

@@ -1,7 +1,5 @@
 """Pooling."""
 
-from itertools import product as combinations
-
 import numpy as np
 
 from pir.dialects.tensor import images, windows
@@ -20,7 +18,7 @@ from pir.paddle.ops.rules import Ints, RuleTable
 
 RULES = RuleTable()
 
-_MOST_UNROLLED = 25
+_MAX_UNROLLED = 25
 """The largest window whose maximum is found by a chain of comparisons, which engines fuse."""
 
 
@@ -28,9 +26,9 @@ def _first_maximum(patches: Value) -> Value:
     """The maximum of each window. Its derivative goes to the first of equals, as in Paddle."""
     batch, channels, _, _, *places = dims(patches)
     rows, columns = patches.shape[2:4]
-    if rows * columns > _MOST_UNROLLED:
+    if rows * columns > _MAX_UNROLLED:
         return _first_along(reshape(patches, [batch, channels, rows * columns, *places]), 2)
-    best, *others = (patches[:, :, i, j] for i, j in combinations(range(rows), range(columns)))
+    best, *others = (patches[:, :, i, j] for i, j in np.ndindex(rows, columns))
     for other in others:
         best = where((other > best) | (other != other), other, best)
     return best
@@ -114,7 +112,7 @@ def max_pool2d_with_index(
     adaptive: bool = False,
     ceil_mode: bool = False,
 ) -> tuple[Value, None]:
-    """It gives the maxima only, not their places."""
+    """Only the maxima are computed. The indices are absent."""
     y = pool2d(
         x,
         list(kernel_size),

@@ -41,7 +41,7 @@ def split(x: Vec) -> tuple[Value, ...]:
     return tuple(x)
 
 
-def pick(x: Vec, *, index: int) -> Value:
+def slice_vec(x: Vec, *, index: int) -> Value:
     return x[index]
 
 
@@ -73,5 +73,5 @@ RULES |= {
     "pd_op.assert": Rule.of(check),
     "builtin.combine": Rule.of(combine),
     "builtin.split": Rule.of(split),
-    "builtin.slice": Rule.of(pick),
+    "builtin.slice": Rule.of(slice_vec),
 }

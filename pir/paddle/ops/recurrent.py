@@ -15,8 +15,8 @@ from pir.paddle.ops.rules import RuleTable
 
 RULES = RuleTable()
 
-_Cell: TypeAlias = Callable[..., Sequence[Value]]
-"""From the input's and the hidden state's parts of the gates, and the state, to the next state."""
+_Step: TypeAlias = Callable[..., Sequence[Value]]
+"""Takes the gates' terms from the input and from the state, and the state; returns the next."""
 
 
 def _gates(x: Value, n: int) -> list[Value]:
@@ -31,12 +31,12 @@ def _gru(by_input: Value, by_state: Value, hidden: Value) -> Sequence[Value]:
 
 
 def _lstm(by_input: Value, by_state: Value, hidden: Value, cell: Value) -> Sequence[Value]:
-    admit, keep, candidate, show = _gates(by_input + by_state, 4)
-    cell = sigmoid(keep) * cell + sigmoid(admit) * apply("tanh", candidate)
-    return sigmoid(show) * apply("tanh", cell), cell
+    input_gate, forget_gate, candidate, output_gate = _gates(by_input + by_state, 4)
+    cell = sigmoid(forget_gate) * cell + sigmoid(input_gate) * apply("tanh", candidate)
+    return sigmoid(output_gate) * apply("tanh", cell), cell
 
 
-_CELLS: dict[str, _Cell] = {
+_CELLS: dict[str, _Step] = {
     "RNN_TANH": lambda by_input, by_state, hidden: [apply("tanh", by_input + by_state)],
     "RNN_RELU": lambda by_input, by_state, hidden: [relu(by_input + by_state)],
     "GRU": _gru,
@@ -45,7 +45,7 @@ _CELLS: dict[str, _Cell] = {
 
 
 def _sweep(
-    cell: _Cell,
+    cell: _Step,
     x: Value,
     initial: Sequence[Value],
     weights: Sequence[Value],
@@ -59,12 +59,12 @@ def _sweep(
     def step(i: Value, outputs: Value, *state: Value) -> Sequence[Value]:
         t = steps - 1 - i if is_reversed else i
         after = cell(by_input[t], state[0] @ matrix_transpose(w_hidden) + b_hidden, *state)
-        shown = after[0]
+        output = after[0]
         if lengths is not None:
             is_live = (t < lengths)[:, None]
-            shown = where(is_live, shown, 0)
+            output = where(is_live, output, 0)
             after = [where(is_live, new, old) for new, old in zip(after, state, strict=True)]
-        return apply("index_set", outputs, shown, key=t), *after
+        return apply("index_set", outputs, output, key=t), *after
 
     blank = broadcast_to(x.builder.constant(0, x.dtype), [steps, *dims(initial[0])])
     return repeat(x.builder, steps, [blank, *initial], step)

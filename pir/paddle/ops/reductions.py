@@ -7,12 +7,13 @@ from pir.dialects.tensor import ordering, reductions, scans, special
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import along, flip
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import apply, dims, product, reshape
+from pir.dialects.tensor.shapes import apply, reshape
 from pir.ir import Value
 from pir.ir.attributes import normal_axis
 from pir.ir.dtypes import BOOL, INT64, DType
 from pir.paddle.ops.operands import Axes, Axis, Integer, Tensor
 from pir.paddle.ops.rules import Ints, RuleTable
+from pir.paddle.ops.shapes import ravel
 
 RULES = RuleTable()
 
@@ -21,10 +22,6 @@ def _axes(x: Value, axis: Sequence[int], reduce_all: bool = False) -> tuple[int,
     if reduce_all or not axis or not x.ndim:
         return tuple(range(x.ndim))
     return tuple(sorted({normal_axis(a, x.ndim) for a in axis}))
-
-
-def _flat(x: Value) -> Value:
-    return reshape(x, [product(dims(x))])
 
 
 @RULES.add_as("sum")
@@ -51,16 +48,16 @@ def mean_all(x: Tensor) -> Value:
     return mean(x, [])
 
 
-def _define_extremum(name: str) -> None:
+def _define_reduction(name: str) -> None:
     @RULES.add_as(name)
-    def by_operand(
-        x: Tensor, axis: Axes, *, keepdim: bool = False, reduce_all: bool = False
-    ) -> Value:
+    def reduce(x: Tensor, axis: Axes, *, keepdim: bool = False, reduce_all: bool = False) -> Value:
         return apply(name, x, axis=_axes(x, axis, reduce_all), keepdims=keepdim)
 
+
+def _define_extremum(name: str) -> None:
     @RULES.add_as(f"a{name}")
-    def by_attribute(x: Tensor, *, axis: Ints = (), keepdim: bool = False) -> Value:
-        return by_operand(x, list(axis), keepdim=keepdim)
+    def extremum(x: Tensor, *, axis: Ints = (), keepdim: bool = False) -> Value:
+        return apply(name, x, axis=_axes(x, axis), keepdims=keepdim)
 
     @RULES.add_as(f"arg{name}")
     def position(
@@ -72,7 +69,7 @@ def _define_extremum(name: str) -> None:
         dtype: DType = INT64,
     ) -> Value:
         if flatten or not x.ndim:
-            found = reshape(apply(f"arg{name}", _flat(x), axis=0), [1] * x.ndim * keepdims)
+            found = reshape(apply(f"arg{name}", ravel(x), axis=0), [1] * x.ndim * keepdims)
         else:
             found = apply(f"arg{name}", x, axis=axis, keepdims=keepdims)
         return astype(found, dtype)
@@ -84,15 +81,12 @@ def _define_logical(name: str) -> None:
         return apply(name, astype(x, BOOL), axis=_axes(x, axis), keepdims=keepdim)
 
 
-_define_extremum("max")
-_define_extremum("min")
-_define_logical("all")
-_define_logical("any")
-
-
-@RULES.add
-def prod(x: Tensor, axis: Axes, *, keepdim: bool = False, reduce_all: bool = False) -> Value:
-    return apply("prod", x, axis=_axes(x, axis, reduce_all), keepdims=keepdim)
+for _name in ("max", "min", "prod"):
+    _define_reduction(_name)
+for _name in ("max", "min"):
+    _define_extremum(_name)
+for _name in ("all", "any"):
+    _define_logical(_name)
 
 
 @RULES.add
@@ -145,7 +139,7 @@ def cumsum(
     x: Tensor, axis: Axis, *, flatten: bool = False, exclusive: bool = False, reverse: bool = False
 ) -> Value:
     y = _scan(
-        "cumulative_sum", 0, _flat(x) if flatten or not x.ndim else x, axis, exclusive, reverse
+        "cumulative_sum", 0, ravel(x) if flatten or not x.ndim else x, axis, exclusive, reverse
     )
     return y if flatten or x.ndim else y[0]
 

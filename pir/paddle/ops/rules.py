@@ -22,7 +22,7 @@ from pir.ir.core import REQUIRED, Field
 from pir.ir.dtypes import DType
 from pir.ir.traits import Port
 from pir.ir.types import Type
-from pir.paddle.ops.operands import Kind, Lowered, OperandSpec, poison
+from pir.paddle.ops.operands import Lowered, OperandKind, OperandSpec, poison
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -99,7 +99,7 @@ class Rule:
             **facts,
         )
 
-    def check(self, kinds: Sequence[Kind]) -> list[OperandSpec]:
+    def check(self, kinds: Sequence[OperandKind]) -> list[OperandSpec]:
         """Check that the operands are of the kinds that the rule takes, and return their specs."""
         wanted = list(self.operands.items()) * (len(kinds) if self.is_variadic else 1)
         for (name, spec), kind in zip(wanted, kinds, strict=True):
@@ -114,7 +114,7 @@ class Rule:
         self, operands: Sequence[Lowered], given: Mapping[str, Any], site: Site
     ) -> tuple[Lowered, ...]:
         """Build the op from its lowered operands, and return what stands for its results."""
-        specs = self.check([Kind.of(x) for x in operands])
+        specs = self.check([OperandKind.of(x) for x in operands])
         keywords = {name: given[name] for name in self.attributes if name in given}
         if self.takes_site:
             keywords["site"] = site

@@ -22,12 +22,18 @@ def _is(size: Size, n: int) -> bool:
     return isinstance(size, int) and size == n
 
 
-def _may_be_special(size: Size) -> bool:
-    """Whether a size may turn out to be one of the codes -1 and 0. A measured one counts as is."""
-    return isinstance(size, Value) and not size.made_by(shapes.DIM)
+def _decoded(size: Size, code: int, meaning: Size) -> Size:
+    """`meaning` if the size is `code`, and else the size. A measured size is never a code."""
+    if isinstance(size, Value):
+        return size if size.made_by(shapes.DIM) else where(size == code, meaning, size)
+    return meaning if size == code else size
 
 
-def along(x: Value, axis: int, entry: object) -> Value:
+def ravel(x: Value) -> Value:
+    return shapes.reshape(x, [product(dims(x))])
+
+
+def subscript(x: Value, axis: int, entry: object) -> Value:
     """`x`, subscripted on one axis."""
     return x[layout.along(normal_axis(axis, x.ndim), entry)]
 
@@ -59,9 +65,7 @@ def reshape(x: Tensor, shape: Integers) -> Value:
     new = {i: n for i, n in enumerate(shape) if i not in copied}
     if sum(_is(n, -1) for n in shape) > 1:
         raise ShapeError("expected at most one size of -1")
-    for i, n in new.items():
-        if i < x.ndim and isinstance(n, Value) and _may_be_special(n):
-            new[i] = where(n == 0, old[i], n)
+    new = {i: _decoded(n, 0, old[i]) if i < x.ndim else n for i, n in new.items()}
     total = product([n for i, n in enumerate(old) if i not in copied])
     given = product(list(new.values()))
     rest = total // (
@@ -70,10 +74,7 @@ def reshape(x: Tensor, shape: Integers) -> Value:
     if any(_is(n, -1) for n in shape):
         new = {i: rest if _is(n, -1) else n for i, n in new.items()}
     else:
-        new = {
-            i: where(n == -1, rest, n) if isinstance(n, Value) and _may_be_special(n) else n
-            for i, n in new.items()
-        }
+        new = {i: _decoded(n, -1, rest) for i, n in new.items()}
     return shapes.reshape(x, [old[i] if i in copied else new[i] for i in range(len(shape))])
 
 
@@ -113,11 +114,7 @@ def expand(x: Tensor, shape: Integers) -> Value:
     """A size of -1 keeps the operand's."""
     sizes = list(shape)
     for i, old in enumerate(dims(x), len(shape) - x.ndim):
-        n = shape[i]
-        if isinstance(n, Value) and _may_be_special(n):
-            sizes[i] = where(n == -1, old, n)
-        elif _is(n, -1):
-            sizes[i] = old
+        sizes[i] = _decoded(shape[i], -1, old)
     return broadcast_to(x, sizes)
 
 
@@ -142,7 +139,7 @@ def tile(x: Tensor, repeat_times: Integers) -> Value:
 
 @RULES.add
 def repeat_interleave(x: Tensor, *, repeats: int, axis: int) -> Value:
-    return along(x, axis, shapes.arange(x.builder, dim(x, axis) * repeats) // repeats)
+    return subscript(x, axis, shapes.arange(x.builder, dim(x, axis) * repeats) // repeats)
 
 
 @RULES.add
@@ -164,14 +161,13 @@ def flip(x: Tensor, *, axis: Ints) -> Value:
 @RULES.add
 def roll(x: Tensor, shifts: Integers, *, axis: Ints = ()) -> Value:
     if not axis:
-        flat = shapes.reshape(x, [product(dims(x))])
-        return shapes.reshape(roll(flat, shifts, axis=(0,)), dims(x))
+        return shapes.reshape(roll(ravel(x), shifts, axis=(0,)), dims(x))
     for shift, a in zip(shifts, axis, strict=True):
         x = apply("roll", x, shift, axis=a)
     return x
 
 
-def _some(x: list[Value]) -> list[Value]:
+def _not_empty(x: list[Value]) -> list[Value]:
     if not x:
         raise ShapeError("expected at least one tensor to join")
     return x
@@ -180,12 +176,12 @@ def _some(x: list[Value]) -> list[Value]:
 @RULES.add
 def concat(x: Vec, axis: Axis) -> Value:
     """An empty tensor is left out, whatever its shape."""
-    return layout.concat([piece for piece in x if 0 not in piece.shape] or _some(x), axis)
+    return layout.concat([piece for piece in x if 0 not in piece.shape] or _not_empty(x), axis)
 
 
 @RULES.add
 def stack(x: Vec, *, axis: int = 0) -> Value:
-    return layout.stack(_some(x), axis)
+    return layout.stack(_not_empty(x), axis)
 
 
 @RULES.add
@@ -195,30 +191,23 @@ def split(x: Tensor, sections: Integers, axis: Axis) -> list[Value]:
     rest = total - sum(sections) - 1  # the -1 is in the sum
     if isinstance(rest, int) and (rest < 0 if any(_is(n, -1) for n in sections) else rest != -1):
         raise ShapeError(f"expected sections that add up to {total}, found {sections}")
-    sizes = [
-        where(n == -1, rest, n) if isinstance(n, Value) else rest if n == -1 else n
-        for n in sections
-    ]
-    return [along(x, axis, slice(a, b)) for a, b in pairwise(accumulate(sizes, initial=0))]
+    sizes = [_decoded(n, -1, rest) for n in sections]
+    return [subscript(x, axis, slice(a, b)) for a, b in pairwise(accumulate(sizes, initial=0))]
 
 
 @RULES.add
 def split_with_num(x: Tensor, axis: Axis, *, num: int, site: Site) -> list[Value]:
-    _check_count(num, site)
+    if num != _printed_count(site):
+        raise ProgramError(f"expected a result that is a vec of {num}, found {site.hints[0]}")
     axis, sizes = normal_axis(axis, x.ndim), dims(x)
     sizes[axis : axis + 1] = num, sizes[axis] // num
-    return [along(shapes.reshape(x, sizes), axis, i) for i in range(num)]
+    return [subscript(shapes.reshape(x, sizes), axis, i) for i in range(num)]
 
 
 @RULES.add_as("unbind", "unstack")
 def unbind(x: Tensor, *, axis: int = 0, site: Site) -> list[Value]:
-    return [along(x, axis, i) for i in range(_printed_count(site))]
+    return [subscript(x, axis, i) for i in range(_printed_count(site))]
 
 
 def _printed_count(site: Site) -> int:
     return str(site.hints[0]).count("tensor<")
-
-
-def _check_count(n: int, site: Site) -> None:
-    if n != _printed_count(site):
-        raise ProgramError(f"expected a result that is a vec of {n}, found {site.hints[0]}")
