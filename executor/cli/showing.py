@@ -9,7 +9,7 @@ from executor import kernels
 from executor.cli import options
 from executor.cli.destinations import check_destination, write_page
 from executor.cli.sources import opened
-from executor.executor import ENGINES
+from executor.engines import ENGINES
 from pir.errors import listing, suggestion
 from pir.passes import lower, pipeline
 from pir.passes.pipeline import PASSES

@@ -1,4 +1,7 @@
-"""The reference engine: a program as a list of instructions over numbered slots."""
+"""The reference engine: a program as basic blocks of instructions over numbered slots.
+
+Read `assembler.py` first, which makes them. `machine.py` runs them.
+"""
 
 from executor.interpreter.assembler import compile_program
 

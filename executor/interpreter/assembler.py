@@ -1,26 +1,28 @@
 """Turns a program into instructions, once."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from executor.devices import HOST, Device
 from executor.interpreter import instructions as ins
+from executor.interpreter.machine import BasicBlock, Exit, If, Invoke, Jump, Machine, Routine, While
 from executor.kernels.registry import fault, resolve
-from pir.analysis.ownership import OpStep, lifetimes, moves
+from pir.analysis.ownership import OpStep, Updated, inherited, lifetimes, moves
+from pir.devices import HOST, Device, is_foreign
 from pir.dialects.cf import lists, stacks
-from pir.dialects.cf.control import IF, WHILE, YIELD
+from pir.dialects.cf.control import YIELD
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.indexing import INDEX
 from pir.dialects.tensor.shapes import DIM, SIZE
-from pir.ir import Block, Operation, Program, Value
+from pir.ir import Block, Function, Operation, Program, Value
+from pir.ir.core import with_callees
 from pir.ir.traits import Family
 from pir.ir.types import HandleType, TensorType
 from pir.scopes import collector_paused
-from pir.tracing.arrays import is_foreign
 
 _FRESH_FAMILIES = (Family.ELEMENTWISE, Family.REDUCTION, Family.CONTRACTION)
+_NOTHING = ins.Share(())
 _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
 
 
@@ -28,19 +30,22 @@ _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
 def compile_program(
     program: Program, device: Device = HOST
 ) -> Callable[[Sequence[Any]], Sequence[Any]]:
-    assembler = _Assembler(device)
+    routines = {function: Routine() for function in with_callees(program.block.callees())}
+    updated, main = Updated(program), Routine()
+    for function, routine in routines.items():
+        _Assembler(routine, routines, updated, device).function(function)
+    assembler = _Assembler(main, routines, updated, device)
     inputs = assembler.slots(program.inputs.values())
     outputs = [(assembler.slot(op.operands[0]), op) for op in program.block.ops if _is_output(op)]
-    code = assembler.block(program.block, kept=set(program.outputs.values()))
-    blank = assembler.initial
+    assembler.block(program.block, kept=set(program.outputs.values()))
 
     def run(values: Sequence[Any]) -> Sequence[Any]:
-        slots = blank.copy()
+        frame = main.new_frame()
         for slot, value in zip(inputs, values, strict=True):
-            slots[slot] = _import(value, device)
+            frame.slots[slot] = _import(value, device)
         with np.errstate(all="ignore"):
-            code.run(slots, set())
-        return [_export(slots[slot], op, device) for slot, op in outputs]
+            Machine(frame).run(main.entry)
+        return [_export(frame.slots[slot], op, device) for slot, op in outputs]
 
     return run
 
@@ -74,17 +79,19 @@ def _is_storage(value: Value) -> bool:
     )
 
 
-def _may_be_owned(value: Value) -> bool:
-    op = value.op
-    return op is None or bool(op.regions) or op.definition.family is Family.UPDATE
-
-
 class _Assembler:
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    """Fills one routine. A function's first slots are its parameters, and the next its results."""
+
+    def __init__(
+        self,
+        routine: Routine,
+        routines: Mapping[Function, Routine],
+        updated: Updated,
+        device: Device,
+    ) -> None:
+        self.routines, self.updated, self.device = routines, updated, device
+        self.current, self.initial = routine.entry, routine.initial
         self.numbers: dict[object, int] = {}
-        self.initial: list[Any] = []
-        """What each slot holds when a run starts: its constant, or None."""
 
     def slot(self, key: object) -> int:
         if key not in self.numbers:
@@ -92,29 +99,37 @@ class _Assembler:
             self.initial.append(None)
         return self.numbers[key]
 
-    def slots(self, values: Iterable[Value]) -> list[int]:
-        return [self.slot(value) for value in values]
+    def slots(self, keys: Iterable[object]) -> list[int]:
+        return [self.slot(key) for key in keys]
+
+    def function(self, function: Function) -> None:
+        self.slots(function.body.arguments)
+        self.block(function.body, targets=self.slots(range(len(function.results))))
 
     def block(
         self,
         block: Block,
-        inherited: Iterable[Value] = (),
+        given: Iterable[Value] = (),
         targets: Sequence[int] = (),
         kept: Collection[Value] = (),
-    ) -> ins.Code:
+    ) -> None:
         """`targets` are the slots that the yield fills, and `kept` outlives the block."""
-        steps: list[tuple[ins.Instruction, Operation, list[int]]] = []
-        life = lifetimes([OpStep(op) for op in block.ops], [*block.arguments, *inherited])
+        life = lifetimes([OpStep(op) for op in block.ops], [*block.arguments, *given])
         for op, last_uses in zip(block.ops, life.ending, strict=True):
             if op.definition is CONSTANT:
                 self.initial[self.slot(op.result)] = self.constant(op)
             elif op.definition.port is None:
                 ending = [value for value in last_uses if value not in kept]
                 freed = self.slots(x for x in ending if _is_storage(x) and not x.made_by(CONSTANT))
-                *first, last = self.instructions(op, ending, targets)
-                steps += [(instruction, op, []) for instruction in first]
-                steps.append((last, op, [slot for slot in freed if slot not in targets]))
-        return ins.Code(steps)
+                last = self.assemble(op, ending, targets)
+                if last is not _NOTHING or freed:
+                    self.add(last, op, [slot for slot in freed if slot not in targets])
+
+    def add(self, instruction: ins.Instruction, op: Operation, freed: Sequence[int] = ()) -> None:
+        self.current.steps.append((instruction, op, freed))
+
+    def end(self, exit: Exit, op: Operation, following: BasicBlock) -> None:
+        self.current.exit, self.current = (exit, op), following
 
     def constant(self, op: Operation) -> Any:
         try:
@@ -122,36 +137,53 @@ class _Assembler:
         except Exception as error:
             raise fault(error, op) from None
 
-    def instructions(
+    def assemble(
         self, op: Operation, ending: Sequence[Value], targets: Sequence[int]
-    ) -> Iterator[ins.Instruction]:
-        definition = op.definition
-        if definition is YIELD:
-            yield self.move(op.operands, targets, moves(op.operands, ending))
-        elif definition is WHILE:
-            yield self.loop(op, ending)
-        elif definition is IF:
-            inherited = [value for value in ending if value.op is not op]
-            sides = (self.block(side, inherited, self.slots(op.results)) for side in op.regions)
-            yield ins.If(self.slot(op.operands[0]), *sides)
-        else:
-            if shared := [x for x in _retained(op, self.device) if _may_be_owned(x)]:
-                yield ins.Share(self.slots(shared))
-            yield self.simple(op, ending)
+    ) -> ins.Instruction:
+        """Add an op's instructions but for the last one, which is returned."""
+        if op.definition is YIELD:
+            return self.move(op.operands, targets, moves(op.operands, ending))
+        if op.is_loop:
+            return self.loop(op, ending)
+        if op.definition.flow is not None:
+            return self.call(op, op.callee, ending) if op.callee else self.branch(op, ending)
+        if shared := [x for x in _retained(op, self.device) if self.updated[x]]:
+            self.add(ins.Share(self.slots(shared)), op)
+        return self.simple(op, ending)
 
-    def loop(self, op: Operation, ending: Sequence[Value]) -> ins.While:
-        (body,) = op.regions
-        state = [self.slot(op), *self.slots(body.arguments)]
-        enter = self.move(op.operands, state, moves(op.operands, ending, kept=op.captures()))
-        leave = self.move(body.arguments, self.slots(op.results), [True] * len(op.results))
-        return ins.While(enter, state[0], self.block(body, targets=state), leave)
+    def loop(self, op: Operation, ending: Sequence[Value]) -> ins.Move:
+        """The body ends by moving the next condition and state to where it reads them."""
+        (region,), trip = op.regions, self.slot((op, "trip"))
+        state = self.slots([op, *region.arguments])
+        body, after = BasicBlock(trip), BasicBlock(self.current.trip)
+        self.add(self.move(op.operands, state, moves(op.operands, ending, op.captures())), op)
+        self.end(While(state[0], trip, True, body, after), op, body)
+        self.block(region, targets=state)
+        self.end(While(state[0], trip, False, body, after), op, after)
+        return self.move(region.arguments, self.slots(op.results), [True] * len(op.results))
+
+    def branch(self, op: Operation, ending: Sequence[Value]) -> ins.Instruction:
+        then, otherwise, after = (BasicBlock(self.current.trip) for _ in range(3))
+        self.end(If(self.slot(op.operands[0]), then, otherwise), op, then)
+        for region, following in zip(op.regions, (otherwise, after), strict=True):
+            self.block(region, inherited(op, ending), self.slots(op.results))
+            self.end(Jump(after), op, following)
+        return _NOTHING
+
+    def call(self, op: Operation, callee: Function, ending: Sequence[Value]) -> ins.Instruction:
+        n, results, after = len(op.operands), self.slots(op.results), BasicBlock(self.current.trip)
+        arguments = self.move(op.operands, range(n), moves(op.operands, ending))
+        returned = range(n, n + len(results))
+        back = ins.Move(returned, results, list(zip(returned, results, strict=True)), ())
+        self.end(Invoke(self.routines[callee], arguments, back, after), op, after)
+        return _NOTHING
 
     def move(self, values: Sequence[Value], targets: Sequence[int], moved: list[bool]) -> ins.Move:
         sources = self.slots(values)
         handed_over = [
             (source, target)
             for value, source, target, is_moved in zip(values, sources, targets, moved, strict=True)
-            if is_moved and _may_be_owned(value) and sources.count(source) == 1
+            if is_moved and self.updated[value] and sources.count(source) == 1
         ]
         return ins.Move(sources, targets, handed_over, [*sources, *targets])
 
@@ -178,7 +210,7 @@ class _Assembler:
             return ins.Unary(kernel, operands[0], results[0])
         if len(results) == 1 and len(operands) == 2:
             return ins.Binary(kernel, operands[0], operands[1], results[0])
-        return ins.Call(kernel, operands, results)
+        return ins.General(kernel, operands, results)
 
 
 def _retained(op: Operation, device: Device) -> Sequence[Value]:

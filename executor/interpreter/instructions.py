@@ -1,19 +1,24 @@
-"""The instructions. Each has resolved all that it can when built, and has a short `run`."""
+"""The instructions of a basic block. Each resolves all that it can when it is built."""
 
-import math
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from attrs import define, frozen
 
 from executor.kernels.lists import EMPTY_POP, Records, grow
-from executor.kernels.registry import Kernel, fault
-from pir.errors import Error, IndexingError, ShapeError, on_trip
-from pir.ir import Operation
+from executor.kernels.registry import Kernel
+from pir.errors import IndexingError
 
 Slots: TypeAlias = list[Any]
 Owned: TypeAlias = set[int]
 """The slots whose array or list nothing else refers to, so that an update need not copy it."""
+
+
+class Frame(NamedTuple):
+    """The state of one call of a function, or of the main block."""
+
+    slots: Slots
+    owned: Owned
 
 
 class Instruction(Protocol):
@@ -21,29 +26,9 @@ class Instruction(Protocol):
 
 
 @frozen
-class Code:
-    """The instructions of a block. Each comes with its op, and the slots to free after it."""
+class General:
+    """Calls a kernel with any number of operands and results."""
 
-    steps: Sequence[tuple[Instruction, Operation, Sequence[int]]]
-
-    def run(self, slots: Slots, owned: Owned) -> None:
-        for instruction, op, freed in self.steps:
-            try:
-                if type(instruction) is Binary:  # most are, and a call costs as much as their work
-                    slots[instruction.result] = instruction.kernel(
-                        slots[instruction.left], slots[instruction.right]
-                    )
-                else:
-                    instruction.run(slots, owned)
-            except Exception as error:
-                raise fault(error, op) from None
-            if freed:
-                for slot in freed:
-                    slots[slot] = None
-
-
-@frozen
-class Call:
     kernel: Kernel
     operands: Sequence[int]
     results: Sequence[int]
@@ -119,54 +104,25 @@ class Move:
     """The pairs of source and target between which ownership passes."""
     disowned: Sequence[int]
 
+    def between(self, source: Frame, target: Frame) -> None:
+        """The same from the slots of one call to those of another."""
+        for to, slot in zip(self.targets, self.sources, strict=True):
+            target.slots[to] = source.slots[slot]
+        target.owned.difference_update(self.targets)
+        target.owned.update(to for slot, to in self.handed_over if slot in source.owned)
+        source.owned.difference_update(self.sources)
+
     def run(self, slots: Slots, owned: Owned) -> None:
         for target, value in zip(self.targets, [slots[i] for i in self.sources], strict=True):
             slots[target] = value
         if owned:
-            heirs = [target for source, target in self.handed_over if source in owned]
+            receivers = [target for source, target in self.handed_over if source in owned]
             owned.difference_update(self.disowned)
-            owned.update(heirs)
-
-
-def _holds(condition: Any) -> bool:
-    if condition.ndim and (size := math.prod(condition.shape)) != 1:
-        raise ShapeError(f"expected a condition of one element, found {size}")
-    return bool(condition)
-
-
-@frozen
-class While:
-    """The body ends by moving the next condition and state to where it reads them."""
-
-    enter: Move
-    condition: int
-    body: Code
-    leave: Move
-
-    def run(self, slots: Slots, owned: Owned) -> None:
-        self.enter.run(slots, owned)
-        trip = 0
-        while _holds(slots[self.condition]):
-            trip += 1
-            try:
-                self.body.run(slots, owned)
-            except Error as error:
-                raise on_trip(error, trip) from None
-        self.leave.run(slots, owned)
-
-
-@frozen
-class If:
-    condition: int
-    then: Code
-    otherwise: Code
-
-    def run(self, slots: Slots, owned: Owned) -> None:
-        (self.then if _holds(slots[self.condition]) else self.otherwise).run(slots, owned)
+            owned.update(receivers)
 
 
 @define
-class Stack:
+class RecordStack:
     """The first `size` of `records`. While a list shares those, pops only move `size`."""
 
     records: Records
@@ -183,7 +139,7 @@ class CreateStack:
 
     def run(self, slots: Slots, owned: Owned) -> None:
         records = [] if self.source is None else slots[self.source]
-        stack = Stack(records, len(records), is_shared=self.source is not None)
+        stack = RecordStack(records, len(records), is_shared=self.source is not None)
         for handle in self.handles:
             slots[handle] = stack
 

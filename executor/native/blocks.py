@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from executor.native.functions import call_function
 from executor.native.fusion.kernel import make_room
 from executor.native.fusion.schedule import Kernel, Single, is_reduction, schedule
 from executor.native.llvm.code import attributed_to, module
@@ -27,10 +28,9 @@ from executor.native.runtime.meters import measure, start_clock, stop_clock
 from executor.native.values.held import Held, from_parts, settle, to_parts
 from executor.native.values.tensors import Scalar, Tensor
 from pir.analysis.lanes import Lanes
-from pir.analysis.ownership import lifetimes, moves
-from pir.dialects.cf.control import IF, WHILE
+from pir.analysis.ownership import inherited, lifetimes, moves
 from pir.errors import ShapeError
-from pir.ir import Block, Operation, Value, types_of
+from pir.ir import Block, Function, Operation, Value, types_of
 from pir.ir.traits import Family
 
 
@@ -121,14 +121,16 @@ class Writer:
 
     def _single(self, step: Single, ending: dict[Value, None]) -> Sequence[Held]:
         op = step.op
-        if op.definition is WHILE:
+        if op.is_loop:
             lanes = threaded_lanes(op)
             start_clock()
             results = self._loop(op, ending) if lanes is None else self._lanes(op, lanes, ending)
             stop_clock()
             measure("runs", lambda: 1)
             return results
-        if op.definition is IF:
+        if op.callee:
+            return call_function(op.callee, self._take(op.operands, ending))
+        if op.regions:
             return self._branch(op, ending)
         known = _fuse(step, self.values)
         operands = [known[x] for x in op.operands]
@@ -172,14 +174,20 @@ class Writer:
 
     def _branch(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
         types, condition = types_of(op.results), _truth(self.values[op.operands[0]])
-        inherited = [value for value in ending if value.op is not op]
-        for value in inherited:
+        given = inherited(op, ending)
+        for value in given:
             del ending[value]
 
         def side(region: Block) -> list[Reg]:
-            return to_parts(self.region(region, inherited, region.yielded), types)
+            return to_parts(self.region(region, given, region.yielded), types)
 
         return from_parts(branch(condition, *(partial(side, r) for r in op.regions)), types)
+
+
+def write_function(function: Function, arguments: Sequence[Held]) -> list[Held]:
+    body = function.body
+    writer = Writer(dict(zip(body.arguments, arguments, strict=True)))
+    return writer.region(body, body.arguments, body.yielded)
 
 
 def _write_part(part: Part, ending: Collection[Value], frame: Frame, start: Reg) -> list[Reg]:

@@ -19,13 +19,14 @@ from executor.native.values.held import from_parts, to_parts
 from executor.native.values.positions import Share, Sweep
 from executor.native.values.tensors import Buffer, Scalar, Tensor, stored
 from pir.analysis.lanes import Lanes, lanes_of
-from pir.dialects.cf.control import WHILE
 from pir.ir import Operation, Value, types_of
 from pir.ir.types import TensorType
 
 _TASK_ELEMENTS = 2048
 _LOOP_TRIPS = 100
 """A guess at how long a loop inside a lane runs."""
+_CALL_WORK = 2000
+"""Likewise for a call, which is large or recursive if it was not inlined."""
 
 _Task: TypeAlias = Callable[[Reg], None]
 
@@ -121,11 +122,11 @@ def threaded_lanes(loop: Operation) -> Lanes | None:
 def _work(ops: Sequence[Operation]) -> int:
     total = 0
     for op in ops:
-        inner = sum(_work(region.ops) for region in op.regions)
+        inner = _CALL_WORK if op.callee else sum(_work(region.ops) for region in op.regions)
         tensors = [x.type for x in op.results if isinstance(x.type, TensorType)]
         elements = max((t.size if t.is_static else 1000 for t in tensors), default=1)
         own = 0 if op.regions or op.name == "tensor.index_set" else max(elements, 10)
-        total += own + inner * (_LOOP_TRIPS if op.definition is WHILE else 1)
+        total += own + inner * (_LOOP_TRIPS if op.is_loop else 1)
     return total
 
 

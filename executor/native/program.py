@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from executor import settings
-from executor.native.blocks import Writer
+from executor.native.blocks import Writer, write_function
+from executor.native.functions import define_functions
 from executor.native.llvm import flow
 from executor.native.llvm.code import Module, writing
 from executor.native.llvm.machine import MachineCode, new_module
@@ -19,7 +20,8 @@ from executor.native.runtime.threads import WORTH_STARTING
 from executor.native.values.held import from_parts, to_parts
 from executor.native.values.tensors import small_size
 from pir.errors import Error, OutOfMemoryError, on_trip
-from pir.ir import Program, types_of
+from pir.ir import Function, Program, types_of
+from pir.ir.core import with_callees
 from pir.scopes import collector_paused
 
 # It is entered with the GIL, so that ctypes raises whatever exception it leaves behind.
@@ -51,6 +53,7 @@ def write_program(program: Program, metered: bool = False) -> Module:
     with writing(new_module()) as module:
         module.small = small_size(program)
         module.meters = {} if metered else None
+        define_functions(with_callees(program.block.callees()), write_function)
         flow.define("main", [CONTEXT, NULL], fallible(main))
     return module
 
@@ -60,6 +63,7 @@ class NativeProgram:
         self._faults = module.faults
         self._code = MachineCode(module)
         self._main = _ENTRY(self._code.address("main"))
+        self._has_calls = any(isinstance(symbol, Function) for symbol in module.symbols)
         self._limit = settings.memory_limit()
         self._threads = settings.thread_count() if module.uses_threads else 0
         # BLAS's threads stay busy for a while after a call, so only long batches compete with them.
@@ -71,6 +75,8 @@ class NativeProgram:
         context, has_failed = contexts.acquire(), True
         try:
             context.words[heap.LIMIT.number] = self._limit
+            if self._has_calls:
+                context.prepare_calls()
             if self._threads:
                 context.prepare_workers(self._threads, self._min_work)
             if self._main(context.address, inputs) & 1:

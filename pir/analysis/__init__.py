@@ -1,1 +1,4 @@
-"""Part of pir."""
+"""Facts about a program. Nothing here rewrites one.
+
+Read `dataflow.py` first, which is the solver, and then `liveness.py`, its shortest use.
+"""

@@ -1,115 +1,55 @@
 """Which values a derivative passes through, in either mode.
 
-A value is active if it depends on an input, and an output depends on it. Both are reachability
-in one graph, whose cycles through loop state give the fixed point: a value that starts as a
-constant can become active on any trip.
+A value is varied if it depends on an input, and active if an output also depends on it. The first
+is solved forward and the second backward. Both are fixed points over a loop's state: a value that
+starts as a constant can become active on any trip.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from operator import is_
-from typing import TypeAlias
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import reduce
+from operator import is_, or_
+from typing import NamedTuple
 
-from pir.dialects.cf.control import IF, WHILE
+from pir.analysis.dataflow import Analysis
 from pir.dialects.cf.lists import LENGTH, has_cotangent
-from pir.dialects.cf.rules import CHECKPOINT, ROOT
+from pir.dialects.cf.rules import ROOT
 from pir.dialects.tensor.indexing import INDEX, INDEX_SET
 from pir.dialects.tensor.shapes import DIM, SIZE
-from pir.ir import Operation, Value
+from pir.ir import Function, Operation, Value
+from pir.ir.core import with_callees
 from pir.ir.definition import no_gradient
-from pir.ir.traits import Family
-
-_Node: TypeAlias = Value | Operation
-_Edges: TypeAlias = Iterator[tuple[_Node, _Node]]
+from pir.ir.regions import bodies, conditions
+from pir.ir.types import Type
 
 
-def active_values(
-    ops: Iterable[Operation], inputs: Iterable[Value], outputs: Iterable[Value]
-) -> set[Value]:
-    return _between(ops, inputs, outputs, _derivative_flows)
+class _Dependence(NamedTuple):
+    """One meaning of "depends on"."""
+
+    sources: Callable[[Operation], Sequence[Value]]
+    """What an op's results depend on, other than by the edges of its regions."""
+    passes_through: Callable[[Type], bool]
 
 
-def dependent_values(
-    ops: Iterable[Operation], inputs: Iterable[Value], outputs: Iterable[Value]
-) -> set[Value]:
-    """The values by which the inputs' elements reach the outputs, with a derivative or not."""
-    return _between(ops, inputs, outputs, _influences)
+def _operands(op: Operation) -> Sequence[Value]:
+    if not op.regions:
+        return op.operands
+    # A root is found from its operand, but is defined by what its residual captures.
+    return [*(() if op.definition is ROOT else op.operands), *op.regions[0].captures()]
 
 
-def offsets(
-    ops: Sequence[Operation], inputs: Sequence[Value], outputs: Sequence[Value]
-) -> list[Value]:
-    """The floats that a linear function mixes in, other than as factors. They should be zeros."""
-    through = dependent_values(ops, inputs, outputs)
-    mixed = list(outputs)
-    for op in (op for outer in ops for op in outer.walk()):
-        if not (through.isdisjoint(op.results) or _is_product(op)):
-            mixed += [*op.operands, *(x for region in op.regions for x in region.yielded)]
-    return [x for x in mixed if x not in through and has_cotangent(x.type)]
+def _differentiable_sources(op: Operation) -> Sequence[Value]:
+    return () if op.definition.vjp is no_gradient or bodies(op) else _operands(op)
 
 
-def _is_product(op: Operation) -> bool:
-    is_scaling = op.name in ("tensor.multiply", "tensor.divide", "tensor.scale")
-    return is_scaling or op.definition.family is Family.CONTRACTION
+def _all_sources(op: Operation) -> Sequence[Value]:
+    if bodies(op):
+        return conditions(op)
+    if write := _write_read_by(op):
+        return write.operands[1:]
+    return () if op.definition in (DIM, SIZE, LENGTH) else _operands(op)
 
 
-def active_state(loop: Operation, active: set[Value]) -> list[int]:
-    pairs = enumerate(zip(loop.results, loop.regions[0].arguments, strict=True))
-    return [i for i, pair in pairs if not active.isdisjoint(pair)]
-
-
-def _between(
-    ops: Iterable[Operation],
-    inputs: Iterable[Value],
-    outputs: Iterable[Value],
-    edges: Callable[[Operation], _Edges],
-) -> set[Value]:
-    onward: defaultdict[_Node, list[_Node]] = defaultdict(list)
-    back: defaultdict[_Node, list[_Node]] = defaultdict(list)
-    for outer in ops:
-        for op in outer.walk():
-            for source, target in edges(op):
-                onward[source].append(target)
-                back[target].append(source)
-    both = _reached(inputs, onward) & _reached(outputs, back)
-    return {node for node in both if isinstance(node, Value)}
-
-
-def _flows(op: Operation) -> _Edges:
-    if op.definition is WHILE:
-        (body,) = op.regions
-        for i, result in enumerate(op.results):
-            for source in (op.operands[1 + i], body.yielded[1 + i]):
-                yield from ((source, body.arguments[i]), (source, result))
-    elif op.definition in (IF, CHECKPOINT):
-        for region in op.regions:
-            yield from zip(region.yielded, op.results, strict=True)
-    else:
-        operands = () if op.definition is ROOT else op.operands
-        captured = op.regions[0].captures() if op.regions else ()
-        yield from ((source, op) for source in (*operands, *captured))
-        yield from ((op, result) for result in op.results)
-
-
-def _derivative_flows(op: Operation) -> _Edges:
-    if op.definition.vjp is not no_gradient:
-        for edge in _flows(op):
-            if all(isinstance(node, Operation) or has_cotangent(node.type) for node in edge):
-                yield edge
-
-
-def _influences(op: Operation) -> _Edges:
-    if write := _read_back(op):
-        yield from ((source, op.result) for source in write.operands[1:])
-    elif op.definition not in (DIM, SIZE, LENGTH):
-        yield from _flows(op)
-    if op.definition in (WHILE, IF):
-        yield from ((op.operands[0], result) for result in op.results)
-    if op.definition is WHILE:
-        yield from ((op.regions[0].yielded[0], result) for result in op.results)
-
-
-def _read_back(op: Operation) -> Operation | None:
+def _write_read_by(op: Operation) -> Operation | None:
     """The write whose very places an op reads, which hides what was there before."""
     write = op.operands[0].made_by(INDEX_SET) if op.definition is INDEX else None
     if write is None or write.attributes != op.attributes:
@@ -117,12 +57,87 @@ def _read_back(op: Operation) -> Operation | None:
     return write if all(map(is_, write.operands[2:], op.operands[1:])) else None
 
 
-def _reached(starts: Iterable[_Node], edges: Mapping[_Node, Sequence[_Node]]) -> set[_Node]:
-    reached: set[_Node] = set()
-    pending = list(starts)
-    while pending:
-        node = pending.pop()
-        if node not in reached:
-            reached.add(node)
-            pending.extend(edges.get(node, ()))
-    return reached
+_BY_DERIVATIVE = _Dependence(_differentiable_sources, has_cotangent)
+_BY_VALUE = _Dependence(_all_sources, lambda type: True)
+
+
+def active_values(
+    ops: Sequence[Operation], inputs: Iterable[Value], outputs: Iterable[Value]
+) -> set[Value]:
+    return _Active(_Varied(_BY_DERIVATIVE, ops, inputs), ops, outputs).values
+
+
+def dependent_values(
+    ops: Sequence[Operation], inputs: Iterable[Value], outputs: Iterable[Value]
+) -> set[Value]:
+    """The values by which the inputs' elements reach the outputs, with a derivative or not."""
+    return _Active(_Varied(_BY_VALUE, ops, inputs), ops, outputs).values
+
+
+def positions_in(values: Sequence[Value], chosen: Container[Value]) -> tuple[int, ...]:
+    return tuple(i for i, value in enumerate(values) if value in chosen)
+
+
+class _Varied(Analysis[int]):
+    """Non-zero for a varied value. In a function, bit `i` says that it depends on parameter `i`.
+
+    So what a function yields is its summary, which each call applies to its own operands.
+    """
+
+    follows_calls = False
+
+    def __init__(
+        self, dependence: _Dependence, ops: Sequence[Operation], inputs: Iterable[Value]
+    ) -> None:
+        super().__init__(0)
+        self.dependence = dependence
+        called = with_callees(op.callee for outer in ops for op in outer.walk() if op.callee)
+        unknown = [function for function in called if dependence not in function.summaries]
+        self.facts.update(dict.fromkeys(inputs, 1))
+        for function in unknown:
+            self.facts.update((x, 1 << i) for i, x in enumerate(function.body.arguments))
+        self.solve([*(op for function in reversed(unknown) for op in function.body.body), *ops])
+        for function in unknown:
+            function.summaries[dependence] = self._summary(function)
+
+    def _summary(self, function: Function) -> Sequence[int]:
+        known: Sequence[int] | None = function.summaries.get(self.dependence)
+        return [self[x] for x in function.body.yielded] if known is None else known
+
+    def dependences(self, op: Operation) -> Iterator[tuple[Sequence[Value], Sequence[Value]]]:
+        """Groups of sources, each with the results that depend on them."""
+        if op.callee is None:
+            yield self.dependence.sources(op), op.results
+            return
+        for result, bits in zip(op.results, self._summary(op.callee), strict=True):
+            yield [x for i, x in enumerate(op.operands) if bits >> i & 1], [result]
+
+    def transfer(self, op: Operation) -> None:
+        for sources, results in self.dependences(op):
+            if bits := reduce(or_, map(self.__getitem__, sources), 0):
+                for result in results:
+                    self.update(result, bits)
+
+    def join(self, node: Value, old: int, new: int) -> int:
+        return old | new if self.dependence.passes_through(node.type) else old
+
+
+class _Active(Analysis[bool]):
+    is_backward = True
+    follows_calls = False
+
+    def __init__(self, varied: _Varied, ops: Sequence[Operation], outputs: Iterable[Value]) -> None:
+        super().__init__(False)
+        self._varied = varied
+        for output in outputs:
+            self.update(output, True)
+        self.values: set[Value] = set(self.solve(ops).facts)
+
+    def transfer(self, op: Operation) -> None:
+        if any(map(self.__getitem__, op.results)):
+            for sources, results in self._varied.dependences(op):
+                for source in sources if any(map(self.facts.get, results)) else ():
+                    self.update(source, True)
+
+    def join(self, node: Value, old: bool, new: bool) -> bool:
+        return old or (new and node in self._varied.facts)

@@ -51,5 +51,6 @@ def lanes_of(loop: Operation) -> Lanes | None:
 
 
 def _shares_effects(loop: Operation) -> bool:
-    is_observable = any(op.definition.effect is Effect.OBSERVABLE for op in loop.walk())
-    return is_observable or any(isinstance(x.type, HandleType) for x in loop.captures())
+    """Assertions do not count: an engine reports the failure of the lowest lane."""
+    has_stack = any(isinstance(x.type, HandleType) for x in loop.captures())
+    return has_stack or Effect.OBSERVABLE in loop.effects

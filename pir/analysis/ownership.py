@@ -1,13 +1,27 @@
-"""Where each value of a block is last used. Both engines free it there, or update it in place.
+"""Who owns the storage of each value, so that engines can free it or update it in place.
 
-A block owns its arguments and what it makes, and only borrows what it captures; but a branch
-also inherits the values whose last use is its `cf.if`, so that it too can update them in place.
+A block owns its arguments and what it makes, until their last use, and only borrows what it
+captures. A region that runs at most once also inherits the values whose last use is its op.
 """
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from pir.ir import Operation, Value
+from pir.analysis.dataflow import Analysis, outer_ops
+from pir.ir import Operation, Program, Value
+from pir.ir.traits import Family
+
+
+class Updated(Analysis[bool]):
+    """Whether a value may be the result of an update, which nothing else refers to yet."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(False)
+        self.solve(outer_ops(program))
+
+    def transfer(self, op: Operation) -> None:
+        if op.definition.family is Family.UPDATE:
+            self.update(op.results[0], True)
 
 
 class Step(Protocol):
@@ -48,6 +62,11 @@ def lifetimes(steps: Sequence[Step], given: Iterable[Value]) -> Lifetimes:
     for value, position in last.items():
         ending[position][value] = None
     return Lifetimes(list(ending.pop()), ending)
+
+
+def inherited(op: Operation, ending: Iterable[Value]) -> list[Value]:
+    """Of the values that end at an op, those that its regions take over."""
+    return [] if op.is_loop else [value for value in ending if value.op is not op]
 
 
 def moves(

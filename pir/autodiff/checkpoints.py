@@ -8,15 +8,14 @@ states are kept. Only the state that a derivative reads is kept: a buffer of out
 from collections.abc import Sequence
 from functools import partial
 
-from pir.analysis.activity import active_state
+from pir.analysis.activity import positions_in
 from pir.autodiff.cotangents import Cotangents
-from pir.autodiff.programs import call, keep, outline
-from pir.autodiff.reverse import Reverse, Seeds, replace
+from pir.autodiff.programs import call, keep_outputs, outline
+from pir.autodiff.reverse import Seeds, replace
 from pir.autodiff.schedule import remember, stride
-from pir.autodiff.transforms import cotangents_only, replay
+from pir.autodiff.transforms import Autodiff
 from pir.dialects.cf import lists
-from pir.dialects.cf.control import WHILE, repeat
-from pir.dialects.cf.rules import CHECKPOINT
+from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Program, Rewriter, Value, types_of
 from pir.ir.program import parameters
@@ -24,31 +23,33 @@ from pir.ir.types import INDEX, TensorType
 from pir.passes.effects import remove_effects
 
 
-def _function(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
-    def disguised(x: Value) -> Value:
-        """Where both runs share a block, `positive` keeps a pass from merging them."""
+def region_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    def copied(x: Value) -> Value:
+        """Where both runs share a block, a copy keeps CSE from merging them."""
         is_exposed = op.block.parent is None and isinstance(x.type, TensorType)
         return apply("positive", x) if is_exposed and x in cotangents.active else x
 
-    replay(op.regions[0], (), seeds, cotangents, disguised)
+    autodiff.replay(op.regions[0], (), seeds, cotangents, copied)
 
 
-class _Loop:
+class _CheckpointedLoop:
     """A loop's body as two programs: the `derivative` of a trip, and a `step` of its replay."""
 
-    def __init__(self, op: Operation, active: set[Value]) -> None:
+    def __init__(self, autodiff: Autodiff, op: Operation, active: set[Value]) -> None:
         self.builder = op.block.builder
         self.op = op
         self.budget: int = op.attributes["checkpoints"]
         body, self.captured = outline(op.regions[0])
         body, n = remove_effects(body), len(op.results)
-        self.slots = active_state(op, active)
+        self.slots = positions_in(op.regions[0].arguments, active)
         self.shared = {i: x for i, x in enumerate(self.captured, n) if x in active}
         wrt = [*self.slots, *self.shared]
-        self.derivative = cotangents_only(body, wrt, [1 + i for i in self.slots], list(self.shared))
+        self.derivative = autodiff.cotangents_only(
+            body, wrt, [1 + i for i in self.slots], list(self.shared)
+        )
         self.needed = self._read_by(self.derivative)
         while True:
-            self.step = keep(body, [1 + i for i in self.needed])
+            self.step = keep_outputs(body, [1 + i for i in self.needed])
             if (wider := sorted({*self.needed, *self._read_by(self.step)})) == self.needed:
                 break
             self.needed = wider
@@ -109,14 +110,11 @@ class _Loop:
         return builder.branch(lists.get(kept, -1)[0] == trip, use_up, recompute)
 
 
-def _loop(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
-    loop = _Loop(op, cotangents.active)
+def loop_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    loop = _CheckpointedLoop(autodiff, op, cotangents.active)
     sources = [*(op.operands[1 + i] for i in loop.slots), *loop.shared.values()]
     totals = [seeds[i] if i in seeds else lists.zeros_like(op.results[i]) for i in loop.slots]
     totals += map(cotangents.take, loop.shared.values())
     *_, trips, kept = replace(op, loop.forward)
     for source, total in zip(sources, loop.backward(trips, kept, totals), strict=True):
         cotangents.add(source, total)
-
-
-Reverse.rules.update({CHECKPOINT: _function, WHILE: _loop})

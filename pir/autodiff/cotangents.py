@@ -13,7 +13,7 @@ class Cotangents:
         self._dense: dict[Value, Value] = {}
         self._sparse: dict[Value, list[Sparse]] = {}
 
-    def __contains__(self, primal: Value) -> bool:
+    def __contains__(self, primal: object) -> bool:
         return primal in self._dense or primal in self._sparse
 
     def add(self, primal: Value, term: Cotangent) -> None:

@@ -9,52 +9,61 @@ from functools import partial
 from typing import NoReturn
 
 from pir.autodiff.cotangents import Cotangents
-from pir.autodiff.forward import Forward, Tangents
+from pir.autodiff.forward import Forward, Tangents, by_definition
 from pir.autodiff.linear import refuse_offset, transposable, transpose_by_columns
-from pir.autodiff.programs import call, float_positions, keep, outline
-from pir.autodiff.reverse import Reverse, Seeds, replace
-from pir.autodiff.transforms import cotangents_only, replay, split_vjp, tangents_only
+from pir.autodiff.programs import call, float_positions, keep_outputs, outline
+from pir.autodiff.reverse import Seeds, replace
+from pir.autodiff.transforms import Autodiff
 from pir.dialects.cf.lists import add, zeros_like
-from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE, floats
+from pir.dialects.cf.rules import floats
 from pir.errors import UnsupportedError
 from pir.ir import Operation, Rewriter, Value, types_of
+from pir.passes.effects import remove_effects
 
 
-def _who(mode: str, op: Operation) -> str:
+def _subject(mode: str, op: Operation) -> str:
     return f"for {mode} mode, the rule of {op.attributes['name']}"
 
 
-def _jvp_forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
+def jvp_forward(
+    autodiff: Autodiff, op: Operation, forward: Forward
+) -> tuple[Sequence[Value], Tangents]:
     arguments = [*forward.map(op.operands), *forward.dense(floats(op.operands))]
     made, n = forward.region(op.regions[1], arguments), len(op.results)
-    return made[:n], _with_closure(forward, op, made[n:])
+    return made[:n], _with_closure(autodiff, forward, op, made[n:])
 
 
-def _vjp_forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
+def vjp_forward(
+    autodiff: Autodiff, op: Operation, forward: Forward
+) -> tuple[Sequence[Value], Tangents]:
     made, n = forward.region(op.regions[1], forward.map(op.operands)), len(op.results)
     rule, captured = outline(op.regions[2])
     likes, operands = floats(made[:n]), floats(op.operands)
     wrt = range(len(made) - n, len(made) - n + len(likes))
     of = [i for i, x in enumerate(operands) if x in forward.active]
-    seeds, who = forward.dense([operands[i] for i in of]), _who("forward", op)
+    seeds, subject = forward.dense([operands[i] for i in of]), _subject("forward", op)
 
     def arguments(cotangents: Sequence[Value]) -> list[Value]:
         return [*made[n:], *cotangents, *forward.map(captured)]
 
     if not of:
         tangents = list(map(zeros_like, likes))
-    elif linear := transposable(rule, wrt, of, who):
+    elif linear := transposable(autodiff, rule, wrt, of, subject):
         zeros = arguments([zeros_like(x) for x in likes])
-        refuse_offset(linear, wrt, of, zeros, who)
-        tangents = call(forward.builder, cotangents_only(linear, wrt, of), [*zeros, *seeds])
+        refuse_offset(linear, wrt, of, zeros, subject)
+        tangents = call(
+            forward.builder, autodiff.cotangents_only(linear, wrt, of), [*zeros, *seeds]
+        )
     else:
-        tangents = transpose_by_columns(rule, of, arguments, likes, seeds, who)
-    return made[:n], _with_closure(forward, op, tangents)
+        tangents = transpose_by_columns(rule, of, arguments, likes, seeds, subject)
+    return made[:n], _with_closure(autodiff, forward, op, tangents)
 
 
-def by_transposing(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
-    """Forward mode for an op whose `vjp` is a user's, and so is not known to be linear."""
-    made, tangents = forward.by_definition(op)
+def user_op_forward(
+    autodiff: Autodiff, op: Operation, forward: Forward
+) -> tuple[Sequence[Value], Tangents]:
+    """Forward mode for an op subjectse `vjp` is a user's, and so is not known to be linear."""
+    made, tangents = by_definition(op, forward)
     new, vjp = made[0].op, op.definition.vjp
     assert new is not None and vjp is not None
     zeros = list(map(zeros_like, floats(made)))
@@ -68,30 +77,34 @@ def by_transposing(op: Operation, forward: Forward) -> tuple[Sequence[Value], Ta
     rule, captured = outline(region)
     region.discard()
     wrt, of = range(len(zeros)), range(len(rule.outputs))
-    who = f"for forward mode, the rule of {op.name}"
-    if (linear := transposable(rule, wrt, of, who)) is None:
-        raise UnsupportedError(f"{who} cannot be transposed: it iterates on its cotangent")
-    refuse_offset(linear, wrt, of, [*zeros, *captured], who)
+    subject = f"for forward mode, the rule of {op.name}"
+    if (linear := transposable(autodiff, rule, wrt, of, subject)) is None:
+        raise UnsupportedError(f"{subject} cannot be transposed: it iterates on its cotangent")
+    refuse_offset(linear, wrt, of, [*zeros, *captured], subject)
     return made, tangents
 
 
-def _with_closure(forward: Forward, op: Operation, tangents: Sequence[Value]) -> Tangents:
+def _with_closure(
+    autodiff: Autodiff, forward: Forward, op: Operation, tangents: Sequence[Value]
+) -> Tangents:
     function, captured = outline(op.regions[0])
     active = {i: x for i, x in enumerate(captured, len(op.operands)) if x in forward.active}
     if not active:
         return tangents
     arguments = [*forward.map([*op.operands, *captured]), *forward.dense(list(active.values()))]
-    derivative = tangents_only(function, list(active), float_positions(op.results))
+    derivative = autodiff.tangents_only(
+        remove_effects(function), list(active), float_positions(op.results)
+    )
     return list(map(add, tangents, call(forward.builder, derivative, arguments)))
 
 
-def _jvp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
-    replay(op.regions[0], op.operands, seeds, cotangents)
+def jvp_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    autodiff.replay(op.regions[0], op.operands, seeds, cotangents)
     builder, n, first = op.block.builder, len(op.results), len(op.operands)
     rule, captured = outline(op.regions[1])
     operands = dict(enumerate(floats(op.operands), first))
     active = {i: x for i, x in operands.items() if x in cotangents.active}
-    likes, who = list(active.values()), _who("reverse", op)
+    likes, subject = list(active.values()), _subject("reverse", op)
     known = {j: seeds[i] for j, i in enumerate(float_positions(op.results), n) if i in seeds}
 
     def arguments(tangents: Sequence[Value]) -> list[Value]:
@@ -102,24 +115,26 @@ def _jvp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
     if not active:
         return
     wrt, of, given = list(operands), list(known), list(known.values())
-    if linear := transposable(rule, wrt, of, who):
-        forward, backward = split_vjp(linear, list(active), of)
-        forward = keep(forward, [*range(n), *range(len(rule.outputs), len(forward.outputs))])
+    if linear := transposable(autodiff, rule, wrt, of, subject):
+        forward, backward = autodiff.split_vjp(linear, list(active), of)
+        forward = keep_outputs(
+            forward, [*range(n), *range(len(rule.outputs), len(forward.outputs))]
+        )
 
         def on_zeros() -> Sequence[Value]:
             zeros = arguments(list(map(zeros_like, likes)))
-            refuse_offset(linear, wrt, of, zeros, who)
+            refuse_offset(linear, wrt, of, zeros, subject)
             return call(builder, forward, zeros)
 
         totals = call(builder, backward, [*given, *replace(op, on_zeros)[n:]])
     else:
-        totals = transpose_by_columns(rule, of, arguments, likes, given, who)
+        totals = transpose_by_columns(rule, of, arguments, likes, given, subject)
     for operand, total in zip(likes, totals, strict=True):
         cotangents.add(operand, total)
 
 
-def _vjp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
-    replay(op.regions[0], op.operands, seeds, cotangents)
+def vjp_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    autodiff.replay(op.regions[0], op.operands, seeds, cotangents)
     builder, operands, results = op.block.builder, op.operands, op.results
     if cotangents.active.isdisjoint(operands):
         return
@@ -131,13 +146,9 @@ def _vjp_reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
         cotangents.add(operand, total)
 
 
-def _too_deep(op: Operation, *_: object) -> NoReturn:
+def refuse(autodiff: Autodiff, op: Operation, *_: object) -> NoReturn:
     raise UnsupportedError(
         f"the custom rule of {op.attributes['name']} was not traced to so high an order; "
         "take some of these derivatives in Python, before tracing",
         op.location,
     )
-
-
-Forward.rules.update({CUSTOM_JVP: _jvp_forward, CUSTOM_VJP: _vjp_forward, OPAQUE: _too_deep})
-Reverse.rules.update({CUSTOM_JVP: _jvp_reverse, CUSTOM_VJP: _vjp_reverse, OPAQUE: _too_deep})

@@ -12,13 +12,14 @@ from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
 from pir.autodiff.krylov import gmres
 from pir.autodiff.programs import call, outline
-from pir.autodiff.reverse import Reverse, Seeds
-from pir.autodiff.transforms import cotangents_only, replay, tangents_only
+from pir.autodiff.reverse import Seeds
+from pir.autodiff.transforms import Autodiff
 from pir.dialects.cf.assertions import check
 from pir.dialects.cf.rules import ROOT
 from pir.errors import ConvergenceError
-from pir.ir import Operation, Value
+from pir.ir import Operation, Program, Value
 from pir.ir.types import DType
+from pir.passes.effects import remove_effects
 
 
 def as_root(x: Value, residual: Callable[[Value], Value]) -> Value:
@@ -46,22 +47,26 @@ def _solve(operator: Callable[[Value], Value], b: Value) -> Value:
     return as_root(x, lambda x: operator(x) - b)
 
 
-def _forward(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:
-    builder, (x,) = forward.builder, forward.copy(op)
+def _residual(op: Operation) -> tuple[Program, list[Value]]:
+    """The solver has had the residual's effects."""
     residual, captured = outline(op.regions[0])
+    return remove_effects(residual), captured
+
+
+def root_forward(
+    autodiff: Autodiff, op: Operation, forward: Forward
+) -> tuple[Sequence[Value], Tangents]:
+    builder, (x,) = forward.builder, forward.copy(op)
+    residual, captured = _residual(op)
     point = [x, *forward.map(captured)]
     active = {i: p for i, p in enumerate(captured, 1) if p in forward.active}
-    by_x, by_others = (tangents_only(residual, wrt, [0]) for wrt in ([0], list(active)))
+    by_x, by_others = (autodiff.tangents_only(residual, wrt, [0]) for wrt in ([0], list(active)))
     (change,) = call(builder, by_others, [*point, *forward.dense(list(active.values()))])
     return [x], [_solve(lambda v: call(builder, by_x, [*point, v])[0], -change)]
 
 
-def _reverse(op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
-    residual, captured = outline(op.regions[0])
-    by_x, point = cotangents_only(residual, [0], [0]), [op.result, *captured]
+def root_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
+    residual, captured = _residual(op)
+    by_x, point = autodiff.cotangents_only(residual, [0], [0]), [op.result, *captured]
     weights = _solve(lambda v: call(v.builder, by_x, [*point, v])[0], -seeds[0])
-    replay(op.regions[0], op.results, {0: weights}, cotangents)
-
-
-Forward.rules[ROOT] = _forward
-Reverse.rules[ROOT] = _reverse
+    autodiff.replay(op.regions[0], op.results, {0: weights}, cotangents)

@@ -6,13 +6,13 @@ Only a linear rule has a transpose. What its ops leave in doubt is checked when 
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from pir.analysis.activity import active_values, dependent_values, offsets
+from pir.analysis.activity import active_values, dependent_values
 from pir.autodiff.implicit import loose_tolerance
-from pir.autodiff.programs import call, keep
-from pir.autodiff.transforms import cotangents_only
+from pir.autodiff.programs import call, keep_outputs
+from pir.autodiff.transforms import Autodiff
 from pir.dialects.cf.assertions import check
-from pir.dialects.cf.control import WHILE, repeat
-from pir.dialects.cf.lists import add, zeros_like
+from pir.dialects.cf.control import repeat
+from pir.dialects.cf.lists import add, has_cotangent, zeros_like
 from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE
 from pir.dialects.tensor.constants import constant_of
 from pir.dialects.tensor.elementwise import scale
@@ -21,10 +21,13 @@ from pir.dialects.tensor.shapes import BROADCAST_TO, apply, dims, full_like, pro
 from pir.errors import UnsupportedError, verbatim
 from pir.ir import Operation, Program, Value
 from pir.ir.program import parameters, results
+from pir.ir.regions import conditions
+from pir.ir.traits import Effect, Family
 from pir.ir.types import FLOAT64
+from pir.passes.call_inlining import inline_calls
 from pir.passes.effects import remove_effects
 from pir.passes.pipeline import prepare_for_transform
-from pir.passes.rule_inlining import inline_calls
+from pir.passes.rule_inlining import inline_rules_of
 
 _PROBE = -3
 """Where a rule is tried for linearity: on the other side of zero from a unit, and beyond it."""
@@ -32,47 +35,70 @@ _SLACK = 1e-2
 """A rule that iterates is linear only up to a tolerance of its own, which is not known."""
 
 
-def transposable(rule: Program, wrt: Sequence[int], of: Sequence[int], who: str) -> Program | None:
+def transposable(
+    autodiff: Autodiff, rule: Program, wrt: Sequence[int], of: Sequence[int], subject: str
+) -> Program | None:
     """The rule in a form that reverse mode transposes, from the outputs `of` to the inputs `wrt`.
 
     None if it iterates for as long as those inputs make it: what it does on zeros says nothing.
     """
-    rule = prepare_for_transform(rule)
-    through = _through(rule, wrt, of)
-    while calls := {op for op in rule.block.walk() if _is_call(op, through)}:
-        # Where a rule applies a function to a tangent, it means the function and not its rule.
-        rule = prepare_for_transform(inline_calls(rule, calls))
+    while True:
+        rule = prepare_for_transform(
+            inline_calls(rule, lambda op: not op.attributes["callee"].is_recursive)
+        )
         through = _through(rule, wrt, of)
-    loops = (op for op in rule.block.walk() if op.definition is WHILE)
-    if any(loop.regions[0].yielded[0] in through for loop in loops):
+        if not (with_rules := {op for op in rule.block.walk() if _has_rule(op, through)}):
+            break
+        # Where a rule applies a function to a tangent, it means the function and not its rule.
+        rule = inline_rules_of(rule, with_rules)
+    if any(_iterates_on(op, through) for op in rule.block.walk()):
         return None
     smooth = active_values(rule.block.ops, *_ends(rule, wrt, of))
-    transposed = prepare_for_transform(cotangents_only(rule, wrt, of))
+    transposed = prepare_for_transform(autodiff.cotangents_only(rule, wrt, of))
     if through != smooth or _through(transposed, wrt, range(len(wrt))):
-        raise UnsupportedError(_complaint(who, "it is not"))
+        raise UnsupportedError(_complaint(subject, "it is not"))
     return rule
 
 
 def refuse_offset(
-    rule: Program, wrt: Sequence[int], of: Sequence[int], zeros: Sequence[Value], who: str
+    rule: Program, wrt: Sequence[int], of: Sequence[int], zeros: Sequence[Value], subject: str
 ) -> None:
     """A transpose would lose the 42 of `42 + t`. So unless its ops rule that out, try the rule.
 
     `zeros` are its arguments, with zeros for the inputs `wrt`.
     """
-    if all(map(_is_zero, offsets(rule.block.ops, *_ends(rule, wrt, of)))):
+    if all(map(_is_zero, _offsets(rule.block.ops, *_ends(rule, wrt, of)))):
         return
-    for image in call(zeros[0].builder, keep(remove_effects(rule), of), zeros):
+    for image in call(
+        zeros[0].builder, keep_outputs(remove_effects(rule, Effect.OBSERVABLE), of), zeros
+    ):
         # NaN passes: that is what a linear rule makes of zero times infinity.
-        _refuse(apply("any", abs(image) > 0), who, "it does not take zeros to zeros")
+        _refuse(apply("any", abs(image) > 0), subject, "it does not take zeros to zeros")
 
 
-def _complaint(who: str, fault: str) -> str:
-    return f"{who} must be linear, to be transposed; {fault}"
+def _offsets(
+    ops: Sequence[Operation], inputs: Sequence[Value], outputs: Sequence[Value]
+) -> list[Value]:
+    """The floats that a linear function mixes in, other than as factors. They should be zeros."""
+    through = dependent_values(ops, inputs, outputs)
+    mixed = list(outputs)
+    for op in (op for outer in ops for op in outer.walk()):
+        if not (through.isdisjoint(op.results) or _is_product(op)):
+            mixed += [*op.operands, *(x for region in op.regions for x in region.yielded)]
+    return [x for x in mixed if x not in through and has_cotangent(x.type)]
 
 
-def _refuse(is_wrong: Value, who: str, fault: str) -> None:
-    check(~is_wrong, UnsupportedError, verbatim(_complaint(who, fault)))
+def _is_product(op: Operation) -> bool:
+    is_scaling = op.name in ("tensor.multiply", "tensor.divide", "tensor.scale")
+    return is_scaling or op.definition.family is Family.CONTRACTION
+
+
+def _complaint(subject: str, fault: str) -> str:
+    return f"{subject} must be linear, to be transposed; {fault}"
+
+
+def _refuse(is_wrong: Value, subject: str, fault: str) -> None:
+    check(~is_wrong, UnsupportedError, verbatim(_complaint(subject, fault)))
 
 
 def _ends(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> list[list[Value]]:
@@ -90,7 +116,12 @@ def _is_zero(x: Value) -> bool:
     return (array := constant_of(x)) is not None and not array.any()
 
 
-def _is_call(op: Operation, through: set[Value]) -> bool:
+def _iterates_on(op: Operation, values: set[Value]) -> bool:
+    deciding = op.results if op.callee else conditions(op)[1:] if op.is_loop else ()
+    return not values.isdisjoint(deciding)
+
+
+def _has_rule(op: Operation, through: set[Value]) -> bool:
     return op.definition in (CUSTOM_JVP, CUSTOM_VJP, OPAQUE) and not through.isdisjoint(op.results)
 
 
@@ -100,13 +131,13 @@ def transpose_by_columns(
     arguments: Callable[[Sequence[Value]], Sequence[Value]],
     likes: Sequence[Value],
     seeds: Sequence[Value],
-    who: str,
+    subject: str,
 ) -> list[Value]:
     """Transpose a rule by running it on each unit vector in turn, and once more as a check.
 
     `arguments` gives the rule's inputs for values of the linear ones, which are like `likes`.
     """
-    builder, rule = likes[0].builder, keep(remove_effects(rule), of)
+    builder, rule = likes[0].builder, keep_outputs(remove_effects(rule, Effect.OBSERVABLE), of)
     zeros = [zeros_like(x) for x in likes]
 
     def terms(given: Sequence[Value]) -> list[Value]:
@@ -128,7 +159,7 @@ def transpose_by_columns(
     cancelling = [*terms([full_like(x, _PROBE) for x in likes]), *(x * -_PROBE for x in totals)]
     noise = _sum([abs(seed) * loose_tolerance(seed.dtype) for seed in seeds])
     allowed = _SLACK * _sum(list(map(abs, cancelling))) + noise
-    _refuse(abs(_sum(cancelling)) > allowed, who, "it is not")
+    _refuse(abs(_sum(cancelling)) > allowed, subject, "it is not")
     return totals
 
 

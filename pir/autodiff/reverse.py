@@ -5,53 +5,63 @@ backward loop runs while its stack has elements. An inner loop's stack is shared
 around it, so its trip count goes in the record of the enclosing trip, as a branch's condition
 does. The cotangent of a value that a region captures is handed through it as an accumulator.
 
+A function is treated as an inner loop's body is: each call pushes a record, and each call of its
+backward function pops one. `programs.finish` then turns those stacks into lists that calls hand on.
+
 The forward block is the transform's own copy, and gains its pushes and counters in place.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import takewhile
-from typing import Any, ClassVar, TypeAlias
+from typing import TypeAlias
 
-from pir.analysis.activity import active_state
+from pir.analysis.activity import active_values, positions_in
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.records import connect
 from pir.dialects.cf.control import IF, WHILE, add_state
 from pir.dialects.cf.lists import cotangent_type
 from pir.dialects.cf.stacks import CREATE_STACK, HAS_ELEMENTS
 from pir.dialects.tensor.arithmetic import ADD, SUBTRACT
-from pir.dialects.tensor.constants import CONSTANT, number_of
+from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.shapes import apply
 from pir.errors import Error, UnsupportedError
-from pir.ir import Block, Operation, Value
-from pir.ir.core import OpDef
+from pir.ir import Block, Function, Operation, Rewriter, Value
+from pir.ir.core import OpDef, pick
+from pir.ir.derived import DerivedFunctions, variant
 from pir.ir.stacks import Stack
 from pir.location import Location
 
 Seeds: TypeAlias = dict[int, Value]
 """The cotangents of an op's results that are not zero, by position."""
 
-Rule: TypeAlias = Callable[[Operation, Seeds, Cotangents], None]
+ReverseRule: TypeAlias = Callable[[Operation, Seeds, Cotangents], None]
 """Adds to the cotangents of an op's operands, and of what it captures."""
 
 
 class Reverse:
-    rules: ClassVar[dict[OpDef, Rule]] = {}
-    """For the ops that hold a rule of their own, and for a loop with a budget of checkpoints.
-
-    Those rules use this class, and so add to it.
-    """
-
-    def __init__(self, home: Block, active: set[Value], is_backward: bool = True) -> None:
+    def __init__(
+        self,
+        home: Block,
+        active: set[Value],
+        rules: Mapping[OpDef, ReverseRule],
+        is_backward: bool = True,
+    ) -> None:
         self.home = home
-        """The outermost forward block."""
-        self.builder = home.builder
-        self.active = active
+        """The outermost forward block, at whose start the stacks are made."""
+        self.builder, self.active, self.rules = home.builder, active, rules
         self.is_backward = is_backward
         """False where the sweep only transposes a rule, for forward mode."""
+        self._derivatives = DerivedFunctions(self.builder)
+        self._is_in_function = False
 
-    def sweep(self, ops: Sequence[Operation], cotangents: Cotangents) -> None:
+    def run(self, ops: Sequence[Operation], cotangents: Cotangents) -> None:
         """Turn the cotangents of what these ops make into those of what they use."""
+        self._sweep(ops, cotangents)
+        self._is_in_function = True
+        self._derivatives.define_all()
+
+    def _sweep(self, ops: Sequence[Operation], cotangents: Cotangents) -> None:
         for op in reversed(ops):
             if op.definition.port or not any(result in cotangents for result in op.results):
                 continue
@@ -60,6 +70,8 @@ class Reverse:
                     self._loop(op, cotangents)
                 elif op.definition is IF:
                     self._branch(op, cotangents)
+                elif op.callee:
+                    self._call(op, op.callee, cotangents)
                 elif op.definition in self.rules:
                     self._own_rule(op, cotangents)
                 else:
@@ -105,14 +117,14 @@ class Reverse:
     def _loop(self, op: Operation, outer: Cotangents) -> None:
         builder, (body,) = self.builder, op.regions
         captured = [value for value in op.captures() if value in self.active]
-        slots = active_state(op, self.active)
+        slots = positions_in(body.arguments, self.active)
         seeded = [*captured, *(body.yielded[1 + i] for i in slots)]
         wanted = [*captured, *(body.arguments[i] for i in slots)]
         initial = [outer.take(value) for value in (*captured, *(op.results[i] for i in slots))]
         types = [cotangent_type(value.type) for value in wanted]
         stack = cache(self._new_stack)
 
-        if is_outermost := not _is_inside_loop(op):
+        if is_outermost := not (self._is_in_function or any(op.block.enclosing_loops())):
             condition = self._has_elements(stack())
         else:
             trips = self._count_trips(op)
@@ -133,6 +145,42 @@ class Reverse:
         for value, total in zip(sources, loop.results, strict=False):
             outer.add(value, total)
 
+    def _call(self, op: Operation, callee: Function, outer: Cotangents) -> None:
+        """The backward function takes the results' cotangents, and the operands' accumulators."""
+        wrt, of = positions_in(op.operands, self.active), positions_in(op.results, outer)
+
+        def declare() -> tuple[Function, Function]:
+            totals = list(map(cotangent_type, pick(callee.parameters, wrt)))
+            seeds = map(cotangent_type, pick(callee.results, of))
+            forward = variant(callee, ".forward", callee.parameters, callee.results)
+            return forward, variant(callee, ".backward", [*seeds, *totals], totals)
+
+        define = partial(self._define, callee, wrt, of)
+        forward, backward = self._derivatives.get((callee, wrt, of), declare, define)
+        op.attributes, operands = {"callee": forward}, pick(op.operands, wrt)
+        given = map(outer.take, [*pick(op.results, of), *operands])
+        for operand, total in zip(operands, self.builder.call(backward, *given), strict=True):
+            outer.add(operand, total)
+
+    def _define(
+        self, old: Function, wrt: Sequence[int], of: Sequence[int], new: tuple[Function, Function]
+    ) -> None:
+        builder = self.builder
+        with builder.at(old.location):
+            body = builder.region(
+                lambda *xs: Rewriter(builder).region(old.body, xs), old.parameters
+            )
+        inputs, outputs = pick(body.arguments, wrt), pick(body.yielded, of)
+        self.active.update(inputs, active_values(body.body, inputs, outputs))
+        with builder.at(self._marked(old.location)):
+            backward = builder.region(
+                lambda *seeds: self._region(body, [*outputs, *inputs], seeds, inputs),
+                new[1].parameters,
+            )
+            connect(body, backward, self._new_stack, {})
+        new[0].define(body)
+        new[1].define(backward)
+
     def _region(
         self,
         region: Block,
@@ -143,19 +191,16 @@ class Reverse:
         cotangents = Cotangents(self.active)
         for value, seed in zip(seeded, seeds, strict=True):
             cotangents.add(value, seed)
-        self.sweep(region.body, cotangents)
+        self._sweep(region.body, cotangents)
         return [cotangents.take(value) for value in wanted]
 
-    def _first(self, definition: OpDef, **attributes: Any) -> Operation:
-        """Add an op at the very start of the forward block, where every region can see it."""
-        with self.builder.splice(self.home, 0):
-            return self.builder.create(definition, [], attributes)
-
     def _new_stack(self) -> Stack:
-        return Stack(self._first(CREATE_STACK))
+        with self.builder.splice(self.home, 0):  # where every region can see it
+            return Stack(self.builder.create(CREATE_STACK, [], {}))
 
     def _count_trips(self, loop: Operation) -> Value:
-        zero = self._first(CONSTANT, value=0).result
+        with self.builder.splice(loop.block, 0):
+            zero = self.builder.constant(0)
         return add_state(loop, zero, lambda trips: trips + 1)
 
     def _has_elements(self, stack: Stack) -> Value:
@@ -174,11 +219,6 @@ def replace(op: Operation, build: Callable[[], Sequence[Value]]) -> Sequence[Val
     for inner in op.walk():
         inner.set_operands(())
     return made
-
-
-def _is_inside_loop(op: Operation) -> bool:
-    parent = op.block.parent
-    return parent is not None and (parent.definition is WHILE or _is_inside_loop(parent))
 
 
 def _counters(forward: Operation, backward: Operation) -> dict[Value, Callable[[], Value]]:

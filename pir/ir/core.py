@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import MappingProxyType
-from typing import Any, NoReturn, Self, TypeAlias, cast
+from typing import Any, NoReturn, Self, TypeAlias, TypeVar, cast
 
 from attrs import field, frozen
 
@@ -18,6 +18,8 @@ from pir.ir.operators import Operators
 from pir.ir.traits import Effect, Family, Port, RegionFlow
 from pir.ir.types import DType, Shape, TensorType, Type
 from pir.location import Location, caller
+
+T = TypeVar("T")
 
 
 class Value(Operators):
@@ -99,6 +101,10 @@ def types_of(values: Iterable[Value]) -> tuple[Type, ...]:
     return tuple([value.type for value in values])
 
 
+def pick(items: Sequence[T], positions: Iterable[int]) -> list[T]:
+    return [items[i] for i in positions]
+
+
 REQUIRED: Any = object()
 OPTIONAL: Any = object()
 """As a default: an op that is not given the attribute does not have it."""
@@ -168,6 +174,11 @@ class OpDef:
     """For a foreign op: the pass that rewrites a whole program without the ops of its dialect."""
     sugar: Callable[..., tuple[Sequence[Any], dict[str, Any]]] | None = None
     """`(builder, operands, attributes)`, as `Builder.op` got them -> operands and attributes."""
+
+    @property
+    def is_builtin(self) -> bool:
+        """Whether it is one of pir's own ops, whose rules and kernels need no checking."""
+        return self.name.startswith(("builtin.", "cf.", "dist.", "tensor."))
 
 
 class Operation:
@@ -333,6 +344,10 @@ class Function:
         self.parameters, self.results = tuple(parameters), tuple(results)
         self.callees: Sequence[Function] = ()
         """The functions that its body calls directly."""
+        self.captures: Sequence[Value] = ()
+        """Empty in a verified program. Reverse mode has stacks here until it makes them lists."""
+        self.summaries: dict[Any, Any] = {}
+        """What analyses have found out about it."""
         self._body: Block | None = None
         self._own_effects = ~Effect.NONE  # until there is a body to say otherwise
 
@@ -349,7 +364,8 @@ class Function:
         return self._body
 
     def define(self, body: Block) -> None:
-        self._body, self.callees, self._own_effects = body, body.callees(), Effect.NONE
+        self._body, self.callees, self.captures = body, body.callees(), body.captures()
+        self._own_effects = Effect.NONE
         for op in body.walk():
             self._own_effects |= op.definition.effect
 

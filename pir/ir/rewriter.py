@@ -3,13 +3,13 @@
 Types are inferred afresh on the way, so a value may be replaced by one of a narrower type.
 """
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from pir.errors import Error, ShapeError, verbatim
 from pir.ir.core import Block, Function, OpBuilder, Operation, Value, types_of
+from pir.ir.derived import DerivedFunctions, variant
 from pir.ir.program import Program
 from pir.ir.stacks import Stack
 from pir.ir.traits import BRANCH, LOOP, Effect
@@ -25,9 +25,8 @@ class Rewriter:
         self.builder = builder
         self.values: dict[Value, Any] = {}
         """What stands for each old value. One that is not here stands for itself."""
-        self.functions: dict[Function, Function] | None = None
-        """What stands for each old function; None while calls keep the callees that they have."""
-        self._undefined: deque[tuple[Function, Function]] = deque()
+        self.functions: DerivedFunctions | None = None
+        """The rewritten functions; None while calls keep the callees that they have."""
 
     def map(self, values: Iterable[Value]) -> list[Any]:
         known = self.values
@@ -36,9 +35,9 @@ class Rewriter:
     @collector_paused()
     def run(self, program: Program) -> Program:
         """Rewrite a whole program, with its functions."""
-        self.functions = {}
+        self.functions = DerivedFunctions(self.builder)
         self.block(program.block)
-        self.define_functions()
+        self.functions.define_all()
         return Program(self.builder.root)
 
     @collector_paused()
@@ -104,13 +103,12 @@ class Rewriter:
         return self.builder.call(self.function(callee), *self.map(op.operands))
 
     def function(self, old: Function) -> Function:
-        """What stands for a function. Its body is built later, so calls may nest to any depth."""
+        """What stands for an old function."""
         if self.functions is None:
             return old
-        if old not in self.functions:
-            self.functions[old] = new = Function(old.name, *self.signature(old), old.location)
-            self._undefined.append((old, new))
-        return self.functions[old]
+        return self.functions.function(
+            old, lambda: variant(old, "", *self.signature(old)), partial(self.function_body, old)
+        )
 
     def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
         """The types of the new function's parameters and results."""
@@ -118,12 +116,6 @@ class Rewriter:
 
     def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
         return self.region(old.body, arguments)
-
-    def define_functions(self) -> None:
-        while self._undefined:
-            old, new = self._undefined.popleft()
-            with self.builder.at(old.body.ops[-1].location):
-                new.define(self.builder.region(partial(self.function_body, old), new.parameters))
 
     def copy(self, op: Operation) -> Sequence[Value]:
         operands, definition = self.map(op.operands), op.definition

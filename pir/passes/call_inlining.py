@@ -4,7 +4,7 @@ function f(a) { a * a }
 y = call f(x)                  becomes        y = x * x
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pir.ir import Builder, Function, Operation, Program, Rewriter
@@ -17,7 +17,13 @@ _MOST_OPS = 24
 def inline_small_functions(program: Program) -> Program:
     """Put the body of a small function in place of each call of it."""
     small = {f for f in with_callees(program.block.callees()) if _spend(f, _MOST_OPS) >= 0}
-    return _Inliner(small).run(program) if small else program
+    return inline_calls(program, lambda call: call.callee in small)
+
+
+def inline_calls(program: Program, is_chosen: Callable[[Operation], bool]) -> Program:
+    """Inline the chosen calls, none of which may be of a recursive function."""
+    calls = {op for op in program.walk() if op.callee and is_chosen(op)}
+    return _Inliner(calls).run(program) if calls else program
 
 
 def _spend(function: Function, budget: int) -> int:
@@ -30,11 +36,11 @@ def _spend(function: Function, budget: int) -> int:
 
 
 class _Inliner(Rewriter):
-    def __init__(self, inlined: set[Function]) -> None:
+    def __init__(self, inlined: set[Operation]) -> None:
         super().__init__(Builder())
         self.inlined = inlined
 
     def call(self, op: Operation, callee: Function) -> Sequence[Any]:
-        if callee in self.inlined:
+        if op in self.inlined:
             return self.region(callee.body, self.map(op.operands))
         return super().call(op, callee)

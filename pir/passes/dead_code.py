@@ -1,4 +1,4 @@
-"""Dead code elimination, through loop state and through the records of stacks.
+"""Dead code elimination, through loop state, the arguments of functions and the records of stacks.
 
     x, n = while ... { push(x, n); x, n = x * k, n + 1 }     x = while ... { push(x); x = x * k }
     a, b = pop()                                             a = pop()
@@ -8,133 +8,87 @@ A field may go from all the records of a stack, and so may a whole stack; but a 
 pop never does, since the others count on it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
-from pir.dialects.cf.control import IF, WHILE
-from pir.dialects.cf.stacks import FREEZE, OPEN, POP, PUSH
-from pir.ir import Block, Builder, Operation, Program, Rewriter, Value
+from pir.analysis.liveness import Liveness
+from pir.dialects.cf.stacks import POP, PUSH
+from pir.ir import Block, Builder, Function, Operation, Program, Rewriter, Value, types_of
+from pir.ir.core import pick
+from pir.ir.regions import bodies, entering, leaving
 from pir.ir.stacks import Stack
-from pir.ir.traits import Effect
+from pir.ir.types import Type
 from pir.scopes import collector_paused
-
-_Fact: TypeAlias = Value | Operation | Stack | tuple[Stack, int]
-"""What can be live: a value, an op, the pushes and pops of a stack, or one field of its records."""
 
 
 @collector_paused()
 def remove_dead_code(program: Program) -> Program:
     """Drop every op, loop state and record field that no output or effect depends on."""
-    live: set[_Fact] = set()
-    pending: list[_Fact] = [
-        op for op in program.block.walk() if op.definition.effect & Effect.REQUIRED
-    ]
-    while pending:
-        fact = pending.pop()
-        if fact not in live:
-            live.add(fact)
-            pending.extend(_needs(fact))
-    return _Sweeper(live).run(program)
-
-
-def _needs(fact: _Fact) -> Iterator[_Fact]:
-    if isinstance(fact, Value):
-        yield from _value_needs(fact)
-    elif isinstance(fact, Operation):
-        yield from _op_needs(fact)
-    elif isinstance(fact, Stack):
-        yield from (op for op in fact.ops if op.definition in (PUSH, POP))
-        if fact.origin.definition is OPEN:
-            yield from _all_fields(fact)
-    else:
-        stack, field = fact
-        yield from (push.operands[1 + field] for push in stack.pushes)
-
-
-def _all_fields(stack: Stack) -> Iterator[_Fact]:
-    return ((stack, field) for field in range(len(stack.record() or ())))
-
-
-def _value_needs(value: Value) -> Iterator[_Fact]:
-    op = value.op or value.block.parent
-    assert op is not None
-    yield op
-    if op.definition is WHILE:
-        (body,) = op.regions
-        yield from (op.results[value.index], body.arguments[value.index])
-        yield from (op.operands[1 + value.index], body.yielded[1 + value.index])
-    elif op.definition is IF:
-        yield from (region.yielded[value.index] for region in op.regions)
-    elif op.definition is POP:
-        yield Stack.of(op.operands[0]), value.index
-
-
-def _op_needs(op: Operation) -> Iterator[_Fact]:
-    if op.block.parent is not None:
-        yield op.block.parent
-    if op.definition is WHILE:
-        yield from (op.operands[0], op.regions[0].yielded[0])
-    elif op.definition.effect is Effect.STACK and op.operands and op.definition is not OPEN:
-        stack = Stack.of(op.operands[0])
-        yield from (op.operands[0], stack)
-        if op.definition is FREEZE:
-            yield from _all_fields(stack)
-    else:
-        yield from op.operands
-        if op.definition is not IF:
-            yield from (value for region in op.regions for value in region.yielded)
+    return _Sweeper(program).run(program)
 
 
 class _Sweeper(Rewriter):
-    def __init__(self, live: set[_Fact]) -> None:
+    def __init__(self, program: Program) -> None:
         super().__init__(Builder())
-        self.live = live
+        self.live = Liveness(program).facts
+        self.returned: defaultdict[Block, set[int]] = defaultdict(set)
+        """For each body, the positions of the results that some op which runs it needs."""
+        for op in self.live:
+            for body in bodies(op) if isinstance(op, Operation) else ():
+                self.returned[body].update(self._live(body.arguments if op.is_loop else op.results))
+
+    def _live(self, values: Sequence[Value]) -> list[int]:
+        return [i for i, value in enumerate(values) if value in self.live]
 
     def visit(self, op: Operation) -> None:
         if op in self.live:
             super().visit(op)
 
-    def loop(self, op: Operation) -> Sequence[Any]:
-        kept, (body,) = self._live_results(op), op.regions
+    def rewrite(self, op: Operation) -> Sequence[Any]:
+        if op.definition in (PUSH, POP):
+            return self._push_or_pop(op)
+        if not (blocks := bodies(op)):
+            return self.copy(op)
+        operands = self.map(_live_tail(op.operands, entering(op), self._live(blocks[0].arguments)))
+        if op.callee:
+            made = self.builder.call(self.function(op.callee), *operands)
+        else:
+            regions = [self.builder.region(partial(self._body, x), self._taken(x)) for x in blocks]
+            made = self.builder.create(op.definition, operands, op.attributes, regions).results
+        return _spread(made, sorted(self.returned[blocks[0]]), op.results)
 
-        def trip(*state: Value) -> Sequence[Value]:
-            again, *after = self.region(body, _spread(state, kept, op))
-            return [again, *(after[i] for i in kept)]
+    def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
+        return self._taken(old.body), pick(old.results, sorted(self.returned[old.body]))
 
-        condition, *initial = self.map(op.operands)
-        types = [op.results[i].type for i in kept]
-        state = [initial[i] for i in kept]
-        results = self.builder.loop(condition, state, trip, types, **op.attributes)
-        return _spread(results, kept, op)
+    def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
+        return self._body(old.body, *arguments)
 
-    def branch(self, op: Operation) -> Sequence[Any]:
-        kept = self._live_results(op)
+    def _taken(self, body: Block) -> Sequence[Type]:
+        return types_of(pick(body.arguments, self._live(body.arguments)))
 
-        def side(region: Block) -> Sequence[Value]:
-            yielded = self.region(region, ())
-            return [yielded[i] for i in kept]
+    def _body(self, body: Block, *arguments: Value) -> Sequence[Value]:
+        yielded = self.region(body, _spread(arguments, self._live(body.arguments), body.arguments))
+        return _live_tail(yielded, leaving(body), sorted(self.returned[body]))
 
-        (condition,) = self.map(op.operands)
-        then, otherwise = (partial(side, region) for region in op.regions)
-        return _spread(self.builder.branch(condition, then, otherwise), kept, op)
-
-    def copy(self, op: Operation) -> Sequence[Any]:
-        if op.definition not in (PUSH, POP):
-            return super().copy(op)
+    def _push_or_pop(self, op: Operation) -> Sequence[Any]:
         handle, *record = self.map(op.operands)
         stack = Stack.of(op.operands[0])
         kept = [i for i in range(len(record or op.results)) if (stack, i) in self.live]
         if op.definition is PUSH:
-            return self.builder.create(PUSH, [handle, *(record[i] for i in kept)], {}).results
-        pop = self.builder.create(POP, [handle], {}, types=[op.results[i].type for i in kept])
-        return _spread(pop.results, kept, op)
-
-    def _live_results(self, op: Operation) -> list[int]:
-        return [i for i, result in enumerate(op.results) if result in self.live]
+            return self.builder.create(PUSH, [handle, *pick(record, kept)], {}).results
+        pop = self.builder.create(POP, [handle], {}, types=types_of(pick(op.results, kept)))
+        return _spread(pop.results, kept, op.results)
 
 
-def _spread(values: Sequence[Value], kept: Sequence[int], op: Operation) -> list[Value | None]:
-    """The values that were kept, at their old positions among the op's results."""
+def _live_tail(values: Sequence[Value], tail: Sequence[Value], kept: Sequence[int]) -> list[Value]:
+    """The conditions, which come before the tail, and the tail's values at these positions."""
+    first = len(values) - len(tail)
+    return [*values[:first], *pick(values[first:], kept)]
+
+
+def _spread(values: Sequence[Value], kept: Sequence[int], old: Sequence[Value]) -> list[Any]:
+    """The values that were kept at their old positions, and None at the others."""
     placed = dict(zip(kept, values, strict=True))
-    return [placed.get(i) for i in range(len(op.results))]
+    return [placed.get(i) for i in range(len(old))]

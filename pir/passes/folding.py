@@ -2,6 +2,7 @@
 
     a = 2.0 * 3.0
     b = x * 1.0
+    assert(a > 0)
     c = if true { a + b } else { x }        becomes        c = 6.0 + x
 
 Nothing here changes a bit of any result: `x * 0` stays, since `x` may be infinite.
@@ -9,12 +10,13 @@ Nothing here changes a bit of any result: `x * 0` stays, since `x` may be infini
 
 from collections.abc import Sequence
 
+from pir.dialects.cf.assertions import ASSERT
 from pir.dialects.tensor.constants import constant_of
 from pir.errors import Error
 from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir.backend import backend
 from pir.ir.traits import Effect
 from pir.ir.types import TensorType
-from pir.providers import provider
 
 _LARGEST = 32
 """A larger result is better computed when needed than stored in the program."""
@@ -57,6 +59,8 @@ class Folder(Rewriter):
         return merged(self.builder.loop(condition, state, trip, types, **op.attributes))
 
     def copy(self, op: Operation) -> Sequence[Value]:
+        if op.definition is ASSERT and _known_truth(*self.map(op.operands[:1])):
+            return ()
         results = super().copy(op)
         new = results[0].op if len(results) == 1 else None
         if new is None or new.regions or new.definition.effect is not Effect.NONE:
@@ -80,10 +84,10 @@ class Folder(Rewriter):
         type = op.result.type
         if not isinstance(type, TensorType) or type.size > _LARGEST:
             return None
-        arrays = [constant_of(value) for value in op.operands]
-        if not type.is_static or any(array is None for array in arrays):
+        arrays = [array for array in map(constant_of, op.operands) if array is not None]
+        if not type.is_static or len(arrays) < len(op.operands):
             return None
         try:
-            return self.builder.constant(provider("evaluate")(op, arrays), type.dtype)
+            return self.builder.constant(backend().evaluate(op, arrays), type.dtype)
         except Error:
             return None  # it is an error only if the program gets here

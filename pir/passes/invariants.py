@@ -8,7 +8,6 @@ a constant: the branch may be there to avoid the work.
 
 from collections.abc import Sequence
 
-from pir.dialects.cf.control import WHILE
 from pir.dialects.cf.lists import LIST
 from pir.dialects.tensor.layout import PERMUTE_DIMS
 from pir.dialects.tensor.products import MATMUL
@@ -19,7 +18,7 @@ from pir.ir.traits import Effect
 
 def hoist_invariants(program: Program) -> Program:
     """Move what is the same on every trip to before its loop."""
-    has_regions = any(op.regions for op in program.block.ops)
+    has_regions = any(op.regions for op in program.walk())
     return _Hoister(Builder()).run(program) if has_regions else program
 
 
@@ -40,7 +39,7 @@ class _Hoister(Rewriter):
         """The new blocks around the builder, outermost first, and whether each is a loop's."""
 
     def block(self, block: Block) -> None:
-        is_loop = block.parent is not None and block.parent.definition is WHILE
+        is_loop = block.parent is not None and block.parent.is_loop
         self.open.append((self.builder.block, is_loop))
         super().block(block)
         self.open.pop()

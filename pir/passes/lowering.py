@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from pir.ir import Builder, Operation, Program, Rewriter, Value
 from pir.passes.dead_code import remove_dead_code
-from pir.providers import provider
 
 
 class _Expander(Rewriter):
@@ -16,8 +15,9 @@ class _Expander(Rewriter):
 
 def lower(program: Program) -> Program:
     """Rewrite a program in the `tensor` and `cf` ops that engines run."""
-    if any(op.definition.foreign for op in program.walk()):
-        program = provider("paddle").lower_paddle(program)
+    for lower_dialect in {op.definition.lower_dialect for op in program.walk()}:
+        program = lower_dialect(program) if lower_dialect else program
     if any(op.definition.expand for op in program.walk()):
+        # An expansion may have assertions, which would keep a dead op alive.
         program = _Expander(Builder()).run(remove_dead_code(program))
     return program

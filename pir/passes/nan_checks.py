@@ -1,6 +1,6 @@
 """Makes the first NaN an error, in the same way on every engine.
 
-    y = sqrt(x)        becomes        y = sqrt(x); check(not any(isnan(y)))
+    y = sqrt(x)        becomes        y = sqrt(x); assert(not any(isnan(y)))
 
 Every value is checked where it is made, so the first check to fail is that of the op to blame.
 A constant may hold a NaN on purpose, and so may an input; an op that only hands one on is let be.

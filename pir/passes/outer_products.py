@@ -11,7 +11,6 @@ of adjoints only. The result is for running: it is no longer worth differentiati
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pir.dialects.cf.control import WHILE
 from pir.dialects.tensor.arithmetic import ADD
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import matrix_transpose, squeeze
@@ -40,7 +39,7 @@ def batch_outer_products(program: Program) -> Program:
 
     Only outermost loops are rewritten: an inner one may take too few trips for it to pay.
     """
-    loops = {op: _accumulators(op) for op in program.block.ops if op.definition is WHILE}
+    loops = {op: _accumulators(op) for op in program.block.ops if op.is_loop}
     if not any(loops.values()):
         return program
     return remove_dead_code(fold(_Batcher(loops).run(program)))

@@ -15,6 +15,7 @@ from pir.passes.nan_checks import check_nans
 from pir.passes.outer_products import batch_outer_products
 from pir.passes.rule_inlining import inline_rules
 from pir.passes.specialization import specialize
+from pir.passes.squared_norms import cancel_squared_norms
 from pir.passes.stack_threading import thread_stacks
 from pir.passes.subexpressions import merge_subexpressions
 from pir.passes.trip_limit import limit_trips
@@ -26,6 +27,7 @@ GENERAL_PASSES: Mapping[str, Pass] = {
     "lower": lower,
     "inline": inline_small_functions,
     "fold": fold,
+    "norms": cancel_squared_norms,
     "cse": merge_subexpressions,
     "dce": remove_dead_code,
     "licm": hoist_invariants,
@@ -46,8 +48,8 @@ def named(*names: str) -> list[Step]:
     return [(name, PASSES[name]) for name in names]
 
 
-_CLEAN_UP = named("dce", "licm", "fold", "cse", "dce")
-OPTIMIZE = (*named("lower", "inline", "fold"), *_CLEAN_UP)
+_CLEAN_UP = named("norms", "dce", "licm", "fold", "cse", "dce")
+OPTIMIZE = (*named("lower", "norms", "inline", "fold"), *_CLEAN_UP)
 
 
 class Options(NamedTuple):
@@ -62,7 +64,7 @@ class Options(NamedTuple):
 
 def steps_for(engine: str | None, options: Options) -> list[Step]:
     """The passes that ready a program to run on the host; with no engine, on a device or shards."""
-    steps = named("lower", "inline-rules")
+    steps = named("lower", "inline-rules", "norms")
     if options.max_trips is not None:
         steps.append(("limit-trips", partial(limit_trips, limit=options.max_trips)))
     if options.optimize:

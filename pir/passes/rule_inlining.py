@@ -13,22 +13,22 @@ _WITH_RULES = (CUSTOM_JVP, CUSTOM_VJP, OPAQUE, CHECKPOINT, ROOT)
 
 def inline_rules(program: Program) -> Program:
     """Leave only what each op with a rule of its own computes. The result is for running only."""
-    calls = {op for op in program.block.walk() if op.definition in _WITH_RULES}
-    return inline_calls(program, calls) if calls else program
+    ops = {op for op in program.walk() if op.definition in _WITH_RULES}
+    return inline_rules_of(program, ops) if ops else program
 
 
-def inline_calls(program: Program, calls: set[Operation]) -> Program:
+def inline_rules_of(program: Program, ops: set[Operation]) -> Program:
     """The same for some of those ops."""
-    return _Inliner(calls).run(program)
+    return _Inliner(ops).run(program)
 
 
 class _Inliner(Rewriter):
-    def __init__(self, calls: set[Operation]) -> None:
+    def __init__(self, ops: set[Operation]) -> None:
         super().__init__(Builder())
-        self.calls = calls
+        self.ops = ops
 
     def copy(self, op: Operation) -> Sequence[Value]:
-        if op not in self.calls:
+        if op not in self.ops:
             return super().copy(op)
         operands = self.map(op.operands)
         return operands if op.definition is ROOT else self.region(op.regions[0], operands)

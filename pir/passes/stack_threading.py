@@ -9,27 +9,34 @@ the list as its shadow stack, and the native engine needs one kind of storage fo
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from pir.dialects.cf import lists
 from pir.dialects.cf.stacks import CREATE_STACK, FREEZE, HAS_ELEMENTS, OPEN, POP, PUSH
-from pir.ir import Builder, Operation, Program, Value, types_of
+from pir.ir import Builder, Function, Operation, Program, Value, types_of
+from pir.ir.core import with_callees
 from pir.ir.stacks import Stack
 from pir.ir.traits import Effect
-from pir.ir.types import Type
+from pir.ir.types import ListType, Type
 from pir.passes.rebinding import Rebinder
 
 
 def thread_stacks(program: Program) -> Program:
     """Replace each stack with a list that loops, branches and calls hand on."""
     if any(op.definition.effect is Effect.STACK for op in program.walk()):
-        return _Threader(Builder()).run(program)
+        return _Threader().run(program)
     return program
 
 
-def _variable(op: Operation) -> Value:
+def _variable(handle: Value) -> Value:
     """The list takes the place of the stack's first handle."""
-    return Stack.of(op.operands[0]).origin.results[0]
+    return Stack.of(handle).origin.results[0]
+
+
+def _borrowed(function: Function) -> list[Value]:
+    handles = (x for callee in with_callees([function]) for x in callee.captures)
+    return list(dict.fromkeys(map(_variable, handles)))
 
 
 def _fields(stack: Stack) -> Sequence[Type]:
@@ -45,8 +52,31 @@ def _fields(stack: Stack) -> Sequence[Type]:
 
 
 class _Threader(Rebinder):
+    """A function may use the stacks of its callers here, as reverse mode leaves it."""
+
+    def __init__(self) -> None:
+        super().__init__(Builder())
+        self.borrowed = cache(_borrowed)
+
     def writes(self, op: Operation) -> Iterable[Value]:
-        return [_variable(op)] if op.definition in (PUSH, POP) else []
+        if op.callee:
+            return self.borrowed(op.callee)
+        return [_variable(op.operands[0])] if op.definition in (PUSH, POP) else []
+
+    def call(self, op: Operation, callee: Function) -> Sequence[Any]:
+        variables, n = self.borrowed(callee), len(op.results)
+        made = self.builder.call(self.function(callee), *self.map([*op.operands, *variables]))
+        self._bind(variables, made[n:])
+        return made[:n]
+
+    def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
+        types = [ListType(tuple(_fields(Stack.of(x)))) for x in self.borrowed(old)]
+        return [*old.parameters, *types], [*old.results, *types]
+
+    def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
+        variables, n = self.borrowed(old), len(old.parameters)
+        self._bind(variables, arguments[n:])
+        return [*self.region(old.body, arguments[:n]), *self.map(variables)]
 
     def copy(self, op: Operation) -> Sequence[Any]:
         definition = op.definition
@@ -56,7 +86,7 @@ class _Threader(Rebinder):
             return lists.empty_list(self.builder, _fields(Stack(op))), None, None
         if definition is OPEN:
             return *self.map(op.operands), None, None
-        variable = _variable(op)
+        variable = _variable(op.operands[0])
         records = self.values[variable]
         if definition is HAS_ELEMENTS:
             return [lists.length(records) > 0]

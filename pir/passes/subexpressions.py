@@ -13,7 +13,7 @@ from pir.ir.traits import Effect
 
 
 def merge_subexpressions(program: Program) -> Program:
-    """Reuse the result of an earlier op that is the same, and has no effects."""
+    """Reuse the result of an earlier op that is the same, and whose only effect is to fail."""
     return _Merger(Builder()).run(program)
 
 
@@ -28,9 +28,9 @@ class _Merger(Rewriter):
         while len(self.visible) > outer:
             self.visible.popitem()
 
-    def copy(self, op: Operation) -> Sequence[Value]:
-        if op.regions or op.definition.effect is not Effect.NONE:
-            return super().copy(op)
+    def rewrite(self, op: Operation) -> Sequence[Value]:
+        if op.regions or op.effects not in Effect.MAY_FAIL:
+            return super().rewrite(op)
         key = (
             op.definition,
             tuple(map(id, self.map(op.operands))),
@@ -38,5 +38,5 @@ class _Merger(Rewriter):
             types_of(op.results),
         )
         if key not in self.visible:
-            self.visible[key] = super().copy(op)
+            self.visible[key] = super().rewrite(op)
         return self.visible[key]

@@ -1,6 +1,6 @@
 """Makes a loop that runs too long an error, in the same way on every engine.
 
-while c { ... }        becomes        n = 0; while c { check(n < limit); ...; n += 1 }
+while c { ... }        becomes        n = 0; while c { assert(n < limit); ...; n += 1 }
 """
 
 from collections.abc import Sequence

@@ -13,12 +13,11 @@ from typing import Any
 
 from attrs import evolve
 
-from pir.dialects.cf.control import WHILE
 from pir.dialects.dist.layouts import Layout
 from pir.dialects.dist.ops import AGREE, PIN, RESHARD
 from pir.dialects.tensor.debug import PRINT
 from pir.dialects.tensor.shapes import SIZE, dim, product
-from pir.ir import Block, Builder, Operation, Program, Rewriter, Value
+from pir.ir import Block, Builder, Function, Operation, Program, Rewriter, Value
 from pir.ir.types import DYNAMIC, INT64, ListType, TensorType, Type
 from pir.sharding import shards, subscripts
 from pir.sharding.propagation import Layouts, Propagation, is_formula
@@ -32,8 +31,10 @@ class Partitioner(Rewriter):
 
     def __init__(self, layouts: Propagation, rank: int | None) -> None:
         super().__init__(Builder())
-        self.layouts, self.flow = layouts, layouts.flow
+        self.layouts, self.graph = layouts, layouts.graph
         self.place = Place(self.builder, layouts.mesh, rank)
+        self._rank = rank
+        self._results: dict[Function, Sequence[Type]] = {}
         self._versions: dict[Value, dict[Layout, Value]] = {}
         self._open: list[tuple[Block, bool]] = []
         """The new blocks around the builder, outermost first, and whether each is a loop's."""
@@ -43,7 +44,7 @@ class Partitioner(Rewriter):
         return super().run(program)
 
     def _own_layouts(self, values: Sequence[Value]) -> list[Layouts]:
-        return [self.layouts.layouts(self.flow.trees[x]) for x in values]
+        return [self.layouts.layouts(self.graph.trees[x]) for x in values]
 
     def _type(self, whole: Type, layouts: Layouts) -> Type:
         if isinstance(whole, TensorType) and isinstance(layouts, Layout):
@@ -102,10 +103,10 @@ class Partitioner(Rewriter):
         return self.builder.create(RESHARD, [x.value], given, types=[type]).result
 
     def _handed_on(self, op: Operation) -> list[Value]:
-        wanted = map(self.layouts.layouts, self.flow.destinations[op])
+        wanted = map(self.layouts.layouts, self.graph.destinations[op])
         return list(map(self._local, op.operands, wanted))
 
-    def _agreed(self, op: Operation) -> list[Value]:
+    def _with_agreed_condition(self, op: Operation) -> list[Value]:
         """What an op hands on, of which the first is a condition."""
         condition, *rest = self._handed_on(op)
         if self.layouts.may_drift(op.operands[0]):
@@ -113,33 +114,46 @@ class Partitioner(Rewriter):
         return [condition, *rest]
 
     def region(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
-        is_loop = block.parent is not None and block.parent.definition is WHILE
+        is_loop = block.parent is not None and block.parent.is_loop
         self._open.append((self.builder.block, is_loop))
         self._define(block.arguments, arguments)
         self.block(block)
         with self.builder.at(block.ops[-1].location):
-            yielded = (self._agreed if is_loop else self._handed_on)(block.ops[-1])
+            yielded = (self._with_agreed_condition if is_loop else self._handed_on)(block.ops[-1])
         self._open.pop()
         return yielded
 
     def loop(self, op: Operation) -> Sequence[Value]:
-        (condition, *state), (body,) = self._agreed(op), op.regions
+        (condition, *state), (body,) = self._with_agreed_condition(op), op.regions
         types = self._types(op.results)
         made = self.builder.loop(condition, state, lambda *xs: self.region(body, xs), types)
         return self._define(op.results, made)
 
     def branch(self, op: Operation) -> Sequence[Value]:
-        (condition,) = self._agreed(op)
+        (condition,) = self._with_agreed_condition(op)
         then, otherwise = (partial(self.region, region, ()) for region in op.regions)
         return self._define(op.results, self.builder.branch(condition, then, otherwise))
+
+    def call(self, op: Operation, callee: Function) -> Sequence[Value]:
+        self._results[callee] = self._types(op.results)
+        made = self.builder.call(self.function(callee), *self._handed_on(op))
+        return self._define(op.results, made)
+
+    def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
+        return self._types(old.body.arguments), self._results[old]
+
+    def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
+        uneven, self.place = self.place.uneven, Place(self.builder, self.layouts.mesh, self._rank)
+        self.place.uneven = uneven
+        return self.region(old.body, arguments)
 
     def copy(self, op: Operation) -> Sequence[Any]:
         if is_formula(op):
             return [None]  # each user makes the shard that it needs
-        if op in self.flow.signatures:
+        if op in self.graph.signatures:
             operands, results = self.layouts.decide(op)
             return self._define(op.results, self._compute(op, operands, results), results)
-        if op not in self.flow.destinations:
+        if op not in self.graph.destinations:
             made = [self._measure(op)]
             return self._define(op.results, made)
         values = self._handed_on(op)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pir.dialects.cf.control import WHILE
 from pir.dialects.dist import ops
 from pir.dialects.dist.layouts import Layout, Mesh, span
 from pir.dialects.tensor.constants import number_of
 from pir.errors import InputError, count
-from pir.ir import Operation, Program, Value
+from pir.ir import Block, Operation, Program, Value
+from pir.ir.core import with_callees
 from pir.ir.types import DYNAMIC, Array, Type
 from pir.location import Location
 from pir.passes.dead_code import remove_dead_code
@@ -55,7 +55,7 @@ def _only_mesh(program: Program, inputs: Mapping[str, Sharding]) -> Mesh:
     found: dict[Mesh, str] = {}
     for name, given in inputs.items():
         found.update((layout.mesh, f"input {name!r}") for layout in _leaves(given.layouts))
-    for op in program.block.walk():
+    for op in program.walk():
         if op.definition is ops.PIN and (mesh := ops.pinned_mesh(op)):
             found.setdefault(mesh, f"the pin at {op.location}")
     if not found:
@@ -79,19 +79,15 @@ class Plan:
         self._whole = whole = prepare_for_engine(program, None, Options(input_types=types))
         fixed = {name: x.layouts for name, x in inputs.items() if x.layouts is not None}
         self._layouts = layouts = Propagation(whole, self.mesh, fixed)
-        flow, partitioner = layouts.flow, Partitioner(layouts, None)
+        graph, partitioner = layouts.graph, Partitioner(layouts, None)
         self.program = remove_dead_code(partitioner.run(whole))
-        self.inputs = {name: layouts.layouts(flow.trees[x]) for name, x in whole.inputs.items()}
-        self.outputs = {
-            op.attributes["name"]: layouts.layouts(flow.destinations[op][0])
-            for op in whole.block.ops
-            if op.definition.port and not op.definition.port.is_input
-        }
+        self.inputs = {name: layouts.layouts(graph.trees[x]) for name, x in whole.inputs.items()}
+        self.outputs = {name: layouts.layouts(tree) for name, (_, tree) in layouts.outputs.items()}
         self.replicated = [
             op
-            for op in flow.signatures
+            for op in graph.signatures
             if not has_rule(op)
-            and any(max(flow.cell(x).mapping, default=-1) >= 0 for x in op.operands)
+            and any(max(layouts.mapping(graph.slot(x)), default=-1) >= 0 for x in op.operands)
         ]
         self._uneven = sorted(partitioner.place.uneven)
         self._programs: dict[tuple[int, ...], Program] = {(): self.program}
@@ -112,28 +108,31 @@ class Plan:
 
     def annotated(self) -> tuple[Program, dict[Value, str]]:
         """The program on whole tensors, and the layout that each of its values was given."""
-        trees = self._layouts.flow.trees
+        trees = self._layouts.graph.trees
         notes = {x: _spell(self._layouts.layouts(tree)) for x, tree in trees.items() if tree}
         return self._whole, notes
 
     @cached_property
     def moves(self) -> Sequence[Move]:
-        return [
-            Move(name, what, op.location, _loop_around(op), elements * size, messages)
-            for op in self.program.block.walk()
-            for name, what, (elements, messages) in _exchanges(op)
-            if messages.any() and (size := op.result.dtype.itemsize)
-        ]
+        return [move for block in self._blocks() for move in _moves(block)]
+
+    def _blocks(self) -> dict[Block, str]:
+        """The main block and each function's body, with words for when it runs."""
+        functions = with_callees(self.program.block.callees())
+        called = {function.body: f"each call of {function.name!r}" for function in functions}
+        return {self.program.block: "outside loops", **called}
 
     def __str__(self) -> str:
         lines = [f"{self.mesh}: bytes and messages are the most that any one rank sends"]
         for role, ports in (("input", self.inputs), ("output", self.outputs)):
             lines += [f"{role} {name}: {_spell(layouts)}" for name, layouts in ports.items()]
-        for loop in [None, *(op for op in self.program.block.walk() if op.definition is WHILE)]:
-            moves = [move for move in self.moves if move.loop is loop]
-            when = f"each trip of the loop at {loop.location}" if loop else "outside loops"
-            lines.append(f"{when}: {_total(moves)}")
-            lines += [f"  {x.location}: {x.name} of {x.what}: {_total([x])}" for x in moves]
+        for block, outside in self._blocks().items():
+            own = _moves(block)
+            for loop in [None, *(op for op in block.walk() if op.is_loop)]:
+                moves = [move for move in own if move.loop is loop]
+                when = f"each trip of the loop at {loop.location}" if loop else outside
+                lines.append(f"{when}: {_total(moves)}")
+                lines += [f"  {x.location}: {x.name} of {x.what}: {_total([x])}" for x in moves]
         lines += [f"{op.location}: {op.name} has no rule: replicated" for op in self.replicated]
         return "\n".join(lines)
 
@@ -147,9 +146,13 @@ def _total(moves: Sequence[Move]) -> str:
     return f"{count(int(size), 'byte')} in {count(int(messages), 'message')}"
 
 
-def _loop_around(op: Operation) -> Operation | None:
-    outer = op.block.parent
-    return outer if outer is None or outer.definition is WHILE else _loop_around(outer)
+def _moves(block: Block) -> list[Move]:
+    return [
+        Move(name, what, op.location, next(op.block.enclosing_loops(), None), n * size, messages)
+        for op in block.walk()
+        for name, what, (n, messages) in _exchanges(op)
+        if messages.any() and (size := op.result.dtype.itemsize)
+    ]
 
 
 def _exchanges(op: Operation) -> Iterator[tuple[str, str, Sent]]:

@@ -1,7 +1,7 @@
-"""Gives every value a layout, by three fixed points over the program's flow.
+"""Gives every value a layout, by three analyses of the program's slots.
 
 1. Cuts spread forward from the inputs and pins as far as they can, then back towards the inputs,
-   and so on in turn. A cell only ever gains cuts, so this ends.
+   and so on in turn. A slot only ever gains cuts, so this ends.
 2. A partial sum stays partial while that saves a reduction. So an accumulator, such as the
    gradient of a weight that every rank uses, is reduced once, after its loop.
 3. Replicas of a float that ranks each summed for themselves may differ in the last bit. A
@@ -9,72 +9,80 @@
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from attrs import evolve
 
-from pir.dialects.cf.control import IF, WHILE, YIELD
+from pir.analysis.dataflow import Analysis, outer_ops
 from pir.dialects.dist.layouts import WHOLE, Dims, Layout, Mesh
 from pir.dialects.dist.ops import PIN, pinned_layout
 from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.indexing import INDEX_ADD
 from pir.errors import Error, UnsupportedError
 from pir.ir import Operation, Program, Value
+from pir.ir.dimensions import Signature
+from pir.ir.regions import Edge, bodies, conditions
 from pir.ir.traits import Family
 from pir.ir.types import DYNAMIC, TensorType
-from pir.sharding.flow import Cell, Flow, Link, Tree
-from pir.sharding.rules import summands
+from pir.sharding.rules import infer_cuts, layouts_for
+from pir.sharding.slots import Slot, SlotGraph, Tree
 
 Layouts: TypeAlias = Layout | tuple["Layouts", ...]
 """The layout of a tensor, or those of a list's fields."""
+_MeshDims: TypeAlias = frozenset[int]
 
 
 def is_formula(op: Operation | None) -> bool:
     """Whether a rank can make any shard of its result from next to nothing, as it can zeros."""
-    return (
-        op is not None
-        and op.name in ("tensor.broadcast_to", "tensor.arange", "tensor.eye")
-        and all(x.tensor.size == 1 for x in op.operands)
-    )
+    if op is None or op.definition.family is not Family.INDEX_MAP or not op.definition.dimensions:
+        return False
+    return all(x.tensor.size == 1 for x in op.operands) and op.definition.dimensions(op).broadcasts
 
 
 class Propagation:
     def __init__(self, program: Program, mesh: Mesh, inputs: Mapping[str, Layouts]) -> None:
         """An input that `inputs` leaves out is replicated."""
-        self.mesh, self.flow = mesh, Flow(program)
-        self._accumulating = _accumulating(program)
-        slots = {x for op in program.block.walk() for x in _slots(op)} & self._accumulating
-        self._accumulators = {self.flow.cell(x) for x in slots if isinstance(x.type, TensorType)}
+        self.mesh, self.graph = mesh, SlotGraph(program)
+        self.outputs = {
+            op.attributes["name"]: (op.operands[0], self.graph.destinations[op][0])
+            for op in program.block.ops
+            if op.definition.port and not op.definition.port.is_input
+        }
+        """Each output's value, and the slots that it is delivered in."""
+        self._cuts, self._partials = _Cuts(self), _Partials(self, program)
         for name, x in program.inputs.items():
-            _fix(self.flow.trees[x], inputs.get(name))
-        for op in program.block.walk():
+            self._fix(self.graph.trees[x], inputs.get(name))
+        for op in program.walk():
             if op.definition is PIN:
                 try:
-                    _fix(self.flow.trees[op.result], pinned_layout(op, mesh))
+                    self._fix(self.graph.trees[op.result], pinned_layout(op, mesh))
                 except Error as error:
                     raise error.at(op.location, op.name) from None
             elif op.definition is CONSTANT or is_formula(op):
-                _fix(self.flow.trees[op.result], None)
-        self._settle()
+                self._fix(self.graph.trees[op.result], None)
+        given = dict(self._partials.facts)
+        self._solve(given)
         if self._cut_outputs_like_inputs(program):
-            self._settle()
-        self._drifting = self._find_drift()
+            self._solve(given)
+        self._drift = _Drift(self).solve_points(self.graph.points)
 
     def layouts(self, tree: Tree) -> Layouts:
-        if not isinstance(tree, Cell):
+        if not isinstance(tree, Slot):
             return tuple(map(self.layouts, tree))
-        cell = tree.root
-        partial = tuple(sorted(cell.partial.difference(cell.mapping)))
-        return Layout(self.mesh, cell.mapping, partial, cell.reduction)
+        mapping, (dims, reduction) = self.mapping(tree.root), self._partials[tree.root]
+        return Layout(self.mesh, mapping, tuple(sorted(dims.difference(mapping))), reduction)
+
+    def mapping(self, slot: Slot) -> Dims:
+        return self._cuts[slot] or (WHOLE,) * len(slot.shape)
 
     def decide(self, op: Operation) -> tuple[list[Layout], list[Layout]]:
         """The layouts in which an op that computes takes its operands, and gives its results."""
-        signature = self.flow.signatures[op]
-        cuts = signature.infer(self.mesh, self._mappings(op.operands), self._mappings(op.results))
-        operands, results = signature.layouts(self.mesh, cuts)
-        if carried := self._carried(op).difference(cuts.values()):
-            for position in summands(op):
+        signature = self.graph.signatures[op]
+        cuts = infer_cuts(signature, self.mesh, *map(self._mappings, (op.operands, op.results)))
+        operands, results = layouts_for(signature, self.mesh, cuts)
+        if carried := self._partials.carried(op).difference(cuts.values()):
+            for position in signature.additive:
                 operands[position] = evolve(operands[position], partial=tuple(sorted(carried)))
             results = [evolve(x, partial=tuple(sorted({*x.partial, *carried}))) for x in results]
         if op.definition is INDEX_ADD:  # what ranks add their terms to must count only once
@@ -82,152 +90,176 @@ class Propagation:
         return operands, results
 
     def may_drift(self, x: Value) -> bool:
-        return bool(self._drifting[self.flow.cell(x)])
+        return bool(self._drift[self.graph.slot(x)])
 
     def _mappings(self, values: Sequence[Value]) -> list[Dims]:
-        return [self.flow.cell(x).mapping for x in values]
+        return [self.mapping(self.graph.slot(x)) for x in values]
 
-    def _settle(self) -> None:
-        ties = self.flow.ties
-        while True:
-            while sum(self._spread(tie, forward=True) for tie in ties):
-                pass
-            if not sum(self._spread(tie, forward=False) for tie in reversed(ties)):
-                break
-        for tie in ties:
-            for cell in self._targets(tie):
-                cell.partial = frozenset()
-        while sum(map(self._defer, ties)):
-            pass
+    def _solve(self, given_partials: Mapping[Slot, "_Partial"]) -> None:
+        before = None
+        while self._cuts.facts != before:
+            self._cuts.is_backward = False
+            before = dict(self._cuts.solve_points(self.graph.points).facts)
+            self._cuts.is_backward = True
+            self._cuts.solve_points(self.graph.points)
+        self._partials.facts = dict(given_partials)
+        self._partials.solve_points(self.graph.points)
 
-    def _targets(self, tie: Operation | Link) -> list[Cell]:
-        return [tie.target.root] if isinstance(tie, Link) else [*map(self.flow.cell, tie.results)]
-
-    def _spread(self, tie: Operation | Link, forward: bool) -> int:
-        """Pass cuts one way, and count the cells that gained any."""
-        if isinstance(tie, Link):
-            source, target = self.flow.cell(tie.source), tie.target.root
-            return target.refine(source.mapping) if forward else source.refine(target.mapping)
-        operands, results = self.decide(tie)
-        values, layouts = (tie.results, results) if forward else (tie.operands, operands)
-        pairs = zip(values, layouts, strict=True)
-        return sum(self.flow.cell(x).refine(layout.dims_mapping) for x, layout in pairs)
-
-    def _sums(self, x: Value) -> frozenset[int]:
-        cell = self.flow.cell(x)
-        return cell.partial if cell.reduction == "sum" else frozenset()
-
-    def _carried(self, op: Operation) -> frozenset[int]:
-        """The mesh dims along which an op works on the terms of its operands."""
-        terms = [op.operands[position] for position in summands(op)]
-        if not terms:
-            return frozenset()
-        if op.result in self._accumulating:
-            return frozenset().union(*map(self._sums, terms))
-        if all(len(x.users) == 1 and x.block is op.block for x in terms):
-            is_no_larger = op.result.tensor.size <= sum(x.tensor.size for x in terms)
-            return frozenset.intersection(*map(self._sums, terms)) if is_no_larger else frozenset()
-        return frozenset()
-
-    def _defer(self, tie: Operation | Link) -> bool:
-        """Pass on what is left to reduce, and say whether that was news."""
-        targets = self._targets(tie)
-        before = [cell.partial for cell in targets]
-        if isinstance(tie, Operation):
-            for cell, layout in zip(targets, self.decide(tie)[1], strict=True):
-                cell.partial, cell.reduction = frozenset(layout.partial), layout.reduction
-        elif tie.user.definition.port and tie.source.ndim:
-            source = self.flow.cell(tie.source)
-            targets[0].partial, targets[0].reduction = source.partial, source.reduction
-        elif targets[0] in self._accumulators:
-            targets[0].partial |= self._sums(tie.source).difference(targets[0].mapping)
-        return before != [cell.partial for cell in targets]
+    def _fix(self, tree: Tree, given: Layouts | None) -> None:
+        if not isinstance(tree, Slot):
+            for position, field in enumerate(tree):
+                self._fix(field, given[position] if isinstance(given, tuple) else None)
+            return
+        slot = tree.root
+        layout = (
+            given if isinstance(given, Layout) else Layout.replicated(self.mesh, len(slot.shape))
+        )
+        cuts_dynamic = any(slot.shape[axis] == DYNAMIC for axis in layout.cuts.values())
+        if cuts_dynamic or (slot.is_fixed and self.mapping(slot) != layout.dims_mapping):
+            raise UnsupportedError("a sharded list cannot meet one with other layouts or shapes")
+        self._cuts.facts[slot], slot.is_fixed = layout.dims_mapping, True
+        self._partials.facts[slot] = _Partial(frozenset(layout.partial), layout.reduction)
 
     def _cut_outputs_like_inputs(self, program: Program) -> bool:
         """Nothing ties a gradient to its input, yet it may be as little able to fit on one rank.
 
         So an output that would be replicated is cut like the inputs of its type, if they agree.
         """
-        mappings = defaultdict(set)
+        mappings, before = defaultdict(set), dict(self._cuts.facts)
         for x in program.inputs.values():
             if isinstance(x.type, TensorType):
-                mappings[x.type].add(self.flow.cell(x).mapping)
-        changed = False
-        for tie in self.flow.ties:
-            if isinstance(tie, Link) and tie.user.definition.port and not tie.source.made_by(PIN):
-                like, cell = mappings[tie.source.tensor], tie.target.root
-                if len(like) == 1 and not cell.partial and set(cell.mapping) == {WHOLE}:
-                    changed |= cell.refine(*like)
-        return changed
-
-    def _find_drift(self) -> Mapping[Cell, frozenset[int]]:
-        """For each cell, the mesh dims along which its replicas may differ."""
-        drift: dict[Cell, frozenset[int]] = defaultdict(frozenset)
-        edges: list[tuple[Cell, Cell, frozenset[int]]] = []
-        several = frozenset(m for m, size in enumerate(self.mesh.shape) if size > 1)
-        for tie in self.flow.ties:
-            if isinstance(tie, Link):
-                edges.append((self.flow.cell(tie.source), tie.target.root, several))
-                continue
-            for x, layout in zip(tie.results, self.decide(tie)[1], strict=True):
-                cell, copies = self.flow.cell(x), several.intersection(layout.copies)
-                edges += [(self.flow.cell(operand), cell, copies) for operand in tie.operands]
-                if x.dtype.kind == "f" and _may_reorder(tie):
-                    drift[cell] = copies
-        while news := [(b, drift[a] & dims) for a, b, dims in edges if drift[a] & dims - drift[b]]:
-            for cell, dims in news:
-                drift[cell] |= dims
-        return drift
+                mappings[x.type].add(self.mapping(self.graph.slot(x)))
+        for x, slot in self.outputs.values():
+            if isinstance(slot, Slot) and not x.made_by(PIN) and len(mappings[x.tensor]) == 1:
+                is_replicated = set(self.mapping(slot)) == {WHOLE} and not self._partials[slot].dims
+                if is_replicated:
+                    self._cuts.update(slot, *mappings[x.tensor])
+        return self._cuts.facts != before
 
 
-def _may_reorder(op: Operation) -> bool:
+class _Cuts(Analysis[Dims]):
+    """The `dims_mapping` of each slot; empty while nothing cuts it."""
+
+    def __init__(self, propagation: Propagation) -> None:
+        super().__init__(())
+        self.propagation = propagation
+
+    def join(self, node: Slot, old: Dims, new: Dims) -> Dims:
+        """A slot takes those of the new cuts that do not conflict with its own."""
+        if node.is_fixed:
+            return old
+        mapping = list(old or [WHOLE] * len(new))
+        for axis, m in enumerate(new):
+            if mapping[axis] == WHOLE and m not in mapping and node.shape[axis] != DYNAMIC:
+                mapping[axis] = m
+        return tuple(mapping) if set(mapping) - {WHOLE} else ()
+
+    def transfer(self, op: Operation) -> None:
+        operands, results = self.propagation.decide(op)
+        values, layouts = (op.operands, operands) if self.is_backward else (op.results, results)
+        for x, layout in zip(values, layouts, strict=True):
+            self.update(self.propagation.graph.slot(x), layout.dims_mapping)
+
+
+class _NeedsTotal(Analysis[bool]):
+    """Whether a value is read other than as a term that is added into a loop's state."""
+
+    is_backward = True
+
+    def __init__(self, graph: SlotGraph) -> None:
+        super().__init__(False)
+        self.graph = graph
+
+    def transfer(self, op: Operation) -> None:
+        if bodies(op):
+            needed = conditions(op)
+        else:
+            signature = self.graph.signatures.get(op)
+            is_total = any(map(self.__getitem__, op.results))
+            terms = () if signature is None or is_total else signature.additive
+            needed = [x for i, x in enumerate(op.operands) if i not in terms]
+        for x in needed:
+            self.update(x, True)
+
+    def transfer_edge(self, edge: Edge[Value]) -> None:
+        if not (edge.target.op and edge.target.op.is_loop):  # its result is reduced after it
+            super().transfer_edge(edge)
+
+
+class _Partial(NamedTuple):
+    """The mesh dims along which a slot holds terms that are yet to be reduced, and how."""
+
+    dims: _MeshDims = frozenset()
+    reduction: str = "sum"
+
+
+class _Partials(Analysis[_Partial]):
+    def __init__(self, propagation: Propagation, program: Program) -> None:
+        super().__init__(_Partial())
+        self.propagation, self.graph = propagation, propagation.graph
+        self._needs_total = _NeedsTotal(self.graph).solve(outer_ops(program))
+        self._outputs = {slot for _, slot in propagation.outputs.values() if isinstance(slot, Slot)}
+        handed_on = (
+            x
+            for op in program.walk()
+            for body in bodies(op)
+            for x in (*body.arguments, *(() if op.is_loop else op.results))
+            if isinstance(x.type, TensorType)
+        )
+        needed = {x: self._needs_total[x] for x in handed_on}
+        self._accumulators = {self.graph.slot(x) for x in needed} - {
+            self.graph.slot(x) for x in needed if needed[x]
+        }
+
+    def join(self, node: Slot, old: _Partial, new: _Partial) -> _Partial:
+        return _Partial(old.dims | new.dims) if node in self._accumulators else new
+
+    def transfer(self, op: Operation) -> None:
+        for x, layout in zip(op.results, self.propagation.decide(op)[1], strict=True):
+            self.update(self.graph.slot(x), _Partial(frozenset(layout.partial), layout.reduction))
+
+    def transfer_edge(self, edge: Edge[Slot]) -> None:
+        source, target = edge
+        if target in self._outputs and target.shape:
+            self.update(target, self[source])
+        elif target in self._accumulators:
+            self.update(target, _Partial(self._sums(source) - {*self.propagation.mapping(target)}))
+
+    def _sums(self, slot: Slot) -> _MeshDims:
+        dims, reduction = self[slot]
+        return dims if reduction == "sum" else frozenset()
+
+    def carried(self, op: Operation) -> _MeshDims:
+        """The mesh dims along which an op works on the terms of its operands."""
+        terms = [op.operands[position] for position in self.graph.signatures[op].additive]
+        sums = [self._sums(self.graph.slot(x)) for x in terms]
+        if not terms or not self._needs_total[op.result]:
+            return frozenset().union(*sums)
+        is_only_user = all(len(x.users) == 1 and x.block is op.block for x in terms)
+        is_no_larger = op.result.tensor.size <= sum(x.tensor.size for x in terms)
+        return frozenset.intersection(*sums) if is_only_user and is_no_larger else frozenset()
+
+
+class _Drift(Analysis[_MeshDims]):
+    """For each slot, the mesh dims along which its replicas may differ."""
+
+    def __init__(self, propagation: Propagation) -> None:
+        super().__init__(frozenset())
+        self.propagation = propagation
+
+    def transfer(self, op: Operation) -> None:
+        mesh, slot = self.propagation.mesh, self.propagation.graph.slot
+        inherited = frozenset().union(*(self[slot(x)] for x in op.operands))
+        for x, layout in zip(op.results, self.propagation.decide(op)[1], strict=True):
+            copies = frozenset(m for m in layout.copies if mesh.shape[m] > 1)
+            is_source = x.dtype.kind == "f" and _may_reorder(
+                op, self.propagation.graph.signatures[op]
+            )
+            self.update(slot(x), copies if is_source else copies & inherited)
+
+
+def _may_reorder(op: Operation, signature: Signature) -> bool:
     """Whether the rounding of an op is up to the engine and its libraries."""
     if op.definition.family is Family.REDUCTION:
-        return op.name in ("tensor.sum", "tensor.prod")
+        return signature.reduction not in ("max", "min")
     return op.definition.family in (Family.CONTRACTION, Family.OTHER) and not op.definition.cheap
-
-
-def _fix(tree: Tree, given: Layouts | None) -> None:
-    if not isinstance(tree, Cell):
-        for position, field in enumerate(tree):
-            _fix(field, given[position] if isinstance(given, tuple) else None)
-        return
-    cell = tree.root
-    layout = given if isinstance(given, Layout) else None
-    mapping = layout.dims_mapping if layout else (WHOLE,) * len(cell.shape)
-    cuts_dynamic = layout and any(cell.shape[axis] == DYNAMIC for axis in layout.cuts.values())
-    if cuts_dynamic or (cell.is_fixed and cell.mapping != mapping):
-        raise UnsupportedError("a sharded list cannot meet one with other layouts or shapes")
-    cell.mapping, cell.is_fixed = mapping, True
-    if layout:
-        cell.partial, cell.reduction = frozenset(layout.partial), layout.reduction
-
-
-def _slots(op: Operation) -> Sequence[Value]:
-    """The loop state or the branch results into which an op's last operands go."""
-    owner = op.block.parent if op.definition is YIELD else op
-    if owner is not None and owner.definition is WHILE:
-        return owner.regions[0].arguments
-    return owner.results if owner is not None and owner is not op and owner.definition is IF else ()
-
-
-def _successors(op: Operation) -> Iterator[tuple[Value, Value | None]]:
-    """Each operand, with the value that takes over its terms, or None if it must be reduced."""
-    slots, linear = _slots(op), summands(op)
-    for position, x in enumerate(op.operands):
-        if (slot := position - len(op.operands) + len(slots)) >= 0:
-            yield x, slots[slot]
-        else:
-            yield x, op.result if position in linear else None
-
-
-def _accumulating(program: Program) -> set[Value]:
-    """The values that are only ever added into a loop's state, which no trip reads otherwise."""
-    sources: dict[Value | None, list[Value]] = defaultdict(list)
-    for op in program.block.walk():
-        for x, successor in _successors(op):
-            sources[successor].append(x)
-    pending = sources.pop(None, [])
-    while pending:
-        pending += sources.pop(pending.pop(), [])
-    return {x for x in sources if x is not None}

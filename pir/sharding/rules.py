@@ -5,7 +5,7 @@ has leaves the results partial. Inference is the same in both directions: tensor
 for their labels, and the first claim wins.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from attrs import evolve
@@ -14,7 +14,6 @@ from pir.dialects.dist.layouts import WHOLE, Dims, Layout, Mesh
 from pir.ir import Operation
 from pir.ir.dimensions import Label, Labels, Signature
 from pir.ir.types import DYNAMIC
-from pir.sharding import signatures
 
 Cuts: TypeAlias = Mapping[Label, int]
 """The mesh dim of each label that is cut."""
@@ -24,20 +23,7 @@ def has_rule(op: Operation) -> bool:
     return op.definition.dimensions is not None
 
 
-def signature_of(op: Operation) -> signatures.Signature:
-    found = _signature_of(op)
-    return signatures.Signature(
-        found.operands,
-        found.results,
-        found.reduction,
-        found.multiples,
-        found.shifted,
-        found.priority,
-        found.additive,
-    )
-
-
-def _signature_of(op: Operation) -> Signature:
+def signature_of(op: Operation) -> Signature:
     """The op's signature, with labels for every operand and none on a dim of unknown size."""
     dimensions = op.definition.dimensions
     if dimensions is None:  # it runs on replicas
@@ -49,11 +35,6 @@ def _signature_of(op: Operation) -> Signature:
     tensors = zip([*found.operands, *found.results], [*op.operands, *op.results], strict=True)
     dims = (pair for labels, x in tensors for pair in zip(labels, x.shape, strict=True))
     return found.without({label for label, size in dims if size == DYNAMIC})
-
-
-def summands(op: Operation) -> Sequence[int]:
-    dimensions = op.definition.dimensions
-    return dimensions(op).additive if dimensions else ()
 
 
 def infer_cuts(

@@ -3,24 +3,25 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from lark import Token
 
-from pir.dialects.cf.control import WHILE
+from pir.dialects.cf.calls import CALL
 from pir.errors import Error, ProgramError, TypeMismatchError, count, listing, suggestion
-from pir.ir import Block, Builder, Program, Value, types_of
+from pir.ir import Block, Builder, Function, Program, Value, types_of
 from pir.ir.core import OpDef
 from pir.ir.definition import DEFINITIONS
+from pir.ir.dtypes import BOOL
 from pir.ir.printer import VERSION
 from pir.ir.traits import LOOP
-from pir.ir.types import Type, fits, spell
+from pir.ir.types import TensorType, Type, fits, spell
 from pir.location import Location
-from pir.paddle.ops.control import FLAG, HAS_ELEMENTS_FLAG
 from pir.scopes import collector_paused
-from pir.text.syntax import OpSyntax, RegionSyntax, position, read_syntax
+from pir.text.syntax import FunctionSyntax, OpSyntax, RegionSyntax, position, read_syntax
 
-_OPENING = re.compile(r"^[^\S\n]*(?:\{[^\S\n]*$|version\s+[0-9])", re.MULTILINE)
-_CLEAN_START = re.compile(r"(?:\s+|//.*)*+(?:\{|version\b)")
+_OPENING = re.compile(r'^[^\S\n]*(?:\{[^\S\n]*$|version\s+[0-9]|function\s+")', re.MULTILINE)
+_CLEAN_START = re.compile(r"(?:\s+|//.*)*+(?:\{|version\b|function\b)")
 
 
 @collector_paused()
@@ -28,14 +29,14 @@ def parse(text: str, file: str = "<text>") -> Program:
     """The verified program that `text` spells. Errors give their positions as in `file`."""
     if not isinstance(text, str):
         raise TypeMismatchError(f"expected a program's text, found {type(text).__name__}")
-    version, ops = read_syntax(_without_log(text.removeprefix("\ufeff")), file)
+    version, functions, ops = read_syntax(_without_log(text.removeprefix("\ufeff")), file)
     if version is not None and version.value not in map(str, range(1, VERSION + 1)):
         raise ProgramError(
             f"expected format version 1 to {VERSION}, found {version.value}; "
             "a newer pir may read it",
             position(version, file),
         )
-    return read_program(ops, file)
+    return read_program(ops, file, functions)
 
 
 def _without_log(text: str) -> str:
@@ -46,10 +47,12 @@ def _without_log(text: str) -> str:
     return "\n" * text.count("\n", 0, opening.start()) + text[opening.start() :]
 
 
-def read_program(ops: Sequence[OpSyntax], file: str) -> Program:
+def read_program(
+    ops: Sequence[OpSyntax], file: str, functions: Sequence[FunctionSyntax] = ()
+) -> Program:
     """The verified program that these ops make up."""
-    _check_known(ops, file)
-    return _Reader(file, ops).program()
+    _check_known([*(op for function in functions for op in function.body.ops), *ops], file)
+    return _Reader(file).program(functions, ops)
 
 
 def walk(ops: Sequence[OpSyntax]) -> Iterator[OpSyntax]:
@@ -79,16 +82,40 @@ def _check_known(ops: Sequence[OpSyntax], file: str) -> None:
 
 
 class _Reader:
-    def __init__(self, file: str, ops: Sequence[OpSyntax]) -> None:
+    def __init__(self, file: str) -> None:
         self.file = file
-        self.ops = ops
         self.builder = Builder()
+        self.functions: dict[str, Function] = {}
         self.scope: dict[str, tuple[Value, Token]] = {}
+        self.ops: Sequence[OpSyntax] = ()
+        """Those of the function that is being read, or of the main block."""
+        self.where = ""
 
-    def program(self) -> Program:
-        for op in self.ops:
+    def program(self, functions: Sequence[FunctionSyntax], ops: Sequence[OpSyntax]) -> Program:
+        for syntax in functions:
+            self.declare(syntax)
+        for syntax, function in zip(functions, self.functions.values(), strict=True):
+            self.ops, self.where = syntax.body.ops, f" in the function {function.name!r}"
+            try:
+                self.builder.define(function, partial(self.body, syntax.body))
+            except Error as error:
+                raise error.at(function.location, f"function {function.name!r}") from None
+        self.ops, self.where = ops, ""
+        for op in ops:
             self.op(op)
         return self.builder.finish()
+
+    def declare(self, syntax: FunctionSyntax) -> None:
+        location = position(syntax.start, self.file)
+        if first := self.functions.get(syntax.name):
+            raise ProgramError(
+                f"there is already a function named {syntax.name!r}, at {first.location}", location
+            )
+        with self.builder.at(location):
+            function = self.builder.function(
+                syntax.name, self.declared(syntax.body), syntax.results
+            )
+        self.functions[syntax.name] = function
 
     def define(self, names: Sequence[Token], values: Sequence[Value]) -> None:
         for name, value in zip(names, values, strict=True):
@@ -107,7 +134,7 @@ class _Reader:
             return self.scope[name.value][0]
         made = _find_definition(self.ops, name)
         if made is None:
-            problem = "is not defined"
+            problem = "is not defined" + self.where
         elif (made.line or 0) >= (name.line or 0):
             problem = f"is used before its definition, on line {made.line}"
         else:
@@ -138,8 +165,8 @@ class _Reader:
             )
         is_loop = definition.flow is LOOP and bool(operands) and len(op.regions) == 1
         state = self.state_types(op, op.regions[0], operands[1:]) if is_loop else None
-        if is_loop and definition is WHILE and _leaves_types_open(op):
-            if unknown := op.attributes.keys() - WHILE.attributes.keys():
+        if is_loop and not definition.foreign and _leaves_types_open(op):
+            if unknown := op.attributes.keys() - definition.attributes.keys():
                 raise ProgramError(f"{op.name}: unknown attribute {listing(unknown)}")
             body = partial(self.body, op.regions[0])
             return self.builder.loop(operands[0], operands[1:], body, **op.attributes)
@@ -150,9 +177,19 @@ class _Reader:
                 self.fill(region, regions[-1].arguments)
                 if definition.foreign and regions[-1].terminator is None:
                     self.builder.op("cf.yield")  # Paddle leaves it out of an idle branch
+        attributes = self.with_callee(op) if definition is CALL else op.attributes
         return self.builder.create(
-            definition, operands, op.attributes, regions, op.result_types
+            definition, operands, attributes, regions, op.result_types
         ).results
+
+    def with_callee(self, call: OpSyntax) -> dict[str, Any]:
+        name = call.attributes.get("callee")
+        if not isinstance(name, str) or name not in self.functions:
+            raise ProgramError(
+                f"{call.name}: expected `callee` to name a function, found {name!r:.80}"
+                + suggestion(str(name)[:80], self.functions)
+            )
+        return {**call.attributes, "callee": self.functions[name]}
 
     def state_types(self, op: OpSyntax, region: RegionSyntax, state: list[Value]) -> list[Type]:
         """A loop's state is typed on its block argument, on its result, or by its first value."""
@@ -195,9 +232,9 @@ class _Reader:
 
 
 def _definition(op: OpSyntax) -> OpDef:
-    if op.name == HAS_ELEMENTS_FLAG.name and op.result_types == [FLAG]:
-        return HAS_ELEMENTS_FLAG
-    return DEFINITIONS[op.name]
+    """Paddle's `cf.has_elements` differs from pir's only in the shape of its result."""
+    is_paddles = op.name == "cf.has_elements" and op.result_types == [TensorType((1,), BOOL)]
+    return DEFINITIONS["pd_op.has_elements" if is_paddles else op.name]
 
 
 def _leaves_types_open(loop: OpSyntax) -> bool:

@@ -57,8 +57,16 @@ class OpSyntax(NamedTuple):
     regions: Sequence[RegionSyntax]
 
 
+class FunctionSyntax(NamedTuple):
+    start: Token
+    name: str
+    results: Sequence[Type]
+    body: RegionSyntax
+
+
 class ProgramSyntax(NamedTuple):
     version: Token | None
+    functions: Sequence[FunctionSyntax]
     ops: Sequence[OpSyntax]
 
 
@@ -90,7 +98,7 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
     def ops(self, children: list[Any]) -> list[Any]:
         return children
 
-    operands = results = arguments = regions = ops
+    operands = results = arguments = regions = functions = parameters = ops
 
     def sequence(self, children: list[Any]) -> tuple[Any, ...]:
         return tuple(children)
@@ -100,6 +108,10 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
 
     def version(self, children: list[Token]) -> Token:
         return children[0]
+
+    def function(self, children: list[Any]) -> FunctionSyntax:
+        name, parameters, results, ops = children
+        return FunctionSyntax(name, read_string(name), results or (), RegionSyntax(parameters, ops))
 
     def op(self, children: list[Any]) -> OpSyntax:
         (start, *results), name, operands, attributes, signature, regions = children

@@ -12,6 +12,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from pir.api.export import trace
 from pir.autodiff import differentiate
 from pir.distributed import plan
 from pir.errors import InputError, count
@@ -20,7 +21,6 @@ from pir.location import Location, caller
 from pir.passes import lower
 from pir.tracing import trees
 from pir.tracing.arrays import Sharded
-from pir.tracing.export import trace
 from pir.viewer.directions import backward_ops
 from pir.viewer.listing import Listing
 

@@ -1,12 +1,12 @@
 """A public name keeps its signature, and none becomes public by accident.
 
-To add to the interface, run `python -m tools.public_names > tests/compatibility/public.txt`. No
-line of that file may go or change, but for a signature that gains an optional parameter.
+To add to the interface, run `python -m tools.docs.public_names > tests/compatibility/public.txt`.
+No line of that file may go or change, but for a signature or command that gains an option.
 """
 
 from pathlib import Path
 
-from tools.public_names import interface
+from tools.docs.public_names import interface
 
 
 def test_the_public_interface_is_the_listed_one():

@@ -10,7 +10,7 @@ import pir
 from executor import Executor
 from pir.api import files
 from pir.text.syntax import MAX_DEPTH
-from tools.fuzz_readers import DAMAGE, fuzz
+from tools.fuzz.readers import DAMAGE, fuzz
 
 TEXT = (Path(__file__).parents[2] / "examples" / "newton_sqrt.pir").read_text()
 LOG = "I1225 14:06:06.4 8500 pir_interpreter.cc:1529] New Executor {is} Running ...\n  warn(x)\n"

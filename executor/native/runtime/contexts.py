@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+import threading
 
 from executor.native.llvm.memory import Word
 from executor.native.runtime import heap, threads
 
 _KEPT_BYTES = 1 << 30
+_THREAD = threading.local()
 
 
 _calloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
@@ -36,6 +38,12 @@ class Context:
         self.words[threads.THREADS.number] = count
         self.words[threads.MIN_WORK.number] = min_work
         self.words[threads.DEMAND.number] = 0
+
+    def prepare_calls(self) -> None:
+        if not hasattr(_THREAD, "stack_floor"):  # for the main thread, asking reads a file
+            ask = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(heap.stack_floor.address)
+            _THREAD.stack_floor = ask(self.address)
+        self.words[heap.STACK_FLOOR.number], self.words[heap.DEPTH.number] = _THREAD.stack_floor, 0
 
     @property
     def held(self) -> int:

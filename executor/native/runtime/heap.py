@@ -39,6 +39,8 @@ HEADER_BYTES = 64
 # the owner of memory that is someone else's, and as the storage of an empty list.
 FAULT, TRIP, PROGRESS, HELD, LIMIT, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 15))
 KEPT, _BLOCKS = Word(15, POINTER), Word(16, POINTER)
+DEPTH, STACK_FLOOR = Word(17), Word(18)
+"""How many calls are under way, and the lowest address that their frames may reach."""
 CREW_WORDS = range(24, 56)
 DETAILS, _FREE = Word(56), Word(192, POINTER)
 MOST_DETAILS = _FREE.number - DETAILS.number
@@ -275,6 +277,11 @@ def reserve(block: Reg, length: Reg, room: Reg, stride: Reg, owners: Reg) -> Reg
             retain(owned)
         release(block)
     return new
+
+
+@routine(INT64)
+def stack_floor() -> Reg:
+    return system.stack_floor()
 
 
 def nanoseconds() -> Reg:

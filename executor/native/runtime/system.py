@@ -1,4 +1,4 @@
-"""Memory from the operating system. On Linux a large piece is a mapping, which grows in place."""
+"""Memory and stacks from the system. On Linux a large piece is a mapping, which grows in place."""
 
 import mmap
 import sys
@@ -12,6 +12,9 @@ _IS_LINUX = sys.platform == "linux"
 _HUGE_PAGE = 1 << 21
 _CACHE_LINE = 64
 _MAY_MOVE = 1
+_SPARE_STACK = 1 << 20
+_ASSUMED_STACK = 1 << 18
+"""What is left of a thread's stack, where the system does not say."""
 
 
 def is_mapped(size: Reg) -> Reg:
@@ -60,3 +63,20 @@ def give_back(start: Reg, size: Reg) -> None:
         call("munmap", INT32, start, _in_huge_pages(size))
     with when(~is_mapped(size)):
         call("free", None, start)
+
+
+def stack_floor() -> Reg:
+    """How far down this thread's stack may be used, leaving some for Python and for libraries."""
+    assumed = call("llvm.stacksave.p0", POINTER).bits_as(INT64) - _ASSUMED_STACK
+    if not _IS_LINUX:
+        return assumed
+    attributes, start, size = local(INT64, 16), local(INT64), local(INT64)
+
+    def asked() -> list[Reg]:
+        call("pthread_attr_getstack", INT32, attributes, start, size)
+        call("pthread_attr_destroy", INT32, attributes)
+        quarter = load(size, INT64) >> 2
+        return [load(start, INT64) + select(quarter < _SPARE_STACK, quarter, _SPARE_STACK)]
+
+    status = call("pthread_getattr_np", INT32, call("pthread_self", INT64), attributes)
+    return branch(status == 0, asked, lambda: [assumed])[0]

@@ -19,6 +19,7 @@ from executor.native.llvm.registers import INT32, POINTER, Reg, call, constant, 
 from executor.native.runtime import heap
 from executor.native.runtime.faults import fallible, poll, propagate_failure, spend
 from executor.native.runtime.heap import CONTEXT, nanoseconds, python, routine
+from pir.errors import Error
 from pir.ir.types import BOOL, INT64
 
 # Work is counted in instructions on one element each, of which about ten take a nanosecond.
@@ -65,6 +66,7 @@ def take_part(batch: Reg) -> None:
 def serve() -> Reg:
     """The life of a helper. The leader counts a round as it opens a batch and as it closes it."""
     leader = LEADER(CONTEXT).get()
+    heap.STACK_FLOOR(CONTEXT).set(heap.stack_floor())
 
     def look(seen: Reg, deadline: Reg) -> list[Reg]:
         now = _ROUND(leader).latest()
@@ -114,6 +116,8 @@ def _share_out(batch: Reg, count: Reg, threads: Reg) -> None:
         _END(helper).set(count * (number + 1) // threads)
         heap.IS_CALLED_OFF(helper).set(0)
         heap.LIMIT(helper).set(heap.LIMIT(CONTEXT).get() // threads)
+        heap.DEPTH(helper).set(heap.DEPTH(CONTEXT).get())
+    heap.STACK_FLOOR(_helper(CONTEXT, 0)).set(heap.STACK_FLOOR(CONTEXT).get())
     _BATCH(CONTEXT).set(batch)
     _ROUND(CONTEXT).atomically("add", 1)
     for number in counting(1, threads):
@@ -144,6 +148,9 @@ def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
             with when(_FAILURES(batch).get() == 0):
                 leave(_NO)
             state = python("PyGILState_Ensure", INT32)
+            # An assertion that Python has formatted may not be that of the lowest task.
+            with when(python("PyErr_ExceptionMatches", INT32, constant(id(Error), POINTER)) != 0):
+                python("PyErr_Clear", None)
             has_raised = python("PyErr_Occurred", POINTER) != NULL
             python("PyGILState_Release", None, state)
             with when(has_raised):

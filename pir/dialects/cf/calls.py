@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pir.dialects.builtin import check_data
-from pir.errors import ProgramError, TypeMismatchError
+from pir.errors import Error, ProgramError, TypeMismatchError
 from pir.ir import Function, Operation, types_of
 from pir.ir.core import Field
 from pir.ir.definition import define
@@ -13,6 +13,11 @@ from pir.ir.types import Type, fits, spell
 
 MAX_DEPTH = 10_000
 """How many calls may be under way at once."""
+TOO_DEEP = f"calls are nested more than {MAX_DEPTH:,} deep; does this recursion ever end?"
+
+
+class CallDepthError(Error, RecursionError):
+    """Calls are nested too deeply."""
 
 
 def _function(given: Any, op: Operation) -> Function:
@@ -29,7 +34,8 @@ def CALL(op: Operation) -> Sequence[Type]:
     """
     callee: Function = op.attributes["callee"]
     found, wanted = types_of(op.operands), callee.parameters
-    check_data(found, "an argument")
+    check_data(wanted, "an argument")
+    check_data(callee.results, "a result")
     if len(found) != len(wanted) or not all(map(fits, found, wanted)):
         raise TypeMismatchError(
             f"expected the arguments of {callee.name!r} to be {spell(wanted)}, found {spell(found)}"

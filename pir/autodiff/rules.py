@@ -1,0 +1,24 @@
+"""The table of the derivative rules that are more than an op's `vjp`."""
+
+from pir.autodiff import checkpoints, custom, implicit
+from pir.autodiff.transforms import Autodiff
+from pir.dialects.cf.control import WHILE
+from pir.dialects.cf.rules import CHECKPOINT, CUSTOM_JVP, CUSTOM_VJP, OPAQUE, ROOT
+
+AUTODIFF = Autodiff(
+    forward={
+        CUSTOM_JVP: custom.jvp_forward,
+        CUSTOM_VJP: custom.vjp_forward,
+        OPAQUE: custom.refuse,
+        ROOT: implicit.root_forward,
+    },
+    reverse={
+        CUSTOM_JVP: custom.jvp_reverse,
+        CUSTOM_VJP: custom.vjp_reverse,
+        OPAQUE: custom.refuse,
+        ROOT: implicit.root_reverse,
+        CHECKPOINT: checkpoints.region_reverse,
+        WHILE: checkpoints.loop_reverse,  # only if it has a budget
+    },
+    user_op=custom.user_op_forward,
+)
