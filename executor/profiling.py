@@ -18,7 +18,7 @@ T = TypeVar("T")
 _Counts: TypeAlias = dict[Hashable, int]
 
 
-class Loop(NamedTuple):
+class LoopProfile(NamedTuple):
     location: Location
     depth: int
     runs: int
@@ -27,7 +27,7 @@ class Loop(NamedTuple):
     """With the loops inside it, and summed over threads."""
 
 
-class Field(NamedTuple):
+class FieldProfile(NamedTuple):
     """One value of a record: the op that made it, or "state" for a loop's own."""
 
     source: str
@@ -36,17 +36,17 @@ class Field(NamedTuple):
     bytes: int
 
 
-class Stack(NamedTuple):
+class StackProfile(NamedTuple):
     location: Location
     records: int
-    fields: Sequence[Field]
+    fields: Sequence[FieldProfile]
 
     @property
     def bytes(self) -> int:
         return sum(field.bytes for field in self.fields)
 
 
-class Callback(NamedTuple):
+class CallbackProfile(NamedTuple):
     op: str
     location: Location
     calls: int
@@ -65,10 +65,10 @@ class Profile:
     outputs: Mapping[str, Any]
     stages: Mapping[str, float]
     """The seconds of each stage of compiling, and of the run."""
-    loops: Sequence[Loop]
-    stacks: Sequence[Stack]
+    loops: Sequence[LoopProfile]
+    stacks: Sequence[StackProfile]
     """What each push, or each append to a list, added in all."""
-    callbacks: Sequence[Callback]
+    callbacks: Sequence[CallbackProfile]
     """The ops that left native code."""
 
     def tables(self) -> list[Table]:
@@ -157,23 +157,25 @@ def profile_program(
         [_loop(op, n) for op, n in counts.items() if op.is_loop],
         [_stack(op, n) for op, n in counts.items() if n.get("records")],
         [
-            Callback(op.name, op.location, c)
+            CallbackProfile(op.name, op.location, c)
             for op, n in counts.items()
             if (c := n.get("callbacks"))
         ],
     )
 
 
-def _loop(op: Operation, counts: _Counts) -> Loop:
+def _loop(op: Operation, counts: _Counts) -> LoopProfile:
     depth = len(list(op.block.enclosing_loops()))
-    return Loop(op.location, depth, counts["runs"], counts["trips"], counts["nanoseconds"] / 1e9)
+    return LoopProfile(
+        op.location, depth, counts["runs"], counts["trips"], counts["nanoseconds"] / 1e9
+    )
 
 
-def _stack(op: Operation, counts: _Counts) -> Stack:
+def _stack(op: Operation, counts: _Counts) -> StackProfile:
     fields = [_field(x, counts[position]) for position, x in enumerate(op.operands[1:])]
-    return Stack(op.location, counts["records"], fields)
+    return StackProfile(op.location, counts["records"], fields)
 
 
-def _field(x: Value, size: int) -> Field:
+def _field(x: Value, size: int) -> FieldProfile:
     maker = x.op or x.block.parent or x.block.ops[0]
-    return Field(x.op.name if x.op else "state", maker.location, str(x.type), size)
+    return FieldProfile(x.op.name if x.op else "state", maker.location, str(x.type), size)

@@ -12,12 +12,12 @@ from typing import Any as _Any
 
 from pir import debug, distributed, interop, nn, numpy, random, special
 from pir.api.capturing import no_capture
-from pir.api.checking import check_grads
 from pir.api.control_flow import cond, fori_loop, scan, stop_gradient, while_loop
 from pir.api.custom import checkpoint, custom_jvp, custom_vjp
 from pir.api.derivatives import grad, jvp, value_and_grad, vjp
 from pir.api.export import trace
 from pir.api.extending import define_op
+from pir.api.gradient_checks import check_grads
 from pir.api.jacobians import hessian, jacfwd, jacrev
 from pir.api.jit import jit
 from pir.api.profiling import profile

@@ -23,7 +23,7 @@ def _is_array(x: Any) -> bool:
     return isinstance(x, Tracer | np.ndarray) or is_foreign(x)
 
 
-class _Template(Formatter):
+class _FieldCollector(Formatter):
     """Formats what is known now, and leaves a mark in the text for each array."""
 
     def __init__(self) -> None:
@@ -45,13 +45,13 @@ class _Template(Formatter):
 def _record(name: str, operands: list[Value], message: Any, args: Any, kwargs: Any) -> None:
     if not isinstance(message, str):
         raise TypeMismatchError(f"expected a message such as 'x = {{}}', found {message!r}")
-    template = _Template()
+    collector = _FieldCollector()
     try:
-        text = verbatim(template.vformat(message, args, kwargs))
+        text = verbatim(collector.vformat(message, args, kwargs))
     except (LookupError, ValueError) as error:
         raise InputError(f"cannot format {message!r} with these arguments: {error}") from None
     text = text.replace(_OPEN, "{").replace(_CLOSE, "}")
-    active_trace().builder.op(name, *operands, *template.arrays, message=text)
+    active_trace().builder.op(name, *operands, *collector.arrays, message=text)
 
 
 @traceable

@@ -19,7 +19,7 @@ from pir.tracing.tracer import lift
 
 __all__ = ["to_torch"]
 
-_KEPT = 32
+_CACHE_SIZE = 32
 
 
 def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callable[..., Any]:
@@ -32,7 +32,7 @@ def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callabl
     function = captured(function)
     operator = _operator()
 
-    @lru_cache(_KEPT)
+    @lru_cache(_CACHE_SIZE)
     def flat(structure: trees.Structure) -> _Flat:
         def on_leaves(*leaves: Any) -> Any:
             args, kwargs = structure.unflatten(leaves)
@@ -43,7 +43,7 @@ def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callabl
     @wraps(function)
     def on_tensors(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = trees.flatten((args, kwargs))
-        call = _Call(flat(structure))
+        call = _TorchCall(flat(structure))
         results = operator.apply(call, *leaves)
         return call.structure.unflatten(results)
 
@@ -56,7 +56,7 @@ class _Flat:
     def __init__(self, function: Callable[..., Any], engine: str) -> None:
         self.function = function
         self.compiled = jit(function, engine=engine)
-        self.derived = lru_cache(_KEPT)(lambda how, *facts: _Flat(how(self, *facts), engine))
+        self.derived = lru_cache(_CACHE_SIZE)(lambda how, *facts: _Flat(how(self, *facts), engine))
 
     def _of(self, leaves: Sequence[Any], wrt: Sequence[int]) -> Callable[..., list[Any]]:
         """The float leaves of the result, as a function of the leaves at `wrt`."""
@@ -78,7 +78,7 @@ class _Flat:
         return vmap(self.function, axes)
 
 
-class _Call:
+class _TorchCall:
     """Autograd passes only tensors out of a function, so the result's structure is left here."""
 
     structure: trees.Structure
@@ -102,11 +102,11 @@ def _operator() -> Any:
     def derive(ctx: Any, how: Any, wrt: tuple[int, ...], seeds: Sequence[Any]) -> Any:
         saved = iter(ctx.saved_tensors)
         leaves = [next(saved) if x is None else x for x in ctx.numbers]
-        return Pir.apply(_Call(ctx.flat.derived(how, len(leaves), wrt)), *leaves, *seeds)
+        return Pir.apply(_TorchCall(ctx.flat.derived(how, len(leaves), wrt)), *leaves, *seeds)
 
     class Pir(torch.autograd.Function):  # type: ignore[name-defined, misc]
         @staticmethod
-        def forward(call: _Call, *leaves: Any) -> tuple[Any, ...]:
+        def forward(call: _TorchCall, *leaves: Any) -> tuple[Any, ...]:
             results, call.structure = trees.flatten(call.flat.compiled(*map(to_array, leaves)))
             return tuple(torch.from_numpy(y) if isinstance(y, np.ndarray) else y for y in results)
 
@@ -134,8 +134,10 @@ def _operator() -> Any:
             return tuple(next(changes) if is_float else None for is_float in ctx.floats)
 
         @staticmethod
-        def vmap(_: Any, axes: Sequence[int | None], call: _Call, *leaves: Any) -> tuple[Any, ...]:
-            mapped = _Call(call.flat.derived(_Flat.mapped, tuple(axes[1:])))
+        def vmap(
+            _: Any, axes: Sequence[int | None], call: _TorchCall, *leaves: Any
+        ) -> tuple[Any, ...]:
+            mapped = _TorchCall(call.flat.derived(_Flat.mapped, tuple(axes[1:])))
             results = Pir.apply(mapped, *leaves)
             call.structure = mapped.structure
             return results, (0,) * len(results)

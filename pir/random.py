@@ -15,7 +15,7 @@ from pir.dialects.tensor.random import UINT64
 from pir.errors import DomainError, TypeMismatchError
 from pir.ir.types import FLOAT64, INT64, DType, as_dtype
 from pir.numpy._arguments import items
-from pir.numpy._creation import counting
+from pir.numpy._creation import iota
 from pir.numpy._eager import traceable
 from pir.tracing.tracer import Tracer, apply, lift
 
@@ -45,7 +45,7 @@ def _checked(key: Any) -> Tracer:
 
 
 def _bits(key: Any, shape: Any, first: int = 0) -> Any:
-    counters = xp.astype(counting(math.prod(items(shape))), UINT64) + first
+    counters = xp.astype(iota(math.prod(items(shape))), UINT64) + first
     return apply("threefry", _checked(key), counters.reshape(shape))
 
 

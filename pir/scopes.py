@@ -1,4 +1,4 @@
-"""State of the process that holds only within a `with` block."""
+"""Settings that last for one `with` block."""
 
 import gc
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 @contextmanager
 def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Give a context variable a value, which only this thread sees."""
     token = variable.set(value)
     try:
         yield
@@ -20,11 +21,16 @@ def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For building a program: all of it stays alive, and searching it would triple the time."""
-    was_enabled = gc.isenabled()
+    """Pause the garbage collector while a program is built: it would find little, and at length.
+
+    The collector belongs to the process, so only the thread that turns it off turns it on again.
+    It does so even if others are still building, or overlapping pauses might never end.
+    """
+    if not gc.isenabled():
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

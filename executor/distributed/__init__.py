@@ -1,6 +1,5 @@
 """Runs programs on shards: `DistTensor`, boxing, and the ranks as threads or MPI processes."""
 
-from executor.distributed import kernels  # noqa: F401
 from executor.distributed.creation import from_shards, shard
 from executor.distributed.programs import compile_program
 from executor.distributed.tensors import DistTensor

@@ -25,7 +25,7 @@ _BOOLEAN = {"sum": "logical_or", "max": "logical_or", "prod": "logical_and", "mi
 _group = lru_cache(maxsize=4096)(group)
 
 
-def _blank(device: Device, shape: Shape, dtype: DType, fill: Any = None) -> Any:
+def _allocate(device: Device, shape: Shape, dtype: DType, fill: Any = None) -> Any:
     given = {"dtype": device.dtype(dtype), "device": device.place}
     if fill is None:
         return device.xp.empty(shape, **given)
@@ -63,9 +63,11 @@ def _transfer(rank: Rank, device: Device, x: Any, dtype: DType, step: Transfer) 
     if shape is None:
         return rank.exchange(device, [*sends.items()])
     fill = identity(step.target.reduction, dtype) if step.padded else None
-    result = _blank(device, shape, dtype, fill)
+    result = _allocate(device, shape, dtype, fill)
     if step.reduced:  # then each term covers the whole of the new shard
-        terms = {p: own if p == rank.number else _blank(device, shape, dtype) for p, _ in incoming}
+        terms = {
+            p: own if p == rank.number else _allocate(device, shape, dtype) for p, _ in incoming
+        }
         rank.exchange(device, [*sends.items()], [p for p in terms.items() if p[1] is not own])
         if terms:
             _fold(device, step.source.reduction, [*terms.values()], result)
@@ -79,7 +81,7 @@ def _transfer(rank: Rank, device: Device, x: Any, dtype: DType, step: Transfer) 
     return result
 
 
-def _hand_down(rank: Rank, device: Device, x: Any, members: Dims) -> None:
+def _tree_broadcast(rank: Rank, device: Device, x: Any, members: Dims) -> None:
     """Fill `x` with that of the first member, through a tree."""
     position = members.index(rank.number)
     if position:
@@ -91,19 +93,21 @@ def _all_reduce(rank: Rank, device: Device, x: Any, dtype: DType, step: AllReduc
     members, reduction = _group(step.source.mesh, rank.number, step.reduced), step.source.reduction
     position, parts = members.index(rank.number), len(members)
     flat = device.xp.reshape(x, (math.prod(x.shape),))
-    result = _blank(device, flat.shape, dtype)
+    result = _allocate(device, flat.shape, dtype)
     if routes.is_for_tree(flat.shape[0], parts):
-        below = [(members[c], _blank(device, flat.shape, dtype)) for c in children(position, parts)]
+        below = [
+            (members[c], _allocate(device, flat.shape, dtype)) for c in children(position, parts)
+        ]
         rank.exchange(device, receives=below)
         _fold(device, reduction, [flat, *(term for _, term in below)], result)
         if position:
             rank.exchange(device, [(members[parent(position)], result)])
-        _hand_down(rank, device, result, members)
+        _tree_broadcast(rank, device, result, members)
     else:  # a reduce-scatter, and then an all-gather
         spans = (span(flat.shape[0], parts, part) for part in range(parts))
         cuts = {peer: slice(s.start, s.stop) for peer, s in zip(members, spans, strict=True)}
         mine = cuts.pop(rank.number)
-        terms = [(peer, _blank(device, result[mine].shape, dtype)) for peer in cuts]
+        terms = [(peer, _allocate(device, result[mine].shape, dtype)) for peer in cuts]
         rank.exchange(device, [(peer, flat[cut]) for peer, cut in cuts.items()], terms)
         _fold(device, reduction, [flat[mine], *(term for _, term in terms)], result[mine])
         others = [(peer, result[cut]) for peer, cut in cuts.items()]
@@ -127,11 +131,11 @@ def reshard(
 
 def broadcast(rank: Rank, device: Device, shards: Sequence[Any], members: Dims) -> Any:
     result = device.copy(shards[0])
-    _hand_down(rank, device, result, members)
+    _tree_broadcast(rank, device, result, members)
     return result
 
 
-def _rising(x: Any, axis: int, run: range) -> Any:
+def _ascending(x: Any, axis: int, run: range) -> Any:
     """The view of a run in rising order, which is the only one that every library has."""
     run = run if run.step > 0 else run[::-1]
     return x[(*[slice(None)] * axis, slice(run[0], run[-1] + 1, run.step), ...)]
@@ -152,19 +156,19 @@ def splice(
     shape = [*type.shape]
     shape[axis] = len(span(length, len(members), position))
     arriving = [piece for piece in pieces if piece.receiver == position]
-    result = _blank(device, tuple(shape), type.dtype, identity("sum", type.dtype))
+    result = _allocate(device, tuple(shape), type.dtype, identity("sum", type.dtype))
     sends = [
-        (members[piece.receiver], _rising(shards[piece.run], axis, piece.reads))
+        (members[piece.receiver], _ascending(shards[piece.run], axis, piece.reads))
         for piece in pieces
         if piece.sender == position != piece.receiver
     ]
     receives, copies = [], []
     for piece in arriving:
-        place = _rising(result, axis, piece.writes)
+        place = _ascending(result, axis, piece.writes)
         if piece.sender == position:
-            source = _rising(shards[piece.run], axis, piece.reads)
+            source = _ascending(shards[piece.run], axis, piece.reads)
         else:
-            source = _blank(device, place.shape, type.dtype)
+            source = _allocate(device, place.shape, type.dtype)
             receives.append((members[piece.sender], source))
         copies.append((place, source, (piece.reads.step > 0) != (piece.writes.step > 0)))
     rank.exchange(device, sends, receives)

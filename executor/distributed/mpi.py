@@ -15,24 +15,27 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from executor.distributed.transport import Parcel, Rank, Status, T
+from executor.distributed.transport import Message, Rank, Status, T
 from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Mesh, fits_world
 from pir.errors import RankError, count
 from pir.sharding.routes import children, parent
 from pir.tracing.arrays import type_of
 
-_QUESTION, _ANSWER, _FIRST_TAG = range(3)
+_STATUS_REQUEST, _STATUS_REPLY, _FIRST_TAG = range(3)
 _PATIENCE = 0.5
 """Seconds that a rank waits before it asks others where they are, and between two rounds."""
-_LONGEST = 1 << 30
+_MAX_MESSAGE_BYTES = 1 << 30
 """The bytes of one message. MPI before version 4 counts them in 32 bits."""
 _NOTHING = np.empty(0, np.uint8)
 
 
 def _chunks(array: Any) -> list[Any]:
     data = array.reshape(-1).view(np.uint8)
-    return [data[start : start + _LONGEST] for start in range(0, len(data) or 1, _LONGEST)]
+    return [
+        data[start : start + _MAX_MESSAGE_BYTES]
+        for start in range(0, len(data) or 1, _MAX_MESSAGE_BYTES)
+    ]
 
 
 class Processes(Rank):
@@ -70,24 +73,24 @@ class Processes(Rank):
         return [self.number] if self.number in ranks else []
 
     def call(
-        self, ranks: Sequence[int], doing: str, key: Callable[[], str], task: Callable[[Rank], T]
+        self, ranks: Sequence[int], activity: str, key: Callable[[], str], task: Callable[[Rank], T]
     ) -> dict[int, T]:
         if self._broken:
             raise RankError(self._broken.message)
         call = self.status.step[0] + 1
-        self.status = Status((call, 0), zlib.crc32(f"{call} {key()}".encode()), doing)
+        self.status = Status((call, 0), zlib.crc32(f"{call} {key()}".encode()), activity)
         if self.number not in ranks:
             return {}
         try:
             result = task(self)
-            self.begin(doing, "the end")
-            self._meet(ranks)
+            self.begin(activity, "the end")
+            self._barrier(ranks)
         except BaseException as error:
             self._failure = call, f"a failure, {type(error).__name__}: {error}"
             raise
         return {self.number: result}
 
-    def _meet(self, ranks: Sequence[int]) -> None:
+    def _barrier(self, ranks: Sequence[int]) -> None:
         """A barrier. It shows that the ranks agreed, even if they had nothing to exchange."""
         position = ranks.index(self.number)
         above = [(ranks[parent(position)], _NOTHING)] if position else []
@@ -96,7 +99,9 @@ class Processes(Rank):
         self.deliver(HOST, above, above)
         self.deliver(HOST, below, ())
 
-    def deliver(self, device: Device, sends: Sequence[Parcel], receives: Sequence[Parcel]) -> None:
+    def deliver(
+        self, device: Device, sends: Sequence[Message], receives: Sequence[Message]
+    ) -> None:
         """MPI takes contiguous memory of the host, so anything else goes by way of a buffer."""
         comm, tag = self._comm, _FIRST_TAG + self.status.digest % self._tags
         requests, staged = [], []
@@ -127,26 +132,28 @@ class Processes(Rank):
                 os.sched_yield()
                 continue
             awaited = {peer for peer, request in requests if not request.Test()}
-            for peer, theirs in self._converse():
+            for peer, theirs in self._exchange_statuses():
                 if peer in awaited and self.status.contradicts(theirs):
                     if peer in suspects:  # not at once: what it sent may have been on its way
-                        raise self.disagreement(peer, theirs.doing)
+                        raise self.disagreement(peer, theirs.activity)
                     suspects.add(peer)
             if now > next_round:
                 next_round = now + _PATIENCE
                 for peer in awaited - self._asked:
-                    self._comm.send(self.status.step[0], peer, _QUESTION)
+                    self._comm.send(self.status.step[0], peer, _STATUS_REQUEST)
                 self._asked |= awaited
             time.sleep(1e-4)
 
-    def _converse(self) -> list[tuple[int, Status]]:
+    def _exchange_statuses(self) -> list[tuple[int, Status]]:
         """Answer the questions that have come, and return the answers that have."""
         envelope, answers = MPI.Status(), []
-        while message := self._comm.improbe(tag=_QUESTION, status=envelope):
+        while message := self._comm.improbe(tag=_STATUS_REQUEST, status=envelope):
             call, failure = self._failure
-            doing = failure if message.recv() == call else self.status.doing
-            self._comm.send(self.status._replace(doing=doing[:500]), envelope.source, _ANSWER)
-        while message := self._comm.improbe(tag=_ANSWER, status=envelope):
+            activity = failure if message.recv() == call else self.status.activity
+            self._comm.send(
+                self.status._replace(activity=activity[:500]), envelope.source, _STATUS_REPLY
+            )
+        while message := self._comm.improbe(tag=_STATUS_REPLY, status=envelope):
             self._asked.discard(envelope.source)
             answers.append((envelope.source, message.recv()))
         return answers

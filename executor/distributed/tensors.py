@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve
 
 from executor.distributed import boxing
-from executor.distributed.detour import with_detour
+from executor.distributed.host_staging import with_host_staging
 from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
 from pir.devices import HOST, Device, Sharded, device_of
@@ -27,7 +27,7 @@ from pir.tracing.tracer import apply, lift
 
 _LOG = logging.getLogger("pir.distributed")
 
-_reshard = with_detour(boxing.reshard)
+_reshard = with_host_staging(boxing.reshard)
 _apply = traceable(apply)
 _QUERIES = (np.can_cast, np.iscomplexobj, np.ndim, np.result_type, np.shape)
 """These ask about types, and so need no program."""
@@ -156,7 +156,7 @@ class DistTensor(Sharded, ArrayLike):
 
     def _boxed(self, layout: Layout, device: Device) -> "DistTensor":
         steps, source = routes.route(self.shape, self._layout, layout), self._device
-        doing = f"a resharding of {self._type} from {self._layout} to {layout}"
+        activity = f"a resharding of {self._type} from {self._layout} to {layout}"
 
         def task(rank: Rank) -> Any:
             shards = [self._shards[rank.number]] if rank.number in self._shards else []
@@ -165,7 +165,7 @@ class DistTensor(Sharded, ArrayLike):
             return _reshard(rank, source, shards, self.dtype, steps, target=device)
 
         ranks = sorted({*self.mesh.ranks, *layout.mesh.ranks})
-        made = world().call(ranks, doing, lambda: f"{doing} {self.mesh} {layout.mesh}", task)
+        made = world().call(ranks, activity, lambda: f"{activity} {self.mesh} {layout.mesh}", task)
         shards = {rank: made[rank] for rank in world().local(layout.mesh.ranks)}
         return DistTensor(self._type, layout, shards, device)
 

@@ -7,19 +7,19 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
-from executor.distributed.transport import Parcel, Rank, Status, T
+from executor.distributed.transport import Message, Rank, Status, T
 from pir.devices import Device
 from pir.dialects.dist.layouts import Mesh
 
-_POLL = 0.01
+_POLL_INTERVAL = 0.01
 """Seconds for each rank of the call between two looks at the others, which all need the GIL."""
 _PATIENCE = 1.0
 """Seconds for the other ranks to notice that one has failed. Then they are interrupted."""
 
 
-class _Team:
-    def __init__(self, numbers: Sequence[int], doing: str) -> None:
-        self.ranks = {n: _Thread(n, Status((0, 0), 0, doing), self) for n in numbers}
+class _RankGroup:
+    def __init__(self, numbers: Sequence[int], activity: str) -> None:
+        self.ranks = {n: _Thread(n, Status((0, 0), 0, activity), self) for n in numbers}
         self.failures: list[BaseException] = []
         self._queues: dict[tuple[int, int], SimpleQueue[tuple[Status, Any]]] = {}
 
@@ -28,29 +28,31 @@ class _Team:
 
 
 class _Thread(Rank):
-    def __init__(self, number: int, status: Status, team: _Team) -> None:
+    def __init__(self, number: int, status: Status, group: _RankGroup) -> None:
         super().__init__(number, status)
-        self.team = team
+        self.group = group
 
-    def deliver(self, device: Device, sends: Sequence[Parcel], receives: Sequence[Parcel]) -> None:
+    def deliver(
+        self, device: Device, sends: Sequence[Message], receives: Sequence[Message]
+    ) -> None:
         for peer, array in sends:
-            self.team.queue(self.number, peer).put((self.status, device.copy(array)))
+            self.group.queue(self.number, peer).put((self.status, device.copy(array)))
         for peer, array in receives:
             array[...] = self._receive(peer)
 
     def _receive(self, peer: int) -> Any:
-        queue = self.team.queue(peer, self.number)
-        while not self.team.failures:
-            theirs = self.team.ranks[peer].status
+        queue = self.group.queue(peer, self.number)
+        while not self.group.failures:
+            theirs = self.group.ranks[peer].status
             try:
-                theirs, array = queue.get(timeout=_POLL * len(self.team.ranks))
+                theirs, array = queue.get(timeout=_POLL_INTERVAL * len(self.group.ranks))
             except Empty:
                 if not self.status.contradicts(theirs):
                     continue
             else:
                 if theirs.digest == self.status.digest:
                     return array
-            raise self.disagreement(peer, theirs.doing)
+            raise self.disagreement(peer, theirs.activity)
         raise self.disagreement(peer, "a failure")  # it comes second, so nobody sees it
 
 
@@ -75,31 +77,31 @@ class Threads:
         return ranks
 
     def call(
-        self, ranks: Sequence[int], doing: str, key: Callable[[], str], task: Callable[[Rank], T]
+        self, ranks: Sequence[int], activity: str, key: Callable[[], str], task: Callable[[Rank], T]
     ) -> dict[int, T]:
-        team, results = _Team(ranks, doing), {}
+        group, results = _RankGroup(ranks, activity), {}
         if len(ranks) == 1:
-            return {number: task(rank) for number, rank in team.ranks.items()}
+            return {number: task(rank) for number, rank in group.ranks.items()}
         ended: SimpleQueue[None] = SimpleQueue()
 
         def run(rank: Rank) -> None:
             try:
                 results[rank.number] = task(rank)
             except BaseException as error:
-                team.failures.append(error)
-            rank.status = Status((sys.maxsize, 0), 0, f"the end of {doing}")
+                group.failures.append(error)
+            rank.status = Status((sys.maxsize, 0), 0, f"the end of {activity}")
             ended.put(None)
 
-        threads = [Thread(target=run, args=[rank], daemon=True) for rank in team.ranks.values()]
+        threads = [Thread(target=run, args=[rank], daemon=True) for rank in group.ranks.values()]
         try:
             for thread in threads:
                 thread.start()
             for _ in threads:
-                ended.get(timeout=_PATIENCE if team.failures else None)
+                ended.get(timeout=_PATIENCE if group.failures else None)
         except BaseException as error:  # Ctrl-C, or the patience has run out
-            team.failures.append(error)
+            group.failures.append(error)
             for thread in threads:
                 _interrupt(thread)
-        if team.failures:
-            raise team.failures[0]
+        if group.failures:
+            raise group.failures[0]
         return {number: results[number] for number in ranks}

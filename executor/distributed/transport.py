@@ -24,7 +24,7 @@ from pir.tracing.arrays import type_of
 
 T = TypeVar("T")
 
-Parcel: TypeAlias = tuple[int, Any]
+Message: TypeAlias = tuple[int, Any]
 """Another rank, and an array to send to it or to fill from it."""
 
 
@@ -60,11 +60,13 @@ class Status(NamedTuple):
     step: tuple[int, int]
     """Which call of the script it is, and which step of that."""
     digest: int
-    doing: str
+    activity: str
 
-    def next(self, doing: str, key: str = "") -> "Status":
+    def next(self, activity: str, key: str = "") -> "Status":
         call, step = self.step
-        return Status((call, step + 1), zlib.crc32((key or doing).encode(), self.digest), doing)
+        return Status(
+            (call, step + 1), zlib.crc32((key or activity).encode(), self.digest), activity
+        )
 
     def contradicts(self, other: "Status") -> bool:
         """Whether a rank that waits with this status can get nothing from one with the other."""
@@ -77,12 +79,12 @@ class Rank(ABC):
     def __init__(self, number: int, status: Status) -> None:
         self.number, self.status = number, status
 
-    def begin(self, doing: str, key: str = "") -> None:
+    def begin(self, activity: str, key: str = "") -> None:
         """Start the next step. Every rank of the call does, even one with nothing to send."""
-        self.status = self.status.next(doing, key)
+        self.status = self.status.next(activity, key)
 
     def exchange(
-        self, device: Device, sends: Sequence[Parcel] = (), receives: Sequence[Parcel] = ()
+        self, device: Device, sends: Sequence[Message] = (), receives: Sequence[Message] = ()
     ) -> None:
         """Parcels between two ranks arrive in order. Empty ones are left out on both sides."""
         sends, receives = ([p for p in side if size_of(p[1])] for side in (sends, receives))
@@ -93,11 +95,13 @@ class Rank(ABC):
             self.deliver(device, sends, receives)
 
     @abstractmethod
-    def deliver(self, device: Device, sends: Sequence[Parcel], receives: Sequence[Parcel]) -> None:
+    def deliver(
+        self, device: Device, sends: Sequence[Message], receives: Sequence[Message]
+    ) -> None:
         """When it returns, the arrays to fill are full, and those sent may be changed."""
 
     def disagreement(self, peer: int, theirs: str) -> RankError:
-        mine = self.status.doing
+        mine = self.status.activity
         if theirs == mine:
             theirs = "the same, but with another program, layout or input, or after other trips"
         return RankError(
@@ -105,7 +109,7 @@ class Rank(ABC):
         )
 
 
-class World(backend.World, Protocol):
+class Transport(backend.World, Protocol):
     """Runs tasks on the ranks that belong to this process."""
 
     def check(self, mesh: Mesh) -> None:
@@ -115,6 +119,6 @@ class World(backend.World, Protocol):
         """Those of the ranks that this process runs."""
 
     def call(
-        self, ranks: Sequence[int], doing: str, key: Callable[[], str], task: Callable[[Rank], T]
+        self, ranks: Sequence[int], activity: str, key: Callable[[], str], task: Callable[[Rank], T]
     ) -> dict[int, T]:
         """Run a task on each of the ranks. Every process makes the call, with an equal `key()`."""

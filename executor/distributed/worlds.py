@@ -4,14 +4,14 @@ import os
 from functools import cache
 
 from executor.distributed.threads import Threads
-from executor.distributed.transport import World
+from executor.distributed.transport import Transport
 from pir.errors import RankError
 
 _SET_BY_LAUNCHERS = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
 
 
 @cache
-def world() -> World:
+def world() -> Transport:
     if not any(name in os.environ for name in _SET_BY_LAUNCHERS):
         return Threads()
     try:

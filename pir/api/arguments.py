@@ -83,16 +83,16 @@ def statics(
     return mark
 
 
-Signature: TypeAlias = tuple[Any, ...]
+CallSignature: TypeAlias = tuple[Any, ...]
 """For each leaf a `Static`, or its shape, its dtype, and what it is to Python: an array, a NumPy
 scalar, a float, or an int within some reach."""
 
 
-class Call(NamedTuple):
+class CallArguments(NamedTuple):
     """The first three fields choose a compilation."""
 
     outline: trees.Structure | None
-    signature: Signature
+    signature: CallSignature
     device: Device | None
     """Where the arrays are, if not on the host."""
     structure: trees.Structure
@@ -110,7 +110,9 @@ def _is_data(x: Any) -> bool:
     return is_array and not isinstance(x, bool | str)
 
 
-def read_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+def read_call(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> CallArguments:
     if kwargs or not _LEAVES.issuperset(map(type, args)):
         leaves, structure = trees.flatten((args, kwargs))
         outline: Any = structure
@@ -143,10 +145,10 @@ def read_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[
             if given is not array and device is None:
                 names = trees.argument_names(function, structure)
                 device = common_device(zip(names, map(device_of, leaves), strict=True))
-    return Call(outline, tuple(signature), device, structure, arrays, leaves)
+    return CallArguments(outline, tuple(signature), device, structure, arrays, leaves)
 
 
-def declare(function: Callable[..., Any], call: Call) -> list[Any]:
+def declare(function: Callable[..., Any], call: CallArguments) -> list[Any]:
     """What the traced function gets for each leaf."""
     trace, given = active_trace(), []
     names = trees.argument_names(function, call.structure)
@@ -157,8 +159,8 @@ def declare(function: Callable[..., Any], call: Call) -> list[Any]:
         shape, dtype, kind = entry
         x = trace.wrap(declare_input(trace.builder, name, TensorType(shape, dtype)))
         x.weak, x.is_array = kind not in (np.ndarray, np.generic), x.is_array or kind is np.ndarray
-        x.reach = kind if type(kind) is int else x.reach
-        x.cell.is_ordered = kind is np.ndarray and leaf.flags.c_contiguous
+        x.bound = kind if type(kind) is int else x.bound
+        x.cell.is_row_major = kind is np.ndarray and leaf.flags.c_contiguous
         given.append(x)
     return given
 

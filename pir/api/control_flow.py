@@ -160,14 +160,14 @@ def cond(
     arguments = trees.map_leaves(lift, operands)
     then, otherwise = (stage(partial(side, *arguments)) for side in (true_fun, false_fun))
 
-    def complaint(variable: str) -> Callable[[str, str], str]:
+    def mismatch(variable: str) -> Callable[[str, str], str]:
         return lambda a, b: f"`{variable}` is {a} in the true branch but {b} in the false one"
 
     if then.structure != otherwise.structure:
         both = (outline(side.structure, side.results) for side in (then, otherwise))
-        raise TypeMismatchError(complaint("result")(*both), caller())
-    complaints = map(complaint, trees.leaf_names(then.structure, "result"))
-    types = list(map(merge, then.results, otherwise.results, complaints))
+        raise TypeMismatchError(mismatch("result")(*both), caller())
+    mismatches = map(mismatch, trees.leaf_names(then.structure, "result"))
+    types = list(map(merge, then.results, otherwise.results, mismatches))
     results = condition.builder.branch(
         condition, lambda: cast(then.inline(()), types), lambda: cast(otherwise.inline(()), types)
     )
@@ -206,19 +206,19 @@ def scan(
     )
     n, ends = len(body.types), None if until is None else _test(until, body)
 
-    def goes_on(i: Value, carry: Sequence[Value]) -> Value:
+    def continues(i: Value, carry: Sequence[Value]) -> Value:
         return i < trips if ends is None else (i < trips) & ~ends(carry)
 
     def trip(i: Value, *state: Value) -> Sequence[Value]:
         place, following = trips - 1 - i if reverse else i, i + 1
         carry, ys = body.step(state[:n], *(x[place] for x in sequences))
         ys = list(map(partial(lists.collect, place), state[n:], ys))
-        return [goes_on(following, carry), following, *carry, *ys]
+        return [continues(following, carry), following, *carry, *ys]
 
     zero, known = builder.constant(0, INT64), trips if ends is None else None
     empty = [lists.collector(builder, y, known) for y, _ in body.staged.results[n:]]
     _, *state = builder.loop(
-        goes_on(zero, body.initial), [zero, *body.initial, *empty], trip, **_budget(checkpoints)
+        continues(zero, body.initial), [zero, *body.initial, *empty], trip, **_budget(checkpoints)
     )
     return body.result(state[:n]), _stacked(body, state[n:], reverse)
 

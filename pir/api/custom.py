@@ -34,7 +34,7 @@ from pir.tracing.tracer import Tracer, active_trace, lift, on_values, wrap
 Tree = trees.Tree
 _Function: TypeAlias = Callable[..., Any]
 
-_LEAST_DEPTH = 3
+_MIN_DEPTH = 3
 _IN_RULE: ContextVar[bool] = ContextVar("in_rule", default=False)
 
 
@@ -74,7 +74,7 @@ def _named(function: _Function, names: Sequence[str]) -> Iterator[int]:
         yield known.index(name)
 
 
-class _Call:
+class _RuleCall:
     """One call of a function with a rule: its arguments, and the function traced on them."""
 
     def __init__(self, custom: "_Custom", args: Sequence[Any]) -> None:
@@ -141,9 +141,9 @@ class _Custom:
 
     @reusable
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        call, depth = _Call(self, self._by_position(args, kwargs)), ORDER.get()
+        call, depth = _RuleCall(self, self._by_position(args, kwargs)), ORDER.get()
         if not _IN_RULE.get():
-            depth = max(depth + 1, _LEAST_DEPTH)  # a pullback may be differentiated later
+            depth = max(depth + 1, _MIN_DEPTH)  # a pullback may be differentiated later
         if not depth:
             return call.record(OPAQUE)
         with setting(_IN_RULE, True), setting(ORDER, depth - 1):
@@ -164,7 +164,7 @@ class _Custom:
             )
         return args
 
-    def _trace_rules(self, call: _Call) -> Sequence[Staged]:
+    def _trace_rules(self, call: _RuleCall) -> Sequence[Staged]:
         raise NotImplementedError
 
 
@@ -201,7 +201,7 @@ class custom_jvp(_Custom):
 
         self.defjvp(jvp)
 
-    def _trace_rules(self, call: _Call) -> Sequence[Staged]:
+    def _trace_rules(self, call: _RuleCall) -> Sequence[Staged]:
         rule, n = self._rule, len(call.types)
         if rule is None:
             raise InputError(f"custom_jvp: expected defjvp before {call.name} is called", caller())
@@ -240,7 +240,7 @@ class custom_vjp(_Custom):
             raise UnsupportedError("expected symbolic_zeros=False: `fwd` is given arrays", caller())
         self._rules = captured(fwd), captured(bwd)
 
-    def _trace_rules(self, call: _Call) -> Sequence[Staged]:
+    def _trace_rules(self, call: _RuleCall) -> Sequence[Staged]:
         if self._rules is None:
             raise InputError(f"custom_vjp: expected defvjp before {call.name} is called", caller())
         (fwd, bwd), results = self._rules, call.function.results

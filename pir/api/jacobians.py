@@ -17,6 +17,7 @@ from pir.errors import TypeMismatchError
 from pir.ir import Value
 from pir.location import caller
 from pir.numpy._eager import call, reusable
+from pir.passes.effects import remove_effects
 from pir.tracing import trees
 from pir.tracing.tracer import active_trace, value_of, wrap
 
@@ -24,7 +25,7 @@ _Blocks: TypeAlias = Callable[[int, int], Value]
 """From a leaf of the result and one of the arguments, to their elements' derivatives in order."""
 
 
-class _Units:
+class _Basis:
     """One lane for each element of some arrays. It has a one there, and zeros elsewhere."""
 
     def __init__(self, likes: Sequence[Value]) -> None:
@@ -42,20 +43,20 @@ class _Units:
 
 
 def _forward(f: Differentiable) -> tuple[list[Value], _Blocks]:
-    inputs, units = list(map(value_of, f.inputs)), _Units(list(map(value_of, f.primals)))
-    program = autodiff.tangents_only(f.staged.program, f.wrt, f.floats)
-    made = batch(active_trace().builder, program, [*inputs, *units.vectors], units.lanes)
+    inputs, basis = list(map(value_of, f.inputs)), _Basis(list(map(value_of, f.primals)))
+    program = autodiff.tangents_only(remove_effects(f.staged.program), f.wrt, f.floats)
+    made = batch(active_trace().builder, program, [*inputs, *basis.vectors], basis.lanes)
     outputs = f.staged.inline(inputs[: len(f.primals)])  # for its effects, its sizes and the aux
-    return outputs, lambda i, j: moveaxis(units.part(made[i], outputs[i].ndim, j), 0, -1)
+    return outputs, lambda i, j: moveaxis(basis.part(made[i], outputs[i].ndim, j), 0, -1)
 
 
 def _reverse(f: Differentiable) -> tuple[list[Value], _Blocks]:
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
     outputs, n = list(map(value_of, call(forward, f.inputs))), len(f.staged.results)
-    units = _Units(outputs[: len(f.types)])
-    inputs = [*units.vectors, *outputs[n:]]
-    made = batch(active_trace().builder, backward, inputs, units.lanes)
-    return outputs[:n], lambda i, j: units.part(made[f.wrt.index(j)], f.primals[j].ndim, i)
+    basis = _Basis(outputs[: len(f.types)])
+    inputs = [*basis.vectors, *outputs[n:]]
+    made = batch(active_trace().builder, backward, inputs, basis.lanes)
+    return outputs[:n], lambda i, j: basis.part(made[f.wrt.index(j)], f.primals[j].ndim, i)
 
 
 def _jacobian(

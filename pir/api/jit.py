@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pir.api.arguments import Call, Overlap, Static, declare, overlaps, read_call, statics
-from pir.api.assumptions import Assumptions, refuse_leaks
+from pir.api.arguments import CallArguments, Overlap, Static, declare, overlaps, read_call, statics
 from pir.api.capturing import captured, no_capture
+from pir.api.guards import Guards, refuse_leaks
 from pir.api.results import split
 from pir.devices import Device, common_device, foreign_device
 from pir.errors import DomainError, UnsupportedError
 from pir.ir.backend import backend
 from pir.location import caller
-from pir.numpy._eager import Text, compiled, exact
+from pir.numpy._eager import ProgramKey, as_inputs, compiled
 from pir.numpy._tracer import stage
 from pir.numpy._views import overlaid
 from pir.tracing import trees
@@ -69,7 +69,7 @@ def jit(
         call = read_call(function, args, kwargs)
         variants = variants_of(*call[:3])
         for compilation in variants:
-            if compilation.suits(call):
+            if compilation.matches(call):
                 return compilation.run(call)
         compilation = _Compilation(entry, call, engine, check_nans, capture)
         variants[:] = [compilation, *variants[: _VARIANTS_KEPT - 1]]
@@ -84,7 +84,7 @@ class _Compilation:
     def __init__(
         self,
         function: Callable[..., Any],
-        call: Call,
+        call: CallArguments,
         engine: str,
         check_nans: bool,
         has_effects: bool,
@@ -103,13 +103,13 @@ class _Compilation:
         self._structure = staged.structure.child(0)
         program, device = staged.program, _device(call, staged)
         if before.changed():  # then it is traced again at the next call
-            self._run = compiled(Text.of(program), engine, device, check_nans)
+            self._run = compiled(ProgramKey.of(program), engine, device, check_nans)
         else:
             self._run = backend().compile(program.block, engine, device, check_nans=check_nans)
 
-    def _record(self, function: Callable[..., Any], call: Call, before: Snapshot) -> Any:
+    def _record(self, function: Callable[..., Any], call: CallArguments, before: Snapshot) -> Any:
         trace, given = active_trace(), declare(function, call)
-        trace.is_repeated, trace.outside = True, before.seen
+        trace.is_repeated, trace.preexisting = True, before.seen
         inputs = [given[i] for i in self._data]
         leaves = (call.leaves[i] for i in self._data)
         integers = {inputs[i].value: i for i, x in enumerate(leaves) if isinstance(x, Integral)}
@@ -123,13 +123,13 @@ class _Compilation:
             refuse_leaks(before, trace)
         _refuse_changes(arguments, given, call.structure)
         # A function that changes what it reads is traced at each call, and so has its effects.
-        self._assumptions = Assumptions(before.kept if self._has_effects else before.now(), trace)
+        self._guards = Guards(before.saved if self._has_effects else before.now(), trace)
         self._integers = [
-            (i, trace.sources[v]) for v, i in integers.items() if v in trace.consulted
+            (i, trace.sources[v]) for v, i in integers.items() if v in trace.specialized
         ]
         arrays = dict(enumerate(inputs))
         arrays.update((len(inputs) + read.position, read.tracer) for read in trace.arrays.values())
-        touched = {*trace.written, *trace.behind, *trace.spoiled}
+        touched = {*trace.written, *trace.stale, *trace.invalidated}
         self._written = [i for i, x in arrays.items() if x.cell in touched]
         self._has_writes = bool(touched)
         results: list[Any] = []
@@ -151,15 +151,15 @@ class _Compilation:
         for (i, _, _), x in zip(group, members, strict=True):
             inputs[i] = given[self._data[i]] = x
 
-    def _originals(self, call: Call) -> list[Any]:
-        return [call.leaves[i] for i in self._data] + self._assumptions.hidden
+    def _originals(self, call: CallArguments) -> list[Any]:
+        return [call.leaves[i] for i in self._data] + self._guards.hidden
 
-    def _orders_of(self, call: Call) -> list[bool]:
+    def _orders_of(self, call: CallArguments) -> list[bool]:
         """Whether a reshape is a view depends on these."""
         return [x.flags.c_contiguous for x in call.leaves if isinstance(x, np.ndarray)]
 
-    def suits(self, call: Call) -> bool:
-        if not self._assumptions.hold():
+    def matches(self, call: CallArguments) -> bool:
+        if not self._guards.hold():
             return False
         if self._integers and any(call.arrays[i] != value for i, value in self._integers):
             return False
@@ -167,9 +167,9 @@ class _Compilation:
             return False
         return not self._written or overlaps(self._originals(call), self._written) == self._shared
 
-    def run(self, call: Call) -> Any:
-        hidden = self._assumptions.hidden
-        outputs = self._run(call.arrays + exact(hidden) if hidden else call.arrays)
+    def run(self, call: CallArguments) -> Any:
+        hidden = self._guards.hidden
+        outputs = self._run(call.arrays + as_inputs(hidden) if hidden else call.arrays)
         if self._written:
             originals, n = self._originals(call), self._structure.num_leaves
             for i, new in zip(self._written, outputs[n:], strict=True):
@@ -178,7 +178,7 @@ class _Compilation:
         return self._rebuild(iter(outputs)) if self._rebuild else self._structure.unflatten(outputs)
 
 
-def _device(call: Call, staged: Staged) -> Device | None:
+def _device(call: CallArguments, staged: Staged) -> Device | None:
     closure = "an array that it closes over"
     other = foreign_device((closure, x) for x in staged.hidden)
     return common_device([("its arguments", call.device), (closure, other)])

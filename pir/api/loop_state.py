@@ -24,15 +24,15 @@ def _spell(x: Abstract) -> str:
     return f"{x.type.dtype}{list(x.type.shape)}"
 
 
-def merge(a: Abstract, b: Abstract, complaint: Callable[[str, str], str]) -> Abstract:
+def merge(a: Abstract, b: Abstract, mismatch: Callable[[str, str], str]) -> Abstract:
     """What can hold both. Sizes may differ, and a Python number yields; nothing else does."""
     dtype = common_dtype([_kind(a), _kind(b)])
     if any(not x.weak and x.type.dtype != dtype for x in (a, b)):
-        raise TypeMismatchError(complaint(_spell(a), _spell(b)) + "; convert with astype", caller())
+        raise TypeMismatchError(mismatch(_spell(a), _spell(b)) + "; convert with astype", caller())
     type = join(TensorType(a.type.shape, dtype), TensorType(b.type.shape, dtype))
     if not isinstance(type, TensorType):
         raise ShapeError(
-            complaint(_spell(a), _spell(b)) + "; a size may differ, but not the rank", caller()
+            mismatch(_spell(a), _spell(b)) + "; a size may differ, but not the rank", caller()
         )
     return Abstract(type, a.weak and b.weak)
 
@@ -88,7 +88,7 @@ def trace_body(
     def flat(*tracers: Tracer) -> tuple[trees.Tree, trees.Tree]:
         return body(structure.unflatten(tracers[:n]), *tracers[n:])
 
-    def complaint(variable: str) -> Callable[[str, str], str]:
+    def mismatch(variable: str) -> Callable[[str, str], str]:
         return lambda a, b: f"the loop's state `{variable}` starts a trip as {a} but ends it as {b}"
 
     while True:
@@ -96,10 +96,10 @@ def trace_body(
         returned = staged.structure.child(0)
         after = staged.results[: returned.num_leaves]
         if returned != structure:
-            found = complaint(name)(outline(structure, types), outline(returned, after))
+            found = mismatch(name)(outline(structure, types), outline(returned, after))
             raise TypeMismatchError(f"{found}; its structure cannot change", caller())
-        complaints = map(complaint, trees.leaf_names(structure, name))
-        merged = list(map(merge, types, after, complaints))
+        mismatches = map(mismatch, trees.leaf_names(structure, name))
+        merged = list(map(merge, types, after, mismatches))
         if merged == types:
             return LoopBody(staged, structure, types, cast([x.value for x in first], types))
         types = merged

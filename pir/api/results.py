@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pir.tracing import trees
-from pir.tracing.tracer import Listed
+from pir.tracing.tracer import DynamicList
 
 Rebuild = Callable[[Iterator[Any]], Any]
 
@@ -22,7 +22,7 @@ def _is_instance(leaf: Any) -> bool:
 
 
 def _is_special(leaf: Any) -> bool:
-    return isinstance(leaf, str | Listed) or _is_instance(leaf)
+    return isinstance(leaf, str | DynamicList) or _is_instance(leaf)
 
 
 def _split_tree(tree: Any, arrays: list[Any]) -> Rebuild:
@@ -36,7 +36,7 @@ def _split_leaf(leaf: Any, arrays: list[Any]) -> Rebuild:
         return lambda outputs: leaf
     if not _is_instance(leaf):
         arrays.append(leaf)
-        return (lambda outputs: list(next(outputs))) if isinstance(leaf, Listed) else next
+        return (lambda outputs: list(next(outputs))) if isinstance(leaf, DynamicList) else next
     fields = {f.name: _split_tree(getattr(leaf, f.name), arrays) for f in dataclasses.fields(leaf)}
 
     def instance(outputs: Iterator[Any]) -> Any:

@@ -23,6 +23,7 @@ from pir.ir.types import FLOAT64, INT64
 from pir.location import caller
 from pir.numpy._eager import reusable
 from pir.numpy._tracer import stage
+from pir.passes.effects import remove_effects
 from pir.tracing import trees
 from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, lift, value_of, wrap
@@ -32,7 +33,7 @@ Tree = trees.Tree
 _HALVINGS = 30
 
 
-class _Problem:
+class _VectorFunction:
     """A function from a tree to one like it, as a function from a vector to a vector."""
 
     def __init__(self, who: str, f: Callable[..., Tree], start: Tree, args: Sequence[Any]) -> None:
@@ -106,7 +107,7 @@ def fixed_point(
     `ConvergenceError` if `max_steps` are not enough. Derivatives, by `args` and by whatever `f`
     closes over, are those of the exact solution, and record nothing of the steps.
     """
-    problem = _Problem("fixed_point", f, x0, args)
+    problem = _VectorFunction("fixed_point", f, x0, args)
     tol, max_steps = problem.limits(tol, problem.epsilon**0.75, max_steps)
 
     def step(steps: Value, x: Value, _: Value) -> Sequence[Value]:
@@ -135,7 +136,7 @@ def root(
     `max_steps` are not enough. A `solver(g, x0)` of your own may find the zero of `g` instead; it
     must leave at most `tol * (1 + max(abs(g(x0))))`. Derivatives are as for `fixed_point`.
     """
-    problem = _Problem("root", f, x0, args)
+    problem = _VectorFunction("root", f, x0, args)
     if solver is None:
         tol, max_steps = problem.limits(tol, problem.epsilon**0.5, max_steps)
         x, error = _newton(problem, tol, max_steps)
@@ -150,9 +151,9 @@ def root(
     return problem.tree(as_root(insist(x, error, tol, message), problem))
 
 
-def _newton(problem: _Problem, tol: Value, max_steps: Value) -> tuple[Value, Value]:
+def _newton(problem: _VectorFunction, tol: Value, max_steps: Value) -> tuple[Value, Value]:
     builder, hidden = tol.builder, list(map(value_of, problem.staged.hidden))
-    slope = tangents_only(problem.staged.program, [0], [0])
+    slope = tangents_only(remove_effects(problem.staged.program), [0], [0])
 
     def step(steps: Value, x: Value, residual: Value, _: Value) -> Sequence[Value]:
         change, missed = gmres(lambda v: call(builder, slope, [x, *hidden, v])[0], -residual)

@@ -4,25 +4,25 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from pir.capture import forms, regions
-from pir.capture.forms import Form, describe
+from pir.capture import regions, templates
+from pir.capture.effects import record_raise, would_raise_in_python
 from pir.capture.lists import TracedList
-from pir.capture.regions import Place, Region, Surroundings
-from pir.capture.reports import is_the_programs, record_raise
-from pir.capture.values import Lost, refuse
+from pir.capture.regions import Assignable, OuterState, RegionTrace
+from pir.capture.templates import Template, describe
+from pir.capture.variables import Conflict, refuse
 from pir.errors import DomainError
 from pir.ir.types import BOOL
 from pir.location import caller
-from pir.numpy._numbers import number
+from pir.numpy._operators import as_number
 from pir.scopes import setting
-from pir.tracing.knowledge import demand, known
+from pir.tracing.static_values import require_static, static_value
 from pir.tracing.tracer import Tracer, active_trace
 
-Block = Callable[[], Any]
+Thunk = Callable[[], Any]
 
-_OPEN: ContextVar[tuple[Any, ...]] = ContextVar("open", default=())
+_OPEN_BRANCHES: ContextVar[tuple[Any, ...]] = ContextVar("open", default=())
 """The code of the traced branches that are around the running one."""
-_DEEPEST_RECURSION = 24
+_MAX_RECURSION = 24
 
 
 def truth(x: Any) -> bool | Tracer:
@@ -37,66 +37,66 @@ def truth(x: Any) -> bool | Tracer:
             f"the truth of an array of {x.size} elements is ambiguous; use .any() or .all()",
             caller(),
         )
-    return number(x.reshape(()) if x.ndim else x, BOOL)
+    return as_number(x.reshape(()) if x.ndim else x, BOOL)
 
 
 def negation(x: bool | Tracer) -> bool | Tracer:
-    return number(~active_trace().wrap(x.value), BOOL) if isinstance(x, Tracer) else not x
+    return as_number(~active_trace().wrap(x.value), BOOL) if isinstance(x, Tracer) else not x
 
 
 def choose(
-    condition: bool | Tracer, then: Block, otherwise: Block, dead: Sequence[str] = ()
+    condition: bool | Tracer, then: Thunk, otherwise: Thunk, dead: Sequence[str] = ()
 ) -> Any:
     if not isinstance(condition, Tracer):
         return then() if condition else otherwise()
-    depth = _OPEN.get().count(then.__code__)
-    if depth > _DEEPEST_RECURSION:
+    depth = _OPEN_BRANCHES.get().count(then.__code__)
+    if depth > _MAX_RECURSION:
         refuse("the depth of this recursion depends on the data; write it as a loop")
-    with setting(_OPEN, (*_OPEN.get(), then.__code__)):
-        if depth and (value := known(condition)) is not None:
+    with setting(_OPEN_BRANCHES, (*_OPEN_BRANCHES.get(), then.__code__)):
+        if depth and (value := static_value(condition)) is not None:
             return then() if value else otherwise()
         return branch(condition, then, otherwise, dead)
 
 
-def decided(condition: bool | Tracer, why: str) -> bool:
+def static_condition(condition: bool | Tracer, why: str) -> bool:
     """A condition in a function whose blocks are left to Python."""
     if not isinstance(condition, Tracer):
         return condition
     remedy = f"it cannot be captured, since the function {why}; move it into a function of its own"
-    return bool(demand(condition, "this condition", remedy))
+    return bool(require_static(condition, "this condition", remedy))
 
 
-def both(first: Any, second: Block) -> Any:
+def both(first: Any, second: Thunk) -> Any:
     return choose(truth(first), second, lambda: first)
 
 
-def either(first: Any, second: Block) -> Any:
+def either(first: Any, second: Thunk) -> Any:
     return choose(negation(truth(first)), second, lambda: first)
 
 
 class _Side:
-    def __init__(self, surroundings: Surroundings, block: Block) -> None:
-        self.region, self.raises = Region(surroundings), False
+    def __init__(self, outer: OuterState, block: Thunk) -> None:
+        self.region, self.raises = RegionTrace(outer), False
         with self.region.running():
             try:
                 self.result = block()
             except Exception as error:
-                if not is_the_programs(error):
+                if not would_raise_in_python(error):
                     raise
                 record_raise(error)
                 self.raises = True
             else:
-                self.places, self.lists = surroundings.changes()
+                self.places, self.lists = outer.changes()
 
-    def describe(self, places: Sequence[Place]) -> list[Form]:
+    def describe(self, places: Sequence[Assignable]) -> list[Template]:
         with self.region.running():
             return [describe(self.result), *(describe(place.get()) for place in places)]
 
 
 def branch(
     condition: Tracer,
-    then: Block,
-    otherwise: Block,
+    then: Thunk,
+    otherwise: Thunk,
     dead: Sequence[str] = (),
     blocks: Sequence[Any] = (),
 ) -> Any:
@@ -107,10 +107,10 @@ def branch(
     try:
         sides = _trace_sides(then, otherwise, dead, blocks)
         joined = None if sides[-1].raises else _Join(sides, prefers_first=bool(blocks))
-        value = known(condition) if joined and joined.is_lossy else None
+        value = static_value(condition) if joined and joined.has_conflicts else None
     except Exception:
         # If the condition depends on no data, the fault may be in the side that is not taken.
-        if (value := known(condition)) is None:
+        if (value := static_value(condition)) is None:
             raise
     if value is not None:
         return then() if value else otherwise()
@@ -122,13 +122,13 @@ def branch(
 
 
 def _trace_sides(
-    then: Block, otherwise: Block, dead: Sequence[str], blocks: Sequence[Any]
+    then: Thunk, otherwise: Thunk, dead: Sequence[str], blocks: Sequence[Any]
 ) -> list[_Side]:
     """Both sides; or as far as the first that is sure to raise."""
     while True:
-        surroundings, sides = Surroundings([then, otherwise, *blocks], dead), []
+        outer, sides = OuterState([then, otherwise, *blocks], dead), []
         for block in (then, otherwise):
-            sides.append(_Side(surroundings, block))
+            sides.append(_Side(outer, block))
             if sides[-1].raises:
                 return sides
         if not any(side.lists for side in sides):
@@ -144,33 +144,37 @@ class _Join:
         self._places = list(dict.fromkeys(place for side in sides for place in side.places))
         names = ["this expression", *map(str, self._places)]
         first, second = self._described = [side.describe(self._places) for side in sides]
-        self._shapes = list(map(forms.join, first, second, names))
-        self.is_lossy = any(map(forms.is_lost, self._shapes))
-        for i, form in enumerate(self._shapes):
-            if prefers_first and forms.is_lost(form) and not forms.is_lost(first[i]):
-                lost = Lost(forms.reason(form))
-                second[i] = forms.as_option(forms.Fixed(lost), lost)
-                self._shapes[i] = forms.join(first[i], second[i], names[i])
+        self._joined = list(map(templates.join, first, second, names))
+        self.has_conflicts = any(map(templates.has_conflict, self._joined))
+        for i, template in enumerate(self._joined):
+            if (
+                prefers_first
+                and templates.has_conflict(template)
+                and not templates.has_conflict(first[i])
+            ):
+                lost = Conflict(templates.reason(template))
+                second[i] = templates.as_option(templates.Opaque(lost), lost)
+                self._joined[i] = templates.join(first[i], second[i], names[i])
 
     def record(self, condition: Tracer) -> Any:
         parts = [side.region for side in self._sides]
-        slots = [regions.slots_of(self._shapes, given) for given in self._described]
+        slots = [regions.slots_of(self._joined, given) for given in self._described]
         links = []
         for region, filled in zip(parts, slots, strict=True):
             with region.recording():
-                links.append(regions.relations(filled, region))
-        aliases, outputs, changed = regions.aliases_of({}, *links), [], []
+                links.append(regions.find_links(filled, region))
+        aliases, outputs, changed = regions.merge_aliases({}, *links), [], []
         for region, filled, own in zip(parts, slots, links, strict=True):
             with region.running():
-                outputs.append(regions.lowered(filled, aliases, own))
+                outputs.append(regions.slots_to_ir(filled, aliases, own))
                 changed += region.changed()
-        cells = [c for c in dict.fromkeys(changed) if all(c not in x.spoiled for x in parts)]
+        cells = [c for c in dict.fromkeys(changed) if all(c not in x.invalidated for x in parts)]
         bodies = [
             region.finish([*map(region.read, cells), *values])
             for region, values in zip(parts, outputs, strict=True)
         ]
         results = active_trace().builder.branch(condition.value, *bodies)
         regions.commit(parts, cells, results[: len(cells)])
-        result, *values = regions.rebuilt(self._shapes, aliases, results[len(cells) :])
+        result, *values = regions.slots_from_ir(self._joined, aliases, results[len(cells) :])
         regions.assign(self._places, values)
         return result

@@ -13,21 +13,36 @@ import numpy as np
 
 from pir import numpy as xp
 from pir.capture import ACTIVE_RUNTIME, prelude
+from pir.capture.effects import check_message, check_repeatable, check_text, is_rng, print_
 from pir.capture.expressions import RUNTIME
 from pir.capture.functions import rewritten, run_rewritten, run_unchanged
 from pir.capture.lists import TracedList
-from pir.capture.reports import check_message, check_repeatable, check_text, is_generator, print_
 from pir.capture.sequences import Indexed
-from pir.capture.standard import BUILTINS, JOINS, MATH
-from pir.capture.values import Uncertain, load, refuse, settled
-from pir.numpy._dispatch import SHAPED, call_function, call_ufunc, fresh
+from pir.capture.stdlib import BUILTINS, JOINS, MATH
+from pir.capture.variables import Maybe, load, load_tree, refuse
+from pir.numpy._dispatch import FROM_SHAPE, as_traced, call_function, call_ufunc
 from pir.tracing.heap import ATOMS, is_library
-from pir.tracing.tracer import Listed, Tracer, active_trace, current_trace
+from pir.tracing.tracer import DynamicList, Tracer, active_trace, current_trace
 
 _STANDARD = BUILTINS | MATH
 _TAKE_FUNCTIONS = {map, filter, sorted, functools.reduce, itertools.accumulate, itertools.starmap}
-_VARY = {time.time, time.perf_counter, time.monotonic, time.process_time, os.urandom, input, open}
-_KEEP_ARRAYS = {"builtins", "_operator", "collections", "_collections", "functools", "_functools"}
+_NONDETERMINISTIC = {
+    time.time,
+    time.perf_counter,
+    time.monotonic,
+    time.process_time,
+    os.urandom,
+    input,
+    open,
+}
+_RETURN_GIVEN_ARRAYS = {
+    "builtins",
+    "_operator",
+    "collections",
+    "_collections",
+    "functools",
+    "_functools",
+}
 """An array that these give is one that was there before."""
 
 
@@ -72,7 +87,7 @@ def _construct(kind: Any, args: Any, kwargs: Any) -> Any:
 def _is_traced(x: Any) -> bool:
     if type(x) in (tuple, list):
         return not ATOMS.issuperset(map(type, x)) and any(map(_is_traced, x))
-    return isinstance(x, Tracer | Listed | Indexed | Uncertain | np.ndarray)
+    return isinstance(x, Tracer | DynamicList | Indexed | Maybe | np.ndarray)
 
 
 def _module_of(function: Any) -> str:
@@ -94,25 +109,25 @@ def _library(function: Any, args: Any, kwargs: Any) -> Any:
     if is_builtin and function in _STANDARD and _needs_tracing(function, args, kwargs):
         return _STANDARD[function](*args, **kwargs)
     if package == "pir":
-        return function(*settled(args), **settled(kwargs))
+        return function(*load_tree(args), **load_tree(kwargs))
     if package in ("logging", "_warnings"):
         check_message(function, args)
     _check_effects(function, [owner, *args], is_builtin)
     if package in ("numpy", "scipy"):
-        return _numpy(function, settled(args), settled(kwargs))
+        return _numpy(function, load_tree(args), load_tree(kwargs))
     if is_builtin and function in _TAKE_FUNCTIONS:
         args, kwargs = map(_captured, args), {key: _captured(x) for key, x in kwargs.items()}
     result = function(*args, **kwargs)
-    if is_generator(result):
+    if is_rng(result):
         active_trace().generators[id(result)] = result
-    return result if package in _KEEP_ARRAYS else fresh(result)
+    return result if package in _RETURN_GIVEN_ARRAYS else as_traced(result)
 
 
 def _needs_tracing(function: Any, args: Any, kwargs: Any) -> bool:
     if function in (min, max) and ("key" in kwargs or hasattr(args[0], "__next__")):
         return True
     if function in (isinstance, type, len, list, bool, float, int):
-        return bool(args) and isinstance(args[0], Tracer | Listed | Indexed)
+        return bool(args) and isinstance(args[0], Tracer | DynamicList | Indexed)
     return _is_traced(args)
 
 
@@ -124,8 +139,8 @@ def _check_effects(function: Any, objects: list[Any], is_builtin: bool) -> None:
         if not (is_error or is_joining):
             check_text(x)
     is_unseeded = getattr(function, "__name__", "") == "default_rng" and objects[1:] in ([], [None])
-    if (is_unseeded or (is_builtin and function in _VARY)) and any(
-        each.is_repeated for each in active_trace().outwards()
+    if (is_unseeded or (is_builtin and function in _NONDETERMINISTIC)) and any(
+        each.is_repeated for each in active_trace().ancestry()
     ):
         refuse(
             f"`{function.__name__}` would be called once, while tracing, and not each time this "
@@ -151,12 +166,16 @@ def _numpy(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if isinstance(function, type) and issubclass(function, np.generic):
             return xp.astype(args[0], function)
         return call_function(function, args, kwargs)
-    if name in SHAPED and getattr(np, name) is function and _holds_numbers(function, args, kwargs):
+    if (
+        name in FROM_SHAPE
+        and getattr(np, name) is function
+        and _holds_numbers(function, args, kwargs)
+    ):
         return call_function(function, args, kwargs)
     result = run_unchanged(function, args, kwargs, f"`{name}` is not captured")
-    if is_generator(result):
+    if is_rng(result):
         active_trace().generators[id(result)] = result
-    return fresh(result)
+    return as_traced(result)
 
 
 def _holds_numbers(function: Any, args: Any, kwargs: Any) -> bool:

@@ -3,15 +3,15 @@
 from typing import Any
 
 from pir.capture import ACTIVE_RUNTIME, runtime
-from pir.capture.reports import check_text
-from pir.capture.values import settled
+from pir.capture.effects import check_text
+from pir.capture.variables import load_tree
 from pir.scopes import setting
 from pir.tracing import trees
 
 
 def enter(function: Any, args: Any, kwargs: Any) -> Any:
     with setting(ACTIVE_RUNTIME, ACTIVE_RUNTIME.get(runtime)):
-        result = settled(runtime.call(function, *args, **kwargs))
+        result = load_tree(runtime.call(function, *args, **kwargs))
     for leaf in trees.flatten(result)[0]:
         check_text(leaf)
     return result

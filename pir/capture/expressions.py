@@ -13,11 +13,11 @@ from collections.abc import Callable
 from typing import Any
 
 from pir.capture.jumps import assignment, located, name
-from pir.capture.liveness import consumed, holds
+from pir.capture.liveness import consumed, contains
 from pir.capture.source import definition, parameters
 
 RUNTIME = ".pir"
-_OF_THIS_FRAME = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
+_FRAME_BOUND = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
 """These would mean something else inside a lambda."""
 _FRAME_READERS = {"super", "locals", "globals", "vars", "eval", "exec", "dir", "breakpoint"}
 
@@ -27,7 +27,7 @@ def hook(function: str, *arguments: Any) -> ast.Call:
     return ast.Call(ast.Attribute(name(RUNTIME), function, ast.Load()), given, [])
 
 
-def later(body: ast.expr, *names: str) -> ast.Lambda:
+def thunk(body: ast.expr, *names: str) -> ast.Lambda:
     return ast.Lambda(parameters(*names), body)
 
 
@@ -114,7 +114,7 @@ class Expressions(ast.NodeTransformer):
     def _as_loop(self, node: ast.ListComp | ast.GeneratorExp, use: str) -> ast.expr | None:
         """A call that gives the elements as a list, or as much of one as `use` needs."""
         is_async = any(loop.is_async for loop in node.generators)
-        if self.helpers is None or is_async or holds([node], _OF_THIS_FRAME):
+        if self.helpers is None or is_async or contains([node], _FRAME_BOUND):
             return None
         if isinstance(node.elt, ast.Starred):  # `[*row for row in rows]` is one loop more
             node.generators.append(
@@ -135,12 +135,12 @@ class Expressions(ast.NodeTransformer):
         return hook("load", ast.Call(name(label), [sequence], []))
 
     def _chain(self, node: ast.BoolOp, each: Callable[[ast.expr], ast.expr]) -> ast.expr:
-        is_deferrable = not holds(node.values[1:], _OF_THIS_FRAME)
+        is_deferrable = not contains(node.values[1:], _FRAME_BOUND)
         *firsts, made = node.values = list(map(each, node.values))
         if not is_deferrable:
             return node
         for first in reversed(firsts):
-            made = hook("both" if isinstance(node.op, ast.And) else "either", first, later(made))
+            made = hook("both" if isinstance(node.op, ast.And) else "either", first, thunk(made))
         return made
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
@@ -155,13 +155,13 @@ class Expressions(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
-        if holds([node.body, node.orelse], _OF_THIS_FRAME):
+        if contains([node.body, node.orelse], _FRAME_BOUND):
             return self.generic_visit(node)
-        sides = [later(self.raw(side)) for side in (node.body, node.orelse)]
+        sides = [thunk(self.raw(side)) for side in (node.body, node.orelse)]
         return hook("load", hook("choose", self.test(node.test), *sides))
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        if len(node.ops) > 1 and holds(node.comparators, _OF_THIS_FRAME):
+        if len(node.ops) > 1 and contains(node.comparators, _FRAME_BOUND):
             return self.generic_visit(node)
         each = self.raw if isinstance(node.ops[0], ast.Is | ast.IsNot) else self.visit
         left, *others = map(each, [node.left, *node.comparators])
@@ -170,7 +170,7 @@ class Expressions(ast.NodeTransformer):
         links = [
             part
             for op, right in zip(node.ops, others, strict=True)
-            for part in (later(_comparison(name(".a"), op, name(".b")), ".a", ".b"), later(right))
+            for part in (thunk(_comparison(name(".a"), op, name(".b")), ".a", ".b"), thunk(right))
         ]
         return hook("chain", left, *links)
 
@@ -182,7 +182,7 @@ class Expressions(ast.NodeTransformer):
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
         self.generic_visit(node)
-        node.value = located(hook("shown", node.value), node)
+        node.value = located(hook("formattable", node.value), node)
         return node
 
 

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 from pir.capture import ACTIVE_RUNTIME, source
 from pir.capture.expressions import RUNTIME
 from pir.capture.rewriting import rewrite
-from pir.capture.values import refuse
+from pir.capture.variables import refuse
 from pir.scopes import setting
 from pir.tracing.heap import Snapshot
-from pir.tracing.knowledge import UNCAPTURED
+from pir.tracing.static_values import WHY_NOT_CAPTURED
 from pir.tracing.tracer import active_trace
 
 _REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | str]] = WeakKeyDictionary()
@@ -52,10 +52,10 @@ def run_unchanged(function: Any, args: Any, kwargs: Any, why: str) -> Any:
     trace = active_trace()
     for array in Snapshot([function, args, kwargs], is_whole=False).arrays():
         read = trace.root.arrays.get(id(array))
-        if read and any(read.tracer.cell in each.written for each in trace.outwards()):
+        if read and any(read.tracer.cell in each.written for each in trace.ancestry()):
             refuse(f"this call may read an array that traced code has written to, but {why}")
-        trace.root.watched[id(array)] = array
-    with setting(UNCAPTURED, why):
+        trace.root.guarded[id(array)] = array
+    with setting(WHY_NOT_CAPTURED, why):
         return function(*args, **kwargs)
 
 

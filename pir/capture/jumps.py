@@ -14,7 +14,7 @@ import ast
 from collections.abc import Sequence
 from typing import TypeVar
 
-from pir.capture.liveness import SCOPES, blocks, holds
+from pir.capture.liveness import SCOPES, blocks, contains
 
 RESULT = ".result"
 _DONE = ".done"
@@ -54,12 +54,12 @@ def _exits(nodes: Sequence[ast.AST]) -> set[type]:
     return found
 
 
-def _never_ends(body: Sequence[ast.stmt]) -> bool:
+def _always_jumps(body: Sequence[ast.stmt]) -> bool:
     match body:
         case [*_, ast.Break() | ast.Continue() | ast.Return() | ast.Raise()]:
             return True
         case [*_, ast.If(body=then, orelse=otherwise)]:
-            return _never_ends(then) and _never_ends(otherwise)
+            return _always_jumps(then) and _always_jumps(otherwise)
         case [*_, ast.While(test=ast.Constant(value=always), body=inner)]:
             return bool(always) and ast.Break not in _exits(inner)
     return False
@@ -81,10 +81,10 @@ class Jumps:
 
     def function(self, body: list[ast.stmt], never: ast.expr) -> list[ast.stmt]:
         """`never` is what the result is until there is one."""
-        if not holds([x for x in body if not isinstance(x, ast.Return)], ast.Return):
+        if not contains([x for x in body if not isinstance(x, ast.Return)], ast.Return):
             return [x for statement in body for x in self._statement(statement, is_nested=False)]
         last = body[-1]
-        ending = [] if _never_ends(body) else [located(ast.Return(None), last)]
+        ending = [] if _always_jumps(body) else [located(ast.Return(None), last)]
         return [
             assignment([RESULT], never, body[0]),
             assignment([_DONE], ast.Constant(False), body[0]),
@@ -99,7 +99,7 @@ class Jumps:
             if may_jump and isinstance(node, ast.If):
                 # Where one side always jumps, the rest belongs to the other, and needs no flag.
                 for side, other in ((node.body, node.orelse), (node.orelse, node.body)):
-                    if rest and _never_ends(side):
+                    if rest and _always_jumps(side):
                         other += rest
                         rest = []
             made += self._statement(node)

@@ -1,40 +1,40 @@
 """Python lists whose length, or the position that is used in them, is known only at run time.
 
 Such a list stays the object that it was, so that every name for it sees a change. But all that it
-holds is a `Records`, with a list of the IR, and captured code gets a `TracedList` in its place.
+holds is a `ListStorage`, with a list of the IR, and captured code gets a `TracedList` in its place.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pir import numpy as xp
-from pir.capture import forms, prelude
-from pir.capture.forms import NOTHING, Form, Leaf, Node, Rows, describe, slots
+from pir.capture import prelude, templates
 from pir.capture.functions import rewritten
-from pir.capture.values import NEVER, load, refuse, watch
+from pir.capture.templates import NOTHING, Leaf, ListOf, Node, Template, describe, slots
+from pir.capture.variables import UNDEFINED, load, note_duplicate, refuse
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
 from pir.ir import Value
 from pir.ir.types import INT64, ListType
 from pir.tracing.cells import Cell
-from pir.tracing.knowledge import demand, known
-from pir.tracing.tracer import Listed, Tracer, active_trace, lift, value_of, wrap
+from pir.tracing.static_values import require_static, static_value
+from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift, value_of, wrap
 
 
-def lower(slot: Leaf | Rows, given: Form) -> Value:
+def to_ir(slot: Leaf | ListOf, given: Template) -> Value:
     """What fills a slot, as a value of its type."""
-    builder, type = active_trace().builder, forms.type_of(slot)
-    if given.source is NEVER:
+    builder, type = active_trace().builder, templates.type_of(slot)
+    if given.source is UNDEFINED:
         return builder.placeholder(type)
     if isinstance(slot, Leaf):
         return astype(value_of(given.source), slot.type.dtype)
     assert isinstance(type, ListType)
-    if isinstance(given, Rows):
-        records = given.source[0]
-        if (value := records.value).type == type:
+    if isinstance(given, ListOf):
+        storage = given.source[0]
+        if (value := storage.value).type == type:
             return value  # type: ignore[no-any-return]
-        return lists.tabulate(value, type, lambda i: _fields(slot.row, describe(records.at(i))))
+        return lists.tabulate(value, type, lambda i: _fields(slot.row, describe(storage.at(i))))
     assert isinstance(given, Node)
     made = lists.empty_list(builder, type.fields)
     numbers = [x.source for x in given.children if isinstance(x.source, int | float)]
@@ -46,34 +46,34 @@ def lower(slot: Leaf | Rows, given: Form) -> Value:
     return made
 
 
-def _fields(row: Form, element: Form) -> list[Value]:
-    return [lower(*pair) for pair in slots(row, element)]
+def _fields(row: Template, element: Template) -> list[Value]:
+    return [to_ir(*pair) for pair in slots(row, element)]
 
 
-def raised(slot: Leaf | Rows, value: Value) -> tuple[Any, Cell]:
-    """The inverse of `lower`, and the cell that holds the value."""
-    if isinstance(slot, Rows):
-        records = Records(slot.row, value)
-        return [records], records.cell
-    x = active_trace().wrap(value, slot.weak, slot.reach)
-    x.is_array, x.cell.is_ordered = slot.is_array, slot.is_ordered
+def from_ir(slot: Leaf | ListOf, value: Value) -> tuple[Any, Cell]:
+    """The inverse of `to_ir`, and the cell that holds the value."""
+    if isinstance(slot, ListOf):
+        storage = ListStorage(slot.row, value)
+        return [storage], storage.cell
+    x = active_trace().wrap(value, slot.weak, slot.bound)
+    x.is_array, x.cell.is_row_major = slot.is_array, slot.is_row_major
     return x, x.cell
 
 
-def cells_in(form: Form) -> Iterator[Cell]:
+def cells_in(template: Template) -> Iterator[Cell]:
     """Those of all the arrays and traced lists in a value."""
-    if isinstance(form, Leaf) and form.is_array:
-        yield form.source.cell
-    elif isinstance(form, Rows):
-        yield form.source[0].cell
-    elif isinstance(form, forms.Option):
-        yield from cells_in(form.inner)
-    for part in getattr(form, "children", ()):
+    if isinstance(template, Leaf) and template.is_array:
+        yield template.source.cell
+    elif isinstance(template, ListOf):
+        yield template.source[0].cell
+    elif isinstance(template, templates.Option):
+        yield from cells_in(template.inner)
+    for part in getattr(template, "children", ()):
         yield from cells_in(part)
 
 
-class Records(Listed):
-    def __init__(self, row: Form, value: Value) -> None:
+class ListStorage(DynamicList):
+    def __init__(self, row: Template, value: Value) -> None:
         self.row = row
         self.cell = Cell(value, active_trace())
 
@@ -85,13 +85,13 @@ class Records(Listed):
         return self.element(lists.get(self.value, index))
 
     def element(self, fields: Sequence[Value]) -> Any:
-        made = [raised(slot, x) for (slot, _), x in zip(slots(self.row), fields, strict=True)]
+        made = [from_ir(slot, x) for (slot, _), x in zip(slots(self.row), fields, strict=True)]
         for _, cell in made:
             if cell.is_mutable:
-                active_trace().entangle(cell, [self.cell])
-        return forms.rebuild(self.row, (x for x, _ in made))
+                active_trace().mark_overlap(cell, [self.cell])
+        return templates.rebuild(self.row, (x for x, _ in made))
 
-    def fills(self, items: Any) -> bool:
+    def stands_for(self, items: Any) -> bool:
         return type(items) is list
 
     def proxy(self, items: list[Any]) -> "TracedList":
@@ -108,22 +108,22 @@ class Records(Listed):
         return wrap(lists.to_tensor(rows))
 
     def _placeholders(self) -> list[Value]:
-        return [lower(slot, NOTHING) for slot, _ in slots(self.row)]
+        return [to_ir(slot, NOTHING) for slot, _ in slots(self.row)]
 
 
-def convert(items: list[Any], row: Form) -> Records:
+def convert(items: list[Any], row: Template) -> ListStorage:
     """Make a list a traced one, whose elements can also have the form `row`."""
     present = describe(items)
-    wider = forms.join(forms.row_of(present, "this list"), row, "an element of this list")
-    if forms.is_lost(wider):
-        refuse(forms.reason(wider))
-    if not isinstance(present, Rows) or wider is not present.row:
-        records = Records(wider, lower(Rows(forms.MERGED, wider), present))
+    wider = templates.join(templates.row_of(present, "this list"), row, "an element of this list")
+    if templates.has_conflict(wider):
+        refuse(templates.reason(wider))
+    if not isinstance(present, ListOf) or wider is not present.row:
+        storage = ListStorage(wider, to_ir(ListOf(templates.MERGED, wider), present))
         held = list(cells_in(present))
-        if isinstance(present, Rows):
-            held = list(active_trace().partners(held[0]))
-        active_trace().entangle(records.cell, held)
-        items[:] = [records] * (len(items) + 1)  # so that an iterator under way meets it
+        if isinstance(present, ListOf):
+            held = list(active_trace().linked(held[0]))
+        active_trace().mark_overlap(storage.cell, held)
+        items[:] = [storage] * (len(items) + 1)  # so that an iterator under way meets it
     return items[0]  # type: ignore[no-any-return]
 
 
@@ -133,7 +133,7 @@ def _position(index: Any) -> Any:
     return astype(value_of(index), INT64) if isinstance(index, Tracer) else index.__index__()
 
 
-class TracedList(Listed):
+class TracedList(DynamicList):
     """What captured code can do with such a list."""
 
     __array_ufunc__ = None
@@ -142,29 +142,29 @@ class TracedList(Listed):
         self.items = items
 
     @property
-    def _records(self) -> Records:
+    def _storage(self) -> ListStorage:
         return self.items[0]  # type: ignore[no-any-return]
 
     def parts(self) -> list[Any]:
         return [self.items]
 
     def stacked(self) -> Tracer:
-        return self._records.stacked()
+        return self._storage.stacked()
 
     def length(self) -> Tracer:
-        return wrap(lists.length(self._records.value), weak=True)
+        return wrap(lists.length(self._storage.value), weak=True)
 
     def _store(self, element: Any, update: Any) -> None:
-        form = describe(element)
-        records = convert(self.items, form)
-        new = update(records.value, *_fields(records.row, form))
-        active_trace().write(records.cell, new)
-        active_trace().entangle(records.cell, cells_in(form))
+        template = describe(element)
+        storage = convert(self.items, template)
+        new = update(storage.value, *_fields(storage.row, template))
+        active_trace().write(storage.cell, new)
+        active_trace().mark_overlap(storage.cell, cells_in(template))
         self._watch(element)
 
     def _watch(self, element: Any) -> Any:
         if isinstance(describe(element), Node) and not isinstance(element, tuple):
-            watch(self.items, element)
+            note_duplicate(self.items, element)
         return element
 
     def append(self, element: Any) -> None:
@@ -176,27 +176,27 @@ class TracedList(Listed):
     def pop(self, index: int = -1) -> Any:
         if type(index) is not int or index != -1:
             refuse("only the last element can be popped from a list that a traced loop changes")
-        records = self._records
-        rest, *fields = lists.split_last(records.value)
-        active_trace().write(records.cell, rest)
-        return records.element(fields)
+        storage = self._storage
+        rest, *fields = lists.split_last(storage.value)
+        active_trace().write(storage.cell, rest)
+        return storage.element(fields)
 
     def copy(self) -> "TracedList":
-        records = Records(self._records.row, self._records.value)
-        active_trace().entangle(records.cell, active_trace().partners(self._records.cell))
-        return TracedList([records])
+        storage = ListStorage(self._storage.row, self._storage.value)
+        active_trace().mark_overlap(storage.cell, active_trace().linked(self._storage.cell))
+        return TracedList([storage])
 
     def reverse(self) -> None:
         self.items[:] = self[::-1].items
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
-            return self._watch(self._records.at(_position(index)))
-        made, value = self.copy(), self._records.value
+            return self._watch(self._storage.at(_position(index)))
+        made, value = self.copy(), self._storage.value
         places = xp.arange(self.length())[index].value
         pick = lambda i, xs: [lists.append(xs, *lists.get(value, places[i]))]  # noqa: E731
         empty = lists.empty_list(value.builder, lists.fields_of(value))
-        made._records.cell.initial = repeat(
+        made._storage.cell.initial = repeat(
             value.builder, value_of(wrap(places).size), [empty], pick
         )[0]
         return made
@@ -219,7 +219,9 @@ class TracedList(Listed):
         return load(made)
 
     def __len__(self) -> int:
-        return int(demand(self.length(), "the length of this list", "make it an array first"))
+        return int(
+            require_static(self.length(), "the length of this list", "make it an array first")
+        )
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
@@ -249,16 +251,16 @@ class Indexable:
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, Tracer) or not self._holds_numbers():
             return load(self._items[index])
-        row = forms.row_of(describe(list(self._items)), "this list")
+        row = templates.row_of(describe(list(self._items)), "this list")
         if not isinstance(row, Leaf):
             return load(self._items[index])
         table = astype(lift(self._items).value, row.type.dtype)
-        return raised(row, table[_position(index)])[0]
+        return from_ir(row, table[_position(index)])[0]
 
     def __setitem__(self, index: Any, element: Any) -> None:
         items = load(self._items)
         if type(items) is list and isinstance(index, Tracer) and self._holds_numbers():
-            if (position := known(index)) is not None:
+            if (position := static_value(index)) is not None:
                 index = position
             else:
                 convert(items, describe(element))

@@ -19,7 +19,7 @@ def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
             yield from walk(ast.iter_child_nodes(node))
 
 
-def holds(nodes: Iterable[ast.AST], kinds: type | tuple[type, ...]) -> bool:
+def contains(nodes: Iterable[ast.AST], kinds: type | tuple[type, ...]) -> bool:
     return any(isinstance(node, kinds) for node in walk(nodes))
 
 
@@ -80,8 +80,8 @@ class Liveness:
     def __init__(self, body: Sequence[ast.stmt]) -> None:
         nodes = list(walk(body))
         eager = set(map(consumed, nodes))
-        later = (x for x in nodes if isinstance(x, SCOPES | ast.GeneratorExp) and x not in eager)
-        self._always = read(later) | declared(body, ast.Nonlocal) | declared(body, ast.Global)
+        deferred = (x for x in nodes if isinstance(x, SCOPES | ast.GeneratorExp) and x not in eager)
+        self._always = read(deferred) | declared(body, ast.Nonlocal) | declared(body, ast.Global)
         for node in nodes:
             if isinstance(node, ast.Try | ast.TryStar):
                 self._always |= read([*node.handlers, *node.finalbody])

@@ -5,25 +5,25 @@ from contextlib import contextmanager
 from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
-from pir.capture import forms
-from pir.capture.forms import Form, Leaf, Rows, describe
-from pir.capture.lists import Records, cells_in, convert, lower, raised
-from pir.capture.values import is_traceable, refuse
+from pir.capture import templates
+from pir.capture.lists import ListStorage, cells_in, convert, from_ir, to_ir
+from pir.capture.templates import Leaf, ListOf, Template, describe
+from pir.capture.variables import is_traceable, refuse
 from pir.errors import UnsupportedError
 from pir.ir import Value
 from pir.location import caller
 from pir.tracing.cells import Cell, Link
 from pir.tracing.heap import Snapshot, is_same
-from pir.tracing.holders import MISSING, Entries, Holder, Items, Kept
+from pir.tracing.holders import MISSING, DictEntries, Holder, Saved, SequenceItems
 from pir.tracing.staging import inline
 from pir.tracing.tracer import Trace, Tracer, active_trace, value_of
 
 
-class UnsettledError(UnsupportedError):
+class UnstableTypeError(UnsupportedError):
     """The state has no one type. It may have one after the first trip of a loop."""
 
 
-class Place(NamedTuple):
+class Assignable(NamedTuple):
     holder: Holder
     key: Any
 
@@ -35,7 +35,7 @@ class Place(NamedTuple):
         return "the result" if name.startswith(".") else f"`{name}`"
 
 
-class Surroundings:
+class OuterState:
     """The Python state that some blocks can reach, as it is before they run."""
 
     def __init__(self, blocks: Sequence[Any], dead: Sequence[str]) -> None:
@@ -49,24 +49,32 @@ class Surroundings:
         }
         self._opaque = [(x, x.tobytes()) for x in self.snapshot.arrays() if not is_traceable(x)]
 
-    def changes(self) -> tuple[list[Place], list[tuple[list[Any], Form]]]:
+    def changes(self) -> tuple[list[Assignable], list[tuple[list[Any], Template]]]:
         """The places that have new values; and the lists that must be traced, for what rows."""
         places, lists = [], []
         for array, contents in self._opaque:
             if array.tobytes() != contents:
                 refuse(f"an array of {array.dtype} cannot be written in a traced loop or branch")
-        for kept in self.snapshot.changed():
-            holder, now = kept.holder, Kept(kept.holder)
-            is_resized = list(now.keys) != list(kept.keys)
-            if isinstance(holder, Items) and type(holder.target) is not list:
+        for saved in self.snapshot.changed():
+            holder, now = saved.holder, Saved(saved.holder)
+            is_resized = list(now.keys) != list(saved.keys)
+            if isinstance(holder, SequenceItems) and type(holder.target) is not list:
                 refuse(_cannot_change(holder, "a list or an array"))
-            if isinstance(holder, Items) and (is_resized or isinstance(now.values[0], Records)):
-                lists.append((holder.target, forms.row_of(describe(holder.target), "this list")))
-            elif isinstance(holder, Entries) and is_resized:
-                raise UnsettledError(_cannot_change(holder, "the same keys throughout"), caller())
+            if isinstance(holder, SequenceItems) and (
+                is_resized or isinstance(now.values[0], ListStorage)
+            ):
+                lists.append(
+                    (holder.target, templates.row_of(describe(holder.target), "this list"))
+                )
+            elif isinstance(holder, DictEntries) and is_resized:
+                raise UnstableTypeError(
+                    _cannot_change(holder, "the same keys throughout"), caller()
+                )
             elif id(holder.target) not in self._dead:
-                pairs = zip(kept.keys, kept.values, now.values, strict=False)
-                places += [Place(holder, key) for key, old, new in pairs if not _is_kept(old, new)]
+                pairs = zip(saved.keys, saved.values, now.values, strict=False)
+                places += [
+                    Assignable(holder, key) for key, old, new in pairs if not _is_kept(old, new)
+                ]
         return places, lists
 
 
@@ -80,43 +88,43 @@ def _is_kept(old: Any, new: Any) -> bool:
     return is_same(old, new)
 
 
-def trace_lists(lists: Sequence[tuple[list[Any], Form]]) -> None:
+def trace_lists(lists: Sequence[tuple[list[Any], Template]]) -> None:
     for items, row in lists:
         convert(items, row)
 
 
-Slots: TypeAlias = list[tuple[Leaf | Rows, Form]]
+Slots: TypeAlias = list[tuple[Leaf | ListOf, Template]]
 Pair: TypeAlias = tuple[int, int | Cell]
 """Two arrays that may be one: a slot, and another slot or a cell from outside the region."""
 Aliases: TypeAlias = dict[Pair, bool]
 """True where they are either wholly one array or apart, so that a boolean can say which."""
 
 
-class Region(Trace):
-    def __init__(self, surroundings: Surroundings, is_repeated: bool = False) -> None:
+class RegionTrace(Trace):
+    def __init__(self, outer: OuterState, is_repeated: bool = False) -> None:
         super().__init__(active_trace().tracer_class)
         self.is_repeated = is_repeated
-        self.surroundings, self.outside = surroundings, surroundings.snapshot.seen
-        self._after: list[Kept] = []
+        self.outer, self.preexisting = outer, outer.snapshot.seen
+        self._after: list[Saved] = []
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Within this, Python's state is as the region has it. Outside, it is untouched."""
-        for kept in self._after:
-            kept.restore()
+        for saved in self._after:
+            saved.restore()
         try:
             with self.recording():
                 yield
-            self._after = [Kept(kept.holder) for kept in self.surroundings.snapshot.changed()]
+            self._after = [Saved(saved.holder) for saved in self.outer.snapshot.changed()]
         finally:
-            self.surroundings.snapshot.restore()
+            self.outer.snapshot.restore()
 
     def outer_links(self) -> list[tuple[Cell, Cell]]:
         """The pairs of cells from outside that only this region has linked."""
         assert self.parent is not None
         pairs = ((a, b) for a, others in self.links.items() for b in others)
-        outer = ((a, b) for a, b in pairs if self not in (a.home, b.home))
-        return [(a, b) for a, b in outer if b not in self.parent.partners(a)]
+        outer = ((a, b) for a, b in pairs if self not in (a.owner, b.owner))
+        return [(a, b) for a, b in outer if b not in self.parent.linked(a)]
 
     def finish(self, outputs: Sequence[Value]) -> Callable[..., list[Value]]:
         """What copies the region into the trace around it, given values for some of its inputs."""
@@ -131,25 +139,25 @@ class Region(Trace):
         return copy
 
 
-def slots_of(shapes: Sequence[Form], given: Sequence[Form]) -> Slots:
-    return [pair for a, b in zip(shapes, given, strict=True) for pair in forms.slots(a, b)]
+def slots_of(joined: Sequence[Template], given: Sequence[Template]) -> Slots:
+    return [pair for a, b in zip(joined, given, strict=True) for pair in templates.slots(a, b)]
 
 
-def _reaches(slot: Leaf | Rows, given: Form) -> dict[Cell, Link | bool]:
+def _reaches(slot: Leaf | ListOf, given: Template) -> dict[Cell, Link | bool]:
     """The cells that what fills a slot may share memory with. True means that it is that cell."""
     if isinstance(slot, Leaf) and not slot.is_array:
         return {}
     found: dict[Cell, Link | bool] = {}
     is_whole = isinstance(given, Leaf) and given.source.view is None
     for cell in cells_in(given):
-        for other, link in {cell: True, **active_trace().partners(cell)}.items():
+        for other, link in {cell: True, **active_trace().linked(cell)}.items():
             # Two lists that hold one array are not one list.
-            if isinstance(given, Leaf | Rows) or not other.is_list:
+            if isinstance(given, Leaf | ListOf) or not other.is_list:
                 found[other] = link if is_whole else None
     return found
 
 
-def relations(slots: Slots, inside: Trace | None) -> dict[Pair, Link | bool]:
+def find_links(slots: Slots, inside: Trace | None) -> dict[Pair, Link | bool]:
     """How the values that fill some slots are linked, in the active trace."""
     reached = [_reaches(*pair) for pair in slots]
     owners: dict[Cell, list[int]] = {}
@@ -159,54 +167,60 @@ def relations(slots: Slots, inside: Trace | None) -> dict[Pair, Link | bool]:
     found: dict[Pair, Link | bool] = {}
     for i, cells in enumerate(reached):
         for cell, link in cells.items():
-            if cell.home is not inside:
+            if cell.owner is not inside:
                 found[i, cell] = link
             for j in owners.get(cell, ()):
-                are_lists = isinstance(slots[i][0], Rows) and isinstance(slots[j][0], Rows)
+                are_lists = isinstance(slots[i][0], ListOf) and isinstance(slots[j][0], ListOf)
                 if j != i and (cell.is_list or not are_lists):
                     found[min(i, j), max(i, j)] = link if reached[j][cell] is True else None
     return found
 
 
-def aliases_of(known: Aliases, *found: dict[Pair, Link | bool]) -> Aliases:
+def merge_aliases(known: Aliases, *found: dict[Pair, Link | bool]) -> Aliases:
     aliases = dict(known)
     for pair, link in (item for links in found for item in links.items()):
         aliases[pair] = aliases.get(pair, True) and link is not None
     return aliases
 
 
-def lowered(slots: Slots, aliases: Aliases, links: dict[Pair, Link | bool]) -> list[Value]:
+def slots_to_ir(slots: Slots, aliases: Aliases, links: dict[Pair, Link | bool]) -> list[Value]:
     """What fills the slots, and then the booleans of the aliases that have one."""
     flags = (links.get(pair, False) for pair, is_whole in aliases.items() if is_whole)
     read = active_trace().read
     return [
-        *(lower(*pair) for pair in slots),
+        *(to_ir(*pair) for pair in slots),
         *(read(flag) if isinstance(flag, Cell) else value_of(flag) for flag in flags),
     ]
 
 
-def rebuilt(shapes: Sequence[Form], aliases: Aliases, values: Sequence[Value]) -> list[Any]:
-    """The inverse of `lowered`: a Python value for each form."""
+def slots_from_ir(
+    joined: Sequence[Template], aliases: Aliases, values: Sequence[Value]
+) -> list[Any]:
+    """The inverse of `slots_to_ir`: a Python value for each form."""
     trace, rest = active_trace(), iter(values)
-    made = [raised(slot, next(rest)) for form in shapes for slot, _ in forms.slots(form)]
+    made = [
+        from_ir(slot, next(rest)) for template in joined for slot, _ in templates.slots(template)
+    ]
     for (i, other), is_whole in aliases.items():
         link = Cell(next(rest), trace) if is_whole else None
         trace.link(made[i][1], other if isinstance(other, Cell) else made[other][1], link)
     filled = (x for x, _ in made)
-    return [forms.rebuild(form, filled) for form in shapes]
+    return [templates.rebuild(template, filled) for template in joined]
 
 
-def commit(regions: Sequence[Region], cells: Sequence[Cell], values: Sequence[Value]) -> None:
+def commit(regions: Sequence[RegionTrace], cells: Sequence[Cell], values: Sequence[Value]) -> None:
     """Let the trace around some regions see what they did to its arrays."""
     trace = active_trace()
-    trace.adopt(dict(zip(cells, values, strict=True)))
+    trace.write_all(dict(zip(cells, values, strict=True)))
     for region in regions:
-        trace.spoiled |= {c: at for c, at in region.spoiled.items() if c.home is not region}
+        trace.invalidated |= {
+            c: at for c, at in region.invalidated.items() if c.owner is not region
+        }
         for a, b in region.outer_links():
             trace.link(a, b, None)
 
 
-def assign(places: Sequence[Place], values: Sequence[Any]) -> None:
+def assign(places: Sequence[Assignable], values: Sequence[Any]) -> None:
     for place, value in zip(places, values, strict=True):
         if value is not MISSING or place.get() is not MISSING:
             place.holder.put(place.key, value)

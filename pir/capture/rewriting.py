@@ -16,9 +16,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from pir.capture.expressions import RUNTIME, Expressions, hook, later
+from pir.capture.expressions import RUNTIME, Expressions, hook, thunk
 from pir.capture.jumps import Jumps, assignment, jumps_from_finally, located, name
-from pir.capture.liveness import Liveness, blocks, bound, declared, holds, read, walk
+from pir.capture.liveness import Liveness, blocks, bound, contains, declared, read, walk
 from pir.capture.source import definition, parameters
 
 _NEED_ONE_FRAME = {"locals", "eval", "exec"}
@@ -26,7 +26,7 @@ _NEED_ONE_FRAME = {"locals", "eval", "exec"}
 
 def _obstacle(function: ast.FunctionDef) -> str:
     """Why the function's blocks cannot become functions, if so."""
-    if holds(function.body, (ast.Yield, ast.YieldFrom)):
+    if contains(function.body, (ast.Yield, ast.YieldFrom)):
         return "is a generator"
     if used := read(function.body) & _NEED_ONE_FRAME:
         return f"uses `{min(used)}`"
@@ -52,7 +52,7 @@ class _Statements:
         self._obstacle = _obstacle(function)
         self._body = _without_asserts(function.body)
         if not self._obstacle:
-            self._body = self._jumps.function(self._body, _runtime("NEVER"))
+            self._body = self._jumps.function(self._body, _runtime("UNDEFINED"))
             self._liveness = Liveness(self._body)
         self._count = 0
 
@@ -90,7 +90,7 @@ class _Statements:
             case ast.If() | ast.While() | ast.For() if not self._obstacle:
                 return self._control(node)
             case ast.If() | ast.While():
-                test = hook("decided", self._expressions.test(node.test), self._obstacle)
+                test = hook("static_condition", self._expressions.test(node.test), self._obstacle)
                 node.test = located(test, node.test)
             case ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None):
                 return [ast.Pass()]
@@ -118,7 +118,9 @@ class _Statements:
                 setattr(node, field, visit(part))
         for part in [*getattr(node, "items", ()), *getattr(node, "targets", ())]:
             visit(part)
-        return [_guarded(node) if isinstance(node, ast.Try) and node.handlers else node]
+        return [
+            _with_handlers_guarded(node) if isinstance(node, ast.Try) and node.handlers else node
+        ]
 
     def _control(self, node: ast.If | ast.While | ast.For) -> list[ast.stmt]:
         dead, stop = tuple(self._liveness.dead(node)), self._jumps.stops.get(node)
@@ -130,14 +132,14 @@ class _Statements:
         elif isinstance(node, ast.While):
             test = located(ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), node.test)), node.test)
             parts = [self._outlined([located(ast.Return(test), test)]), self._outlined(node.body)]
-            function, arguments = "while_", [*_names(parts), stop and later(name(stop)), dead]
+            function, arguments = "while_", [*_names(parts), stop and thunk(name(stop)), dead]
         else:
-            is_nested = holds(node.body, (ast.For, ast.While))
+            is_nested = contains(node.body, (ast.For, ast.While))
             bind = located(ast.Assign([node.target], name(".item")), node.target)
             sequence = self._expressions.header(node.iter)
             parts = [self._outlined([bind, *node.body], ".item")]
             function = "for_"
-            arguments = [sequence, *_names(parts), stop and later(name(stop)), dead, is_nested]
+            arguments = [sequence, *_names(parts), stop and thunk(name(stop)), dead, is_nested]
         return [*parts, ast.Expr(hook(function, *arguments))]
 
 
@@ -170,10 +172,10 @@ def _own_blocks(node: ast.AST) -> list[list[ast.stmt]]:
     return list(blocks(node)) if isinstance(node, ast.stmt) and not is_scope else []
 
 
-def _guarded(node: ast.Try) -> ast.stmt:
+def _with_handlers_guarded(node: ast.Try) -> ast.stmt:
     """The user's handlers must not hide a refusal, nor seem to catch what is raised at run time."""
     kinds = [handler.type or name("BaseException") for handler in node.handlers]
-    catching = ast.withitem(hook("catching", later(ast.Tuple(kinds, ast.Load()))))
+    catching = ast.withitem(hook("catching", thunk(ast.Tuple(kinds, ast.Load()))))
     node.body = [located(ast.With([catching], node.body), node.body[0])]
     again = ast.ExceptHandler(_runtime("Error"), None, [ast.Raise(None, None)])
     node.handlers.insert(0, located(again, node.handlers[0]))

@@ -10,40 +10,60 @@ from typing import Any
 
 import numpy as np
 
-from pir.capture.branches import both, choose, decided, either, negation, truth
+from pir.capture.branches import both, choose, either, negation, static_condition, truth
 from pir.capture.calls import call, is_users
+from pir.capture.effects import catching, check_text, formattable, interpolate, raising
 from pir.capture.lists import Indexable, TracedList
 from pir.capture.loops import for_, while_
-from pir.capture.reports import catching, check_text, interpolate, raising, shown
 from pir.capture.sequences import ADAPTERS
-from pir.capture.values import NEVER, Uncertain, load, peek, refuse
+from pir.capture.variables import UNDEFINED, Maybe, load, peek, refuse
 from pir.errors import Error
 from pir.ir.types import BOOL
-from pir.numpy._dispatch import fresh
-from pir.numpy._numbers import number
-from pir.tracing.heap import ATOMS, is_record
-from pir.tracing.knowledge import demand
-from pir.tracing.tracer import Tracer, active_trace, current_trace, holds_arrays, lift
+from pir.numpy._dispatch import as_traced
+from pir.numpy._operators import as_number
+from pir.tracing.heap import ATOMS, is_user_object
+from pir.tracing.static_values import require_static
+from pir.tracing.tracer import Tracer, active_trace, contains_arrays, current_trace, lift
 
 __all__ = [
-    "NEVER", "Error", "attributes", "both", "call", "catching", "chain", "choose", "contained",
-    "decided", "either", "for_", "identical", "interpolate", "items", "iterable", "load",
-    "negation", "peek", "raising", "shown", "truth", "while_",
+    "UNDEFINED",
+    "Error",
+    "attributes",
+    "both",
+    "call",
+    "catching",
+    "chain",
+    "choose",
+    "contained",
+    "either",
+    "for_",
+    "formattable",
+    "identical",
+    "interpolate",
+    "items",
+    "iterable",
+    "load",
+    "negation",
+    "peek",
+    "raising",
+    "static_condition",
+    "truth",
+    "while_",
 ]  # fmt: skip
 
 
 def _writable(x: Any) -> Any:
     """A change to a library's object would go unseen, and so happen once."""
     trace = current_trace()
-    is_outside = trace is not None and any(id(x) in each.outside for each in trace.outwards())
+    is_outside = trace is not None and any(id(x) in each.preexisting for each in trace.ancestry())
     if is_outside and not (
-        isinstance(x, dict | list | deque | type | FunctionType) or is_record(x)
+        isinstance(x, dict | list | deque | type | FunctionType) or is_user_object(x)
     ):
         refuse(f"a change to this {type(x).__name__} cannot be traced; use a dict or an array")
     return x
 
 
-class _Attributes:
+class _AttributeProxy:
     """An object before a dot: its properties are captured, and its arrays traced."""
 
     def __init__(self, target: Any) -> None:
@@ -63,10 +83,10 @@ class _Attributes:
 
 def attributes(x: Any) -> Any:
     is_plain = type(x) in ATOMS or isinstance(x, Tracer | TracedList | ModuleType)
-    return x if is_plain else _Attributes(x)
+    return x if is_plain else _AttributeProxy(x)
 
 
-class _Items:
+class _ItemProxy:
     """Any other object before square brackets."""
 
     def __init__(self, target: Any) -> None:
@@ -77,11 +97,11 @@ class _Items:
         if is_users(method := getattr(kind, "__getitem__", None)):
             return call(method, self._target, key)
         parts = key if isinstance(key, tuple) else (key,)
-        if kind in (type(np.r_), type(np.c_)) and holds_arrays(parts):
+        if kind in (type(np.r_), type(np.c_)) and contains_arrays(parts):
             join = np.hstack if self._target is np.r_ else np.column_stack
             return call(join, [np.r_[x] if isinstance(x, slice) else x for x in parts])
         found = self._target[_plain(key) if isinstance(self._target, dict) else key]
-        return fresh(found) if kind.__module__.startswith("numpy.lib") else peek(found)
+        return as_traced(found) if kind.__module__.startswith("numpy.lib") else peek(found)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if is_users(method := getattr(type(self._target), "__setitem__", None)):
@@ -96,7 +116,7 @@ class _Items:
 def _plain(key: Any) -> Any:
     """A dict needs the values of its keys."""
     if isinstance(key, Tracer):
-        return demand(key, "this key", "keep the values in an array, and index that")
+        return require_static(key, "this key", "keep the values in an array, and index that")
     return tuple(map(_plain, key)) if type(key) is tuple else key
 
 
@@ -104,7 +124,7 @@ def items(x: Any) -> Any:
     if isinstance(x, Tracer | TracedList) or current_trace() is None:
         return x
     check_text(x)
-    return Indexable(x) if type(x) in (list, tuple) else _Items(x)
+    return Indexable(x) if type(x) in (list, tuple) else _ItemProxy(x)
 
 
 def iterable(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -124,17 +144,13 @@ def chain(left: Any, compare: Callable[[Any, Any], Any], following: Any, *rest: 
 
 def identical(a: Any, b: Any) -> bool | Tracer:
     for x, other in ((a, b), (b, a)):
-        if isinstance(x, Uncertain):
+        if isinstance(x, Maybe):
             if other is None:
-                return negation(x.is_there)
-            return both(x.is_there, lambda: identical(x.value, other))  # type: ignore[no-any-return]  # noqa: B023
+                return negation(x.is_present)
+            return both(x.is_present, lambda: identical(x.value, other))  # type: ignore[no-any-return]  # noqa: B023
         if isinstance(x, Tracer) and x.weak and x.dtype == BOOL and type(other) is bool:
             return x == other
-    if (
-        isinstance(a, Tracer)
-        and isinstance(b, Tracer)
-        and b.cell in active_trace().partners(a.cell)
-    ):
+    if isinstance(a, Tracer) and isinstance(b, Tracer) and b.cell in active_trace().linked(a.cell):
         refuse("whether these are one array depends on the data; keep a flag that says so")
     if isinstance(a, TracedList) and isinstance(b, TracedList):
         return a.items is b.items
@@ -143,7 +159,7 @@ def identical(a: Any, b: Any) -> bool | Tracer:
 
 def contained(x: Any, container: Any) -> Any:
     if isinstance(container, Tracer | TracedList):
-        return number((lift(container) == x).any(), BOOL)
+        return as_number((lift(container) == x).any(), BOOL)
     if isinstance(container, range) and isinstance(x, Tracer):
         return contained(x, lift(list(container)))
     is_listed = isinstance(container, tuple | list | set | frozenset)

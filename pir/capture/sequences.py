@@ -12,10 +12,10 @@ from pir.capture.lists import Indexable, TracedList
 from pir.errors import TypeMismatchError
 from pir.ir.types import INT64
 from pir.location import caller
-from pir.numpy._numbers import number, raise_if, whole
-from pir.tracing.tracer import COUNT, Tracer, apply
+from pir.numpy._operators import as_number, raise_if, to_int
+from pir.tracing.tracer import COUNTER_BOUND, Tracer, apply
 
-_LONG = 32
+_MAX_UNPACKED = 32
 """A list of more numbers than this is looped over as a table."""
 
 
@@ -34,7 +34,7 @@ class Indexed:
     def __reversed__(self) -> "Indexed":
         last = self.length - 1
         return Indexed(
-            self.length, lambda n: self.at(_unchecked(operator.sub, last, n, _reach(last)))
+            self.length, lambda n: self.at(_unchecked(operator.sub, last, n, _bound(last)))
         )
 
     def __getitem__(self, index: Any) -> Any:
@@ -43,16 +43,16 @@ class Indexed:
         return list(self)[index]
 
 
-def _reach(x: Any) -> Any:
-    return x.reach if isinstance(x, Tracer) else abs(x)
+def _bound(x: Any) -> Any:
+    return x.bound if isinstance(x, Tracer) else abs(x)
 
 
-def _unchecked(function: Callable[[Any, Any], Any], a: Any, b: Any, reach: float) -> Any:
+def _unchecked(function: Callable[[Any, Any], Any], a: Any, b: Any, bound: float) -> Any:
     """Arithmetic on ints whose result is known to be within a reach."""
     if not isinstance(a, Tracer) and not isinstance(b, Tracer):
         return function(a, b)
     name = {operator.add: "add", operator.sub: "subtract", operator.mul: "multiply"}[function]
-    return number(apply(name, a, b), INT64, reach)
+    return as_number(apply(name, a, b), INT64, bound)
 
 
 def _integer(x: Any) -> Any:
@@ -60,16 +60,16 @@ def _integer(x: Any) -> Any:
         return operator.index(x)
     if x.ndim or x.dtype.kind == "f":
         raise TypeMismatchError(f"expected an integer in `range`, found {x!r}; use int()", caller())
-    return whole(x) if not x.weak or x.dtype != INT64 else x
+    return to_int(x) if not x.weak or x.dtype != INT64 else x
 
 
-def counting(*bounds: Any) -> range | Indexed:
+def traced_range(*bounds: Any) -> range | Indexed:
     """`range`, whose bounds may be traced."""
     if not any(isinstance(x, Tracer) for x in bounds):
         return range(*bounds)
     range(*[1] * len(bounds))
     start, stop, step = map(_integer, (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3])
-    reach = min(max(_reach(start), _reach(stop)), COUNT)
+    bound = min(max(_bound(start), _bound(stop)), COUNTER_BOUND)
     if isinstance(step, Tracer):
         raise_if(step == 0, ValueError, "range() arg 3 must not be zero")
     elif step == 0:
@@ -78,16 +78,16 @@ def counting(*bounds: Any) -> range | Indexed:
         length = apply("subtract", *(stop, start)[::step])
     else:
         length = apply("negative", apply("floor_divide", apply("subtract", start, stop), step))
-    length = number(apply("maximum", length, 0), INT64, min(2 * reach, COUNT))
-    return _steps(length, start, step, reach)
+    length = as_number(apply("maximum", length, 0), INT64, min(2 * bound, COUNTER_BOUND))
+    return _steps(length, start, step, bound)
 
 
-def _steps(length: Any, start: Any, step: Any, reach: float) -> Indexed:
+def _steps(length: Any, start: Any, step: Any, bound: float) -> Indexed:
     def at(n: Any) -> Any:
-        n = n if type(step) is int and step == 1 else _unchecked(operator.mul, n, step, reach)
+        n = n if type(step) is int and step == 1 else _unchecked(operator.mul, n, step, bound)
         if type(start) is int and start == 0:
-            return number(n, INT64, reach) if isinstance(n, Tracer) else n
-        return _unchecked(operator.add, start, n, reach)
+            return as_number(n, INT64, bound) if isinstance(n, Tracer) else n
+        return _unchecked(operator.add, start, n, bound)
 
     return Indexed(length, at)
 
@@ -101,7 +101,7 @@ def indexed(items: Any) -> Indexed | None:
         return Indexed(items.shape[0], items.__getitem__)
     if isinstance(items, TracedList):
         return Indexed(items.length(), items.__getitem__, items.length)
-    is_table = type(items) in (list, tuple) and len(items) > _LONG
+    is_table = type(items) in (list, tuple) and len(items) > _MAX_UNPACKED
     if is_table and set(map(type, items)) in ({int}, {float}):
         return Indexed(len(items), Indexable(items).__getitem__)
     return None
@@ -115,7 +115,7 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
 
 def _shorter(a: Any, b: Any) -> Any:
     if isinstance(a, Tracer) or isinstance(b, Tracer):
-        return number(apply("minimum", a, b), INT64, COUNT)
+        return as_number(apply("minimum", a, b), INT64, COUNTER_BOUND)
     return min(a, b)
 
 
@@ -145,7 +145,7 @@ def _reversed(items: Any) -> Any:
 
 def _count(start: Any = 0, step: Any = 1) -> Any:
     if type(start) is type(step) is int:
-        return _steps(None, start, step, COUNT)
+        return _steps(None, start, step, COUNTER_BOUND)
     return itertools.count(start, step)
 
 

@@ -11,19 +11,22 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from inspect import CO_VARARGS, CO_VARKEYWORDS
+from threading import Lock
 from types import CodeType
 from typing import Any, NamedTuple
 
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _CONTEXTUAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "PRECALL"}
 """Instructions that come and go with what surrounds a function, as an import in its module."""
+_QUIET_FILE = "<pir.capture>"
+_COMPILING = Lock()
 
 
 class NoSourceError(Exception):
     """Says why a function cannot be rewritten."""
 
 
-class Source(NamedTuple):
+class FunctionSource(NamedTuple):
     tree: ast.FunctionDef
     owner: str
     """The class that it stands in, whose private names it can use."""
@@ -39,6 +42,16 @@ def definition(name: str, arguments: ast.arguments, body: list[ast.stmt]) -> ast
     return ast.FunctionDef(name=name, args=arguments, body=body, decorator_list=[], **fields)
 
 
+def _compile_quietly(source: str | ast.Module, flags: int) -> Any:
+    """Compile without repeating the warnings that Python gave when it first loaded the source.
+
+    `warnings.catch_warnings` would silence other threads too; this filter matches only this call.
+    """
+    with _COMPILING:
+        warnings.filterwarnings("ignore", module=_QUIET_FILE)  # which moves it to the front
+        return compile(source, _QUIET_FILE, "exec", flags, dont_inherit=True)
+
+
 def _functions(node: ast.AST, owner: str) -> Iterator[tuple[ast.FunctionDef | ast.Lambda, str]]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.FunctionDef | ast.Lambda):
@@ -49,9 +62,7 @@ def _functions(node: ast.AST, owner: str) -> Iterator[tuple[ast.FunctionDef | as
 @lru_cache(maxsize=32)
 def _by_line(text: str) -> dict[int, list[tuple[ast.FunctionDef | ast.Lambda, str]]]:
     found: dict[int, list[tuple[ast.FunctionDef | ast.Lambda, str]]] = {}
-    with warnings.catch_warnings(action="ignore"):
-        module = ast.parse(text)
-    for node, owner in _functions(module, "Function"):
+    for node, owner in _functions(_compile_quietly(text, ast.PyCF_ONLY_AST), "Function"):
         first = [*getattr(node, "decorator_list", ()), node][0]
         found.setdefault(first.lineno, []).append((node, owner))
     return found
@@ -70,7 +81,7 @@ def _bare(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
     return ast.copy_location(definition(".function", arguments, statements), node)
 
 
-def find(code: CodeType, namespace: dict[str, Any]) -> Source:
+def find(code: CodeType, namespace: dict[str, Any]) -> FunctionSource:
     """The source that compiles to this very code."""
     text = "".join(linecache.getlines(code.co_filename, namespace))
     if not text:
@@ -81,7 +92,7 @@ def find(code: CodeType, namespace: dict[str, Any]) -> Source:
         candidates = []
     for node, owner in candidates:
         if getattr(node, "name", "<lambda>") == code.co_name:
-            source = Source(_bare(node), owner)
+            source = FunctionSource(_bare(node), owner)
             if _is_instrumented(code) or _outline(compiled(source, code)) == _outline(code):
                 return source
     raise NoSourceError("its source has changed since it was loaded; load it again")
@@ -111,23 +122,22 @@ def _outline(code: CodeType) -> list[Any]:
     return [] if is_class else [signature, *outline]
 
 
-def compiled(source: Source, like: CodeType, free: Sequence[str] = ()) -> CodeType:
+def compiled(source: FunctionSource, like: CodeType, free: Sequence[str] = ()) -> CodeType:
     """Code with the name, the file and the free variables of other code, and more of those."""
     scope = definition(".scope", parameters(*like.co_freevars, *free), [source.tree])
     owner: Any = ast.parse(f"class {source.owner}: pass").body[0]
     owner.body = [scope]
     module = ast.fix_missing_locations(ast.Module([owner], []))
     flags = like.co_flags & __future__.annotations.compiler_flag
-    with warnings.catch_warnings(action="ignore"):
-        code: CodeType = compile(module, like.co_filename, "exec", flags, dont_inherit=True)
+    code: CodeType = _compile_quietly(module, flags)
     while code.co_name != ".function":
         code = next(x for x in code.co_consts if isinstance(x, CodeType))
     return _named(code, like)
 
 
 def _named(code: CodeType, like: CodeType) -> CodeType:
-    """So that a traceback calls every part of a function by that function's name."""
+    """Give every part of a function that function's name and file, for tracebacks."""
     constants = tuple(_named(x, like) if isinstance(x, CodeType) else x for x in code.co_consts)
     if code.co_name.startswith("."):
         code = code.replace(co_name=like.co_name, co_qualname=like.co_qualname)
-    return code.replace(co_consts=constants)
+    return code.replace(co_consts=constants, co_filename=like.co_filename)

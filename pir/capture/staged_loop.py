@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pir.capture import forms, regions
-from pir.capture.forms import Form, describe
-from pir.capture.regions import Aliases, Place, Region, Surroundings, UnsettledError
-from pir.capture.values import Uncertain, refuse
+from pir.capture import regions, templates
+from pir.capture.regions import Aliases, Assignable, OuterState, RegionTrace, UnstableTypeError
+from pir.capture.templates import Template, describe
+from pir.capture.variables import Maybe, refuse
 from pir.dialects.builtin import declare_input
 from pir.ir import Value, types_of
 from pir.ir.types import INDEX, PREDICATE
@@ -17,7 +17,7 @@ from pir.tracing.tracer import Tracer, active_trace, value_of
 Trip = Callable[[Tracer], bool | Tracer]
 """Runs the trip with this number, and says whether there is another."""
 
-_MOST_TRACES = 64
+_MAX_TRACES = 64
 
 
 class StagedLoop:
@@ -29,7 +29,7 @@ class StagedLoop:
         self.builds_constants = False
         """Whether it fills lists with what depends on nothing traced, such as rows of zeros."""
         self._start(blocks, dead)
-        for _ in range(_MOST_TRACES):
+        for _ in range(_MAX_TRACES):
             lists = self._trace()
             if lists:
                 if not self.has_lists:
@@ -42,56 +42,58 @@ class StagedLoop:
         refuse("the structure of this loop's state keeps growing; keep it in a list or an array")
 
     def _start(self, blocks: Sequence[Any], dead: Sequence[str]) -> None:
-        self._surroundings = Surroundings(blocks, dead)
-        self._places: list[Place] = []
-        self._initial: list[Form] = []
-        self._shapes: list[Form] = []
+        self._outer = OuterState(blocks, dead)
+        self._places: list[Assignable] = []
+        self._initial: list[Template] = []
+        self._joined: list[Template] = []
         self._aliases: Aliases = {}
 
     def _trace(self) -> Any:
-        region = self._region = Region(self._surroundings, is_repeated=True)
+        region = self._region = RegionTrace(self._outer, is_repeated=True)
         with region.running():
-            types = [forms.type_of(slot) for slot, _ in self._slots(self._initial)]
+            types = [templates.type_of(slot) for slot, _ in self._slots(self._initial)]
             types += [PREDICATE] * sum(self._aliases.values())
             self._number, *self._inputs = (
                 declare_input(region.builder, f"state {i}", type)
                 for i, type in enumerate([INDEX, *types])
             )
-            regions.assign(self._places, regions.rebuilt(self._shapes, self._aliases, self._inputs))
+            regions.assign(
+                self._places, regions.slots_from_ir(self._joined, self._aliases, self._inputs)
+            )
             self._again = self._trip(region.wrap(self._number, weak=True))
-            places, lists = self._surroundings.changes()
+            places, lists = self._outer.changes()
             fresh = [place for place in places if place not in self._places]
             self._final = [describe(place.get()) for place in [*self._places, *fresh]]
         self._places += fresh
         self._initial += [describe(place.get()) for place in fresh]
         return lists
 
-    def _slots(self, given: Sequence[Form]) -> regions.Slots:
-        return regions.slots_of(self._shapes, given)
+    def _slots(self, given: Sequence[Template]) -> regions.Slots:
+        return regions.slots_of(self._joined, given)
 
     def _is_stable(self) -> bool:
-        before, trace = self._shapes, active_trace()
+        before, trace = self._joined, active_trace()
         known = [*before, *self._initial[len(before) :]]
-        self._shapes = list(map(forms.join, known, self._final, map(str, self._places)))
-        if self._is_strict and (lost := next(filter(forms.is_lost, self._shapes), None)):
-            raise UnsettledError(forms.reason(lost), caller())
-        self._first_links = regions.relations(self._slots(self._initial), None)
+        self._joined = list(map(templates.join, known, self._final, map(str, self._places)))
+        if self._is_strict and (lost := next(filter(templates.has_conflict, self._joined), None)):
+            raise UnstableTypeError(templates.reason(lost), caller())
+        self._first_links = regions.find_links(self._slots(self._initial), None)
         with self._region.recording():
-            self._last_links = regions.relations(self._slots(self._final), self._region)
-        assumed = self._aliases if before == self._shapes else {}
-        self._aliases = regions.aliases_of(assumed, self._first_links, self._last_links)
+            self._last_links = regions.find_links(self._slots(self._final), self._region)
+        assumed = self._aliases if before == self._joined else {}
+        self._aliases = regions.merge_aliases(assumed, self._first_links, self._last_links)
         links = self._region.outer_links()
         for a, b in links:
             trace.link(a, b, None)
-        return before == self._shapes and assumed == self._aliases and not links
+        return before == self._joined and assumed == self._aliases and not links
 
     @property
-    def is_lossy(self) -> bool:
-        return any(map(forms.is_lost, self._shapes))
+    def has_conflicts(self) -> bool:
+        return any(map(templates.has_conflict, self._joined))
 
     @property
     def size(self) -> int:
-        return sum(1 for _ in self._region.builder.root.walk())
+        return sum(1 for _ in self._region.builder.root.walk_with_callees())
 
     @property
     def has_growing_ints(self) -> bool:
@@ -99,12 +101,12 @@ class StagedLoop:
 
     @property
     def is_nested(self) -> bool:
-        return any(op.is_loop for op in self._region.builder.root.walk())
+        return any(op.is_loop for op in self._region.builder.root.walk_with_callees())
 
     @property
     def is_plain(self) -> bool:
         """Whether it works on Python's own values alone, so that Python could run it."""
-        ops = self._region.builder.root.walk()
+        ops = self._region.builder.root.walk_with_callees()
         has_arrays = any(getattr(x.type, "shape", ()) for op in ops for x in op.results)
         is_traced = any(isinstance(x.source, Tracer) for _, x in self._slots(self._initial))
         return not (self._region.hidden or has_arrays or is_traced)
@@ -113,15 +115,15 @@ class StagedLoop:
         """Add the loop to the trace. `first` is the number of its first trip."""
         trace, region = active_trace(), self._region
         with region.running():
-            state = regions.lowered(self._slots(self._final), self._aliases, self._last_links)
+            state = regions.slots_to_ir(self._slots(self._final), self._aliases, self._last_links)
             again, cells = value_of(self._again), region.changed()
             self._check(cells)
             copy = region.finish([again, self._number + 1, *map(region.read, cells), *state])
-        inputs = [self._number, *(region.entered[cell] for cell in cells), *self._inputs]
+        inputs = [self._number, *(region.imported[cell] for cell in cells), *self._inputs]
         initial = [
             value_of(first),
             *map(trace.read, cells),
-            *regions.lowered(self._slots(self._initial), self._aliases, self._first_links),
+            *regions.slots_to_ir(self._slots(self._initial), self._aliases, self._first_links),
         ]
 
         def trip(*values: Value) -> list[Value]:
@@ -134,22 +136,22 @@ class StagedLoop:
     def _check(self, changed: Sequence[Cell]) -> None:
         """What one trip took for granted of an array, the trip before must not have undone."""
         region = self._region
-        for cell in region.entered:
-            if cell in region.spoiled:
+        for cell in region.imported:
+            if cell in region.invalidated:
                 region.read(cell)
-            if cell in changed and region.entered[cell] in region.consulted:
+            if cell in changed and region.imported[cell] in region.specialized:
                 refuse("Python needs the value of an array that this loop writes to")
 
     def _leave(self, results: Sequence[Value], has_run: bool) -> None:
         aliases = self._aliases
         if has_run:  # then what held only before the first trip is over
             aliases = {k: whole for k, whole in aliases.items() if whole or k in self._last_links}
-        values = regions.rebuilt(self._shapes, aliases, results)
+        values = regions.slots_from_ir(self._joined, aliases, results)
         for i, (value, final) in enumerate(zip(values, self._final, strict=True)):
             if (
                 has_run
-                and isinstance(value, Uncertain)
-                and forms.as_option(final, None).flag.source is True
+                and isinstance(value, Maybe)
+                and templates.as_option(final, None).flag.source is True
             ):
                 values[i] = value.value
         regions.assign(self._places, values)

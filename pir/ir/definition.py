@@ -22,7 +22,7 @@ def no_gradient(op: Operation, *cotangents: Value | None) -> Sequence[Cotangent]
     return ()
 
 
-class _Table(Mapping[str, OpDef]):
+class _Definitions(Mapping[str, OpDef]):
     """Every op by name. The lazy dialects are loaded for a name that is missing, or to list all."""
 
     def __getitem__(self, name: str) -> OpDef:
@@ -37,7 +37,7 @@ class _Table(Mapping[str, OpDef]):
 
 _DEFINITIONS: dict[str, OpDef] = {}
 _LAZY_DIALECTS: list[Callable[[], Mapping[str, OpDef]]] = []
-DEFINITIONS: Mapping[str, OpDef] = _Table()
+DEFINITIONS: Mapping[str, OpDef] = _Definitions()
 
 
 def declare_dialect(load: Callable[[], Mapping[str, OpDef]]) -> None:

@@ -8,7 +8,7 @@ the active trace. `_dispatch.py` routes NumPy's own functions to those, `_tracer
 methods of a traced array, and `_eager.py` lets them be called outside a trace.
 """
 
-from pir.numpy import _dtypes, _eager, _names
+from pir.numpy import _constants, _dtypes, _eager
 from pir.numpy import linalg as linalg
 from pir.numpy._dtypes import API_VERSION as __array_api_version__  # noqa: F401
 from pir.numpy._dtypes import NamespaceInfo as __array_namespace_info__  # noqa: F401
@@ -16,4 +16,4 @@ from pir.numpy._functions import *  # noqa: F403
 
 __all__ = [name for name in dir() if not name.startswith("_")]
 
-_eager.make_traceable(globals(), {*__all__} - {*_dtypes.__all__, *_names.__all__})
+_eager.make_traceable(globals(), {*__all__} - {*_dtypes.__all__, *_constants.__all__})

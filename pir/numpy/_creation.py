@@ -9,7 +9,7 @@ from pir.dialects.tensor import layout, matrices, promotion, shapes
 from pir.dialects.tensor.constants import as_array
 from pir.errors import DomainError, ShapeError
 from pir.ir import Value
-from pir.ir.types import FLOAT64, INT64, as_dtype
+from pir.ir.types import FLOAT64, INT64, DType, as_dtype
 from pir.numpy._arguments import (
     axes_argument,
     check_device,
@@ -27,7 +27,7 @@ from pir.tracing.tracer import (
     Tracer,
     active_trace,
     apply,
-    holds_arrays,
+    contains_arrays,
     lift,
     on_values,
     value_of,
@@ -44,10 +44,15 @@ __all__ = [
 
 def asarray(x: Any, /, dtype: Any = None, *, device: Any = None, copy: Any = None) -> Tracer:
     check_device(device)
-    if dtype is not None and isinstance(x, int | float | list | tuple) and not holds_arrays(x):
+    if dtype is not None and isinstance(x, int | float | list | tuple) and not contains_arrays(x):
         return wrap(active_trace().builder.constant(x, dtype))
-    value = value_of(x)
-    return wrap(value if dtype is None else promotion.astype(value, as_dtype(dtype)))
+    return _converted(lift(x), None if dtype is None else as_dtype(dtype))
+
+
+def _converted(x: Tracer, dtype: DType | None) -> Tracer:
+    made = wrap(x.value if dtype is None else promotion.astype(x.value, dtype))
+    made.is_negation = x.is_negation and x.dtype == made.dtype
+    return made
 
 
 def array(x: Any, /, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> Any:
@@ -69,7 +74,7 @@ def copy(x: Any, /) -> Any:
 
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Tracer:
     check_device(device)
-    return wrap(promotion.astype(value_of(x), as_dtype(dtype)))
+    return _converted(lift(x), as_dtype(dtype))
 
 
 def full(shape: Any, fill_value: Any, dtype: Any = None, *, device: Any = None) -> Tracer:
@@ -104,7 +109,7 @@ def ones_like(x: Any, /, dtype: Any = None, *, shape: Any = None, device: Any = 
 empty, empty_like = zeros, zeros_like
 
 
-def counting(n: Any) -> Tracer:
+def iota(n: Any) -> Tracer:
     """0, 1, ..., n - 1."""
     return wrap(shapes.arange(active_trace().builder, size_argument(n)))
 
@@ -130,7 +135,7 @@ def arange(
     check_device(device)
     start, stop = (0, start) if stop is None else (start, stop)
     step = 1 if step is None else step
-    steps = counting(_arange_length(start, stop, step))
+    steps = iota(_arange_length(start, stop, step))
     dtype = result_type(start, stop, step, INT64) if dtype is None else as_dtype(dtype)
     if type(start) is type(step) is int and (start, step) == (0, 1):
         return astype(steps, dtype)
@@ -153,7 +158,7 @@ def linspace(
     check_device(device)
     start, stop, _ = promoted(start, stop, 0.0)
     width, gaps = stop - start, num - 1 if endpoint else num
-    places = wrap(layout.expand_dims(counting(num).value, *range(1, 1 + width.ndim)))
+    places = wrap(layout.expand_dims(iota(num).value, *range(1, 1 + width.ndim)))
     step = width / astype(apply("maximum", gaps, 1), width.dtype)
     points = astype(places, step.dtype) * step + start
     if endpoint:
@@ -233,7 +238,7 @@ def diag(x: Any, /, k: int = 0) -> Any:
     x, k = of_rank(x, 1, 2), integer(k, "the offset")
     if x.ndim == 2:
         return diagonal(x, k)
-    steps = counting(x.shape[0])
+    steps = iota(x.shape[0])
     blank = zeros([x.shape[0] + abs(k)] * 2, x.dtype)
     return blank.at[steps + max(-k, 0), steps + max(k, 0)].set(x)
 
@@ -244,5 +249,5 @@ def tri(rows: Any, columns: Any = None, k: Any = 0, dtype: Any = None) -> Any:
 
 def vander(x: Any, /, N: Any = None, increasing: bool = False) -> Any:
     x = of_rank(x, 1)
-    powers = counting(x.shape[0] if N is None else N)
+    powers = iota(x.shape[0] if N is None else N)
     return x[:, None] ** (powers if increasing else powers[::-1])

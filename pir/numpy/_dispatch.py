@@ -19,10 +19,10 @@ from pir.numpy import _linalg as linalg
 from pir.numpy import _special as special
 from pir.numpy import _views as views
 from pir.numpy._indexing import At
-from pir.numpy._numbers import is_ordered
+from pir.numpy._operators import is_row_major
 from pir.tracing import trees
-from pir.tracing.knowledge import known
-from pir.tracing.tracer import Listed, Tracer, active_trace, lift
+from pir.tracing.static_values import static_value
+from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift
 
 _VIEWS: dict[str, type[views.View]] = {
     **dict.fromkeys(("transpose", "permute_dims", "matrix_transpose"), views.Permuted),
@@ -33,9 +33,18 @@ _VIEWS: dict[str, type[views.View]] = {
     **dict.fromkeys(("diagonal", "broadcast_to"), views.ReadOnly),
 }
 _MAY_BE_VIEWS = {"split", "array_split", "unstack", "broadcast_arrays", "einsum", "diag"}
-SHAPED = {"zeros", "ones", "empty", "full", "eye", "identity", "ndarray"}
+FROM_SHAPE = {"zeros", "ones", "empty", "full", "eye", "identity", "ndarray"}
 """These make an array from its shape."""
-_SIZED = {*SHAPED, "reshape", "arange", "linspace", "tile", "repeat", "broadcast_to", "pad"}
+_TAKE_SIZES = {
+    *FROM_SHAPE,
+    "reshape",
+    "arange",
+    "linspace",
+    "tile",
+    "repeat",
+    "broadcast_to",
+    "pad",
+}
 _REDUCTIONS = {
     "add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min",
     "logical_and": "all", "logical_or": "any",
@@ -45,7 +54,7 @@ _LARGEST_CONSTANT = 32
 _AT = {"add", "subtract", "multiply", "divide", "power", "maximum", "minimum"}
 
 
-def fresh(result: Any) -> Any:
+def as_traced(result: Any) -> Any:
     """What NumPy has just computed, with each array as a traced one that nothing else knows."""
 
     def traced(x: Any) -> Any:
@@ -55,8 +64,8 @@ def fresh(result: Any) -> Any:
         if x.size <= _LARGEST_CONSTANT:
             made = trace.wrap(trace.builder.constant(plain))
         else:
-            made = lift(trace.records(plain, TensorType(x.shape, plain.dtype)))
-        made.is_array, made.cell.is_ordered = True, x.flags.c_contiguous
+            made = lift(trace.external(plain, TensorType(x.shape, plain.dtype)))
+        made.is_array, made.cell.is_row_major = True, x.flags.c_contiguous
         return made
 
     leaves, structure = trees.flatten(result)
@@ -71,25 +80,28 @@ def on_constants(function: Any, args: Any, kwargs: Any, why: str) -> Any:
     """Call a function that cannot be traced, if its arguments are known already."""
 
     def plain(x: Any) -> Any:
-        if isinstance(x, Tracer | Listed | Sharded) and (x := known(_as_tracer(x))) is None:
+        if (
+            isinstance(x, Tracer | DynamicList | Sharded)
+            and (x := static_value(_as_tracer(x))) is None
+        ):
             raise UnsupportedError(why, caller())
         return x
 
     leaves, structure = trees.flatten((args, kwargs))
     args, kwargs = structure.unflatten([plain(x) for x in leaves])
-    return fresh(function(*args, **kwargs))
+    return as_traced(function(*args, **kwargs))
 
 
 def _as_tracer(x: Any) -> Tracer:
     return x if isinstance(x, Tracer) else lift(x)
 
 
-def _settled(size: Any) -> Any:
+def _static_size(size: Any) -> Any:
     """A size as a plain int if it can be one, since static shapes make the faster code."""
     if isinstance(size, tuple | list):
-        return [_settled(n) for n in size]
+        return [_static_size(n) for n in size]
     is_size = isinstance(size, Tracer) and not size.ndim and size.dtype.kind in "iu"
-    return value if is_size and (value := known(size)) is not None else size
+    return value if is_size and (value := static_value(size)) is not None else size
 
 
 def _finish(result: Any, out: Any, where: Any) -> Any:
@@ -115,7 +127,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict
         result = function(*args)
         if isinstance(result, Tracer):
             result = lift(result)
-            result.weak, result.cell.is_ordered = False, all(map(is_ordered, args))
+            result.weak, result.cell.is_row_major = False, all(map(is_row_major, args))
         return _finish(result, out, where)
     if along := {"reduce": _REDUCTIONS, "accumulate": _ACCUMULATIONS}.get(method, {}).get(name):
         options = options if args[1:] else {"axis": 0, **options}
@@ -138,19 +150,21 @@ def _array(x: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndm
         return _same_if_possible(x, dtype)
     made = xp.asarray(x, dtype)
     made = lift(made[(None,) * (ndmin - made.ndim)])
-    made.is_array, made.cell.is_ordered = True, order == "C" or (order != "F" and is_ordered(x))
+    made.is_array, made.cell.is_row_major = True, order == "C" or (order != "F" and is_row_major(x))
     return made
 
 
 def _contiguous(x: Any, dtype: Any = None) -> Any:
     made = _same_if_possible(x, dtype)
-    return made if made is not x or views.is_dense(x) else _maybe_shared(_array(x, order="C"), x)
+    return (
+        made if made is not x or views.is_contiguous(x) else _maybe_shared(_array(x, order="C"), x)
+    )
 
 
 def _maybe_shared(result: Any, *sources: Any) -> Any:
     for x in trees.flatten(result)[0]:
         if isinstance(x, Tracer) and x.is_array:
-            active_trace().entangle(x.cell, [s.cell for s in sources if isinstance(s, Tracer)])
+            active_trace().mark_overlap(x.cell, [s.cell for s in sources if isinstance(s, Tracer)])
     return result
 
 
@@ -164,17 +178,17 @@ def _copyto(dst: Any, src: Any, *, where: Any = True) -> None:
 
 
 def _fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
-    return function(*fresh(tuple(np.indices(shape, dtype))), **kwargs)
+    return function(*as_traced(tuple(np.indices(shape, dtype))), **kwargs)
 
 
-def _made(name: str, *args: Any, order: str = "C", **kwargs: Any) -> Any:
+def _create(name: str, *args: Any, order: str = "C", **kwargs: Any) -> Any:
     made = getattr(xp, name)(*args, **kwargs)
     made.is_array = True
-    made.cell.is_ordered = order == "C" and (name in SHAPED or is_ordered(args[0]))
+    made.cell.is_row_major = order == "C" and (name in FROM_SHAPE or is_row_major(args[0]))
     return made
 
 
-_OWN: dict[str, Callable[..., Any]] = {
+_OVERRIDES: dict[str, Callable[..., Any]] = {
     "array": _array,
     "asanyarray": _same_if_possible,
     "asarray": _same_if_possible,
@@ -185,16 +199,16 @@ _OWN: dict[str, Callable[..., Any]] = {
     "fromfunction": _fromfunction,
     "iscomplexobj": lambda x: False,
     "isscalar": lambda x: not _as_tracer(x).is_array,
-    **{name: partial(_made, name) for name in SHAPED},
+    **{name: partial(_create, name) for name in FROM_SHAPE},
     **{
-        name: partial(_made, name)
+        name: partial(_create, name)
         for name in ("zeros_like", "ones_like", "empty_like", "full_like")
     },
-    "ndarray": partial(_made, "empty"),
+    "ndarray": partial(_create, "empty"),
 }
 
 
-_NUMPY = {name: x for name, x in vars(xp).items() if not name.startswith("_")} | _OWN
+_NUMPY = {name: x for name, x in vars(xp).items() if not name.startswith("_")} | _OVERRIDES
 _LINALG = {name: getattr(linalg, name) for name in linalg.__all__}
 _SPECIAL = {name: getattr(special, name) for name in special.__all__}
 _SCIPY_LINALG: dict[str, Callable[..., Any]] = {
@@ -212,7 +226,7 @@ def _view(name: str, function: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
     if not (isinstance(x, Tracer) and x.is_array) or (name.startswith("atleast") and args):
         return _maybe_shared(function(x, *args, **kwargs), *args)
     is_plain = "F" not in (kwargs.get("order"), *(a for a in args if isinstance(a, str)))
-    if name in ("reshape", "ravel") and not (is_plain and views.is_dense(x)):
+    if name in ("reshape", "ravel") and not (is_plain and views.is_contiguous(x)):
         return _maybe_shared(lift(function(x, *args, **kwargs)), x)  # NumPy may copy, or may not
     return views.viewed(_VIEWS[name](x, lambda base: function(base, *args, **kwargs)))
 
@@ -223,7 +237,7 @@ def _parameters(function: Any) -> list[str]:
     try:
         listed = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        return ["shape"] if function.__name__ in SHAPED else []
+        return ["shape"] if function.__name__ in FROM_SHAPE else []
     return [p.name for p in listed if p.kind <= p.POSITIONAL_OR_KEYWORD]
 
 
@@ -264,11 +278,11 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     except TypeError as error:
         why = f"this use of {spelled} cannot be traced: {error}"
         return on_constants(function, args, kwargs, why)
-    if name in _SIZED:
-        given = list(map(_settled, given))
+    if name in _TAKE_SIZES:
+        given = list(map(_static_size, given))
     result = _view(name, own, *given, **options) if name in _VIEWS else own(*given, **options)
     if name in _MAY_BE_VIEWS and (name != "einsum" or len(given) == 2):
         result = _maybe_shared(trees.map_leaves(lift, result), *given)
-    elif isinstance(result, Tracer) and name not in _VIEWS and name not in _OWN:
+    elif isinstance(result, Tracer) and name not in _VIEWS and name not in _OVERRIDES:
         result = lift(result)
     return _finish(result, out, True)

@@ -22,13 +22,13 @@ from pir.tracing.tracer import Tracer, current_trace, value_of, wrap
 P = ParamSpec("P")
 
 
-def _traceable(function: Callable[P, Any], numbers_vary: bool) -> Callable[P, Any]:
+def _traceable(function: Callable[P, Any], scalars_vary: bool) -> Callable[P, Any]:
     @wraps(function)
     @located
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> Any:
         if current_trace() is not None:
             return function(*args, **kwargs)
-        staged = stage(lambda: function(*args, **kwargs), numbers_vary=numbers_vary)
+        staged = stage(lambda: function(*args, **kwargs), scalars_vary=scalars_vary)
         return staged.structure.unflatten(execute(staged.program, staged.hidden))
 
     return wrapper
@@ -36,12 +36,12 @@ def _traceable(function: Callable[P, Any], numbers_vary: bool) -> Callable[P, An
 
 def traceable(function: Callable[P, Any]) -> Callable[P, Any]:
     """Make a function that records ops work outside a trace as well."""
-    return _traceable(function, numbers_vary=False)
+    return _traceable(function, scalars_vary=False)
 
 
 def reusable(function: Callable[P, Any]) -> Callable[P, Any]:
     """Like `traceable`, and calls that differ only in their numbers share one compilation."""
-    return _traceable(function, numbers_vary=True)
+    return _traceable(function, scalars_vary=True)
 
 
 def make_traceable(namespace: dict[str, Any], names: Iterable[str]) -> None:
@@ -85,28 +85,28 @@ def as_results(outputs: Iterable[Any]) -> list[Any]:
     return [x.view(EagerArray) if isinstance(x, np.ndarray) else x for x in outputs]
 
 
-def exact(values: Sequence[Any]) -> list[Any]:
+def as_inputs(values: Sequence[Any]) -> list[Any]:
     """Arrays as an engine takes them; lists of records are already so."""
     return [as_array(x) if isinstance(x, np.ndarray) else x for x in values]
 
 
 @frozen
-class Text:
+class ProgramKey:
     """A program that equals any other with the same text, from the same lines."""
 
     program: Program = field(eq=False)
     key: object
 
     @staticmethod
-    def of(program: Program) -> "Text":
+    def of(program: Program) -> "ProgramKey":
         origins = tuple((op.definition, op.location) for op in program.walk())
-        return Text(program, (str(program), origins))
+        return ProgramKey(program, (str(program), origins))
 
 
 @lru_cache(maxsize=128)
-def compiled(text: Text, engine: str, device: Any, check_nans: bool = False) -> Any:
+def compiled(key: ProgramKey, engine: str, device: Any, check_nans: bool = False) -> Any:
     """For a program that may well be traced again, and come out the same."""
-    return backend().compile(text.program.block, engine, device, check_nans=check_nans)
+    return backend().compile(key.program.block, engine, device, check_nans=check_nans)
 
 
 def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
@@ -114,10 +114,10 @@ def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
     has_loop = any(op.is_loop or op.callee for op in program.walk())
     device = foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
     if has_loop or device:
-        run = compiled(Text.of(program), "native" if has_loop else "interpreter", device)
+        run = compiled(ProgramKey.of(program), "native" if has_loop else "interpreter", device)
     else:
         run = backend().compile(program.block, "interpreter", optimize=False)
-    return as_results(run(exact(inputs)))
+    return as_results(run(as_inputs(inputs)))
 
 
 def call(program: Program, inputs: Sequence[Any]) -> list[Any]:
@@ -128,7 +128,7 @@ def call(program: Program, inputs: Sequence[Any]) -> list[Any]:
     values = [
         value_of(x)
         if isinstance(declared.type, TensorType) or isinstance(x, Tracer)
-        else value_of(trace.records(x, declared.type))
+        else value_of(trace.external(x, declared.type))
         for x, declared in zip(inputs, program.inputs.values(), strict=True)
     ]
     return [wrap(value) for value in inline(program, values)]

@@ -2,11 +2,16 @@
 
 import math
 import re
+import sys
 from collections import Counter
 from itertools import combinations
+from string import ascii_letters
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from pir.errors import InputError, ShapeError, count
+from pir.ir.types import DYNAMIC
 from pir.numpy._arguments import common_shape, promoted, same_size
 from pir.numpy._creation import asarray, diagonal
 from pir.numpy._manipulation import broadcast_to, permute_dims
@@ -20,19 +25,22 @@ _Label: TypeAlias = str | int
 
 _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
 _TYPICAL_SIZE = 1000
+"""What the choice of order assumes for a size that is known only at run time."""
+_MAX_EXHAUSTIVE = 4
+"""For up to this many operands every order is tried; for more, the search is greedy."""
 
 
-class _Term(NamedTuple):
+class _Operand(NamedTuple):
     array: Tracer
     labels: list[_Label]
 
     def ordered(self, labels: list[_Label]) -> Any:
         return permute_dims(self.array, [self.labels.index(label) for label in labels])
 
-    def keeping(self, wanted: set[_Label]) -> "_Term":
+    def keeping(self, wanted: set[_Label]) -> "_Operand":
         axes = [axis for axis, label in enumerate(self.labels) if label not in wanted]
         labels = [label for label in self.labels if label in wanted]
-        return _Term(total(self.array, axes), labels) if axes else self
+        return _Operand(total(self.array, axes), labels) if axes else self
 
 
 def _labels(text: str, rank: int | None, spare: int = 0) -> list[_Label]:
@@ -48,22 +56,22 @@ def _labels(text: str, rank: int | None, spare: int = 0) -> list[_Label]:
     return [*before, *range(-spare, 0), *after]
 
 
-def _without_repeats(x: Any, labels: list[_Label]) -> _Term:
+def _without_repeats(x: Any, labels: list[_Label]) -> _Operand:
     for a, b in combinations(range(len(labels)), 2):
         if labels[a] == labels[b]:
             n = same_size(x.shape[a], x.shape[b], f"the axes labelled {labels[a]!r}")
             rest = [label for axis, label in enumerate(labels) if axis not in (a, b)]
             return _without_repeats(diagonal(x, 0, a, b)[..., :n], [*rest, labels[a]])
-    return _Term(x, labels)
+    return _Operand(x, labels)
 
 
-def _contract(a: _Term, b: _Term, wanted: set[_Label], sizes: dict[_Label, Any]) -> _Term:
+def _contract(a: _Operand, b: _Operand, wanted: set[_Label], sizes: dict[_Label, Any]) -> _Operand:
     a, b = a.keeping({*wanted, *b.labels}), b.keeping({*wanted, *a.labels})
     shared = [label for label in a.labels if label in b.labels]
     batch, summed = [x for x in shared if x in wanted], [x for x in shared if x not in wanted]
     left, right = ([x for x in term.labels if x not in shared] for term in (a, b))
 
-    def grouped(term: _Term, *groups: list[_Label]) -> Any:
+    def grouped(term: _Operand, *groups: list[_Label]) -> Any:
         array = term.ordered([label for group in (batch, *groups) for label in group])
         merged = [math.prod(sizes[label] for label in group) for group in groups]
         return array.reshape([*(sizes[label] for label in batch), *merged])
@@ -74,10 +82,10 @@ def _contract(a: _Term, b: _Term, wanted: set[_Label], sizes: dict[_Label, Any])
     else:
         product = rows @ columns if summed else rows * columns
     labels = batch + left + right
-    return _Term(product.reshape([sizes[label] for label in labels]), labels)
+    return _Operand(product.reshape([sizes[label] for label in labels]), labels)
 
 
-def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[_Term], list[_Label]]:
+def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[_Operand], list[_Label]]:
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     texts = inputs.split(",")
     if len(texts) != len(arrays):
@@ -94,8 +102,21 @@ def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[_Term], list[_Lab
     return list(map(_without_repeats, arrays, labels)), result
 
 
+def _contraction_path(terms: list[_Operand], result: list[_Label]) -> list[Any]:
+    """For each step, the positions of the terms to multiply; their product then goes last."""
+    sizes = {x: n for array, own in terms for x, n in zip(own, array.type.shape, strict=True)}
+    if len(terms) < 3 or len(sizes) > len(ascii_letters):  # NumPy names each axis by a letter
+        return [range(len(terms))]
+    letters = dict(zip(sizes, ascii_letters, strict=False))
+    *inputs, output = ("".join(map(letters.__getitem__, x)) for _, x in [*terms, (None, result)])
+    shapes = ([_TYPICAL_SIZE if sizes[x] == DYNAMIC else sizes[x] for x in t.labels] for t in terms)
+    arrays = [np.empty(shape, dtype=[]) for shape in shapes]  # of elements that take no memory
+    search = ("optimal" if len(terms) <= _MAX_EXHAUSTIVE else "greedy", sys.maxsize)
+    return np.einsum_path(f"{','.join(inputs)}->{output}", *arrays, optimize=search)[0][1:]
+
+
 def einsum(subscripts: str, /, *operands: Any, optimize: Any = True) -> Any:
-    """Pairs of operands are always contracted in turn, the cheapest first."""
+    """It contracts pairs in the order that `numpy.einsum_path` finds, and ignores `optimize`."""
     if not isinstance(subscripts, str) or not operands:
         raise InputError("expected subscripts such as 'ij,jk->ik', and then the arrays")
     terms, result = _read(subscripts, promoted(*map(asarray, operands)))
@@ -103,14 +124,14 @@ def einsum(subscripts: str, /, *operands: Any, optimize: Any = True) -> Any:
     for array, labels in terms:
         for label, n in zip(labels, array.shape, strict=True):
             (sizes[label],) = common_shape([n], [sizes.get(label, 1)])
-    terms = [_Term(broadcast_to(x, [sizes[k] for k in labels]), labels) for x, labels in terms]
+    terms = [_Operand(broadcast_to(x, [sizes[k] for k in labels]), labels) for x, labels in terms]
 
-    def cost(pair: tuple[int, int]) -> int:
-        labels = {label for i in pair for label in terms[i].labels}
-        return math.prod(n if isinstance(n := sizes[x], int) else _TYPICAL_SIZE for x in labels)
-
-    while len(terms) > 1:
-        i, j = min(combinations(range(len(terms)), 2), key=cost)
-        b, a = terms.pop(j), terms.pop(i)
-        terms.append(_contract(a, b, {*result, *(x for term in terms for x in term.labels)}, sizes))
+    for step in _contraction_path(terms, result):
+        group = [terms.pop(i) for i in sorted(step, reverse=True)]
+        product = group.pop()
+        while group:
+            factor = group.pop()
+            wanted = {*result, *(x for term in terms + group for x in term.labels)}
+            product = _contract(product, factor, wanted, sizes)
+        terms.append(product)
     return terms[0].keeping(set(result)).ordered(result)

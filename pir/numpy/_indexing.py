@@ -12,7 +12,7 @@ from pir.ir import Value
 from pir.ir.types import BOOL, INT64
 from pir.location import caller
 from pir.numpy._arguments import axis_argument, option
-from pir.numpy._creation import asarray, astype, counting
+from pir.numpy._creation import asarray, astype, iota
 from pir.tracing.tracer import Tracer, apply, lift, on_values, operand_of, value_of, wrap
 
 __all__ = ["take", "take_along_axis"]
@@ -44,7 +44,7 @@ def _entry(given: Any) -> Any:
     if given is None or given is ... or type(given) is int:
         return given
     if isinstance(given, tuple | list | range):
-        return value_of(list(given)) if given else counting(0).value
+        return value_of(list(given)) if given else iota(0).value
     if isinstance(given, str | float):
         raise IndexingError(f"expected integers, masks, slices, None or ..., found {given!r}")
     return value_of(given)
@@ -54,7 +54,7 @@ def _is_mask(entry: Any) -> bool:
     return isinstance(entry, Value) and entry.dtype == BOOL
 
 
-class _Place(NamedTuple):
+class _Subscript(NamedTuple):
     """A subscript with no masks. One of rank 0 became an index into a new axis of the array."""
 
     array: Value
@@ -62,7 +62,7 @@ class _Place(NamedTuple):
     new_axes: list[int]
 
 
-def _place(x: Any, key: Any) -> _Place:
+def _subscript(x: Any, key: Any) -> _Subscript:
     array, entries = value_of(x), [*map(_entry, key if isinstance(key, tuple) else [key])]
     widths = [e.ndim if _is_mask(e) else int(e is not None and e is not ...) for e in entries]
     spare, axis = array.ndim - sum(widths), 0
@@ -80,16 +80,16 @@ def _place(x: Any, key: Any) -> _Place:
             else [entry]
         )
         axis += spare if entry is ... else width
-    return _Place(array, tuple(plain), new_axes)
+    return _Subscript(array, tuple(plain), new_axes)
 
 
 @located
 def getitem(x: Any, key: Any) -> Tracer:
-    place = _place(x, key)
+    place = _subscript(x, key)
     return wrap(place.array[place.key])
 
 
-def _as_choice(x: Tracer, key: Any, values: Any) -> Tracer | None:
+def _as_select_mask(x: Tracer, key: Any, values: Any) -> Tracer | None:
     """A mask to choose by, if every place that it selects gets the same: no gather is needed."""
     mask = None if isinstance(key, tuple) else _entry(key)
     if mask is None or not _is_mask(mask) or lift(values).ndim > 0:
@@ -98,15 +98,15 @@ def _as_choice(x: Tracer, key: Any, values: Any) -> Tracer | None:
 
 
 def _write(name: str, x: Any, key: Any, values: Any) -> Tracer:
-    place = _place(x, key)
+    place = _subscript(x, key)
     changed = update(name, place.array, place.key, operand_of(values))
     return wrap(layout.squeeze(changed, *place.new_axes))
 
 
-def _in_turn(function: Callable[..., Any], place: _Place, values: Any) -> Value:
+def _update_sequentially(function: Callable[..., Any], place: _Subscript, values: Any) -> Value:
     """Combine one element at a time, so that an index which comes twice acts twice."""
     x, size = wrap(place.array), wrap(place.array).size
-    targets = wrap(counting(size).reshape(x.shape).value[place.key])
+    targets = wrap(iota(size).reshape(x.shape).value[place.key])
     operands = on_values(lambda v: shapes.broadcast_to(v, shapes.dims(targets.value)), values)
     targets, operands = targets.ravel(), operands.ravel()
 
@@ -125,16 +125,16 @@ def update_at(x: Any, key: Any, values: Any, function: Callable[..., Any] | str)
     x = lift(x)
     if function == "index_subtract":
         values, function = -asarray(values, x.dtype), "index_add"
-    if (mask := _as_choice(x, key, values)) is not None:
+    if (mask := _as_select_mask(x, key, values)) is not None:
         if isinstance(function, str):
             new = asarray(values, x.dtype)
             return apply("where", mask, new if function == "index_set" else x + new, x)
         return apply("where", mask, astype(function(x, values), x.dtype), x)
     if isinstance(function, str):
         return _write(function, x, key, values)
-    place = _place(x, key)
+    place = _subscript(x, key)
     if any(isinstance(entry, Value) and entry.ndim for entry in place.key):
-        return wrap(layout.squeeze(_in_turn(function, place, values), *place.new_axes))
+        return wrap(layout.squeeze(_update_sequentially(function, place, values), *place.new_axes))
     return _write("index_set", x, key, function(getitem(x, key), values))
 
 
@@ -197,7 +197,7 @@ def flat_or_along(x: Any, axis: int | None) -> tuple[Tracer, int]:
 
 def take(x: Any, indices: Any, /, axis: int | None = None, *, mode: str = "raise") -> Any:
     x, axis = flat_or_along(x, axis)
-    indices = lift(counting(0) if isinstance(indices, list) and not indices else indices)
+    indices = lift(iota(0) if isinstance(indices, list) and not indices else indices)
     if option(mode, "mode", ["raise", "wrap", "clip"]) != "raise":
         size = x.shape[axis]
         indices = astype(indices, INT64)

@@ -19,7 +19,7 @@ from pir.numpy._arguments import (
     shape_argument,
     size_argument,
 )
-from pir.numpy._creation import asarray, astype, counting, full
+from pir.numpy._creation import asarray, astype, full, iota
 from pir.numpy._indexing import flat_or_along, take
 from pir.tracing.tracer import Tracer, apply, lift, on_values, operand_of, size_of, value_of, wrap
 
@@ -177,7 +177,7 @@ def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
     else:
         total = require((counts >= 0).all(), counts.sum(), "expected repeats that are not negative")
     ends = apply("cumulative_sum", counts)
-    return take(x, apply("searchsorted", ends, counting(total), side="right"), axis)
+    return take(x, apply("searchsorted", ends, iota(total), side="right"), axis)
 
 
 def tile(x: Any, repetitions: Any, /) -> Any:
@@ -202,7 +202,7 @@ def _mirrored(i: Tracer, period: Any, is_edge_twice: bool) -> Any:
     return apply("minimum", i, period - i - int(is_edge_twice))
 
 
-_SOURCES = {
+_PAD_SOURCES = {
     "edge": lambda i, n: i.clip(0, n - 1),
     "wrap": lambda i, n: i % n,
     "reflect": lambda i, n: _mirrored(i, 2 * n - 2, is_edge_twice=False),
@@ -213,7 +213,7 @@ _SOURCES = {
 
 def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
     x = asarray(x)
-    option(mode, "mode", ["constant", *_SOURCES])
+    option(mode, "mode", ["constant", *_PAD_SOURCES])
     widths = [
         [
             require(n >= 0, n, "expected widths that are not negative")
@@ -225,16 +225,16 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
         return wrap(
             windows.pad(x.value, [*map(shape_argument, widths)], operand_of(constant_values))
         )
-    for axis, ((before, after), fills) in enumerate(
+    for axis, ((before, after), stands_for) in enumerate(
         zip(widths, _pairs(constant_values, x.ndim), strict=True)
     ):
         n = x.shape[axis]
         if mode == "constant":
             ends = (
                 full((*x.shape[:axis], width, *x.shape[axis + 1 :]), fill, x.dtype).value
-                for width, fill in zip((before, after), fills, strict=True)
+                for width, fill in zip((before, after), stands_for, strict=True)
             )
             x = wrap(layout.concat([next(ends), x.value, next(ends)], axis))
         elif not (type(before) is type(after) is int and before == after == 0):
-            x = take(x, _SOURCES[mode](counting(before + n + after) - before, n), axis)
+            x = take(x, _PAD_SOURCES[mode](iota(before + n + after) - before, n), axis)
     return x

@@ -14,7 +14,7 @@ from pir.location import caller
 from pir.numpy._arguments import check_device
 from pir.numpy._dispatch import call_function
 from pir.numpy._indexing import At
-from pir.numpy._numbers import number, whole
+from pir.numpy._operators import as_number, to_int
 from pir.numpy._views import assign
 from pir.tracing.tracer import Tracer, active_trace, lift, value_of, wrap
 
@@ -47,7 +47,7 @@ def _to_device(x: Any, device: Any, /, *, stream: Any = None) -> Any:
 
 def _copy(x: Tracer, order: str = "C") -> Tracer:
     made = lift(x)
-    made.is_array, made.cell.is_ordered = x.is_array, order == "C"
+    made.is_array, made.cell.is_row_major = x.is_array, order == "C"
     return made
 
 
@@ -60,7 +60,9 @@ def _item(x: Tracer, *index: Any) -> Tracer:
         raise DomainError("can only convert an array of size 1 to a Python scalar", caller())
     one = x[index] if len(index) > 1 else x.ravel()[index[0]] if index else x.reshape(())
     return (
-        whole(one) if x.dtype.kind in "iu" else number(one, x.dtype if x.dtype == bool else FLOAT64)
+        to_int(one)
+        if x.dtype.kind in "iu"
+        else as_number(one, x.dtype if x.dtype == bool else FLOAT64)
     )
 
 
@@ -91,7 +93,7 @@ _OTHERS: dict[str, Callable[..., Any]] = {
     "copy": _copy,
     "fill": lambda x, value: assign(x, ..., value),
     "flatten": lambda x, order="C": lift(_numpy("ravel", x, order)),
-    "is_integer": lambda x: number(x % 1 == 0, bool),
+    "is_integer": lambda x: as_number(x % 1 == 0, bool),
     "item": _item,
     "reshape": partial(_packed, "reshape"),
     "reshard": pin,
@@ -125,12 +127,12 @@ def rounded(x: Tracer, digits: Any = None) -> Any:
     if x.ndim:
         raise TypeMismatchError("`round` takes a scalar; use numpy.round for an array", caller())
     if digits is None:
-        return whole(x, "round")
+        return to_int(x, "round")
     result = _numpy("round", x, digits)
-    return number(result, result.dtype) if x.weak else result
+    return as_number(result, result.dtype) if x.weak else result
 
 
 def formatted(x: Tracer, spec: str) -> str:
-    shown = active_trace().root.shown
-    shown.append(lift(x))
-    return f"<<traced #{len(shown) - 1}:{spec}>>"
+    values = active_trace().root.formatted
+    values.append(lift(x))
+    return f"<<traced #{len(values) - 1}:{spec}>>"

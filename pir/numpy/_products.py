@@ -14,7 +14,7 @@ from pir.numpy._arguments import (
     require,
     same_size,
 )
-from pir.numpy._creation import asarray, counting, diagonal, zeros_like
+from pir.numpy._creation import asarray, diagonal, iota, zeros_like
 from pir.numpy._elementwise import minimum
 from pir.numpy._joining import stack
 from pir.numpy._manipulation import atleast_1d, expand_dims, moveaxis, pad, ravel
@@ -115,7 +115,7 @@ def _convolve(a: Any, v: Any, mode: str, is_mirrored: bool) -> Any:
     start, lost = modes[option(mode, "mode", list(modes))]
     length = m + n - 1 - lost * (short - 1)
     padded = pad(a, (n - 1, n - 1))[start : start + length + n - 1]
-    places = counting(n)[:, None] + counting(length)
+    places = iota(n)[:, None] + iota(length)
     if isinstance(n, int):  # the same elements, read a vector at a time
         shifted = apply("windows", padded, window=n, stride=1, dilation=1)
     else:

@@ -14,9 +14,9 @@ from pir.ir.types import Array
 from pir.location import caller
 from pir.numpy import _methods, _views
 from pir.numpy._dispatch import call_function, call_ufunc
-from pir.numpy._numbers import operate
-from pir.tracing.knowledge import demand
+from pir.numpy._operators import operate
 from pir.tracing.staging import stage_with
+from pir.tracing.static_values import require_static
 from pir.tracing.tracer import Tracer
 
 
@@ -61,7 +61,7 @@ class ArrayTracer(Tracer, ArrayLike):
 
     def _static(self, x: Tracer, what: str, remedy: str) -> Any:
         """The value of `x` while tracing, for the protocols that must return a Python object."""
-        return demand(x, f"this {self.type} is traced, so {what}", remedy)
+        return require_static(x, f"this {self.type} is traced, so {what}", remedy)
 
     def __len__(self) -> int:
         if not self.ndim:

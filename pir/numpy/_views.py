@@ -12,10 +12,19 @@ from pir.errors import DomainError, ShapeError, TypeMismatchError, located
 from pir.ir import Value
 from pir.ir.types import INT64
 from pir.location import caller
-from pir.numpy._creation import asarray, counting, zeros
+from pir.numpy._creation import asarray, iota, zeros
 from pir.numpy._indexing import At, getitem
-from pir.numpy._numbers import is_ordered, operate
-from pir.tracing.tracer import Listed, Tracer, active_trace, apply, lift, size_of, value_of, wrap
+from pir.numpy._operators import is_row_major, operate
+from pir.tracing.tracer import (
+    DynamicList,
+    Tracer,
+    active_trace,
+    apply,
+    lift,
+    size_of,
+    value_of,
+    wrap,
+)
 
 _NOWHERE = 2**62
 """An index that is out of range in any array."""
@@ -25,8 +34,8 @@ class View:
     """Any function that only rearranges its base. A write through it costs a pass over that."""
 
     is_writable = True
-    keeps_order = False
-    is_dense = False
+    is_row_major = False
+    is_contiguous = False
     """Whether its elements surely follow each other in memory."""
 
     def __init__(self, base: Tracer, function: Callable[[Tracer], Any]) -> None:
@@ -42,7 +51,7 @@ class View:
 
     def write(self, new: Value) -> None:
         base = self.base.value
-        numbers = shapes.reshape(counting(self.base.size).value, shapes.dims(base))
+        numbers = shapes.reshape(iota(self.base.size).value, shapes.dims(base))
         flat = shapes.reshape(base, [shapes.product(shapes.dims(base))])
         flat = update("index_set", flat, value_of(self.function(wrap(numbers))), new)
         replace(self.base, shapes.reshape(flat, shapes.dims(base)))
@@ -59,7 +68,7 @@ class ReadOnly(View):
 class Reshaped(View):
     def __init__(self, base: Tracer, function: Callable[[Tracer], Any]) -> None:
         super().__init__(base, function)
-        self.keeps_order, self.is_dense = is_ordered(base), is_dense(base)
+        self.is_row_major, self.is_contiguous = is_row_major(base), is_contiguous(base)
 
     def write(self, new: Value) -> None:
         replace(self.base, shapes.reshape(new, shapes.dims(self.base.value)))
@@ -100,7 +109,7 @@ class Window(View):
         rest = [entry for entry in key if not _is_integer(entry)]
         is_unstrided = all(type(e) is not slice or e.step is None for e in rest)
         is_block = is_unstrided and len(rest) < 2 and (not rest or type(key[-1]) is slice)
-        self.keeps_order, self.is_dense = is_ordered(base), is_dense(base) and is_block
+        self.is_row_major, self.is_contiguous = is_row_major(base), is_contiguous(base) and is_block
 
     def write(self, new: Value) -> None:
         assign(self.base, self.key, wrap(new))
@@ -131,8 +140,8 @@ def _within(window: slice, size: Any, index: Any) -> Any:
     return apply("where", (start <= place) & (place < stop), place, _NOWHERE)
 
 
-def is_dense(x: Tracer) -> bool:
-    return bool(x.ndim < 2 or x.cell.is_ordered if x.view is None else x.view.is_dense)
+def is_contiguous(x: Tracer) -> bool:
+    return bool(x.ndim < 2 or x.cell.is_row_major if x.view is None else x.view.is_contiguous)
 
 
 def viewed(view: View) -> Tracer:
@@ -147,7 +156,7 @@ def overlaid(arrays: Sequence[Tracer], places: Sequence[tuple[int, Sequence[int]
     for x, (offset, strides) in zip(arrays, places, strict=True):
         at = asarray(offset)
         for n, stride in zip(x.shape, strides, strict=True):
-            at = at[..., None] + counting(n) * stride
+            at = at[..., None] + iota(n) * stride
             offset += max((n - 1) * stride, 0)
         positions.append(at)
         size = max(size, offset + 1)
@@ -169,7 +178,9 @@ def _entries(key: Any) -> tuple[Any, ...]:
     def now(x: Any) -> Any:
         if type(x) is slice:
             return slice(now(x.start), now(x.stop), now(x.step))
-        return lift(x) if isinstance(x, Listed) or (isinstance(x, Tracer) and x.is_array) else x
+        return (
+            lift(x) if isinstance(x, DynamicList) or (isinstance(x, Tracer) and x.is_array) else x
+        )
 
     return tuple(map(now, key if isinstance(key, tuple) else [key]))
 

@@ -17,16 +17,16 @@ from typing import Any
 import numpy as np
 
 from pir.tracing.holders import (
-    Attributes,
     ClassAttributes,
-    Entries,
+    ClosureVariable,
+    DictEntries,
     Holder,
-    Items,
-    Kept,
-    Namespace,
-    Variable,
+    InstanceAttributes,
+    NamedEntries,
+    Saved,
+    SequenceItems,
 )
-from pir.tracing.tracer import Listed
+from pir.tracing.tracer import DynamicList
 
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, np.float64, np.int64})
 
@@ -45,7 +45,7 @@ def is_library(module: str | None) -> bool:
     return is_standard or module.partition(".")[0] in _LIBRARIES
 
 
-def is_record(x: Any) -> bool:
+def is_user_object(x: Any) -> bool:
     """Whether an object's attributes are the user's data."""
     module = type(x).__module__
     return isinstance(x, SimpleNamespace) or module == "argparse" or not is_library(module)
@@ -77,7 +77,7 @@ class Snapshot:
     """
 
     def __init__(self, roots: Iterable[Any], is_whole: bool = True) -> None:
-        self.kept: list[Kept] = []
+        self.saved: list[Saved] = []
         self.seen: dict[int, Any] = {}
         self._is_whole = is_whole
         self._named: set[str] = set()
@@ -93,23 +93,23 @@ class Snapshot:
             for owner in self._owners:
                 self._attributes(*owner)
 
-    def now(self) -> list[Kept]:
-        return [Kept(kept.holder) for kept in self.kept]
+    def now(self) -> list[Saved]:
+        return [Saved(saved.holder) for saved in self.saved]
 
-    def changed(self) -> list[Kept]:
-        return [kept for kept in self.kept if not kept.is_current()]
+    def changed(self) -> list[Saved]:
+        return [saved for saved in self.saved if not saved.is_current()]
 
     def restore(self) -> None:
-        for kept in self.changed():
-            kept.restore()
+        for saved in self.changed():
+            saved.restore()
 
     def arrays(self) -> Iterator[np.ndarray[Any, Any]]:
         return (x for x in self.seen.values() if isinstance(x, np.ndarray))
 
-    def _keep(self, holder: Holder) -> None:
-        self.kept.append(kept := Kept(holder))
-        if not ATOMS.issuperset(map(type, kept.values)):
-            pairs = zip(kept.values, kept.keys, strict=False)
+    def _save(self, holder: Holder) -> None:
+        self.saved.append(saved := Saved(holder))
+        if not ATOMS.issuperset(map(type, saved.values)):
+            pairs = zip(saved.values, saved.keys, strict=False)
             self._pending += [(x, holder.name(key)) for x, key in pairs if type(x) not in ATOMS]
 
     def _follow(self, objects: Iterable[Any], label: str) -> None:
@@ -119,9 +119,9 @@ class Snapshot:
         if isinstance(x, FunctionType):
             self._function(x, label)
         elif isinstance(x, dict):
-            self._keep(Entries(x, label))
+            self._save(DictEntries(x, label))
         elif isinstance(x, list | set | deque | bytearray):
-            self._keep(Items(x, label))
+            self._save(SequenceItems(x, label))
         elif isinstance(x, tuple | frozenset):
             self._follow(x, label)
         elif isinstance(x, Mapping) and is_library(type(x).__module__):
@@ -132,7 +132,7 @@ class Snapshot:
             self._follow([x.func, *x.args, *x.keywords.values()], label)
         elif isinstance(x, property):
             self._follow([x.fget, x.fset], label)
-        elif isinstance(x, Listed):
+        elif isinstance(x, DynamicList):
             self._follow(x.parts(), label)
         elif isinstance(x, ModuleType | type):
             if not is_library(x.__name__ if isinstance(x, ModuleType) else x.__module__):
@@ -142,13 +142,13 @@ class Snapshot:
         elif (callable(x) or hasattr(type(x), "__get__")) and is_library(type(x).__module__):
             inner = [getattr(x, name, None) for name in ("__self__", "__func__", "func")]
             self._follow([*inner, *getattr(x, "__dict__", {}).values()], label)
-        if is_record(x):
+        if is_user_object(x):
             self._object(x, label)
 
     def _function(self, function: FunctionType, label: str) -> None:
         cells: Sequence[CellType] = function.__closure__ or ()
         variables = [
-            Variable(cell, "", [name])
+            ClosureVariable(cell, "", [name])
             for name, cell in zip(function.__code__.co_freevars, cells, strict=True)
             if id(cell) not in self.seen
         ]
@@ -158,15 +158,15 @@ class Snapshot:
             self._follow([variable.values()[0] for variable in variables], label)
             return
         for variable in variables:
-            self._keep(variable)
+            self._save(variable)
         used, named = _names(function.__code__)
         self._named |= named
         done = self._globals.setdefault(id(function.__globals__), set())
         if fresh := sorted(used - done):
             done.update(fresh)
-            self._keep(Namespace(function.__globals__, "", fresh))
+            self._save(NamedEntries(function.__globals__, "", fresh))
         if function.__defaults__ or function.__kwdefaults__:
-            self._keep(Holder(function, label, ["__defaults__", "__kwdefaults__"]))
+            self._save(Holder(function, label, ["__defaults__", "__kwdefaults__"]))
         if vars(function):
             self._owners.append((function, label, set()))
 
@@ -174,9 +174,9 @@ class Snapshot:
         self._follow([type(x)], label)
         slots = [name for kind in type(x).__mro__ for name in vars(kind).get("__slots__", ())]
         if slots := [name for name in slots if name not in ("__dict__", "__weakref__")]:
-            self._keep(Holder(x, label, slots))
+            self._save(Holder(x, label, slots))
         if hasattr(x, "__dict__") and self._is_whole:
-            self._keep(Attributes(vars(x), label))
+            self._save(InstanceAttributes(vars(x), label))
         elif hasattr(x, "__dict__"):
             self._owners.append((x, label, set()))
 
@@ -192,6 +192,8 @@ class Snapshot:
             names.discard("__annotate_func__")  # Python's own, which closes over the whole class
         if fresh := sorted(names - done):
             done.update(fresh)
-            self._keep(
-                ClassAttributes(owner, label, fresh) if is_class else Namespace(own, label, fresh)
+            self._save(
+                ClassAttributes(owner, label, fresh)
+                if is_class
+                else NamedEntries(own, label, fresh)
             )

@@ -48,7 +48,7 @@ class Holder:
         return f"{self.label}.{key}" if self.label else str(key)
 
 
-class Variable(Holder):
+class ClosureVariable(Holder):
     __slots__ = ()
 
     def values(self) -> list[Any]:
@@ -61,7 +61,7 @@ class Variable(Holder):
         super().put("cell_contents", value)
 
 
-class Namespace(Holder):
+class NamedEntries(Holder):
     """Some of the names of a module or an object."""
 
     __slots__ = ()
@@ -76,7 +76,7 @@ class Namespace(Holder):
             self.target[key] = value
 
 
-class Entries(Namespace):
+class DictEntries(NamedEntries):
     __slots__ = ()
 
     def keys(self) -> Sequence[Any]:
@@ -94,7 +94,7 @@ class Entries(Namespace):
         return f"{self.label}[{key!r}]"
 
 
-class Items(Entries):
+class SequenceItems(DictEntries):
     """A list; or a set or a deque, which can only be put back whole."""
 
     __slots__ = ()
@@ -110,7 +110,7 @@ class Items(Entries):
         (self.target.update if isinstance(self.target, set) else self.target.extend)(values)
 
 
-class Attributes(Entries):
+class InstanceAttributes(DictEntries):
     __slots__ = ()
     name = Holder.name
 
@@ -122,7 +122,7 @@ class ClassAttributes(Holder):
         return [vars(self.target).get(name, MISSING) for name in self.names]
 
 
-class Kept:
+class Saved:
     """A holder, and what it held."""
 
     __slots__ = ("holder", "keys", "values")

@@ -77,10 +77,10 @@ def stage_with(
     function: Callable[..., trees.Tree],
     arguments: Sequence[Abstract] = (),
     names: Sequence[str] | None = None,
-    numbers_vary: bool = False,
+    scalars_vary: bool = False,
 ) -> Staged:
     """Trace a function of flat arguments. Its outputs are called out0, out1, and so on."""
-    trace = Trace(tracer_class, numbers_vary)
+    trace = Trace(tracer_class, scalars_vary)
     names = names or [f"in{i}" for i in range(len(arguments))]
     with trace.recording(), setting(RECORD_CALL, _record_call):
         tracers = [
@@ -88,7 +88,7 @@ def stage_with(
             for name, argument in zip(names, arguments, strict=True)
         ]
         for x in tracers:
-            x.cell.is_ordered = True  # it is the function's own copy
+            x.cell.is_row_major = True  # it is the function's own copy
         leaves, structure = trees.flatten(function(*tracers))
         results = [lift(leaf) for leaf in leaves]
         for position, result in enumerate(results):

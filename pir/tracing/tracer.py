@@ -25,11 +25,11 @@ from pir.ir.types import Array, DType, TensorType, Type
 from pir.location import caller
 from pir.scopes import setting
 from pir.tracing.arrays import type_of
-from pir.tracing.cells import Cell, Memory
+from pir.tracing.cells import Cell, CellStore
 
 _CURRENT: ContextVar["Trace | None"] = ContextVar("trace", default=None)
 
-COUNT = 2.0**62
+COUNTER_BOUND = 2.0**62
 """The reach of an integer that is only ever counted up to: no program runs long enough for small
 steps to take it from there to an overflow."""
 
@@ -53,84 +53,84 @@ def _escaped() -> Error:
     )
 
 
-class Trace(Memory):
+class Trace(CellStore):
     """One program in the making."""
 
-    def __init__(self, tracer_class: "type[Tracer]", numbers_vary: bool = False) -> None:
+    def __init__(self, tracer_class: "type[Tracer]", scalars_vary: bool = False) -> None:
         super().__init__(_CURRENT.get())
         self.tracer_class = tracer_class
         self.root: Trace = self if self.parent is None else self.parent.root
-        self.numbers_vary = numbers_vary
-        """Whether plain numbers become hidden inputs, so that other ones need no new compile."""
+        self.scalars_vary = scalars_vary
+        """Whether plain numbers become hidden inputs, so that new values need no new compile."""
         self.hidden: list[Any] = []
         """What each hidden input stands for."""
         self.sources: dict[Value, Any] = {}
-        """The same by input, and for `jit` its integer arguments: what `known` may look up."""
-        self.consulted: set[Value] = set()
+        """The same by input, plus the integer arguments of `jit`: what `static_value` may read."""
+        self.specialized: set[Value] = set()
         """The inputs that it did look up, so that the program is right for no other value."""
-        self.arrays: dict[int, _Read] = {}
-        self.watched: dict[int, Array] = {}
+        self.arrays: dict[int, _ClosedOver] = {}
+        self.guarded: dict[int, Array] = {}
         """Arrays that code which was not captured could read, and so compute constants from."""
-        self.shown: list[Tracer] = []
+        self.formatted: list[Tracer] = []
         """The arrays that were formatted into strings."""
         self.is_repeated = False
         """Whether what is traced once here may run any number of times."""
         self.has_growing_ints = False
         """Whether it takes powers or products of ints, which soon outgrow 64 bits."""
-        self.outside: Container[int] = ()
+        self.preexisting: Container[int] = ()
         """The ids of the objects that were there before it."""
         self.generators: dict[int, Any] = {}
         """The random generators that were made in it."""
-        self.twins: dict[int, tuple[Any, list[Any]]] = {}
+        self.duplicates: dict[int, tuple[Any, list[Any]]] = {}
         """For some Python objects, the copies that a captured branch or loop has made of them."""
-        self._others: dict[int, Value] = {}
+        self._externals: dict[int, Value] = {}
 
     @contextmanager
     def recording(self) -> Iterator[None]:
         with setting(_CURRENT, self):
             yield
         for read in self.arrays.values():
-            self._keep_if_changed(read)
+            self._freeze_if_changed(read)
 
-    def wrap(self, value: Value, weak: bool = False, reach: float = COUNT) -> "Tracer":
+    def wrap(self, value: Value, weak: bool = False, bound: float = COUNTER_BOUND) -> "Tracer":
         """A new array of this trace, which holds this value."""
-        return self.tracer_class(value, self, weak, reach)
+        return self.tracer_class(value, self, weak, bound)
 
-    def hide(self, source: Any, type: Type) -> Value:
+    def add_hidden(self, source: Any, type: Type) -> Value:
         self.hidden.append(source)
         with self.builder.inside(self.builder.root):
             value = declare_input(self.builder, f"hidden {len(self.hidden)}", type)
         self.sources[value] = source
         return value
 
-    def enter(self, cell: Cell) -> Value:
+    def import_cell(self, cell: Cell) -> Value:
         if self.parent is None:
             raise _escaped()
         outer = self.parent.read(cell)
         if (constant := outer.made_by(CONSTANT)) and not (cell.is_mutable and self.is_repeated):
             with self.builder.inside(self.builder.root):
                 return self.builder.create(CONSTANT, [], constant.attributes).result
-        return self.hide(self.parent.wrap(outer), outer.type)
+        return self.add_hidden(self.parent.wrap(outer), outer.type)
 
     def array(self, array: Array, may_have_changed: bool = True) -> "Tracer":
         """An array that the function closes over. It is read at each call, not folded in."""
         root, read = self.root, self.root.arrays.get(id(array))
-        if read is None or (may_have_changed and root._keep_if_changed(read)):
+        if read is None or (may_have_changed and root._freeze_if_changed(read)):
             checked = as_array(array)
-            tracer = root.wrap(root.hide(array, TensorType(checked.shape, checked.dtype)))
-            tracer.is_array, tracer.cell.is_ordered = True, array.flags.c_contiguous
-            read = _Read(array, len(root.hidden) - 1, checked.tobytes(), tracer)
+            tracer = root.wrap(root.add_hidden(array, TensorType(checked.shape, checked.dtype)))
+            tracer.is_array, tracer.cell.is_row_major = True, array.flags.c_contiguous
+            read = _ClosedOver(array, len(root.hidden) - 1, checked.tobytes(), tracer)
             root.arrays[id(array)] = read
         return read.tracer
 
-    def records(self, records: Any, type: Type) -> "Tracer":
+    def external(self, records: Any, type: Type) -> "Tracer":
         """A list that an earlier run made, such as a pullback's, or an array that cannot change."""
         root = self.root
-        if id(records) not in root._others:
-            root._others[id(records)] = root.hide(records, type)
-        return root.wrap(root._others[id(records)])
+        if id(records) not in root._externals:
+            root._externals[id(records)] = root.add_hidden(records, type)
+        return root.wrap(root._externals[id(records)])
 
-    def _keep_if_changed(self, read: "_Read") -> bool:
+    def _freeze_if_changed(self, read: "_ClosedOver") -> bool:
         """An array that the function itself writes to counts as it was when it was read."""
         if as_array(read.array).tobytes() == read.contents:
             return False
@@ -140,7 +140,7 @@ class Trace(Memory):
         return True
 
 
-class _Read(NamedTuple):
+class _ClosedOver(NamedTuple):
     array: Array
     position: int
     contents: bytes
@@ -153,31 +153,31 @@ def lift(x: Any) -> "Tracer":
     if isinstance(x, np.ndarray):
         x = trace.array(x)
     if isinstance(x, Tracer):
-        copy = trace.wrap(x.value, x.weak, x.reach)
-        copy.is_negation = x.is_negation and x.cell.home is trace
+        copy = trace.wrap(x.value, x.weak, x.bound)
+        copy.is_negation = x.is_negation and x.cell.owner is trace
         return copy
-    if isinstance(x, Listed):
+    if isinstance(x, DynamicList):
         return x.stacked()
-    if isinstance(x, tuple | list) and holds_arrays(x):
-        if isinstance(x[0], Listed) and x[0].fills(x):
+    if isinstance(x, tuple | list) and contains_arrays(x):
+        if isinstance(x[0], DynamicList) and x[0].stands_for(x):
             return x[0].stacked()
         return on_values(lambda *rows: stack(promote(trace.builder, rows), 0), *x)
     try:
         if is_foreign(x):
-            return lift(trace.records(x, type_of(x)))
+            return lift(trace.external(x, type_of(x)))
         array = as_array(x)
     except Error as error:
         raise error.at(caller()) from None
-    is_input = trace.numbers_vary and array.ndim == 0
+    is_input = trace.scalars_vary and array.ndim == 0
     value = (
-        trace.hide(array, TensorType((), array.dtype))
+        trace.add_hidden(array, TensorType((), array.dtype))
         if is_input
         else trace.builder.constant(array)
     )
-    return trace.wrap(value, is_weak(x), abs(x) if type(x) is int else COUNT)
+    return trace.wrap(value, is_weak(x), abs(x) if type(x) is int else COUNTER_BOUND)
 
 
-class Listed:
+class DynamicList:
     """A Python list whose length is known only at run time, or what stands in such a list."""
 
     items: list[Any]
@@ -186,22 +186,22 @@ class Listed:
     def stacked(self) -> "Tracer":
         raise NotImplementedError
 
-    def proxy(self, items: list[Any]) -> "Listed":
+    def proxy(self, items: list[Any]) -> "DynamicList":
         return self
 
     def parts(self) -> list[Any]:
         """The Python objects that it keeps its state in."""
         return []
 
-    def fills(self, items: Any) -> bool:
+    def stands_for(self, items: Any) -> bool:
         """Whether it stands for all that is in a list."""
         return False
 
 
-def holds_arrays(x: Any) -> bool:
+def contains_arrays(x: Any) -> bool:
     if isinstance(x, tuple | list):
-        return any(map(holds_arrays, x))
-    return isinstance(x, Tracer | np.ndarray | Listed) or is_foreign(x)
+        return any(map(contains_arrays, x))
+    return isinstance(x, Tracer | np.ndarray | DynamicList) or is_foreign(x)
 
 
 def is_weak(x: Any) -> bool:
@@ -245,17 +245,19 @@ class Tracer(Operators):
     This class holds the state. Each trace is given a subclass that adds the operators and methods.
     """
 
-    __slots__ = ("cell", "is_negation", "reach", "type", "view", "weak")
+    __slots__ = ("bound", "cell", "is_negation", "type", "view", "weak")
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, value: Value, trace: Trace, weak: bool = False, reach: float = COUNT):
+    def __init__(
+        self, value: Value, trace: Trace, weak: bool = False, bound: float = COUNTER_BOUND
+    ):
         self.cell = Cell(value, trace)
         self.view: Any = None
         """How it lies in another array, whose cell it then shares."""
         self.type: Any = value.type
         self.weak = weak
         """Whether it stands for a Python number, and so takes the dtype of an array beside it."""
-        self.reach = reach
+        self.bound = bound
         """A bound on its magnitude, if that number is an int."""
         self.is_negation = False
         """Whether it was written as `-k`, which makes `2 ** -k` a float."""

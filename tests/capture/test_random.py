@@ -1,6 +1,6 @@
-"""Random Python functions agree with Python. `python -m tools.plain.fuzz` runs more."""
+"""Random Python functions agree with Python. `python -m tools.fuzz.capture` runs more."""
 
-from tools.plain import fuzz
+from tools.fuzz import capture as fuzz
 
 SEEDS = {"interpreter": range(40), "native": range(40, 52)}
 

@@ -8,13 +8,13 @@ from attrs import frozen
 from pir.errors import UnsupportedError, verbatim
 from pir.ir.types import SPELLINGS
 from pir.location import Location, caller
-from pir.numpy._numbers import raise_if
+from pir.numpy._operators import raise_if
 from pir.numpy._tracer import ArrayTracer
 from pir.tracing.heap import ATOMS
-from pir.tracing.holders import MISSING, Entries, Holder, Items, Kept
-from pir.tracing.tracer import Listed, Tracer, active_trace, current_trace, wrap
+from pir.tracing.holders import MISSING, DictEntries, Holder, Saved, SequenceItems
+from pir.tracing.tracer import DynamicList, Tracer, active_trace, current_trace, wrap
 
-NEVER: Any = type("Never", (), {"__repr__": lambda self: "nothing yet"})()
+UNDEFINED: Any = type("Never", (), {"__repr__": lambda self: "nothing yet"})()
 """What is sure not to be read, such as the result of a function that has yet to return."""
 
 
@@ -23,23 +23,23 @@ def refuse(message: str) -> NoReturn:
 
 
 @frozen
-class Lost:
+class Conflict:
     """Stands where the paths left values that no one type can hold. Only to read it is an error."""
 
     reason: str
 
 
 @frozen(eq=False)
-class Uncertain:
+class Maybe:
     """A value on some paths. On the others it is None, unset, or lost."""
 
     value: Any
-    is_there: Tracer
+    is_present: Tracer
     otherwise: Any
     name: str
 
-    def demanded(self) -> Any:
-        is_absent = ~wrap(self.is_there.value)
+    def unwrap(self) -> Any:
+        is_absent = ~wrap(self.is_present.value)
         if self.otherwise is MISSING:
             raise_if(is_absent, UnboundLocalError, verbatim(f"{self.name} is not set here"))
         elif self.otherwise is None:
@@ -60,57 +60,63 @@ def peek(x: Any) -> Any:
     kind = type(x)
     if kind in ATOMS or kind is ArrayTracer or (trace := current_trace()) is None:
         return x
-    if kind is Lost:
+    if kind is Conflict:
         refuse(x.reason)
-    if isinstance(x, Listed) and x.fills([]):
+    if isinstance(x, DynamicList) and x.stands_for([]):
         refuse("this loop changes the list that it runs over; use `while i < len(items)`")
-    if kind is Uncertain:
-        return x if x.otherwise is None else peek(x.demanded())
+    if kind is Maybe:
+        return x if x.otherwise is None else peek(x.unwrap())
     if isinstance(x, np.ndarray):
         if is_traceable(x):
             return trace.array(x, may_have_changed=False)
-        trace.root.watched[id(x)] = x
-    if trace.root.twins:
-        _check_twins(x.items if isinstance(x, Listed) else x)
-    return x[0].proxy(x) if kind is list and x and isinstance(x[0], Listed) and x[0].fills(x) else x
+        trace.root.guarded[id(x)] = x
+    if trace.root.duplicates:
+        _check_duplicates(x.items if isinstance(x, DynamicList) else x)
+    return (
+        x[0].proxy(x)
+        if kind is list and x and isinstance(x[0], DynamicList) and x[0].stands_for(x)
+        else x
+    )
 
 
 def load(x: Any) -> Any:
     x = peek(x)
-    return load(x.demanded()) if type(x) is Uncertain else x
+    return load(x.unwrap()) if type(x) is Maybe else x
 
 
-def settled(tree: Any) -> Any:
+def load_tree(tree: Any) -> Any:
     """Nested tuples, lists and dicts with each part loaded, for code that is not captured."""
     tree = load(tree)
     if type(tree) in (tuple, list) and not ATOMS.issuperset(map(type, tree)):
-        parts = list(map(settled, tree))
+        parts = list(map(load_tree, tree))
         return tree if all(a is b for a, b in zip(parts, tree, strict=True)) else type(tree)(parts)
     if type(tree) is dict:
         values = list(tree.values())
-        return tree if (parts := settled(values)) is values else dict(zip(tree, parts, strict=True))
+        return (
+            tree if (parts := load_tree(values)) is values else dict(zip(tree, parts, strict=True))
+        )
     return tree
 
 
 def holder_of(x: Any) -> Holder:
     if isinstance(x, list):
-        return Items(x, "")
+        return SequenceItems(x, "")
     if isinstance(x, dict):
-        return Entries(x, "")
+        return DictEntries(x, "")
     slots = [name for kind in type(x).__mro__ for name in vars(kind).get("__slots__", ())]
     return Holder(x, "", [*getattr(x, "__dict__", ()), *(n for n in slots if n[:2] != "__")])
 
 
-def watch(x: Any, twin: Any) -> None:
+def note_duplicate(x: Any, duplicate: Any) -> None:
     """pir has two objects where Python may have one: `x` is stale once the other is changed."""
-    twins = active_trace().root.twins
-    twins.setdefault(id(x), (x, []))[1].append((Kept(holder_of(twin)), caller()))
+    duplicates = active_trace().root.duplicates
+    duplicates.setdefault(id(x), (x, []))[1].append((Saved(holder_of(duplicate)), caller()))
 
 
-def _check_twins(x: Any) -> None:
-    watched: list[tuple[Kept, Location]] = active_trace().root.twins.get(id(x), (x, []))[1]
-    for kept, location in watched:
-        if not kept.is_current():
+def _check_duplicates(x: Any) -> None:
+    guarded: list[tuple[Saved, Location]] = active_trace().root.duplicates.get(id(x), (x, []))[1]
+    for saved, location in guarded:
+        if not saved.is_current():
             refuse(
                 f"this {type(x).__name__} may be, or hold, an object that has changed since "
                 f"{location}, and whether it does depends on the data; make a copy there"

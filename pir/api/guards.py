@@ -8,27 +8,27 @@ import numpy as np
 from pir.errors import UnsupportedError
 from pir.location import caller
 from pir.tracing.heap import Snapshot, is_same
-from pir.tracing.holders import Kept
-from pir.tracing.tracer import Listed, Trace, Tracer
+from pir.tracing.holders import Saved
+from pir.tracing.tracer import DynamicList, Trace, Tracer
 
 
 def _layout(x: Any) -> Any:
     return x.shape, x.dtype, x.flags.c_contiguous
 
 
-class Assumptions:
-    def __init__(self, kept: list[Kept], trace: Trace) -> None:
+class Guards:
+    def __init__(self, saved: list[Saved], trace: Trace) -> None:
         self.hidden = trace.hidden
         """The hidden inputs. Where a variable is given a new array of the same type, it is that."""
-        self._kept = kept
+        self._saved = saved
         self._layouts = [(i, _layout(x)) for i, x in enumerate(trace.hidden) if _is_array(x)]
-        consulted = [trace.sources[value] for value in trace.consulted]
-        used = [x for x in consulted if id(x) in trace.arrays] + list(trace.watched.values())
+        specialized = [trace.sources[value] for value in trace.specialized]
+        used = [x for x in specialized if id(x) in trace.arrays] + list(trace.guarded.values())
         self._contents = {id(x): (x, x.shape, x.tobytes()) for x in used}
 
     def hold(self) -> bool:
-        for kept in self._kept:
-            if not kept.is_current() and not self._follow_changes():
+        for saved in self._saved:
+            if not saved.is_current() and not self._follow_changes():
                 return False
         for i, layout in self._layouts:
             if _layout(self.hidden[i]) != layout:
@@ -41,12 +41,12 @@ class Assumptions:
     def _follow_changes(self) -> bool:
         """Whether all that is new is equal numbers, and arrays that are only inputs."""
         inputs = {id(x) for x in self.hidden if _is_array(x)} - set(self._contents)
-        now = [Kept(kept.holder) for kept in self._kept]
+        now = [Saved(saved.holder) for saved in self._saved]
         successors: dict[int, Any] = {}
-        for kept, current in zip(self._kept, now, strict=True):
-            if len(kept.values) != len(current.values):
+        for saved, current in zip(self._saved, now, strict=True):
+            if len(saved.values) != len(current.values):
                 return False
-            for old, new in zip(kept.values, current.values, strict=True):
+            for old, new in zip(saved.values, current.values, strict=True):
                 if id(old) in inputs and _is_array(new) and _layout(old) == _layout(new):
                     if successors.setdefault(id(old), new) is not new:
                         return False
@@ -55,13 +55,13 @@ class Assumptions:
         hidden = [successors.get(id(x), x) for x in self.hidden]
         if len(set(map(id, hidden))) < len(set(map(id, self.hidden))):
             return False
-        if not all(map(self._is_only_in_places, _replaced(self.hidden, hidden))):
+        if not all(map(self._is_in_no_tuple, _replaced(self.hidden, hidden))):
             return False
-        self.hidden, self._kept = hidden, now
+        self.hidden, self._saved = hidden, now
         return True
 
-    def _is_only_in_places(self, array: Any) -> bool:
-        tuples = (x for kept in self._kept for x in kept.values if isinstance(x, tuple))
+    def _is_in_no_tuple(self, array: Any) -> bool:
+        tuples = (x for saved in self._saved for x in saved.values if isinstance(x, tuple))
         return not any(x is array for x in Snapshot(tuples).arrays())
 
 
@@ -76,8 +76,8 @@ def _is_array(x: Any) -> bool:
 def refuse_leaks(before: Snapshot, trace: Trace) -> None:
     """A traced value that the function left outside itself would mean nothing afterwards."""
     originals = {id(read.tracer): read.array for read in trace.arrays.values()}
-    for kept in before.changed():
-        holder, old = kept.holder, dict(zip(kept.keys, kept.values, strict=False))
+    for saved in before.changed():
+        holder, old = saved.holder, dict(zip(saved.keys, saved.values, strict=False))
         for key, new in zip(holder.keys(), holder.values(), strict=False):
             if id(new) in originals:
                 holder.put(key, originals[id(new)])
@@ -91,4 +91,4 @@ def refuse_leaks(before: Snapshot, trace: Trace) -> None:
 
 
 def _is_traced(x: Any) -> bool:
-    return any(isinstance(part, Tracer | Listed) for part in Snapshot([x]).seen.values())
+    return any(isinstance(part, Tracer | DynamicList) for part in Snapshot([x]).seen.values())

@@ -24,7 +24,7 @@ def _copy(rank: Rank, x: Any, source: Device, target: Device) -> Any:
     return on_host if target is HOST else target.put(on_host)
 
 
-def with_detour(routine: Boxing) -> Boxing:
+def with_host_staging(routine: Boxing) -> Boxing:
     """The routine, for shards on any device. Its result goes to `target`, if that is another."""
 
     def boxing(

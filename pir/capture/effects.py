@@ -16,23 +16,23 @@ from typing import Any
 
 import numpy as np
 
-from pir.capture.values import refuse, settled
+from pir.capture.variables import load_tree, refuse
 from pir.dialects.cf.assertions import name_error
 from pir.errors import Error, verbatim
 from pir.ir import Value
 from pir.location import Location
 from pir.numpy._methods import FIELD
-from pir.numpy._numbers import whole
+from pir.numpy._operators import to_int
 from pir.scopes import setting
 from pir.tracing import trees
 from pir.tracing.heap import is_library
-from pir.tracing.tracer import Listed, Tracer, active_trace, current_trace
+from pir.tracing.tracer import DynamicList, Tracer, active_trace, current_trace
 
 _HANDLERS: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
 _PERCENT = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
 
 
-class _Shown:
+class _Formattable:
     """A traced value within a printed container."""
 
     def __init__(self, x: Any) -> None:
@@ -44,13 +44,13 @@ class _Shown:
     __repr__ = __str__ = __format__
 
 
-def shown(x: Any) -> Any:
+def formattable(x: Any) -> Any:
     """`x`, such that its `repr` too has the values that are known only at run time."""
-    leaves, structure = trees.flatten(x := settled(x))
+    leaves, structure = trees.flatten(x := load_tree(x))
     if not any(isinstance(leaf, Tracer) for leaf in leaves):
         return x
     return structure.unflatten(
-        _Shown(leaf) if isinstance(leaf, Tracer) else leaf for leaf in leaves
+        _Formattable(leaf) if isinstance(leaf, Tracer) else leaf for leaf in leaves
     )
 
 
@@ -66,7 +66,7 @@ def interpolate(template: str, values: Any) -> Any:
         if kind == "%" or not isinstance(x := next(rest), Tracer):
             return match[0] % (() if kind == "%" else (x,))
         spec = ("<" if "-" in flags else "") + "".join(f for f in "+ #0" if f in flags) + width
-        return format(whole(x), spec + "d") if kind in "di" else format(x, spec + kind.strip("sr"))
+        return format(to_int(x), spec + "d") if kind in "di" else format(x, spec + kind.strip("sr"))
 
     return _PERCENT.sub(field, template)
 
@@ -74,7 +74,7 @@ def interpolate(template: str, values: Any) -> Any:
 def _message(text: str) -> tuple[str, list[Value]]:
     """A text as `tensor.print` takes it, with the values that were formatted into it."""
     literal, *rest = FIELD.split(verbatim(text))
-    values = [active_trace().root.shown[int(n)].value for n in rest[::3]]
+    values = [active_trace().root.formatted[int(n)].value for n in rest[::3]]
     fields = (f"{{:{spec}}}{after}" for spec, after in zip(rest[1::3], rest[2::3], strict=True))
     return literal + "".join(fields), values
 
@@ -85,7 +85,7 @@ def print_(
     if file not in (None, sys.stdout):
         refuse("a traced function can print to standard output only")
     text = io.StringIO()
-    builtins.print(*map(shown, values), sep=sep, end="", file=text)
+    builtins.print(*map(formattable, values), sep=sep, end="", file=text)
     message, operands = _message(text.getvalue())
     options = {} if end in (None, "\n") else {"end": end}
     active_trace().builder.op("tensor.print", *operands, message=message, **options)
@@ -101,7 +101,7 @@ def check_message(function: Any, args: Sequence[Any]) -> None:
     name, logger = getattr(function, "__name__", ""), getattr(function, "__self__", logging.root)
     level = logging.getLevelNamesMapping().get(name.upper())
     is_logged = level and isinstance(logger, logging.Logger) and logger.isEnabledFor(level)
-    is_conditional = bool(active_trace().outside) and active_trace().parent is not None
+    is_conditional = bool(active_trace().preexisting) and active_trace().parent is not None
     is_traced = any(isinstance(x, Tracer) for x in args)
     if (function is warnings.warn or is_logged) and (is_conditional or is_traced):
         refuse(f"`{name}` would be called once, while tracing; use `print` or `raise`")
@@ -111,12 +111,12 @@ def raising(error: Any) -> Any:
     """Mark an exception as one that the user's code raises on purpose."""
     error = error() if isinstance(error, type) and issubclass(error, BaseException) else error
     if isinstance(error, Exception):
-        error.args = tuple(map(shown, error.args))
+        error.args = tuple(map(formattable, error.args))
         vars(error)[".raised"] = True
     return error
 
 
-def is_the_programs(error: Exception) -> bool:
+def would_raise_in_python(error: Exception) -> bool:
     """Whether Python would raise this too, if it came this way; or it comes of tracing."""
     if ".raised" in vars(error):
         return True
@@ -151,7 +151,7 @@ def catching(kinds: Callable[[], Any]) -> AbstractContextManager[None]:
     return setting(_HANDLERS, (*_HANDLERS.get(), kinds))
 
 
-def is_generator(x: Any) -> bool:
+def is_rng(x: Any) -> bool:
     """Of random numbers."""
     kinds = ("Generator", "RandomState")
     is_numpys = type(x).__module__.startswith("numpy.random") and type(x).__name__ in kinds
@@ -160,10 +160,10 @@ def is_generator(x: Any) -> bool:
 
 def check_repeatable(x: Any) -> None:
     """To use an iterator or a random generator changes it, and tracing would do that but once."""
-    if isinstance(x, Tracer | Listed | np.ndarray) or (trace := current_trace()) is None:
+    if isinstance(x, Tracer | DynamicList | np.ndarray) or (trace := current_trace()) is None:
         return
-    if is_generator(x):
-        for each in trace.outwards():
+    if is_rng(x):
+        for each in trace.ancestry():
             if id(x) in each.generators:
                 return
             if each.is_repeated:
@@ -171,7 +171,9 @@ def check_repeatable(x: Any) -> None:
                     "these random numbers would be drawn once, and be the same each time this "
                     "line runs; draw them beforehand and pass them in, or use pir.random"
                 )
-    elif hasattr(type(x), "__next__") and any(id(x) in each.outside for each in trace.outwards()):
+    elif hasattr(type(x), "__next__") and any(
+        id(x) in each.preexisting for each in trace.ancestry()
+    ):
         refuse(
             f"this {type(x).__name__} would be used once, while tracing, and not each time this "
             "line runs; read it into a list or an array beforehand"

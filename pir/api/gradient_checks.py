@@ -62,7 +62,9 @@ def check_grads(
 
     epsilon = max(float(np.finfo(type_of(x).dtype).eps) for x in likes)
     step, tolerance = epsilon ** (1 / 3), 300 * epsilon ** (2 / 3) if epsilon > 1e-10 else 1e-6
-    checker = _Checker(likes, [names[i] for i in free], engine, step if eps is None else eps)
+    checker = _FiniteDifferences(
+        likes, [names[i] for i in free], engine, step if eps is None else eps
+    )
     checker.atol, checker.rtol = (tolerance if x is None else x for x in (atol, rtol))
     level = {"": scalar}
     for _ in range(order):
@@ -100,7 +102,7 @@ def _weighted(result: Any) -> Any:
     return total
 
 
-class _Checker:
+class _FiniteDifferences:
     atol: float
     rtol: float
 

@@ -10,9 +10,18 @@ from pir.dialects.cf.assertions import check
 from pir.dialects.tensor.shapes import reshape
 from pir.ir.types import FLOAT64, INT64
 from pir.numpy._creation import astype
-from pir.tracing.tracer import COUNT, Listed, Tracer, active_trace, apply, lift, value_of, wrap
+from pir.tracing.tracer import (
+    COUNTER_BOUND,
+    DynamicList,
+    Tracer,
+    active_trace,
+    apply,
+    lift,
+    value_of,
+    wrap,
+)
 
-ANY_INT = 2.0**63
+INT64_BOUND = 2.0**63
 _SMALL_STEP = 64
 _LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"}
 """These keep a bool a bool. Python's own `~True` is -2, which it deprecates and no one means."""
@@ -26,24 +35,23 @@ def is_number(x: Any) -> bool:
     return x.weak if isinstance(x, Tracer) else type(x) in (bool, int, float)
 
 
-def number(x: Any, dtype: Any, reach: float = ANY_INT) -> Tracer:
+def as_number(x: Any, dtype: Any, bound: float = INT64_BOUND) -> Tracer:
     """A scalar, as the Python number with this dtype."""
-    x = lift(x)
-    made = active_trace().wrap(astype(x, dtype).value, True, reach)
-    made.is_negation = x.is_negation and x.dtype == dtype
+    made = astype(x, dtype)
+    made.weak, made.bound = True, bound
     return made
 
 
 def _as_int(x: Any) -> Any:
     """To arithmetic, Python's True is 1."""
     if isinstance(x, Tracer):
-        return number(x, INT64, 1) if x.dtype.kind == "b" else x
+        return as_number(x, INT64, 1) if x.dtype.kind == "b" else x
     return int(x) if type(x) is bool else x
 
 
 def _repeats(times: Any, items: Any) -> bool:
     is_count = isinstance(times, Tracer) and not times.is_array and times.dtype.kind in "iu"
-    return is_count and isinstance(items, list | tuple | Listed)
+    return is_count and isinstance(items, list | tuple | DynamicList)
 
 
 def operate(name: str, *operands: Any) -> Any:
@@ -53,7 +61,7 @@ def operate(name: str, *operands: Any) -> Any:
         return NotImplemented
     if not all(map(is_number, operands)):
         result = apply(name, *operands)
-        result.cell.is_ordered = all(map(is_ordered, operands))
+        result.cell.is_row_major = all(map(is_row_major, operands))
         return result
     if name not in _LOGICAL:
         operands = tuple(map(_as_int, operands))
@@ -62,15 +70,18 @@ def operate(name: str, *operands: Any) -> Any:
     result = apply(name, *operands)
     result.weak = True
     if result.dtype == INT64:
-        result.reach = _reach(
-            name, *(x.reach if isinstance(x, Tracer) else abs(x) for x in operands)
+        result.bound = _bound(
+            name, *(x.bound if isinstance(x, Tracer) else abs(x) for x in operands)
         )
-        if result.reach > COUNT and (overflows := _overflows(name, result, *operands)) is not None:
+        if (
+            result.bound > COUNTER_BOUND
+            and (overflows := _overflows(name, result, *operands)) is not None
+        ):
             raise_if(overflows, OverflowError, "this int does not fit in 64 bits; use a float")
             if name == "pow" or all(isinstance(x, Tracer) for x in operands):
-                for trace in active_trace().outwards():
+                for trace in active_trace().ancestry():
                     trace.has_growing_ints |= name in ("pow", "multiply")
-        result.reach = min(result.reach, ANY_INT)
+        result.bound = min(result.bound, INT64_BOUND)
     return result
 
 
@@ -80,22 +91,22 @@ def _exponent(base: Any, n: Any) -> Any:
         return float(n) if n < 0 else n
     if n.dtype == INT64 and lift(base).dtype == INT64:
         if lift(n).is_negation:
-            return number(n, FLOAT64)
+            return as_number(n, FLOAT64)
         raise_if(n < 0, ValueError, "this power of an int would be a float; make the base a float")
     return n
 
 
-def is_ordered(x: Any) -> bool:
+def is_row_major(x: Any) -> bool:
     """Whether NumPy would store what is computed from it in row-major order."""
     if not isinstance(x, Tracer) or x.ndim < 2:
         return True
-    return bool(x.cell.is_ordered if x.view is None else x.view.keeps_order)
+    return bool(x.cell.is_row_major if x.view is None else x.view.is_row_major)
 
 
-def _reach(name: str, a: float, b: float = 0) -> float:
+def _bound(name: str, a: float, b: float = 0) -> float:
     match name:
         case "add" | "subtract":
-            return a + b if min(a, b) > _SMALL_STEP or max(a, b) < COUNT / 2 else max(a, b)
+            return a + b if min(a, b) > _SMALL_STEP or max(a, b) < COUNTER_BOUND / 2 else max(a, b)
         case "multiply":
             return float(a) * b
         case "remainder":
@@ -124,16 +135,18 @@ def _overflows(name: str, result: Tracer, *operands: Any) -> Any:
         case "multiply" | "pow":
             # A result that wrapped round is out by 2**64 at least, and one that did not by little.
             estimate = apply(name, astype(a, FLOAT64), astype(b, FLOAT64))
-            return abs(estimate - astype(r, FLOAT64)) > ANY_INT
+            return abs(estimate - astype(r, FLOAT64)) > INT64_BOUND
     return None
 
 
-def whole(x: Any, rounding: str = "trunc") -> Tracer:
+def to_int(x: Any, rounding: str = "trunc") -> Tracer:
     """`int(x)`, `math.floor(x)` and the like."""
     x = lift(x)
     if x.dtype.kind != "f":
-        return number(x, INT64, x.reach if x.weak else min(2.0 ** (8 * x.dtype.itemsize), ANY_INT))
+        return as_number(
+            x, INT64, x.bound if x.weak else min(2.0 ** (8 * x.dtype.itemsize), INT64_BOUND)
+        )
     x = apply(rounding, astype(x, FLOAT64))
     raise_if(x != x, ValueError, "cannot convert float NaN to integer")
-    raise_if(abs(x) > COUNT, OverflowError, "this float is too large for an int of 64 bits")
-    return number(x, INT64, COUNT)
+    raise_if(abs(x) > COUNTER_BOUND, OverflowError, "this float is too large for an int of 64 bits")
+    return as_number(x, INT64, COUNTER_BOUND)

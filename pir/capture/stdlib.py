@@ -11,19 +11,19 @@ from pir import numpy as xp
 from pir import special
 from pir.capture import prelude
 from pir.capture.branches import choose, truth
+from pir.capture.effects import formattable
 from pir.capture.functions import rewritten
 from pir.capture.lists import TracedList
-from pir.capture.reports import shown
-from pir.capture.sequences import Indexed, counting
-from pir.capture.values import load
+from pir.capture.sequences import Indexed, traced_range
+from pir.capture.variables import load
 from pir.errors import TypeMismatchError
 from pir.ir.types import BOOL, FLOAT64
 from pir.location import caller
-from pir.numpy._numbers import is_number, number, raise_if, whole
+from pir.numpy._operators import as_number, is_number, raise_if, to_int
 from pir.tracing.tracer import Tracer, apply, lift
 
 _LARGEST_EXPONENT = math.log(np.finfo(float).max)
-_FEW = 16
+_MAX_UNPACKED = 16
 
 
 def _scalar(x: Any) -> Any:
@@ -36,7 +36,7 @@ def _scalar(x: Any) -> Any:
 
 
 def _real(x: Any) -> Tracer:
-    return number(_scalar(x), FLOAT64)
+    return as_number(_scalar(x), FLOAT64)
 
 
 def _length(x: Any) -> Any:
@@ -70,7 +70,7 @@ def _extreme(name: str, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
         made = apply("where", beats(x, best), x, best)
         if not (is_number(x) and is_number(best)):
             return made
-        return number(made, made.dtype, max(lift(x).reach, lift(best).reach))
+        return as_number(made, made.dtype, max(lift(x).bound, lift(best).bound))
 
     def extreme(*args: Any, **options: Any) -> Any:
         items = args[0] if len(args) == 1 else args
@@ -88,7 +88,7 @@ def _extreme(name: str, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 def _list(items: Any) -> Any:
     if isinstance(items, TracedList):
         return items.copy()
-    is_long = isinstance(length := _length(items), Tracer) or length > _FEW
+    is_long = isinstance(length := _length(items), Tracer) or length > _MAX_UNPACKED
     if is_long and (isinstance(items, Indexed) or getattr(items, "ndim", 0) == 1):
         return rewritten(prelude.collect)(items)
     return list(items)
@@ -105,16 +105,16 @@ BUILTINS: dict[Any, Callable[..., Any]] = {
     any: rewritten(prelude.some),
     bool: truth,
     float: _real,
-    int: lambda x: whole(_scalar(x)),
+    int: lambda x: to_int(_scalar(x)),
     isinstance: lambda x, kinds: isinstance(x, kinds) or isinstance(_example(x), kinds),
     len: _length,
     list: _list,
     max: _extreme("max", lambda x, best: _precedes(best, x)),
     min: _extreme("min", _precedes),
-    range: counting,
-    repr: lambda x: repr(shown(x)),
+    range: traced_range,
+    repr: lambda x: repr(formattable(x)),
     sorted: _sorted,
-    str: lambda x: str(shown(x)),
+    str: lambda x: str(formattable(x)),
     sum: rewritten(prelude.total),
     type: lambda x: type(_example(x)),
 }
@@ -184,13 +184,13 @@ def _math(name: str) -> Callable[..., Tracer]:
         elif name in _MAY_OVERFLOW:
             is_finite = reduce(xp.logical_and, map(xp.isfinite, xs))
             raise_if(xp.isinf(made) & is_finite, OverflowError, "math range error")
-        return number(made, made.dtype)
+        return as_number(made, made.dtype)
 
     return function
 
 
 def _rounded(name: str, x: Any) -> Tracer:
-    return whole(_scalar(x), name)
+    return to_int(_scalar(x), name)
 
 
 def _log(x: Any, *base: Any) -> Any:
@@ -200,7 +200,7 @@ def _log(x: Any, *base: Any) -> Any:
 def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Tracer:
     a, b = _real(a), _real(b)
     tolerance = xp.maximum(rel_tol * xp.maximum(abs(a), abs(b)), abs_tol)
-    return number((a == b) | (xp.isfinite(a - b) & (abs(a - b) <= tolerance)), BOOL)
+    return as_number((a == b) | (xp.isfinite(a - b) & (abs(a - b) <= tolerance)), BOOL)
 
 
 MATH: dict[Any, Callable[..., Any]] = {

@@ -21,30 +21,30 @@ from pir.passes.dead_code import remove_dead_code
 from pir.passes.effects import remove_effects
 from pir.tracing.tracer import Trace, Tracer, active_trace, value_of
 
-UNCAPTURED: ContextVar[str] = ContextVar("uncaptured", default="")
+WHY_NOT_CAPTURED: ContextVar[str] = ContextVar("uncaptured", default="")
 """Why the running function was not captured, if it was not."""
 
 
-def known(x: Tracer) -> Any:
+def static_value(x: Tracer) -> Any:
     """A Python number, a NumPy scalar or a read-only array; or None if it depends on the data."""
-    consulted: list[tuple[Trace, Value]] = []
+    specialized: list[tuple[Trace, Value]] = []
     try:
-        array = _evaluate(value_of(x), active_trace(), consulted)
+        array = _evaluate(value_of(x), active_trace(), specialized)
     except (IndexingError, DomainError):
         array = None  # which is an error only if the program gets here
     if array is None:
         return None
-    for trace, value in consulted:
-        trace.consulted.add(value)
+    for trace, value in specialized:
+        trace.specialized.add(value)
     array = np.asarray(array).view()
     array.flags.writeable = False
     return array.item() if x.weak else array if x.is_array else array[()]
 
 
-def demand(x: Tracer, subject: str, remedy: str) -> Any:
-    if (value := known(x)) is None:
+def require_static(x: Tracer, subject: str, remedy: str) -> Any:
+    if (value := static_value(x)) is None:
         message = f"{subject} is known only when the program runs; {remedy}"
-        why = UNCAPTURED.get()
+        why = WHY_NOT_CAPTURED.get()
         raise TypeMismatchError(f"{message} ({why})" if why else message, caller())
     return value
 
@@ -60,14 +60,14 @@ def _ancestors(value: Value) -> list[Operation]:
     return [op for op in value.block.ops if op in found]
 
 
-def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) -> Any:
+def _evaluate(value: Value, trace: Trace, specialized: list[tuple[Trace, Value]]) -> Any:
     if (constant := constant_of(value)) is not None:
         return constant
     if value.made_by(INPUT):
         source = trace.sources.get(value)
-        consulted.append((trace, value))
+        specialized.append((trace, value))
         if isinstance(source, Tracer) and trace.parent is not None:
-            return _evaluate(source.cell.initial, trace.parent, consulted)
+            return _evaluate(source.cell.initial, trace.parent, specialized)
         return as_array(source) if isinstance(source, np.ndarray | np.integer | int) else None
     ops = _ancestors(value)
     if any(op.effects & Effect.STACK for op in ops):
@@ -82,7 +82,7 @@ def _evaluate(value: Value, trace: Trace, consulted: list[tuple[Trace, Value]]) 
     for name, declared in program.inputs.items():
         if not declared.users:
             program.block.ops.remove(declared.owner)  # type: ignore[arg-type]
-        elif (given := _evaluate(originals[name], trace, consulted)) is None:
+        elif (given := _evaluate(originals[name], trace, specialized)) is None:
             return None
         else:
             inputs.append(given)

@@ -6,7 +6,7 @@ from typing import Any
 from pir.dialects.tensor import layout
 from pir.ir.types import BOOL, INT64
 from pir.numpy._arguments import common_shape, items, of_rank, require
-from pir.numpy._creation import asarray, astype, counting, meshgrid, ones, tril, triu
+from pir.numpy._creation import asarray, astype, iota, meshgrid, ones, tril, triu
 from pir.numpy._indexing import flat_or_along, take
 from pir.numpy._joining import concat, stack
 from pir.numpy._manipulation import atleast_1d, broadcast_to, expand_dims, moveaxis
@@ -21,7 +21,7 @@ __all__ = [
 
 
 def indices(dimensions: Any, /, dtype: Any = INT64) -> Any:
-    return stack(meshgrid(*map(counting, dimensions), indexing="ij"), dtype=dtype)
+    return stack(meshgrid(*map(iota, dimensions), indexing="ij"), dtype=dtype)
 
 
 def ix_(*vectors: Any) -> Any:
@@ -30,7 +30,7 @@ def ix_(*vectors: Any) -> Any:
 
 
 def diag_indices(n: Any, /, ndim: int = 2) -> Any:
-    return (counting(n),) * ndim
+    return (iota(n),) * ndim
 
 
 def tril_indices(n: Any, /, k: Any = 0, m: Any = None) -> Any:
@@ -55,8 +55,8 @@ def compress(condition: Any, x: Any, /, axis: int | None = None) -> Any:
 def delete(x: Any, places: Any, /, axis: int | None = None) -> Any:
     x, axis = flat_or_along(x, axis)
     if type(places) is int:  # so that the size stays known
-        steps = counting(x.shape[axis] - 1)
-        return take(x, steps + (steps >= counting(x.shape[axis])[places]), axis)
+        steps = iota(x.shape[axis] - 1)
+        return take(x, steps + (steps >= iota(x.shape[axis])[places]), axis)
     return x[layout.along(axis, ones(x.shape[axis], BOOL).at[places].set(False))]
 
 
@@ -65,9 +65,9 @@ def insert(x: Any, places: Any, values: Any, /, axis: int | None = None) -> Any:
     n, new, places = x.shape[axis], asarray(values, x.dtype), of_rank(places, 0, 1)
     new = expand_dims(new, range(x.ndim - new.ndim))
     new = new if places.ndim else moveaxis(new, 0, axis)
-    places = atleast_1d(counting(n + 1)[where(places < 0, places - 1, places)])
+    places = atleast_1d(iota(n + 1)[where(places < 0, places - 1, places)])
     (count,) = common_shape(places.shape, [new.shape[axis]])
     new = broadcast_to(new, (*x.shape[:axis], count, *x.shape[axis + 1 :]))
     # The sort is stable, so each new element lands before the old one whose place it names.
-    order = argsort(concat([broadcast_to(places, count), counting(n)]))
+    order = argsort(concat([broadcast_to(places, count), iota(n)]))
     return take(concat([new, x], axis), order, axis)

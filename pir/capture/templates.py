@@ -1,0 +1,336 @@
+"""Finds one type for the Python values that different paths leave in a place.
+
+A value is described as a tree, its *form*. Two forms join in one whose *slots* are where they
+differ: the slots become results of a branch, or the state of a loop.
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+from attrs import evolve, frozen
+
+from pir.capture.variables import (
+    UNDEFINED,
+    Conflict,
+    Maybe,
+    holder_of,
+    is_traceable,
+    note_duplicate,
+)
+from pir.dialects.tensor.promotion import Kind, common_dtype
+from pir.ir import types
+from pir.ir.types import BOOL, SPELLINGS, ListType, TensorType, Type
+from pir.location import caller
+from pir.numpy._operators import INT64_BOUND, is_row_major
+from pir.tracing.heap import is_same, is_user_object
+from pir.tracing.holders import MISSING
+from pir.tracing.tracer import COUNTER_BOUND, DynamicList, Tracer, active_trace
+
+MERGED: Any = object()
+"""The source of a form that stands for more than one value."""
+
+_MAX_UNPACKED = 16
+"""A list of more numbers than this is kept whole, and not as a slot for each."""
+
+
+@frozen(eq=False)
+class Opaque:
+    """Anything that cannot be traced, and so must be the same on every path."""
+
+    source: Any
+
+
+@frozen(eq=False)
+class Leaf:
+    source: Any
+    type: TensorType
+    weak: bool
+    is_array: bool = False
+    is_row_major: bool = False
+    bound: float = COUNTER_BOUND
+
+
+@frozen(eq=False)
+class Node:
+    """A tuple, a list, a dict or an object. A merged one is rebuilt as a copy of `likes[0]`."""
+
+    source: Any
+    examples: tuple[Any, ...]
+    keys: tuple[Any, ...]
+    children: tuple["Template", ...]
+
+
+@frozen(eq=False)
+class Option:
+    source: Any
+    inner: "Template"
+    flag: "Template"
+    otherwise: Any
+    name: str
+
+
+@frozen(eq=False)
+class ListOf:
+    """A list of any length."""
+
+    source: Any
+    row: "Template"
+
+
+Template: TypeAlias = Opaque | Leaf | Node | Option | ListOf
+NOTHING = Opaque(UNDEFINED)
+
+
+def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
+    if is_traceable(x):
+        x = active_trace().array(x, may_have_changed=False)
+    if isinstance(x, Tracer):
+        invalidated = (
+            m.invalidated[x.cell] for m in active_trace().ancestry() if x.cell in m.invalidated
+        )
+        if where := next(invalidated, None):
+            return Opaque(
+                Conflict(f"this array may share memory with one written at {where}; copy it")
+            )
+        bound = COUNTER_BOUND if x.bound <= COUNTER_BOUND or x.dtype.kind != "i" else INT64_BOUND
+        return Leaf(x, x.type, x.weak, x.is_array, is_row_major(x), bound)
+    if isinstance(x, bool | int | float | np.generic) and np.asarray(x).dtype in SPELLINGS:
+        bound = INT64_BOUND if type(x) is int and abs(x) > COUNTER_BOUND else COUNTER_BOUND
+        return Leaf(
+            x, TensorType((), np.asarray(x).dtype), not isinstance(x, np.generic), bound=bound
+        )
+    if isinstance(x, Maybe):
+        return Option(x, describe(x.value, around), describe(x.is_present), x.otherwise, x.name)
+    x = x.items if isinstance(x, DynamicList) else x
+    if type(x) is list and x and isinstance(x[0], DynamicList) and x[0].stands_for(x):
+        return ListOf(x, x[0].row)
+    is_object = is_user_object(x) and not isinstance(x, type | Enum)
+    if id(x) in around or not (isinstance(x, tuple | list | dict) or is_object):
+        return Opaque(x)
+    holder = holder_of(list(x) if isinstance(x, tuple) else x)
+    keys = tuple(holder.keys())
+    children = (describe(child, (*around, id(x))) for child in holder.values()[: len(keys)])
+    return Node(x, (x,), keys, tuple(children))
+
+
+def has_conflict(template: Template) -> bool:
+    if isinstance(template, Node):
+        return template.source is MERGED and any(map(has_conflict, template.children))
+    if isinstance(template, Option | ListOf):
+        return has_conflict(template.inner if isinstance(template, Option) else template.row)
+    return isinstance(template.source, Conflict)
+
+
+def reason(template: Template) -> str:
+    """Why a form is lost."""
+    if isinstance(template, Node):
+        return reason(next(filter(has_conflict, template.children)))
+    if isinstance(template, Option | ListOf):
+        return reason(template.inner if isinstance(template, Option) else template.row)
+    return str(template.source.reason)
+
+
+def merged(template: Template) -> Template:
+    """The form of values like this one, with a slot for each number and array in it."""
+    match template:
+        case Node():
+            return evolve(template, source=MERGED, children=tuple(map(merged, template.children)))
+        case Option():
+            return evolve(
+                template, source=MERGED, inner=merged(template.inner), flag=merged(template.flag)
+            )
+        case Leaf() | ListOf():
+            return evolve(template, source=MERGED)
+    return template
+
+
+def _is_absent(template: Template) -> bool:
+    return template.source is None or template.source is MISSING
+
+
+def as_option(template: Template, otherwise: Any, name: str = "") -> Option:
+    if isinstance(template, Option):
+        return template
+    is_present = not (_is_absent(template) or template.source is otherwise)
+    return Option(
+        object(), template if is_present else NOTHING, describe(is_present), otherwise, name
+    )
+
+
+def join(a: Template, b: Template, name: str) -> Template:
+    """A form that holds both: `a` itself, if that does."""
+    if a.source is not MERGED and is_same(a.source, b.source):
+        return a
+    if b.source is UNDEFINED:
+        return a if a.source is MERGED else merged(a)
+    if a.source is UNDEFINED:
+        return merged(b)
+    if isinstance(a.source, Conflict) or isinstance(b.source, Conflict):
+        return a if isinstance(a.source, Conflict) else b
+    made: Template | None = None
+    if any(isinstance(x, Option) or _is_absent(x) for x in (a, b)):
+        made = _join_options(a, b, name)
+    elif isinstance(a, Leaf) and isinstance(b, Leaf):
+        made = _join_leaves(a, b)
+    elif _are_alike(a, b):
+        made = _join_nodes(a, b, name)  # type: ignore[arg-type]
+    elif is_list(a) and is_list(b):
+        row = join(row_of(a, name), row_of(b, name), f"an element of {name}")
+        made = (
+            a
+            if isinstance(a, ListOf) and a.source is MERGED and row is a.row
+            else ListOf(MERGED, row)
+        )
+    return made or Opaque(Conflict(_conflict(a, b, name)))
+
+
+def _conflict(a: Template, b: Template, name: str) -> str:
+    return (
+        f"{name} is {_spell(a)} on one path through {caller()} and {_spell(b)} on another; "
+        "give it one type on both: numbers, or arrays of one rank and dtype"
+    )
+
+
+def _spell(template: Template) -> str:
+    if isinstance(template, Leaf):
+        return (
+            f"{template.type.dtype}{list(template.type.shape)}" if template.is_array else "a number"
+        )
+    if isinstance(template, Node):
+        return f"a {type(template.examples[0]).__name__} of {len(template.keys)}"
+    if isinstance(template, Option):
+        return f"{_spell(template.inner)} or {template.otherwise!r}"
+    return "a list" if isinstance(template, ListOf) else f"{template.source!r:.40}"
+
+
+def _join_options(a: Template, b: Template, name: str) -> Template | None:
+    ways = [
+        x.otherwise if isinstance(x, Option) else x.source
+        for x in (a, b)
+        if isinstance(x, Option) or _is_absent(x)
+    ]
+    # Where it may be None or unset, to read it fails in both cases; a test for None would not.
+    otherwise = ways[0] if ways[0] is ways[-1] else Conflict(f"{name} has no usable value here")
+    if isinstance(a, Option) and isinstance(a.otherwise, Conflict):
+        otherwise = a.otherwise
+    first, second = as_option(a, otherwise), as_option(b, otherwise)
+    inner, flag = join(first.inner, second.inner, name), merged(describe(True))
+    if a.source is MERGED and first is a and inner is first.inner and otherwise is first.otherwise:
+        return a
+    return Option(MERGED, inner, flag, otherwise, name)
+
+
+def _join_leaves(a: Leaf, b: Leaf) -> Template | None:
+    def kind(x: Leaf) -> Kind:
+        return {"i": int, "f": float}.get(x.type.dtype.kind, BOOL) if x.weak else x.type.dtype
+
+    dtype = common_dtype([kind(a), kind(b)])
+    type = types.join(TensorType(a.type.shape, dtype), TensorType(b.type.shape, dtype))
+    is_widened = any(
+        x.type.dtype != dtype and not x.weak and _keeps_dtype(x, dtype) for x in (a, b)
+    )
+    if not isinstance(type, TensorType) or is_widened:
+        return None
+    fields = (type, a.weak and b.weak, a.is_array and b.is_array, a.is_row_major and b.is_row_major)
+    made = Leaf(MERGED, *fields, max(a.bound, b.bound))
+    is_known = a.source is MERGED and fields == (a.type, a.weak, a.is_array, a.is_row_major)
+    return a if is_known and a.bound == made.bound else made
+
+
+def _keeps_dtype(x: Leaf, wider: Any) -> bool:
+    """A scalar may become a float or an int64. Any other change would alter what is computed."""
+    return bool(x.type.shape) or x.type.dtype.kind == wider.kind
+
+
+def is_list(template: Template) -> bool:
+    return isinstance(template, ListOf) or (
+        isinstance(template, Node) and type(template.examples[0]) is list
+    )
+
+
+def _are_alike(a: Template, b: Template) -> bool:
+    if not (isinstance(a, Node) and isinstance(b, Node)):
+        return False
+    is_long = (
+        is_list(a) and len(a.keys) > _MAX_UNPACKED and all(map(_is_number, a.children + b.children))
+    )
+    return type(a.examples[0]) is type(b.examples[0]) and set(a.keys) == set(b.keys) and not is_long
+
+
+def _is_number(template: Template) -> bool:
+    return isinstance(template, Leaf) and not template.is_array
+
+
+def child(template: Template, key: Any) -> Template:
+    return template.children[template.keys.index(key)] if isinstance(template, Node) else NOTHING
+
+
+def _join_nodes(a: Node, b: Node, name: str) -> Template:
+    pairs = zip(a.keys, a.children, strict=True)
+    children = tuple(join(x, child(b, key), f"part {key!r} of {name}") for key, x in pairs)
+    if a.source is MERGED and all(x is y for x, y in zip(children, a.children, strict=True)):
+        return a
+    return Node(MERGED, (*a.examples, *b.examples), a.keys, children)
+
+
+def row_of(template: Template, name: str) -> Template:
+    """What holds each element of a list."""
+    if isinstance(template, ListOf):
+        return template.row
+    row: Template = NOTHING
+    for element in getattr(template, "children", ()):
+        row = join(row, element, f"an element of {name}")
+    return row
+
+
+def slots(
+    template: Template, given: Template = NOTHING
+) -> Iterator[tuple[Leaf | ListOf, Template]]:
+    """Each slot of a form, with the part of another form that fills it."""
+    if template.source is not MERGED:
+        return
+    if isinstance(template, Leaf | ListOf):
+        yield template, given
+    elif isinstance(template, Node):
+        for key, part in zip(template.keys, template.children, strict=True):
+            yield from slots(part, child(given, key))
+    elif isinstance(template, Option):
+        option = as_option(given, template.otherwise)
+        yield from slots(template.flag, option.flag)
+        yield from slots(template.inner, option.inner)
+
+
+def type_of(slot: Leaf | ListOf) -> Type:
+    if isinstance(slot, Leaf):
+        return slot.type
+    return ListType(tuple(type_of(field) for field, _ in slots(slot.row)))
+
+
+def rebuild(template: Template, filled: Iterator[Any]) -> Any:
+    """The value with this form, given what is in each of its slots."""
+    if template.source is not MERGED:
+        return template.source
+    if isinstance(template, Option):
+        flag = rebuild(template.flag, filled)
+        return Maybe(rebuild(template.inner, filled), flag, template.otherwise, template.name)
+    if not isinstance(template, Node):
+        return next(filled)
+    return _like(template, [rebuild(part, filled) for part in template.children])
+
+
+def _like(template: Node, parts: Sequence[Any]) -> Any:
+    like = template.examples[0]
+    if isinstance(like, tuple):
+        return tuple.__new__(type(like), parts)
+    made = copy.copy(like)
+    holder_of(made).restore(template.keys, parts)
+    duplicates = active_trace().root.duplicates
+    for other in template.examples:
+        relatives = [saved.holder.target for saved, _ in duplicates.get(id(other), (other, []))[1]]
+        for relative in [other, *relatives]:
+            note_duplicate(made, relative)
+            note_duplicate(relative, made)
+    return made
