@@ -45,11 +45,6 @@ _BINDERS = KernelTable(
 )
 _LOCK = threading.RLock()
 """Held to change the table or to iterate over it. A single lookup needs no lock."""
-_OWN_DIALECTS = ("builtin.", "cf.", "dist.", "tensor.")
-
-
-def binder(op: str, backend: str) -> Callable[[F], F]:
-    return _BINDERS.binder(op, None, backend)
 
 
 def kernel(op: str, backend: str = "numpy", dtypes: DTypes = None) -> Callable[[F], F]:
@@ -100,7 +95,7 @@ def _find(op: Operation, device: Device) -> Kernel | None:
     for backend in [device.library] if device is HOST else [device.library, PORTABLE]:
         if bind := _BINDERS.get(Key(op.name, backend, _dtype_of(op))):
             found = bind(op, device)
-            return found if op.name.startswith(_OWN_DIALECTS) else checked(found, op, device)
+            return found if op.definition.is_builtin else checked(found, op, device)
     return None
 
 
@@ -111,7 +106,7 @@ def resolve(op: Operation, device: Device = HOST) -> Kernel:
         detour = on_host(on_numpy, op, device, _dtype_of(op))
         if found is None:
             return detour
-        return or_else(found, detour) if op.name.startswith(_OWN_DIALECTS) else found
+        return or_else(found, detour) if op.definition.is_builtin else found
     if found is None:
         own = (f"{b}: {dtypes}" for (name, b), dtypes in _registered().items() if name == op.name)
         known = "; ".join(own)
@@ -138,7 +133,7 @@ def fault(error: Exception, op: Operation) -> Exception:
             error = errors.OutOfMemoryError(OUT_OF_MEMORY)
         case _ if op.regions:
             return error
-        case _ if not op.name.startswith(_OWN_DIALECTS):
+        case _ if not op.definition.is_builtin:
             error.add_note(f"in the kernel of {op.name}, for {op.location}")
             return error
         case IndexError():

@@ -177,7 +177,7 @@ class Partitioner(Rewriter):
         self, op: Operation, operands: Sequence[Layout], results: Sequence[Layout]
     ) -> Sequence[Value]:
         values = list(map(self._local, op.operands, operands))
-        if lowering := _LOWERINGS.get(op.name):
+        if lowering := _LOWERINGS.get(op.definition):
             given = list(map(Shard, values, [x.shape for x in op.operands], operands))
             if (made := lowering(self.place, op, given, results[0])) is not None:
                 return [made]

@@ -22,6 +22,7 @@ from pir.dialects.tensor.shapes import (
     reshape,
 )
 from pir.ir import OpBuilder, Operation, Value
+from pir.ir.core import OpDef
 from pir.ir.dtypes import INT64, DType, limits
 from pir.ir.types import DYNAMIC, Shape, TensorType
 
@@ -176,7 +177,7 @@ def _extremum(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) 
     return place.builder.create(op.definition, [x], op.attributes).result
 
 
-LOWERINGS: dict[Any, Lowering] = {
+LOWERINGS: dict[OpDef, Lowering] = {
     BROADCAST_TO: _broadcast,
     RESHAPE: _reshape,
     ARANGE: _arange,
@@ -186,4 +187,3 @@ LOWERINGS: dict[Any, Lowering] = {
     MAX: _extremum,
     MIN: _extremum,
 }
-LOWERINGS |= {definition.name: rule for definition, rule in LOWERINGS.items()}

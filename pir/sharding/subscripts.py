@@ -5,7 +5,6 @@ sum, and write nothing. A slice of a cut dim is taken whole, and then spliced in
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from pir.dialects.dist.layouts import WHOLE, Layout
 from pir.dialects.tensor.elementwise import where
@@ -15,6 +14,7 @@ from pir.dialects.tensor.scans import prepend
 from pir.dialects.tensor.shapes import apply, broadcast_to
 from pir.dialects.tensor.subscripts import key_of, select
 from pir.ir import Operation, Value
+from pir.ir.core import OpDef
 from pir.ir.dtypes import INT64
 from pir.sharding.shards import Lowering, Place, Shard, identity, splice
 
@@ -123,5 +123,4 @@ def _index_set(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout)
     return access.updated("index_set", access.only_mine(new.value, old.value))
 
 
-LOWERINGS: dict[Any, Lowering] = {INDEX: _index, INDEX_ADD: _index_add, INDEX_SET: _index_set}
-LOWERINGS |= {definition.name: rule for definition, rule in LOWERINGS.items()}
+LOWERINGS: dict[OpDef, Lowering] = {INDEX: _index, INDEX_ADD: _index_add, INDEX_SET: _index_set}

@@ -5,6 +5,7 @@ import pytest
 import scipy.special
 
 import pir
+from executor import Executor
 from pir import numpy as xp
 from pir.numpy import linalg
 
@@ -60,6 +61,18 @@ def test_second_derivatives_at_zeros():
 def test_a_squared_norm_curves_at_zero(squared):
     hessian = pir.hessian(lambda v: squared(linalg.norm(v)))
     assert pir.jit(hessian, engine="interpreter")(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+@pytest.mark.parametrize("square", [lambda n: n**2, lambda n: n * n])
+def test_a_squared_norm_is_built_as_written_and_computed_without_the_root(square, optimize, engine):
+    builder = pir.Builder()
+    v = builder.input("v", (2,))
+    norm = builder.op("tensor.sqrt", builder.op("tensor.sum", v * v))
+    builder.output("y", y := square(norm))
+    assert y.op.operands[0] is norm
+    executor = Executor(builder.finish(), engine=engine, optimize=optimize)
+    assert executor.run({"v": np.ones(2)})["y"] == 2 != np.sqrt(2.0) ** 2
 
 
 def test_logsumexp_keeps_a_tiny_term():

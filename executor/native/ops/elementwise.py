@@ -1,6 +1,5 @@
 """Native forms of the elementwise ops: for each, one function of registers."""
 
-import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -58,11 +57,6 @@ def _next_half(a: Reg, b: Reg) -> Reg:
     return select(is_nan(a) | is_nan(b), a + b, select(a == b, a, half.unpack(moved)))
 
 
-def _log_add_exp(a: Reg, b: Reg) -> Reg:
-    excess = library("log1p")(transcendental.exp(-abs(a - b)))
-    return select(a == b, a + math.log(2), arithmetic.maximum(a, b) + excess)
-
-
 def _power(a: Reg, b: Reg) -> Reg:
     return transcendental.power(a, b) if a.dtype.kind == "f" else arithmetic.integer_power(a, b)
 
@@ -107,7 +101,7 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     "bitwise_right_shift": arithmetic.shift_right,
     **{name: getattr(transcendental, name) for name in ("exp", "log", "tanh", "sin", "cos")},
     "erf": transcendental.erf,
-    "logaddexp": _log_add_exp,
+    "logaddexp": transcendental.log_add_exp,
     "threefry": partial(threefry, astype=Reg.to),
     "expit": lambda x: 1 / (1 + transcendental.exp(-x)),
     **{

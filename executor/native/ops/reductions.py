@@ -1,4 +1,4 @@
-"""How each reduction starts and combines, and the running value of one."""
+"""How each reduction and scan starts and combines, and the accumulator of a fused reduction."""
 
 import operator
 from collections.abc import Callable
@@ -27,6 +27,10 @@ REDUCERS = {
     "tensor.min": Reducer(minimum, lambda dtype: limits(dtype)[1], needs_elements=True),
     "tensor.all": Reducer(operator.and_, lambda dtype: True),
     "tensor.any": Reducer(operator.or_, lambda dtype: False),
+}
+SCANS = {
+    "tensor.cumulative_sum": Reducer(operator.add, lambda dtype: -0.0),
+    "tensor.cumulative_prod": Reducer(operator.mul, lambda dtype: 1),
 }
 
 _SHORT = 64

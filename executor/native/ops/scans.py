@@ -7,7 +7,7 @@ from executor.native.llvm.flow import counting, rarely, when
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, any_lane, constant, select, splat
 from executor.native.ops.arithmetic import is_nan, narrowed
-from executor.native.ops.reductions import Reducer
+from executor.native.ops.reductions import SCANS
 from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import require, spend
 from executor.native.values import half
@@ -18,12 +18,6 @@ from pir.ir import Operation
 from pir.ir.dtypes import INT64
 
 FORMS = FormTable()
-
-
-_SCANS = {
-    "tensor.cumulative_sum": Reducer(operator.add, lambda dtype: -0.0),
-    "tensor.cumulative_prod": Reducer(operator.mul, lambda dtype: 1),
-}
 
 
 def placed(index: Index, axis: int, i: Reg) -> Index:
@@ -40,10 +34,10 @@ def lines(x: Tensor, axis: int, vectors: bool = True) -> Iterator[Index]:
     )
 
 
-@FORMS.eager(*_SCANS, fuses=all_operands)
+@FORMS.eager(*SCANS, fuses=all_operands)
 def _scan(op: Operation, x: Tensor) -> Tensor:
     axis, result = op.attributes["axis"], blank_for(op.result.tensor, x.shape)
-    reducer, dtype = _SCANS[op.name], half.in_registers(x.dtype)
+    reducer, dtype = SCANS[op.name], half.in_registers(x.dtype)
     for line in lines(x, axis):
         total = variable(constant(reducer.identity(dtype), dtype, lanes_of(line)))
         for i in counting(0, x.shape[axis]):

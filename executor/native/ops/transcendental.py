@@ -26,7 +26,7 @@ from executor.native.llvm.registers import (
     select,
     shuffle,
 )
-from executor.native.ops.arithmetic import bits
+from executor.native.ops.arithmetic import bits, maximum
 from pir.ir.dtypes import FLOAT32, FLOAT64
 
 _LN2 = Fraction(Context(prec=60).ln(2))
@@ -138,6 +138,11 @@ def log(x: Reg) -> Reg:
     result = multiply_add(k, high, f + multiply_add(s, series - f, k * low))
     special = select(x == 0, -np.inf, select(x < 0, np.nan, x))
     return select((x > 0) & (x < np.inf), result, special)
+
+
+def log_add_exp(a: Reg, b: Reg) -> Reg:
+    excess = library("log1p")(exp(-abs(a - b)))
+    return select(a == b, a + math.log(2), maximum(a, b) + excess)
 
 
 def _two_sum(a: Operand, b: Operand) -> tuple[Reg, Reg]:

@@ -60,29 +60,12 @@ def _infer(ufunc: np.ufunc, op: Operation) -> Sequence[Type]:
     return _result(op, dtype)
 
 
-def _inputs(x: Any, name: str) -> Sequence[Value]:
-    op = x.op if isinstance(x, Value) else None
-    return op.operands if op is not None and op.name == f"tensor.{name}" else ()
-
-
-def _without_root(ufunc: np.ufunc, operands: Sequence[Any]) -> Sequence[Any]:
-    """A squared norm as the sum of squares that it is, which has a second derivative at zero."""
-    x, other = operands[0], operands[-1]
-    is_two = type(other) in (int, float) and other == 2
-    if is_two if ufunc is np.power else ufunc is np.multiply and other is x:
-        for total in _inputs(x, "sqrt"):
-            for terms in _inputs(total, "sum"):
-                if len(set(_inputs(terms, "multiply"))) == 1:
-                    return [total, 1]
-    return operands
-
-
 def _promote(
     ufunc: np.ufunc, builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
 ) -> tuple[Sequence[Any], dict[str, Any]]:
     if len(operands) != ufunc.nin:
         return operands, given
-    operands = lift(builder, _without_root(ufunc, operands))
+    operands = lift(builder, operands)
     kinds = [kind_of(x) for x in operands]
     *dtypes, result = loop_of(ufunc, kinds)
     if result == BOOL and is_integer(dtypes[0]):

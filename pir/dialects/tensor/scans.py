@@ -42,17 +42,22 @@ def _sum_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return [flip(apply("cumulative_sum", flip(g, axis), axis=axis), axis)]
 
 
-def _prod_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
-    """The adjoint of the loop `y[i] = y[i - 1] * x[i]`. It never divides, so zeros do no harm."""
-    (x,), axis = op.operands, op.attributes["axis"]
+def _carry_back(op: Operation, g: Value, slopes: Value) -> Value:
+    """The full cotangent of each total `y[i]`, given its derivative `slopes[i]` by `y[i - 1]`."""
+    axis = op.attributes["axis"]
 
     def trip(i: Value, total: Value) -> Sequence[Value]:
-        carried = scale(total[along(axis, i)], x[along(axis, i)])
+        carried = scale(total[along(axis, i)], slopes[along(axis, i)])
         return i > 1, i - 1, apply("index_add", total, carried, key=along(axis, i - 1))
 
-    last = dim(x, axis) - g.builder.constant(1, INT64)
-    _, total = g.builder.loop(last > 0, [last, g], trip)
-    return [scale(total, products_before(x, axis))]
+    last = dim(slopes, axis) - g.builder.constant(1, INT64)
+    return g.builder.loop(last > 0, [last, g], trip)[1]
+
+
+def _prod_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
+    """The rule never divides, so zeros do no harm."""
+    (x,) = op.operands
+    return [scale(_carry_back(op, g, x), products_before(x, op.attributes["axis"]))]
 
 
 scan(
