@@ -34,7 +34,7 @@ from pir.ir.types import (
     spell,
     tensor_type,
 )
-from pir.ir.verifier import check_arity, check_function, verify
+from pir.ir.verifier import check_arity, verify, verify_function
 from pir.location import Location, caller
 
 
@@ -260,7 +260,7 @@ class Builder(OpBuilder):
             )
         block = self.region(body, function.parameters)
         try:
-            check_function(function, block)
+            verify_function(function, block)
         except Error:
             block.discard()
             raise

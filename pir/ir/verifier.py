@@ -22,8 +22,7 @@ def verify(program: Program) -> None:
         raise TypeMismatchError(f"expected a pir.Program, found {type(program).__name__}")
     _verify_block(program.block, set(), is_top=True)
     for function in with_callees(program.block.callees()):
-        check_function(function, function.body)
-        _verify_block(function.body, set())
+        verify_function(function, function.body)
     seen: dict[tuple[bool, str], Operation] = {}
     for op in program.block.ops:
         if port := op.definition.port:
@@ -35,15 +34,13 @@ def verify(program: Program) -> None:
                 )
 
 
-def check_function(function: Function, body: Block) -> None:
+def verify_function(function: Function, body: Block) -> None:
     subject = f"function {function.name!r}"
-    if body.terminator is None:
-        raise ProgramError(f"{subject}: expected its body to end in cf.yield", function.location)
     found = types_of(body.yielded)
     if len(found) != len(function.results) or not all(map(fits, found, function.results)):
         raise TypeMismatchError(
             f"{subject}: expected it to yield {spell(function.results)}, found {spell(found)}",
-            body.terminator.location,
+            body.ops[-1].location,
         )
     if outside := set(body.captures()):
         user = next(op for op in body.walk() if not outside.isdisjoint(op.operands))
@@ -51,6 +48,7 @@ def check_function(function: Function, body: Block) -> None:
             f"{subject}: {user.name} uses a value from outside it; pass that as an argument",
             user.location,
         )
+    _verify_block(body, set())
 
 
 def check_arity(op: Operation) -> None:
