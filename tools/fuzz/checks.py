@@ -16,6 +16,7 @@ from pir.ir import Builder, Operation, Program, Rewriter, Value
 from pir.ir.types import DYNAMIC, TensorType
 from pir.passes import optimize
 from tools.fuzz import extended
+from tools.fuzz.functions import with_functions
 from tools.fuzz.generator import Case, generate
 from tools.fuzz.oracle import Estimate, Oracle, UnfitError, define
 from tools.fuzz.sharded import sharded
@@ -26,6 +27,14 @@ _MODES = ["forward", "reverse"]
 
 def _dot(left: Sequence[Any], right: Sequence[Any]) -> Any:
     return sum((a * b).sum() for a, b in zip(left, right, strict=True))
+
+
+class _Widener(Rewriter):
+    def copy(self, op: Operation) -> Sequence[Value]:
+        if op.definition is not INPUT:
+            return super().copy(op)
+        wide = TensorType((DYNAMIC,) * op.result.ndim, op.result.dtype)
+        return [declare_input(self.builder, op.attributes["name"], wide)]
 
 
 class Trial:
@@ -92,6 +101,10 @@ class Trial:
     def program(self) -> Program:
         return pir.trace(self.function(), *self.arguments)
 
+    def widened(self) -> Program:
+        """The program with -1 for every size of its inputs."""
+        return _Widener(Builder()).run(self.program)
+
     @cached_property
     def gradient(self) -> Program:
         return pir.differentiate(self.program, list(self.program.inputs))
@@ -151,17 +164,9 @@ def text(trial: Trial) -> None:
     trial.same("once parsed", trial.run(parsed, "interpreter"), trial.reference)
 
 
-class _Widener(Rewriter):
-    def copy(self, op: Operation) -> Sequence[Value]:
-        if op.definition is not INPUT:
-            return super().copy(op)
-        wide = TensorType((DYNAMIC,) * op.result.ndim, op.result.dtype)
-        return [declare_input(self.builder, op.attributes["name"], wide)]
-
-
 def dynamic(trial: Trial) -> None:
     """Sizes that are known only at run time change no number."""
-    program = _Widener(Builder()).run(trial.program)
+    program = trial.widened()
     gradient = optimize(pir.differentiate(program, list(program.inputs)))
     trial.same("with sizes of -1", trial.run(gradient, optimize=False), trial.reference)
 
@@ -244,10 +249,37 @@ def lanes(trial: Trial) -> None:
     trial.same("grad of vmap", total, [g if mapped[i] else g.sum(0) for i, g in enumerate(grads)])
 
 
-CHECKS = {
-    check.__name__: check
-    for check in (
-        *(values, gradients, text, dynamic, forward, hessian, third),
-        *(checkpoints, rules, lanes, sharded),
-    )
-}
+class _TrialWithFunctions(Trial):
+    """The same case and the same answers, but pir gets a program that calls functions."""
+
+    def __init__(self, plain: Trial) -> None:
+        super().__init__(Case(plain.source, plain.arguments), plain.seed, plain.engine)
+        self.plain, self.reference = plain, plain.reference
+
+    def function(self, *args: Any, **kwargs: Any) -> Program:
+        traced = pir.trace(super().function(*args, **kwargs), *self.arguments)
+        return with_functions(traced, self.seed)
+
+    @cached_property
+    def program(self) -> Program:
+        return self.function()
+
+    def widened(self) -> Program:
+        return with_functions(self.plain.widened(), self.seed)
+
+
+def functions(trial: Trial) -> None:
+    """With calls and recursion in place of its ops and loops, a program passes the other checks.
+
+    Each seed takes `values` and one more.
+    """
+    outlined = _TrialWithFunctions(trial)
+    outlined.check("values")
+    outlined.check(trial.rng.choice(_PLAIN_CHECKS[1:]).__name__)
+
+
+_PLAIN_CHECKS = (
+    *(values, gradients, text, dynamic, forward, hessian, third),
+    *(checkpoints, rules, lanes, sharded),
+)
+CHECKS = {check.__name__: check for check in (*_PLAIN_CHECKS, functions)}

@@ -30,6 +30,7 @@ FLOATS = [0, -0.0, 1, -1, 0.5, 2.5, 3, 1e30, -1e30, np.inf, -np.inf, np.nan]
 INTEGERS = [0, 0, 1, 1, 2, 3, -1, -2, 100, 2**31, 2**62, 2**63 - 1, -(2**63)]
 MILD = 6
 """How many of each come before the extremes."""
+MAX_OPS = 120
 LARGEST = 1 << 16
 EXPECTED = ("ran", "refused", "stopped")
 TIMEOUT_SECONDS = 5
@@ -141,7 +142,7 @@ def checked(texts, rng):
 def fuzz(seed, folder):
     """For each run, one of `EXPECTED` or an account of the failure, whose program is kept."""
     programs = (lower(pir.parse(text)) for text in samples("text", folder / "model.json", 2))
-    texts = [str(x) for x in programs if len([*x.walk()]) < 80]
+    texts = [str(x) for x in programs if len([*x.walk()]) < MAX_OPS]
     for n, (text, found) in enumerate(checked(texts, random.Random(seed))):
         for outcome in found:
             if outcome not in EXPECTED:

@@ -19,9 +19,9 @@ from pathlib import Path
 
 import pir
 from pir.ir.definition import DEFINITIONS
-from pir.paddle import dialect
 from pir.passes.lowering import lower
 from tools.fuzz import campaign
+from tools.fuzz.functions import with_functions
 
 TESTS = Path(__file__).parents[2] / "tests" / "paddle"
 SLOW = 10
@@ -29,7 +29,7 @@ SLOW = 10
 
 NUMBERS = [0, 1, -1, 2, -2, 3, 33, 10**6, 2**31, 2**63 - 1, -(2**63), 10**30, 0.5, 1e308]
 TOKENS = [
-    (r'"\w+\.\w+"', [f'"{name}"' for name in sorted({*DEFINITIONS, *dialect.DEFINITIONS})]),
+    (r'"\w+\.\w+"', [f'"{name}"' for name in DEFINITIONS]),
     (r"%\w+", ["<<NULL VALUE>>"]),
     (r"tensor<[^>]*>", ["tensor<0xf16>", "cf.stack", "cf.list[]", "vec[]", "<<NULL TYPE>>"]),
     (r"(?<=[:\[,<x])-?\d+(\.\d+)?", [*map(str, NUMBERS), "nan", "-inf"]),
@@ -46,6 +46,28 @@ def recorded():
     return [text for case in cases.values() for text in case["programs"]]
 
 
+def recursive():
+    """A power by mutual recursion, with an assertion; and its gradient."""
+    builder, vector, integer = pir.Builder(), ((-1,), "float64"), ((), "int64")
+    power, halve = (builder.function(x, [vector, integer], [vector]) for x in ("power", "halve"))
+
+    def power_body(x, n):
+        builder.op("cf.assert", n >= 0, n, message="{} is negative", error="ValueError")
+        return builder.branch(n > 0, lambda: builder.call(halve, x, n), lambda: [x * 0 + 1])
+
+    def halve_body(x, n):
+        (half,) = builder.call(power, x, n // 2)
+        return builder.branch(n % 2 == 1, lambda: [half * half * x], lambda: [half * half])
+
+    builder.define(power, power_body)
+    builder.define(halve, halve_body)
+    builder.output(
+        "y", *builder.call(power, builder.input("x", *vector), builder.input("n", *integer))
+    )
+    program = builder.finish()
+    return [program, pir.differentiate(program, ["x"])]
+
+
 def samples(reader, path, stride):
     if reader == "parameters":
         path.write_text((TESTS / "mlp" / "model.json").read_text())
@@ -59,7 +81,9 @@ def samples(reader, path, stride):
         program = pir.load(path)
         wrt = [name for name, x in program.inputs.items() if x.dtype.kind == "f"]
         texts += [str(program), str(pir.differentiate(program, wrt))]
-    return texts + [str(lower(pir.parse(text))) for text in texts[::4]]
+    lowered = [lower(pir.parse(text)) for text in texts[::4]]
+    outlined = [with_functions(program, seed) for seed, program in enumerate(lowered)]
+    return texts + [str(x) for x in (*lowered, *outlined, *recursive() * (20 // stride))]
 
 
 def damage_text(text, rng):
