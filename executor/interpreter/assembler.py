@@ -73,7 +73,7 @@ def _export(value: Any, op: Operation, device: Device) -> Any:
 
 
 def _is_storage(value: Value) -> bool:
-    """Whether freeing it, or updating it in place, is worth an instruction's while."""
+    """Whether it is large enough to be worth freeing early."""
     return not isinstance(value.type, HandleType) and (
         not isinstance(value.type, TensorType) or value.ndim > 0
     )

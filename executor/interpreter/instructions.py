@@ -101,7 +101,7 @@ class Move:
     sources: Sequence[int]
     targets: Sequence[int]
     handed_over: Sequence[tuple[int, int]]
-    """The pairs of source and target between which ownership passes."""
+    """The pairs of source and target for which the target becomes the owner."""
     disowned: Sequence[int]
 
     def between(self, source: Frame, target: Frame) -> None:
@@ -123,7 +123,7 @@ class Move:
 
 @define
 class RecordStack:
-    """The first `size` of `records`. While a list shares those, pops only move `size`."""
+    """Holds the first `size` of `records`. While a list shares them, a pop only moves `size`."""
 
     records: Records
     size: int

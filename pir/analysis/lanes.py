@@ -1,6 +1,6 @@
 """Loops whose trips are independent, as `vmap` makes them. An engine may run those on threads.
 
-Independence is read off the loop, not declared, so no transform can leave a stale claim behind.
+Independence is found by inspecting the loop. An attribute could go stale in a transform.
 """
 
 from typing import NamedTuple

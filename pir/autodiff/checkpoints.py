@@ -12,7 +12,7 @@ from pir.analysis.activity import positions_in
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.programs import call, keep_outputs, outline
 from pir.autodiff.reverse import Seeds, replace
-from pir.autodiff.schedule import remember, stride
+from pir.autodiff.schedule import store_checkpoint, stride
 from pir.autodiff.transforms import Autodiff
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
@@ -71,7 +71,9 @@ class _CheckpointedLoop:
 
         def trip(*values: Value) -> Sequence[Value]:
             *state, trips, kept, due = values
-            store = partial(remember, kept, self.budget, trips, [state[i] for i in self.needed])
+            store = partial(
+                store_checkpoint, kept, self.budget, trips, [state[i] for i in self.needed]
+            )
             schedule = self.builder.branch(trips == due, store, lambda: [kept, due])
             return [*Rewriter(self.builder).region(self.op.regions[0], state), trips + 1, *schedule]
 
@@ -103,11 +105,11 @@ class _CheckpointedLoop:
             at, _, *state = lists.get(kept, -1)
             return builder.loop(True, [at, kept, *state], advance)[1:]
 
-        def use_up() -> Sequence[Value]:
+        def pop_state() -> Sequence[Value]:
             rest, _, _, *state = lists.split_last(kept)
             return rest, *state
 
-        return builder.branch(lists.get(kept, -1)[0] == trip, use_up, recompute)
+        return builder.branch(lists.get(kept, -1)[0] == trip, pop_state, recompute)
 
 
 def loop_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:

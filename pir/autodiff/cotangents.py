@@ -6,7 +6,7 @@ from pir.ir.core import Cotangent, Sparse
 
 
 class Cotangents:
-    """Zeros stay symbolic, and a sparse term waits for a dense one that it can be added into."""
+    """Zeros stay symbolic, and a sparse term waits until there is a dense sum to add it to."""
 
     def __init__(self, active: set[Value]) -> None:
         self.active = active

@@ -1,7 +1,7 @@
 """Both modes for `cf.custom_jvp` and `cf.custom_vjp`.
 
-The mode that a rule was written for inlines it, and the other transposes it. A rule speaks only
-of the operands: by what the function closes over, the function itself is differentiated.
+The mode that a rule was written for inlines it, and the other transposes it. A rule covers only
+the operands. For the values that the function captures, the function itself is differentiated.
 """
 
 from collections.abc import Sequence

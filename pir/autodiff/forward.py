@@ -2,7 +2,7 @@
 
 There is no table of forward rules. An op's `vjp` is linear in the cotangent, so reverse mode
 applied to that rule transposes it, and that is the op's forward rule. Linear ops and products
-need not go that way round. A stack has become a list by now, and its tangent is a second list.
+have a shorter rule. A stack has become a list by now, and its tangent is a second list.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -21,9 +21,11 @@ from pir.errors import UnsupportedError
 from pir.ir import Block, Function, OpBuilder, Operation, Rewriter, Value, types_of
 from pir.ir.core import OpDef, Sparse, pick
 from pir.ir.derived import DerivedFunctions, variant
-from pir.ir.regions import bodies
+from pir.ir.regions import bodies, entering, leaving
 from pir.ir.traits import Family
+from pir.ir.types import Type
 
+Positions: TypeAlias = Sequence[int]
 Tangents: TypeAlias = Sequence[Value | None]
 """None is zero."""
 
@@ -57,65 +59,48 @@ class Forward(Rewriter):
     def rewrite(self, op: Operation) -> Sequence[Any]:
         if self.active.isdisjoint(op.results):
             return super().rewrite(op)
-        if op.callee:
-            return self._call(op, op.callee)
         if bodies(op):
-            return self._loop(op) if op.is_loop else self._run_once(op)
+            return self._through_bodies(op)
         default = by_definition if op.definition.is_builtin else self.rules.user_op
         results, tangents = self.rules.forward.get(op.definition, default)(op, self)
         self.tangents.update(zip(floats(op.results), tangents, strict=True))
         return results
 
-    def _split(self, op: Operation, slots: Sequence[int], made: Sequence[Value]) -> Sequence[Value]:
-        n = len(op.results)
-        self.tangents.update(zip([op.results[i] for i in slots], made[n:], strict=True))
+    def _through_bodies(self, op: Operation) -> Sequence[Value]:
+        """A body also takes the tangents of its active arguments, and yields those of results."""
+        first, n = bodies(op)[0], len(op.results)
+        wrt = positions_in(op.operands if op.callee else first.arguments, self.active)
+        of = wrt if op.is_loop else positions_in(op.results, self.active)
+        operands = [*self.map(op.operands), *self.dense(pick(entering(op), wrt))]
+        types = _with_tangents(types_of(first.arguments), wrt)
+        if op.callee:
+            made = self.builder.call(self._derivative(op.callee, wrt, of), *operands)
+        else:
+            made = self.rebuild(op, operands, partial(self._body, wrt, of), types)
+        self.tangents.update(zip(pick(op.results, of), made[n:], strict=True))
         return made[:n]
 
-    def _loop(self, op: Operation) -> Sequence[Value]:
-        (body,), n = op.regions, len(op.results)
-        slots = positions_in(body.arguments, self.active)
+    def _body(
+        self, wrt: Positions, of: Positions, old: Block, *arguments: Value
+    ) -> Sequence[Value]:
+        n = len(old.arguments)
+        self.tangents.update(zip(pick(old.arguments, wrt), arguments[n:], strict=True))
+        return [*self.region(old, arguments[:n]), *self.dense(pick(leaving(old), of))]
 
-        def trip(*state: Value) -> Sequence[Value]:
-            self.tangents.update(zip([body.arguments[i] for i in slots], state[n:], strict=True))
-            after = self.region(body, state[:n])
-            return [*after, *self.dense([body.yielded[1 + i] for i in slots])]
-
-        condition, *initial = self.map(op.operands)
-        initial += self.dense([op.operands[1 + i] for i in slots])
-        types = [*types_of(op.results), *(cotangent_type(op.results[i].type) for i in slots)]
-        made = self.builder.loop(condition, initial, trip, types, **op.attributes)
-        return self._split(op, slots, made)
-
-    def _run_once(self, op: Operation) -> Sequence[Value]:
-        slots = positions_in(op.results, self.active)
-
-        def side(region: Block) -> Sequence[Value]:
-            return [*self.region(region, ()), *self.dense([region.yielded[i] for i in slots])]
-
-        regions = [self.builder.region(partial(side, region)) for region in op.regions]
-        made = self.builder.create(op.definition, self.map(op.operands), {}, regions).results
-        return self._split(op, slots, made)
-
-    def _call(self, op: Operation, callee: Function) -> Sequence[Value]:
-        """The derivative of a function also takes tangents, and also gives them."""
-        wrt, of = positions_in(op.operands, self.active), positions_in(op.results, self.active)
-
-        def declare() -> Function:
-            taken = map(cotangent_type, pick(callee.parameters, wrt))
-            given = map(cotangent_type, pick(callee.results, of))
-            return variant(callee, ".jvp", [*callee.parameters, *taken], [*callee.results, *given])
-
+    def _derivative(self, callee: Function, wrt: Positions, of: Positions) -> Function:
         def body(*arguments: Value) -> Sequence[Value]:
-            old, n = callee.body, len(callee.parameters)
-            inputs, outputs = pick(old.arguments, wrt), pick(old.yielded, of)
-            active = active_values(old.body, inputs, outputs)
+            old = callee.body
+            active = active_values(old.body, pick(old.arguments, wrt), pick(old.yielded, of))
             inner = Forward(self.builder, active, self.rules, self.derivatives)
-            inner.tangents.update(zip(inputs, arguments[n:], strict=True))
-            return [*inner.region(old, arguments[:n]), *inner.dense(outputs)]
+            return inner._body(wrt, of, old, *arguments)
 
-        function = self.derivatives.function((callee, wrt, of), declare, body)
-        tangents = self.dense(pick(op.operands, wrt))
-        return self._split(op, of, self.builder.call(function, *self.map(op.operands), *tangents))
+        types = _with_tangents(callee.parameters, wrt), _with_tangents(callee.results, of)
+        declare = partial(variant, callee, ".jvp", *types)
+        return self.derivatives.function((callee, wrt, of), declare, body)
+
+
+def _with_tangents(types: Sequence[Type], positions: Positions) -> list[Type]:
+    return [*types, *map(cotangent_type, pick(types, positions))]
 
 
 def by_definition(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tangents]:

@@ -28,13 +28,13 @@ def as_root(x: Value, residual: Callable[[Value], Value]) -> Value:
 
 
 def insist(solution: Value, error: Value, tolerance: Value | float, message: str) -> Value:
-    """The solution; but when the program runs, an error above the tolerance, or NaN, raises."""
+    """The solution, after an assertion that the error is within the tolerance and not NaN."""
     check(error <= tolerance, ConvergenceError, message + "; the error left is {:.3g}", error)
     return solution
 
 
 def loose_tolerance(dtype: DType) -> float:
-    """Beyond this, a relative residual is no rounding error."""
+    """The largest relative residual that rounding can explain."""
     return float(np.cbrt(np.finfo(dtype).eps))
 
 

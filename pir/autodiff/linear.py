@@ -1,6 +1,6 @@
 """Transposes a user's rule, so that one written for either mode serves the other as well.
 
-Only a linear rule has a transpose. What its ops leave in doubt is checked when the program runs.
+Only a linear rule has a transpose. What cannot be proved of it is checked when the program runs.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ from pir.passes.pipeline import prepare_for_transform
 from pir.passes.rule_inlining import inline_rules_of
 
 _PROBE = -3
-"""Where a rule is tried for linearity: on the other side of zero from a unit, and beyond it."""
+"""The input at which linearity is tested. It differs from a unit vector in sign and in size."""
 _SLACK = 1e-2
 """A rule that iterates is linear only up to a tolerance of its own, which is not known."""
 
@@ -40,7 +40,7 @@ def transposable(
 ) -> Program | None:
     """The rule in a form that reverse mode transposes, from the outputs `of` to the inputs `wrt`.
 
-    None if it iterates for as long as those inputs make it: what it does on zeros says nothing.
+    None if its trip count depends on those inputs: a run on zeros then says nothing about it.
     """
     while True:
         rule = prepare_for_transform(
@@ -53,21 +53,21 @@ def transposable(
         rule = inline_rules_of(rule, with_rules)
     if any(_iterates_on(op, through) for op in rule.block.walk()):
         return None
-    smooth = active_values(rule.block.ops, *_ends(rule, wrt, of))
+    smooth = active_values(rule.block.ops, *_endpoints(rule, wrt, of))
     transposed = prepare_for_transform(autodiff.cotangents_only(rule, wrt, of))
     if through != smooth or _through(transposed, wrt, range(len(wrt))):
-        raise UnsupportedError(_complaint(subject, "it is not"))
+        raise UnsupportedError(_message(subject, "it is not"))
     return rule
 
 
 def refuse_offset(
     rule: Program, wrt: Sequence[int], of: Sequence[int], zeros: Sequence[Value], subject: str
 ) -> None:
-    """A transpose would lose the 42 of `42 + t`. So unless its ops rule that out, try the rule.
+    """Check that the rule maps zeros to zeros: a transpose would lose the 42 of `42 + t`.
 
     `zeros` are its arguments, with zeros for the inputs `wrt`.
     """
-    if all(map(_is_zero, _offsets(rule.block.ops, *_ends(rule, wrt, of)))):
+    if all(map(_is_zero, _offsets(rule.block.ops, *_endpoints(rule, wrt, of)))):
         return
     for image in call(
         zeros[0].builder, keep_outputs(remove_effects(rule, Effect.OBSERVABLE), of), zeros
@@ -79,7 +79,7 @@ def refuse_offset(
 def _offsets(
     ops: Sequence[Operation], inputs: Sequence[Value], outputs: Sequence[Value]
 ) -> list[Value]:
-    """The floats that a linear function mixes in, other than as factors. They should be zeros."""
+    """The floats that a function adds to its inputs. If it is linear, they are all zeros."""
     through = dependent_values(ops, inputs, outputs)
     mixed = list(outputs)
     for op in (op for outer in ops for op in outer.walk()):
@@ -93,21 +93,21 @@ def _is_product(op: Operation) -> bool:
     return is_scaling or op.definition.family is Family.CONTRACTION
 
 
-def _complaint(subject: str, fault: str) -> str:
+def _message(subject: str, fault: str) -> str:
     return f"{subject} must be linear, to be transposed; {fault}"
 
 
 def _refuse(is_wrong: Value, subject: str, fault: str) -> None:
-    check(~is_wrong, UnsupportedError, verbatim(_complaint(subject, fault)))
+    check(~is_wrong, UnsupportedError, verbatim(_message(subject, fault)))
 
 
-def _ends(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> list[list[Value]]:
+def _endpoints(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> list[list[Value]]:
     inputs, outputs = parameters(rule), results(rule)
     return [[inputs[i] for i in wrt], [outputs[i] for i in of]]
 
 
 def _through(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> set[Value]:
-    return dependent_values(rule.block.ops, *_ends(rule, wrt, of))
+    return dependent_values(rule.block.ops, *_endpoints(rule, wrt, of))
 
 
 def _is_zero(x: Value) -> bool:

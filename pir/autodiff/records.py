@@ -29,7 +29,7 @@ def _bytes(value: Value) -> int:
 
 
 def remove_unused(block: Block) -> None:
-    """Rules build every cotangent. Those that nobody wanted must not have anything recorded."""
+    """Drop the cotangents that nothing reads, so that nothing is recorded for them."""
     kept = []
     for op in reversed(block.ops):
         if op is block.terminator or any(x.users for x in op.results) or op.effects:
@@ -46,7 +46,7 @@ def substitute(block: Block, new: Mapping[Value, Value]) -> None:
             op.set_operands([new.get(value, value) for value in op.operands])
 
 
-def measure_early(forward: Block, backward: Block) -> None:
+def read_sizes_early(forward: Block, backward: Block) -> None:
     """Where only the size of a forward value is read, read it as soon as that value is made.
 
     Any later, and the read would keep the value from being updated in place.
@@ -81,18 +81,18 @@ def connect(
     known: Mapping[Value, Callable[[], Value]],
     always_push: bool = False,
 ) -> None:
-    """Make `backward` use no value of `forward`, by way of a record on `stack()`.
+    """Replace the uses of `forward`'s values in `backward` by a record on `stack()`.
 
     `known` has the values that the backward region can get by other means.
     """
     builder = forward.builder
     remove_unused(backward)
-    measure_early(forward, backward)
+    read_sizes_early(forward, backward)
     needed = [value for value in backward.captures() if value.block is forward]
 
     def sources(value: Value) -> Iterable[Value] | None:
-        # What the top level holds is free. The values of an enclosing region are not: its own
-        # record would have to hold them, and one may be a large buffer that each trip updates.
+        # Reading a top-level value costs nothing. A value of an enclosing region would have to go
+        # in that region's record, and it may be a large buffer that each trip updates.
         if value in known:
             return ()
         op = value.op

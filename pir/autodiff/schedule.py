@@ -3,10 +3,10 @@
 A checkpoint is a record of (trip, level, state), and they form a stack in order of trip.
 
 While the number of trips is unknown, the schedule is that of Wang, Moin and Iaccarino. Every
-state is kept at level 0 until the stack is full. Then the checkpoints of the last level give way
-to one of the next, so that a level counts how often the trips before it will be repeated. There
-are two departures. They give way at once, where that method drops one a trip. And those of level
-0, which are most of the writes and hardly ever last, are only counted and never made.
+state is kept at level 0 until the stack is full. Then one checkpoint of the next level replaces
+those of the last, so that a level counts how often the trips before it will be repeated. There are
+two differences. A level's checkpoints are dropped at once, where that method drops one a trip. And
+those of level 0, which are most of the writes and seldom last, are counted but never stored.
 
 On the way back the number is known, and each gap is filled by Griewank's binomial schedule. With
 `s` checkpoints and `r` repeats, both reach C(s + r, r) trips.
@@ -19,16 +19,18 @@ from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
 
-_FOR_GOOD = 2**62
+_PERMANENT = 2**62
 """The level of the first state, which nothing could compute again."""
 
 
-def remember(kept: Value, budget: int, trip: Value, state: Sequence[Value]) -> Sequence[Value]:
+def store_checkpoint(
+    kept: Value, budget: int, trip: Value, state: Sequence[Value]
+) -> Sequence[Value]:
     """The checkpoints with the state before `trip`, and the trip at which the next one is due."""
     builder = kept.builder
 
     def with_room() -> Sequence[Value]:
-        return [append(kept, trip, where(trip == 0, _FOR_GOOD, 1), *state)]
+        return [append(kept, trip, where(trip == 0, _PERMANENT, 1), *state)]
 
     def when_full() -> Sequence[Value]:
         level = get(kept, -1)[1]
@@ -41,7 +43,7 @@ def remember(kept: Value, budget: int, trip: Value, state: Sequence[Value]) -> S
         return [append(rest, trip, level + 1, *state)]
 
     if budget == 1:
-        return *with_room(), builder.constant(_FOR_GOOD)
+        return *with_room(), builder.constant(_PERMANENT)
     (more,) = builder.branch(length(kept) < budget, with_room, when_full)
     return more, trip + 1 + (budget - length(more))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pir.analysis.activity import active_values
 from pir.autodiff.cotangents import Cotangents
-from pir.autodiff.forward import Forward, Rules
+from pir.autodiff.forward import Forward, Positions, Rules
 from pir.autodiff.programs import (
     add_inputs,
     add_outputs,
@@ -15,7 +15,7 @@ from pir.autodiff.programs import (
     keep_outputs,
     outline,
 )
-from pir.autodiff.records import measure_early, remove_unused
+from pir.autodiff.records import read_sizes_early, remove_unused
 from pir.autodiff.reverse import Reverse, Seeds
 from pir.dialects.cf.lists import cotangent_type
 from pir.dialects.cf.stacks import FREEZE, OPEN
@@ -31,7 +31,6 @@ from pir.passes.effects import remove_effects
 from pir.passes.pipeline import optimize, prepare_for_transform
 from pir.scopes import collector_paused
 
-Positions = Sequence[int]
 _Table = Mapping[OpDef, Callable[..., Any]]
 
 
@@ -78,7 +77,7 @@ class Autodiff:
     ) -> Program:
         """Like `vjp`, but without the program's own outputs and prints.
 
-        Last it takes, for each input in `onto`, a sum that its cotangent is added to.
+        Its last inputs are an accumulator for each input in `onto`, to add its cotangent to.
         """
         n, silent = len(program.outputs), remove_effects(program, Effect.OBSERVABLE)
         return keep_outputs(self._vjp(silent, wrt, of, onto), range(n, n + len(wrt)))
@@ -116,7 +115,7 @@ class Autodiff:
             seeds = list(zip(outputs, draft.arguments, strict=True))
             builder.op("cf.yield", *self.backward(builder, inputs, seeds))
         remove_unused(draft)
-        measure_early(builder.root, draft)
+        read_sizes_early(builder.root, draft)
         backward, residuals = _separate(draft)
         return optimize(add_outputs(builder, residuals)), optimize(backward)
 
@@ -128,7 +127,7 @@ class Autodiff:
         cotangents: Cotangents,
         read: Callable[[Value], Value] = lambda x: x,
     ) -> None:
-        """Run a region again, to pull cotangents back to what it captures, as `read` gives that."""
+        """Run a region again, for the cotangents of what it captures. `read` wraps those."""
         program, captured = outline(region)
         active = {i: x for i, x in enumerate(captured, len(arguments)) if x in cotangents.active}
         if not active:
@@ -171,7 +170,7 @@ def _separate(draft: Block) -> tuple[Program, list[Value]]:
     copy.functions = DerivedFunctions(copy.builder)
     arguments, residuals = add_inputs(copy.builder, types_of(draft.arguments)), []
 
-    def hand_over(value: Value) -> Value:
+    def as_residual(value: Value) -> Value:
         residuals.append(value)
         return add_inputs(copy.builder, [value.type])[0]
 
@@ -180,13 +179,13 @@ def _separate(draft: Block) -> tuple[Program, list[Value]]:
             continue
         if isinstance(value.type, HandleType):
             handles = Stack.of(value).origin.results
-            records = hand_over(draft.builder.create(FREEZE, handles[:1], {}).result)
+            records = as_residual(draft.builder.create(FREEZE, handles[:1], {}).result)
             opened = copy.builder.create(OPEN, [records], {})
             copy.values.update(zip(handles, opened.results, strict=True))
         elif constant := value.made_by(CONSTANT):
             copy.visit(constant)
         else:
-            copy.values[value] = hand_over(value)
+            copy.values[value] = as_residual(value)
     totals = copy.region(draft, arguments)
     copy.functions.define_all()
     draft.discard()

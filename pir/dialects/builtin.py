@@ -1,4 +1,4 @@
-"""The `builtin` dialect: a program's edges."""
+"""The `builtin` dialect: a program's inputs and outputs."""
 
 import base64
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _NAME = {"name": Field(attributes.string)}
 
 
 def check_data(types: Sequence[Type], role: str) -> None:
-    """Only tensors and lists of them are data. Keeping handles still makes stacks static."""
+    """Only tensors and lists are data. A handle is not, so its stack is always known."""
     for type in types:
         if isinstance(type, ListType):
             check_data(type.fields, role)

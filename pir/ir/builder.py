@@ -56,21 +56,21 @@ class Loop:
         builder.op("cf.yield", condition, *values)
 
 
-class _Settled:
-    """The types that a loop's state came to, kept while a loop around it may be built again.
+class _KnownTypes:
+    """The widened types of a loop's state, kept while an enclosing loop may be built again.
 
-    Without that head start, each level of a nest would double the rounds of those within it.
+    Without them, each level of a nest would double how often the loops within it are built.
     """
 
     def __init__(self) -> None:
         self.types: Sequence[Type] = ()
-        self.inner: defaultdict[tuple[Location, int], _Settled] = defaultdict(_Settled)
-        self.met: Counter[Location] = Counter()
+        self.inner: defaultdict[tuple[Location, int], _KnownTypes] = defaultdict(_KnownTypes)
+        self.seen: Counter[Location] = Counter()
 
-    def next(self, location: Location) -> "_Settled":
-        """That of the next loop in this round of the body."""
-        self.met[location] += 1
-        return self.inner[location, self.met[location]]
+    def next(self, location: Location) -> "_KnownTypes":
+        """The entry for the next loop that this build of the body meets."""
+        self.seen[location] += 1
+        return self.inner[location, self.seen[location]]
 
 
 class Builder(OpBuilder):
@@ -78,7 +78,7 @@ class Builder(OpBuilder):
 
     def __init__(self) -> None:
         super().__init__()
-        self._around: _Settled | None = None
+        self._enclosing: _KnownTypes | None = None
         self._finished = False
 
     def input(self, name: str, shape: Sequence[int] = (), dtype: Any = "float64") -> Value:
@@ -160,7 +160,7 @@ class Builder(OpBuilder):
         )
 
     def fail(self, message: str, types: Sequence[Type], *shown: Any) -> tuple[Value, ...]:
-        """Stand in for values whose shapes cannot fit: to get here raises a `ShapeError`."""
+        """Raise a `ShapeError` when the program gets here, and return placeholders for results."""
         self.op("cf.assert", False, *shown, message=message, error="ShapeError")
         return tuple(map(self.placeholder, types))
 
@@ -200,12 +200,12 @@ class Builder(OpBuilder):
         dimensions as -1, until it is stable. `types` is the first guess at the state's types.
         """
         operands = [self.value(x) for x in (condition, *state)]
-        outer = self._around
-        own = self._around = outer.next(self.location or caller()) if outer else _Settled()
+        outer = self._enclosing
+        own = self._enclosing = outer.next(self.location or caller()) if outer else _KnownTypes()
         own.types = _widen(_widen(types_of(operands[1:]), types or ()), own.types)
         try:
             while True:
-                own.met.clear()
+                own.seen.clear()
                 block = self.region(body, own.types)
                 wider = _widen(own.types, types_of(block.yielded[1:]))
                 if wider == own.types:
@@ -213,7 +213,7 @@ class Builder(OpBuilder):
                 block.discard()
                 own.types = wider
         finally:
-            self._around = outer
+            self._enclosing = outer
 
     @contextmanager
     def while_loop(self, condition: Any, state: Sequence[Any]) -> Iterator[Loop]:
@@ -290,7 +290,7 @@ def _as_types(given: Any) -> list[Type]:
 
 
 def _widen(types: Sequence[Type], others: Sequence[Type]) -> tuple[Type, ...]:
-    """Join what can be joined. What cannot is left for the loop's own rule to report."""
+    """Join each pair of types. A mismatch is left for the loop's type rule to report."""
     if len(types) != len(others):
         return tuple(types)
     return tuple(join(a, b) or a for a, b in zip(types, others, strict=True))

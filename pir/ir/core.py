@@ -187,10 +187,10 @@ class Operation:
         "block",
         "definition",
         "location",
+        "operand_types",
         "operands",
         "regions",
         "results",
-        "typed_for",
     )
 
     def __init__(
@@ -207,8 +207,8 @@ class Operation:
         self.attributes = attributes
         self.regions = tuple(regions)
         self.results: tuple[Value, ...] = ()
-        self.typed_for = types_of(operands)
-        """The types of operands that its results' were inferred from."""
+        self.operand_types = types_of(operands)
+        """The operand types from which the result types were inferred."""
         self.block = block
         self.location = location
 
@@ -325,7 +325,7 @@ class Block:
         return list(found)
 
     def discard(self) -> None:
-        """Withdraw the uses made by a block that will not be part of the program."""
+        """Remove this block's ops from the users of their operands, since it will not be used."""
         for op in self.walk():
             op.set_operands(())
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from pir.errors import Error, ShapeError, verbatim
-from pir.ir.core import Block, Function, OpBuilder, Operation, Value, types_of
+from pir.ir.core import Block, Body, Function, OpBuilder, Operation, Value, types_of
 from pir.ir.derived import DerivedFunctions, variant
 from pir.ir.program import Program
 from pir.ir.stacks import Stack
@@ -24,7 +24,7 @@ class Rewriter:
     def __init__(self, builder: OpBuilder) -> None:
         self.builder = builder
         self.values: dict[Value, Any] = {}
-        """What stands for each old value. One that is not here stands for itself."""
+        """The replacement of each old value. One that is not here is used as it is."""
         self.functions: DerivedFunctions | None = None
         """The rewritten functions; None while calls keep the callees that they have."""
 
@@ -76,7 +76,7 @@ class Rewriter:
         self.values.update(zip(op.results, results, strict=True))
 
     def rewrite(self, op: Operation) -> Sequence[Any]:
-        """Build what stands for the op, and return what stands for its results."""
+        """Build the op's replacement, and return the replacements of its results."""
         flow = op.definition.flow
         if flow is None or op.definition.foreign:
             return self.copy(op)
@@ -87,52 +87,63 @@ class Rewriter:
         return self.call(op, op.callee) if op.callee else self.copy(op)
 
     def loop(self, op: Operation) -> Sequence[Any]:
-        condition, *state = self.map(op.operands)
         types = None if self.narrows else types_of(op.results)
-        (body,) = op.regions
-        return self.builder.loop(
-            condition, state, lambda *xs: self.region(body, xs), types, **op.attributes
-        )
+        return self.rebuild(op, self.map(op.operands), self.body, types)
 
     def branch(self, op: Operation) -> Sequence[Any]:
-        (condition,) = self.map(op.operands)
-        then, otherwise = (partial(self.region, region, ()) for region in op.regions)
-        return self.builder.branch(condition, then, otherwise)
+        return self.rebuild(op, self.map(op.operands), self.body)
+
+    def rebuild(
+        self,
+        op: Operation,
+        operands: Sequence[Any],
+        body: Body,
+        types: Sequence[Type] | None = None,
+    ) -> tuple[Value, ...]:
+        """An op like this one, each of whose regions `body(old region, *arguments)` builds.
+
+        `types` are those of the arguments, which a loop widens as far as it must.
+        """
+        if op.is_loop:
+            trip = partial(body, op.regions[0])
+            return self.builder.loop(operands[0], operands[1:], trip, types, **op.attributes)
+        regions = [self.builder.region(partial(body, x), types or ()) for x in op.regions]
+        return self.builder.create(op.definition, operands, op.attributes, regions).results
+
+    def body(self, block: Block, *arguments: Any) -> Sequence[Any]:
+        """Build the replacement of a region, or of a function's body."""
+        return self.region(block, arguments)
 
     def call(self, op: Operation, callee: Function) -> Sequence[Any]:
         return self.builder.call(self.function(callee), *self.map(op.operands))
 
     def function(self, old: Function) -> Function:
-        """What stands for an old function."""
+        """The replacement of an old function."""
         if self.functions is None:
             return old
         return self.functions.function(
-            old, lambda: variant(old, "", *self.signature(old)), partial(self.function_body, old)
+            old, lambda: variant(old, "", *self.signature(old)), partial(self.body, old.body)
         )
 
     def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
         """The types of the new function's parameters and results."""
         return old.parameters, old.results
 
-    def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
-        return self.region(old.body, arguments)
-
     def copy(self, op: Operation) -> Sequence[Value]:
         operands, definition = self.map(op.operands), op.definition
         is_plain = not (op.regions or definition.foreign or definition.effect is Effect.STACK)
-        if is_plain and types_of(operands) == op.typed_for:
+        if is_plain and types_of(operands) == op.operand_types:
             return self.builder.clone(op, operands).results
-        regions = [self._copy_region(region) for region in op.regions]
+        regions = [
+            self.builder.region(partial(self.body, x), types_of(x.arguments)) for x in op.regions
+        ]
         types = self.declared_types(op, operands) if definition.declared else None
         return self.builder.create(definition, operands, op.attributes, regions, types).results
 
     def declared_types(self, op: Operation, operands: Sequence[Value]) -> Sequence[Type] | None:
-        """As they were; but an op that reads a stack follows the pushes if all are in place."""
+        """The old result types; or None to infer them, if the op reads a stack that is complete."""
         if operands and isinstance(operands[0].type, HandleType) and not op.definition.foreign:
             old, new = Stack.of(op.operands[0]), Stack.of(operands[0])
             if new != old and len(new.pushes) == len(old.pushes) and new.record() is not None:
                 return None
         return types_of(op.results)
-
-    def _copy_region(self, block: Block) -> Block:
-        return self.builder.region(lambda *xs: self.region(block, xs), types_of(block.arguments))

@@ -10,10 +10,10 @@ from pir.ir.core import Operation, Value, types_of
 from pir.ir.types import HandleType, ListType, Type, join_each, spell
 
 
-class Record(NamedTuple):
+class _Joined(NamedTuple):
     types: tuple[Type, ...] | None
     pushes: int
-    """How many of the stack's pushes they are known to hold."""
+    """How many of the stack's pushes have been joined into these types."""
 
 
 @frozen
@@ -36,22 +36,22 @@ class Stack:
         return self.origin.results[1].users
 
     def record(self) -> tuple[Type, ...] | None:
-        """The narrowest types that hold every record so far; None if nothing adds any.
+        """The narrowest field types that fit every record pushed so far; None if there is none.
 
         Every pop asks, so only the pushes that are new since the last time are looked at.
         """
         known = self.origin.block.builder.records
-        record, seen = known.get(self.origin) or Record(self._opened(), 0)
+        record, seen = known.get(self.origin) or _Joined(self._initial_fields(), 0)
         for push in reversed([*islice(reversed(self.pushes), len(self.pushes) - seen)]):
-            record = self._holding(record, push)
-        known[self.origin] = Record(record, len(self.pushes))
+            record = self._joined_with(record, push)
+        known[self.origin] = _Joined(record, len(self.pushes))
         return record
 
-    def _opened(self) -> tuple[Type, ...] | None:
+    def _initial_fields(self) -> tuple[Type, ...] | None:
         lists = (x.type for x in self.origin.operands if isinstance(x.type, ListType))
         return next((type.fields for type in lists), None)
 
-    def _holding(self, record: tuple[Type, ...] | None, push: Operation) -> tuple[Type, ...]:
+    def _joined_with(self, record: tuple[Type, ...] | None, push: Operation) -> tuple[Type, ...]:
         pushed = types_of(push.operands[1:])
         joined = pushed if record is None else join_each(record, pushed)
         if joined is None:

@@ -2,7 +2,7 @@
 
 1. A value is defined before its uses, in the same block or in one around them.
 2. Each op has the operands, regions and result types that its definition asks for. The rules of
-   `cf.pop` and `cf.freeze` hold them against every push of their stack.
+   `cf.pop` and `cf.freeze` compare their types with every push of their stack.
 3. A region ends in `cf.yield`, which stands nowhere else.
 4. Inputs and outputs stand at the top level, and each has a name of its own.
 5. Each function that is called has a body, which uses no value from outside it and yields the

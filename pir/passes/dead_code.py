@@ -10,7 +10,6 @@ pop never does, since the others count on it.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from pir.analysis.liveness import Liveness
@@ -55,22 +54,22 @@ class _Sweeper(Rewriter):
         if op.callee:
             made = self.builder.call(self.function(op.callee), *operands)
         else:
-            regions = [self.builder.region(partial(self._body, x), self._taken(x)) for x in blocks]
-            made = self.builder.create(op.definition, operands, op.attributes, regions).results
-        return _spread(made, sorted(self.returned[blocks[0]]), op.results)
+            made = self.rebuild(op, operands, self.body, self._argument_types(blocks[0]))
+        return _scatter(made, sorted(self.returned[blocks[0]]), op.results)
 
     def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
-        return self._taken(old.body), pick(old.results, sorted(self.returned[old.body]))
+        return self._argument_types(old.body), pick(old.results, sorted(self.returned[old.body]))
 
-    def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
-        return self._body(old.body, *arguments)
-
-    def _taken(self, body: Block) -> Sequence[Type]:
+    def _argument_types(self, body: Block) -> Sequence[Type]:
         return types_of(pick(body.arguments, self._live(body.arguments)))
 
-    def _body(self, body: Block, *arguments: Value) -> Sequence[Value]:
-        yielded = self.region(body, _spread(arguments, self._live(body.arguments), body.arguments))
-        return _live_tail(yielded, leaving(body), sorted(self.returned[body]))
+    def body(self, block: Block, *arguments: Value) -> Sequence[Value]:
+        if block not in self.returned:  # its op is opaque
+            return self.region(block, arguments)
+        yielded = self.region(
+            block, _scatter(arguments, self._live(block.arguments), block.arguments)
+        )
+        return _live_tail(yielded, leaving(block), sorted(self.returned[block]))
 
     def _push_or_pop(self, op: Operation) -> Sequence[Any]:
         handle, *record = self.map(op.operands)
@@ -79,7 +78,7 @@ class _Sweeper(Rewriter):
         if op.definition is PUSH:
             return self.builder.create(PUSH, [handle, *pick(record, kept)], {}).results
         pop = self.builder.create(POP, [handle], {}, types=types_of(pick(op.results, kept)))
-        return _spread(pop.results, kept, op.results)
+        return _scatter(pop.results, kept, op.results)
 
 
 def _live_tail(values: Sequence[Value], tail: Sequence[Value], kept: Sequence[int]) -> list[Value]:
@@ -88,7 +87,7 @@ def _live_tail(values: Sequence[Value], tail: Sequence[Value], kept: Sequence[in
     return [*values[:first], *pick(values[first:], kept)]
 
 
-def _spread(values: Sequence[Value], kept: Sequence[int], old: Sequence[Value]) -> list[Any]:
+def _scatter(values: Sequence[Value], kept: Sequence[int], old: Sequence[Value]) -> list[Any]:
     """The values that were kept at their old positions, and None at the others."""
     placed = dict(zip(kept, values, strict=True))
     return [placed.get(i) for i in range(len(old))]

@@ -13,12 +13,13 @@ from collections.abc import Sequence
 from pir.dialects.cf.assertions import ASSERT
 from pir.dialects.tensor.constants import constant_of
 from pir.errors import Error
-from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir import Block, Builder, Operation, Program, Rewriter, Value, types_of
 from pir.ir.backend import backend
+from pir.ir.core import pick
 from pir.ir.traits import Effect
 from pir.ir.types import TensorType
 
-_LARGEST = 32
+_MAX_FOLDED_SIZE = 32
 """A larger result is better computed when needed than stored in the program."""
 
 
@@ -42,7 +43,7 @@ class Folder(Rewriter):
         if _known_truth(condition) is False:
             return initial
         (body,) = op.regions
-        # State that is handed on unchanged is no state: it is its first value throughout.
+        # A state that every trip yields unchanged is replaced by its initial value.
         slots = zip(op.operands[1:], body.arguments, body.yielded[1:], strict=True)
         kept = [i for i, (first, now, then) in enumerate(slots) if then not in {first, now}]
 
@@ -50,13 +51,12 @@ class Folder(Rewriter):
             changing = dict(zip(kept, values, strict=True))
             return [changing.get(i, value) for i, value in enumerate(initial)]
 
-        def trip(*state: Value) -> Sequence[Value]:
+        def trip(body: Block, *state: Value) -> Sequence[Value]:
             again, *after = self.region(body, merged(state))
-            return [again, *(after[i] for i in kept)]
+            return [again, *pick(after, kept)]
 
-        types = None if self.narrows else [op.results[i].type for i in kept]
-        state = [initial[i] for i in kept]
-        return merged(self.builder.loop(condition, state, trip, types, **op.attributes))
+        types = None if self.narrows else types_of(pick(op.results, kept))
+        return merged(self.rebuild(op, [condition, *pick(initial, kept)], trip, types))
 
     def copy(self, op: Operation) -> Sequence[Value]:
         if op.definition is ASSERT and _known_truth(*self.map(op.operands[:1])):
@@ -82,7 +82,7 @@ class Folder(Rewriter):
         ):
             return None
         type = op.result.type
-        if not isinstance(type, TensorType) or type.size > _LARGEST:
+        if not isinstance(type, TensorType) or type.size > _MAX_FOLDED_SIZE:
             return None
         arrays = [array for array in map(constant_of, op.operands) if array is not None]
         if not type.is_static or len(arrays) < len(op.operands):

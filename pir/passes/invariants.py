@@ -23,7 +23,7 @@ def hoist_invariants(program: Program) -> Program:
 
 
 def _is_free_transpose(op: Operation) -> bool:
-    """A vector meets a large matrix as quickly either way round, and a copy crowds the cache."""
+    """A matrix-vector product is as fast with a transposed matrix, and a copy crowds the cache."""
     if op.definition is not PERMUTE_DIMS or op.result.ndim != 2 or op.result.tensor.size < 4096:
         return False
     return all(
@@ -36,7 +36,7 @@ class _Hoister(Rewriter):
     def __init__(self, builder: OpBuilder) -> None:
         super().__init__(builder)
         self.open: list[tuple[Block, bool]] = []
-        """The new blocks around the builder, outermost first, and whether each is a loop's."""
+        """The new blocks around the builder, outermost first, and whether each is a loop's body."""
 
     def block(self, block: Block) -> None:
         is_loop = block.parent is not None and block.parent.is_loop

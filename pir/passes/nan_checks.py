@@ -2,8 +2,8 @@
 
     y = sqrt(x)        becomes        y = sqrt(x); assert(not any(isnan(y)))
 
-Every value is checked where it is made, so the first check to fail is that of the op to blame.
-A constant may hold a NaN on purpose, and so may an input; an op that only hands one on is let be.
+Every value is checked where it is made, so the first check to fail names the op that made it.
+A constant may hold a NaN on purpose, and so may an input. To pass one on is no error.
 """
 
 import operator

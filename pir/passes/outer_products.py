@@ -4,8 +4,8 @@
                                                               if k == 64 { dw += xs' gs; k = 0 } }
                                                           dw += xs[:k]' gs[:k]
 
-Each outer product would read and write the whole of `dw`. The sum is reordered, which is allowed
-of adjoints only. The result is for running: it is no longer worth differentiating.
+Each outer product would read and write the whole of `dw`. The rewrite reorders the sum, so it is
+made only for the terms of a gradient, which are `tensor.scale`s.
 """
 
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def batch_outer_products(program: Program) -> Program:
     loops = {op: _accumulators(op) for op in program.block.ops if op.is_loop}
     if not any(loops.values()):
         return program
-    return remove_dead_code(fold(_Batcher(loops).run(program)))
+    return remove_dead_code(fold(_Gatherer(loops).run(program)))
 
 
 def _accumulators(loop: Operation) -> dict[int, list[_Term]]:
@@ -79,7 +79,7 @@ def _term(add: Operation) -> _Term | None:
 
 
 class _Batch(NamedTuple):
-    """The factors that wait to be multiplied, by rows, and how many rows are filled."""
+    """Two buffers with the factors of one product in each row, and how many rows are filled."""
 
     left: Value
     right: Value
@@ -102,7 +102,7 @@ def _product(left: Value, right: Value) -> Value:
     return scaling_product(matrix_transpose(left), right)
 
 
-class _Batcher(Rewriter):
+class _Gatherer(Rewriter):
     def __init__(self, loops: dict[Operation, dict[int, list[_Term]]]) -> None:
         super().__init__(Builder())
         self.loops = loops

@@ -1,7 +1,6 @@
 """Turns mutation into SSA: what an op inside a region changes becomes a result of that region."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 from pir.ir import Block, Operation, Rewriter, Value, types_of
@@ -22,29 +21,20 @@ class Rebinder(Rewriter):
 
     def loop(self, op: Operation) -> Sequence[Any]:
         variables, n = self.variables(op), len(op.results)
+        before = self.map(variables)
+        state = before if op.is_loop else []  # a branch just captures the old values
 
-        def trip(*state: Value) -> Sequence[Value]:
-            self._bind(variables, state[n:])
-            return [*self.region(op.regions[0], state[:n]), *self.map(variables)]
+        def body(region: Block, *arguments: Value) -> Sequence[Value]:
+            own = len(region.arguments)
+            self._bind(variables, arguments[own:] or before)
+            return [*self.region(region, arguments[:own]), *self.map(variables)]
 
-        condition, *state = self.map([*op.operands, *variables])
-        types = None if self.narrows else types_of([*op.results, *state[n:]])
-        results = self.builder.loop(condition, state, trip, types, **op.attributes)
+        types = None if self.narrows else types_of([*op.regions[0].arguments, *state])
+        results = self.rebuild(op, [*self.map(op.operands), *state], body, types)
         self._bind(variables, results[n:])
         return results[:n]
 
-    def branch(self, op: Operation) -> Sequence[Any]:
-        variables, n = self.variables(op), len(op.results)
-        condition, *before = self.map([*op.operands, *variables])
-
-        def side(region: Block) -> Sequence[Value]:
-            self._bind(variables, before)
-            return [*self.region(region, ()), *self.map(variables)]
-
-        then, otherwise = (partial(side, region) for region in op.regions)
-        results = self.builder.branch(condition, then, otherwise)
-        self._bind(variables, results[n:])
-        return results[:n]
+    branch = loop
 
     def _bind(self, variables: Sequence[Value], values: Sequence[Any]) -> None:
         self.values.update(zip(variables, values, strict=True))

@@ -9,12 +9,11 @@ the list as its shadow stack, and the native engine needs one kind of storage fo
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any
 
 from pir.dialects.cf import lists
 from pir.dialects.cf.stacks import CREATE_STACK, FREEZE, HAS_ELEMENTS, OPEN, POP, PUSH
-from pir.ir import Builder, Function, Operation, Program, Value, types_of
+from pir.ir import Block, Builder, Function, Operation, Program, Value, types_of
 from pir.ir.core import with_callees
 from pir.ir.stacks import Stack
 from pir.ir.traits import Effect
@@ -34,11 +33,6 @@ def _variable(handle: Value) -> Value:
     return Stack.of(handle).origin.results[0]
 
 
-def _borrowed(function: Function) -> list[Value]:
-    handles = (x for callee in with_callees([function]) for x in callee.captures)
-    return list(dict.fromkeys(map(_variable, handles)))
-
-
 def _fields(stack: Stack) -> Sequence[Type]:
     record = stack.record()
     if record is not None:
@@ -56,7 +50,13 @@ class _Threader(Rebinder):
 
     def __init__(self) -> None:
         super().__init__(Builder())
-        self.borrowed = cache(_borrowed)
+        self.variables_of: dict[Block, list[Value]] = {}
+
+    def borrowed(self, function: Function) -> list[Value]:
+        if function.body not in self.variables_of:
+            handles = (x for callee in with_callees([function]) for x in callee.captures)
+            self.variables_of[function.body] = list(dict.fromkeys(map(_variable, handles)))
+        return self.variables_of[function.body]
 
     def writes(self, op: Operation) -> Iterable[Value]:
         if op.callee:
@@ -73,10 +73,10 @@ class _Threader(Rebinder):
         types = [ListType(tuple(_fields(Stack.of(x)))) for x in self.borrowed(old)]
         return [*old.parameters, *types], [*old.results, *types]
 
-    def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
-        variables, n = self.borrowed(old), len(old.parameters)
+    def body(self, block: Block, *arguments: Value) -> Sequence[Value]:
+        variables, n = self.variables_of.get(block, ()), len(block.arguments)
         self._bind(variables, arguments[n:])
-        return [*self.region(old.body, arguments[:n]), *self.map(variables)]
+        return [*self.region(block, arguments[:n]), *self.map(variables)]
 
     def copy(self, op: Operation) -> Sequence[Any]:
         definition = op.definition

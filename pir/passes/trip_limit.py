@@ -5,7 +5,7 @@ while c { ... }        becomes        n = 0; while c { assert(n < limit); ...; n
 
 from collections.abc import Sequence
 
-from pir.ir import Builder, Operation, Program, Rewriter, Value, types_of
+from pir.ir import Block, Builder, Operation, Program, Rewriter, Value, types_of
 from pir.ir.types import INDEX
 
 
@@ -22,9 +22,9 @@ class _Limiter(Rewriter):
     def loop(self, op: Operation) -> Sequence[Value]:
         builder, message = self.builder, f"the loop has reached the limit of {self.limit} trips"
 
-        def trip(*state: Value) -> Sequence[Value]:
+        def trip(body: Block, *state: Value) -> Sequence[Value]:
             builder.op("cf.assert", state[-1] < self.limit, message=message)
-            return [*self.region(op.regions[0], state[:-1]), state[-1] + 1]
+            return [*self.region(body, state[:-1]), state[-1] + 1]
 
-        condition, *state = self.map(op.operands)
-        return builder.loop(condition, [*state, 0], trip, [*types_of(op.results), INDEX])[:-1]
+        types = [*types_of(op.results), INDEX]
+        return self.rebuild(op, [*self.map(op.operands), 0], trip, types)[:-1]

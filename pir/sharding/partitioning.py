@@ -124,15 +124,11 @@ class Partitioner(Rewriter):
         return yielded
 
     def loop(self, op: Operation) -> Sequence[Value]:
-        (condition, *state), (body,) = self._with_agreed_condition(op), op.regions
-        types = self._types(op.results)
-        made = self.builder.loop(condition, state, lambda *xs: self.region(body, xs), types)
+        types = self._types(op.regions[0].arguments)
+        made = self.rebuild(op, self._with_agreed_condition(op), self.body, types)
         return self._define(op.results, made)
 
-    def branch(self, op: Operation) -> Sequence[Value]:
-        (condition,) = self._with_agreed_condition(op)
-        then, otherwise = (partial(self.region, region, ()) for region in op.regions)
-        return self._define(op.results, self.builder.branch(condition, then, otherwise))
+    branch = loop
 
     def call(self, op: Operation, callee: Function) -> Sequence[Value]:
         self._results[callee] = self._types(op.results)
@@ -142,10 +138,11 @@ class Partitioner(Rewriter):
     def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
         return self._types(old.body.arguments), self._results[old]
 
-    def function_body(self, old: Function, *arguments: Value) -> Sequence[Value]:
-        uneven, self.place = self.place.uneven, Place(self.builder, self.layouts.mesh, self._rank)
-        self.place.uneven = uneven
-        return self.region(old.body, arguments)
+    def body(self, block: Block, *arguments: Value) -> Sequence[Value]:
+        if block.parent is None:  # a function cannot use the coordinates that its caller read
+            uneven, self.place = self.place.uneven, Place(self.builder, self.place.mesh, self._rank)
+            self.place.uneven = uneven
+        return self.region(block, arguments)
 
     def copy(self, op: Operation) -> Sequence[Any]:
         if is_formula(op):

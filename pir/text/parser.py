@@ -63,7 +63,7 @@ def walk(ops: Sequence[OpSyntax]) -> Iterator[OpSyntax]:
 
 
 def _check_known(ops: Sequence[OpSyntax], file: str) -> None:
-    """One error tells of all the ops that pir lacks."""
+    """Report every unknown op in one error."""
     unknown: dict[str, Location] = {}
     for op in walk(ops):
         if op.name not in DEFINITIONS and op.name not in unknown:
@@ -192,7 +192,7 @@ class _Reader:
         return {**call.attributes, "callee": self.functions[name]}
 
     def state_types(self, op: OpSyntax, region: RegionSyntax, state: list[Value]) -> list[Type]:
-        """A loop's state is typed on its block argument, on its result, or by its first value."""
+        """Take each state's type from its block argument, or its result, or its initial value."""
         types = types_of(state)
         if op.result_types is not None and len(op.result_types) == len(types):
             types = tuple(op.result_types)

@@ -1,4 +1,7 @@
-"""Shows a program as one web page, which needs no network and no other file."""
+"""Shows a program as one web page, which needs no network and no other file.
+
+Read `page.py` first.
+"""
 
 from pir.viewer.page import Page, render, view
 

@@ -5,8 +5,8 @@ from pir.ir import Operation, Program
 
 
 def backward_ops(program: Program) -> set[Operation]:
-    """The top-level ops that read a stack or give a gradient, what follows from those, and what
-    serves them alone."""
+    """The top-level ops that pop or output a gradient, those that depend on them, and those that
+    only they use."""
     ops = program.block.ops
     gradients = {
         op

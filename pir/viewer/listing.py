@@ -1,4 +1,4 @@
-"""Ops as rows of HTML. Every piece of a program's own text is escaped on the way in."""
+"""Ops as rows of HTML. All text that comes from the program is escaped."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from html import escape
@@ -9,7 +9,7 @@ from pir.dialects.cf.stacks import POP, PUSH
 from pir.ir import Operation, Program, Value
 from pir.ir.attributes import Default, Dense
 from pir.ir.literals import spell_attribute, spell_key
-from pir.ir.printer import value_names
+from pir.ir.printer import function_names, value_names
 from pir.ir.stacks import Stack
 from pir.location import Location
 
@@ -27,8 +27,9 @@ def _attribute(value: Any) -> str:
 class Listing:
     def __init__(self, program: Program, notes: Mapping[Any, str]) -> None:
         self.names = value_names(program.block)
+        self.functions = function_names(program.block)
         self.notes = notes
-        self.numbers = {op: i for i, op in enumerate(program.block.walk())}
+        self.numbers = {op: i for i, op in enumerate(program.walk())}
         self.lines: dict[Location, int] = {}
         """A number for each source line that a row comes from."""
 
@@ -49,9 +50,20 @@ class Listing:
                 yield "</div>"
             yield "</details>"
 
+    def function_rows(self, is_backward: bool) -> Iterator[str]:
+        for function, name in self.functions.items():
+            if function.body.ops[-1].location.is_backward == is_backward:
+                heading = (
+                    f"<b>function {escape(name)}</b> {self._definitions(function.body.arguments)}"
+                )
+                yield f'<details open><summary>{heading}</summary><div class="region">'
+                yield from self.rows(function.body.ops)
+                yield "</div></details>"
+
     def _op(self, op: Operation) -> str:
         results = ", ".join(self._value(x, "def") for x in op.results)
-        pairs = (f"{spell_key(key)}:{_attribute(x)}" for key, x in sorted(op.attributes.items()))
+        given = {"callee": self.functions[op.callee]} if op.callee else op.attributes
+        pairs = (f"{spell_key(key)}:{_attribute(x)}" for key, x in sorted(given.items()))
         parts = [
             results and f"{results} =",
             f"<b>{escape(op.name)}</b>",

@@ -14,13 +14,13 @@ from attrs import field, frozen
 
 from pir.api.export import trace
 from pir.autodiff import differentiate
+from pir.devices import Sharded
 from pir.distributed import plan
 from pir.errors import InputError, count
 from pir.ir import Program
 from pir.location import Location, caller
 from pir.passes import lower
 from pir.tracing import trees
-from pir.tracing.arrays import Sharded
 from pir.viewer.directions import backward_ops
 from pir.viewer.listing import Listing
 
@@ -73,10 +73,12 @@ def render(
     """
     program = program if notes else lower(program)
     listing, backward = Listing(program, notes), backward_ops(program)
-    panes = {
-        "Forward": "\n".join(listing.rows(op for op in program.block.ops if op not in backward)),
-        "Backward": "\n".join(listing.rows(op for op in program.block.ops if op in backward)),
-    }
+
+    def pane(is_backward: bool) -> str:
+        ops = (op for op in program.block.ops if (op in backward) == is_backward)
+        return "\n".join([*listing.rows(ops), *listing.function_rows(is_backward)])
+
+    panes = {"Forward": pane(False), "Backward": pane(True)}
     panes = {"Source": "\n".join(_source(listing.lines, sources)), **panes}
     folder = files(__package__)
     page = Template(folder.joinpath("page.html").read_text("utf-8")).substitute(

@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,6 +33,13 @@ def test_the_two_loops_stand_side_by_side(page):
     assert "lambda y: y * x" in found["source"] and "def panes" not in found["source"]
     assert found["forward"].count("cf.while") == found["backward"].count("cf.while") == 1
     assert "cf.push" in found["forward"] and "cf.pop" in found["backward"]
+
+
+def test_a_function_and_its_backward_function_stand_side_by_side():
+    program = pir.load(Path(__file__).parents[1] / "filecheck" / "derivatives" / "recursion.pir")
+    found = panes(pir.view(program, wrt="x"))
+    assert "function power.forward" in found["forward"] and "cf.append" in found["forward"]
+    assert "function power.backward" in found["backward"] and "cf.append" not in found["backward"]
 
 
 def test_a_program_without_a_gradient_has_no_backward_pane():

@@ -31,7 +31,7 @@ def _check_position(index: Value) -> None:
         raise TypeMismatchError(f"expected the position as {INDEX}, found {index.type}")
 
 
-def _holding(records: Value, record: Sequence[Value]) -> Sequence[Type]:
+def _widened_for(records: Value, record: Sequence[Value]) -> Sequence[Type]:
     fields = join_each(fields_of(records), types_of(record))
     if fields is None:
         raise TypeMismatchError(
@@ -95,7 +95,7 @@ def get(records: Value, index: Any) -> tuple[Value, ...]:
     return _call("get", records, index)
 
 
-def _spread(cotangents: Sequence[Value], record: Sequence[Value]) -> list[Value | None]:
+def _align(cotangents: Sequence[Value], record: Sequence[Value]) -> list[Value | None]:
     rest = iter(cotangents)
     return [next(rest) if has_cotangent(x.type) else None for x in record]
 
@@ -111,14 +111,14 @@ def _set_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
         # Read just before the update, so that a record holds the old sizes and not the whole list.
         with g.builder.splice(op.block, op.block.ops.index(op)):
             old = tuple(x for x in get(records, index) if has_cotangent(x.type))
-    return replace(g, index, *map(zeros_like, old)), None, *_spread(by_record, record)
+    return replace(g, index, *map(zeros_like, old)), None, *_align(by_record, record)
 
 
 @define("cf.set", operands=(2, MANY), family=Family.UPDATE, vjp=_set_vjp, linear=True)
 def SET(op: Operation) -> Sequence[Type]:
     """The list with the record at a position replaced."""
     _check_position(op.operands[1])
-    return _holding(op.operands[0], op.operands[2:])
+    return _widened_for(op.operands[0], op.operands[2:])
 
 
 def replace(records: Value, index: Any, *record: Value) -> Value:
@@ -127,13 +127,13 @@ def replace(records: Value, index: Any, *record: Value) -> Value:
 
 def _append_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     rest, *last = split_last(g)
-    return rest, *_spread(last, op.operands[1:])
+    return rest, *_align(last, op.operands[1:])
 
 
 @define("cf.append", operands=(1, MANY), family=Family.UPDATE, vjp=_append_vjp, linear=True)
 def APPEND(op: Operation) -> Sequence[Type]:
     """The list with one more record."""
-    return _holding(op.operands[0], op.operands[1:])
+    return _widened_for(op.operands[0], op.operands[1:])
 
 
 def append(records: Value, *record: Value) -> Value:
@@ -166,12 +166,12 @@ def _to_tensor(builder: OpBuilder, op: Operation, records: Value) -> Sequence[Va
     blank = broadcast_to(builder.constant(0, row.dtype), [n, *sizes])
 
     def fill(i: Value, rows: Value) -> Sequence[Value]:
-        return [apply("index_set", rows, _like_the_first(get(records, i)[0], sizes), key=i)]
+        return [apply("index_set", rows, _with_checked_shape(get(records, i)[0], sizes), key=i)]
 
     return repeat(builder, n, [blank], fill)
 
 
-def _like_the_first(row: Value, sizes: Sequence[Size]) -> Value:
+def _with_checked_shape(row: Value, sizes: Sequence[Size]) -> Value:
     if row.tensor.is_static:
         return row
     builder, found, shape = row.builder, dims(row), f"[{', '.join(['{}'] * row.ndim)}]"
@@ -198,7 +198,7 @@ def to_tensor(records: Value) -> Value:
 
 
 def collector(builder: OpBuilder, row: TensorType, rows: Size | None) -> Value:
-    """Where a loop puts one row a trip: a tensor if its shape is known, and else a list."""
+    """The initial value of what collects a row on each trip: a tensor if it can be, else a list."""
     if rows is None or not row.is_static:
         return empty_list(builder, [row])
     return broadcast_to(builder.constant(0, row.dtype), [rows, *row.shape])
@@ -256,7 +256,7 @@ def add(a: Value, b: Value) -> Value:
 
 
 def conform(g: Value, type: Type) -> Value:
-    """A cotangent, with a type that knows as much of its shapes as `type` does."""
+    """The cotangent, with a type whose static sizes include those of `type`."""
     if fits(g.type, type):
         return g
     if isinstance(type, TensorType):

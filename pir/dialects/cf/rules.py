@@ -20,7 +20,7 @@ _OPAQUE = RegionFlow(is_opaque=True)
 
 
 def floats(values: Sequence[Value]) -> list[Value]:
-    """Those that have a tangent, and a cotangent."""
+    """The values that can have a derivative."""
     return [value for value in values if has_cotangent(value.type)]
 
 
@@ -42,7 +42,7 @@ def _call(op: Operation) -> Block:
 
 
 def _results(function: Block, rule: Block) -> Sequence[Type]:
-    """A derivative takes its results from the rule, so the types must hold those too."""
+    """A derivative takes the results from the rule, so the result types must fit both."""
     results = rule.yielded[: len(function.yielded)]
     _expect("the rule's results", function.yielded, results)
     return join_each(types_of(function.yielded), types_of(results)) or ()
@@ -50,10 +50,10 @@ def _results(function: Block, rule: Block) -> Sequence[Type]:
 
 @define("cf.custom_jvp", operands=(0, MANY), attributes=_NAME, flow=_OPAQUE, regions=2)
 def CUSTOM_JVP(op: Operation) -> Sequence[Type]:
-    """Calls the first region on the operands. The second stands for it in every derivative.
+    """Calls the first region on the operands. Every derivative uses the second instead.
 
-    That takes the operands and then the tangents of those that are floats, and yields the same
-    for the results.
+    The second takes the operands and then the tangents of those that are floats, and yields the
+    same for the results.
     """
     function, rule = _call(op), op.regions[1]
     _expect("the rule's arguments", [*op.operands, *floats(op.operands)], rule.arguments)
@@ -63,7 +63,7 @@ def CUSTOM_JVP(op: Operation) -> Sequence[Type]:
 
 @define("cf.custom_vjp", operands=(0, MANY), attributes=_NAME, flow=_OPAQUE, regions=3)
 def CUSTOM_VJP(op: Operation) -> Sequence[Type]:
-    """Calls the first region on the operands. The other two stand for it in every derivative.
+    """Calls the first region on the operands. Every derivative uses the other two instead.
 
     The second takes the operands, and yields the results and then some residuals. The third takes
     those and the cotangents of the float results, and yields the cotangents of the float operands.
@@ -78,7 +78,7 @@ def CUSTOM_VJP(op: Operation) -> Sequence[Type]:
 
 @define("cf.opaque", operands=(0, MANY), attributes=_NAME, flow=_OPAQUE, regions=1)
 def OPAQUE(op: Operation) -> Sequence[Type]:
-    """Calls its region on the operands, and has no derivative. It ends a rule that recurs."""
+    """Calls its region on the operands, and has no derivative. It ends a recursive rule."""
     return types_of(_call(op).yielded)
 
 

@@ -1,7 +1,7 @@
 """Stacks: what a forward loop records, and its backward loop replays.
 
 A stack is the only thing that a program mutates. Its handles are never yielded, pushed or
-returned, so all the ops of one stack can be found, and held to one type of record.
+returned, so all the ops of one stack can be found, and checked to use one type of record.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def _stack(op: Operation, handle: HandleType) -> Stack:
 
 
 def _record(stack: Stack, declared: Sequence[Type] | None) -> Sequence[Type]:
-    """The types in which an op reads the stack: those it declares, if all records fit them."""
+    """The field types that an op reads: the declared ones, which every record must fit."""
     pushed = stack.record()
     if declared is None:
         return pushed or ()
@@ -89,6 +89,6 @@ def FREEZE(op: Operation) -> Sequence[Type]:
 
 @_define("cf.open")
 def OPEN(op: Operation) -> Sequence[Type]:
-    """A new stack that starts with the records of a list, which its pops leave alone."""
+    """A new stack that starts with the records of a list, which its pops do not change."""
     fields_of(op.operands[0])
     return list(HandleType)
