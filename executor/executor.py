@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
-from executor.engines import ENGINES as ENGINES
 from executor.engines import check_engine, compile_for_device
 from executor.inputs import read_inputs
 from pir.devices import HOST, RANKS, Device, Sharded

@@ -1,4 +1,4 @@
-"""Holds what a caller passes against what the program declares."""
+"""Checks a caller's inputs against the types that the program declares, and converts them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

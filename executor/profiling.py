@@ -24,7 +24,7 @@ class LoopProfile(NamedTuple):
     runs: int
     trips: int
     seconds: float
-    """With the loops inside it, and summed over threads."""
+    """The time of the loop and its inner loops, summed over threads."""
 
 
 class FieldProfile(NamedTuple):
@@ -67,7 +67,7 @@ class Profile:
     """The seconds of each stage of compiling, and of the run."""
     loops: Sequence[LoopProfile]
     stacks: Sequence[StackProfile]
-    """What each push, or each append to a list, added in all."""
+    """The total that each push, or each append to a list, has added."""
     callbacks: Sequence[CallbackProfile]
     """The ops that left native code."""
 

@@ -1,4 +1,4 @@
-"""Printing and assertions that work inside compiled code. No optimisation drops one."""
+"""Printing and assertions that work inside compiled code."""
 
 from string import Formatter
 from typing import Any

@@ -30,7 +30,7 @@ class Device:
         return getattr(self.xp, dtype.name)
 
     def put(self, array: Any) -> Any:
-        """A copy here of a NumPy array."""
+        """Copy a NumPy array to this device."""
         copy = np.array(array, order="C")
         dtype = self.dtype(copy.dtype)
         try:
@@ -39,7 +39,7 @@ class Device:
             raise UnsupportedError(f"{self} cannot hold {copy.dtype}: {error}") from None
 
     def get(self, x: Any) -> np.ndarray[Any, Any]:
-        """A copy on the host of an array that is here."""
+        """Copy an array from this device to the host."""
         return np.array(x if self is HOST else np.from_dlpack(x, device="cpu"))
 
     def copy(self, x: Any) -> Any:
@@ -48,7 +48,7 @@ class Device:
 
 HOST = Device("numpy", np, "cpu")
 RANKS = Device("pir", np, "the ranks of a mesh")
-"""Where sharded values are. Any other array can go with them: it is given to every rank."""
+"""The device of sharded values. A plain array that is used with them is given to every rank."""
 
 
 class Sharded:
@@ -58,11 +58,12 @@ class Sharded:
     _layout: Any
 
     def _spread(self, array: Any) -> Any:
-        """A whole array of the same shape, cut as this one is."""
+        """Shard a whole array of the same shape in the way that this value is sharded."""
         raise NotImplementedError
 
 
 def is_foreign(x: Any) -> bool:
+    """Whether `x` is sharded, or is an array of another array API library, such as torch."""
     if isinstance(x, Sharded):
         return True
     if isinstance(x, np.ndarray | np.generic) or not hasattr(type(x), "__dlpack__"):
@@ -73,7 +74,7 @@ def is_foreign(x: Any) -> bool:
 
 
 def device_of(x: Any) -> Device | None:
-    """Where an array is, or the arrays in a list of records. A number is in no place."""
+    """The device of an array, or of the arrays in a list of records. None for a number."""
     if isinstance(x, Sharded):
         return RANKS
     if is_foreign(x):
@@ -88,7 +89,7 @@ def device_of(x: Any) -> Device | None:
 
 
 def common_device(named: Iterable[tuple[str, Device | None]]) -> Device | None:
-    """The one device that all of these are on, if any is on one."""
+    """The device that all of these are on, or None if none has one. Two devices are an error."""
     found: dict[Device, str] = {}
     for name, device in named:
         if device is not None:
@@ -102,6 +103,6 @@ def common_device(named: Iterable[tuple[str, Device | None]]) -> Device | None:
 
 
 def foreign_device(named: Iterable[tuple[str, Any]]) -> Device | None:
-    """The one device that these are on. NumPy's arrays do not count: they can go to any."""
+    """Like `common_device`, for arrays. NumPy's are ignored, since they can go to any device."""
     places = ((name, device_of(x)) for name, x in named)
     return common_device(pair for pair in places if pair[1] is not HOST)

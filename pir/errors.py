@@ -113,7 +113,7 @@ def count(n: int, noun: str) -> str:
 
 
 def verbatim(text: str) -> str:
-    """A text as a format string with no fields."""
+    """Escape a text's braces, so that it is a format string with no fields."""
     return text.replace("{", "{{").replace("}", "}}")
 
 
@@ -122,7 +122,7 @@ def listing(names: Iterable[str]) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that may be mistyped."""
+    """ "; did you mean ...?" for a name that is close to a known one, and else an empty string."""
     from difflib import get_close_matches
 
     # One wrong letter is a large part of a short name, but the first is seldom the wrong one.

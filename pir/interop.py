@@ -1,4 +1,4 @@
-"""pir's functions inside other libraries, none of which pir depends on."""
+"""Adapters that let other libraries call pir's functions. pir depends on none of them."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, wraps
@@ -43,7 +43,7 @@ def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callabl
     @wraps(function)
     def on_tensors(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = trees.flatten((args, kwargs))
-        call = _TorchCall(flat(structure))
+        call = _Request(flat(structure))
         results = operator.apply(call, *leaves)
         return call.structure.unflatten(results)
 
@@ -62,8 +62,7 @@ class _Flat:
         """The float leaves of the result, as a function of the leaves at `wrt`."""
 
         def floats(*chosen: Any) -> list[Any]:
-            given = dict(zip(wrt, chosen, strict=True))
-            result = self.function(*(given.get(i, leaf) for i, leaf in enumerate(leaves)))
+            result = self.function(*trees.replaced(leaves, wrt, chosen))
             return [y for y in map(lift, trees.flatten(result)[0]) if y.dtype.kind == "f"]
 
         return floats
@@ -78,8 +77,8 @@ class _Flat:
         return vmap(self.function, axes)
 
 
-class _TorchCall:
-    """Autograd passes only tensors out of a function, so the result's structure is left here."""
+class _Request:
+    """One call. Autograd returns only tensors, so the result's structure is stored here."""
 
     structure: trees.Structure
 
@@ -102,11 +101,11 @@ def _operator() -> Any:
     def derive(ctx: Any, how: Any, wrt: tuple[int, ...], seeds: Sequence[Any]) -> Any:
         saved = iter(ctx.saved_tensors)
         leaves = [next(saved) if x is None else x for x in ctx.numbers]
-        return Pir.apply(_TorchCall(ctx.flat.derived(how, len(leaves), wrt)), *leaves, *seeds)
+        return Pir.apply(_Request(ctx.flat.derived(how, len(leaves), wrt)), *leaves, *seeds)
 
     class Pir(torch.autograd.Function):  # type: ignore[name-defined, misc]
         @staticmethod
-        def forward(call: _TorchCall, *leaves: Any) -> tuple[Any, ...]:
+        def forward(call: _Request, *leaves: Any) -> tuple[Any, ...]:
             results, call.structure = trees.flatten(call.flat.compiled(*map(to_array, leaves)))
             return tuple(torch.from_numpy(y) if isinstance(y, np.ndarray) else y for y in results)
 
@@ -135,9 +134,9 @@ def _operator() -> Any:
 
         @staticmethod
         def vmap(
-            _: Any, axes: Sequence[int | None], call: _TorchCall, *leaves: Any
+            _: Any, axes: Sequence[int | None], call: _Request, *leaves: Any
         ) -> tuple[Any, ...]:
-            mapped = _TorchCall(call.flat.derived(_Flat.mapped, tuple(axes[1:])))
+            mapped = _Request(call.flat.derived(_Flat.mapped, tuple(axes[1:])))
             results = Pir.apply(mapped, *leaves)
             call.structure = mapped.structure
             return results, (0,) * len(results)

@@ -16,7 +16,7 @@ class Location(NamedTuple):
     line: int = 0
     column: int = 0
     is_backward: bool = False
-    """Whether the op is on the way back, as part of the derivative of what stands there."""
+    """Whether the op belongs to the backward pass of the code at this position."""
 
     def __str__(self) -> str:
         return ":".join([self.file, *(str(n) for n in (self.line, self.column) if n)])

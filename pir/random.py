@@ -11,9 +11,8 @@ import numpy as np
 from pir import numpy as xp
 from pir.api.control_flow import while_loop
 from pir.debug import check
-from pir.dialects.tensor.random import UINT64
 from pir.errors import DomainError, TypeMismatchError
-from pir.ir.types import FLOAT64, INT64, DType, as_dtype
+from pir.ir.dtypes import FLOAT64, INT64, UINT64, DType, as_dtype
 from pir.numpy._arguments import items
 from pir.numpy._creation import iota
 from pir.numpy._eager import traceable

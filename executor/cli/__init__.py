@@ -1,4 +1,4 @@
-"""The `pir` command."""
+"""The `pir` command. Read `running.py` first; `showing.py` has the commands that run nothing."""
 
 import click
 

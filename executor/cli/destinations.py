@@ -14,7 +14,7 @@ from pir.viewer import render
 
 
 def check_destination(file: str, sources: Iterable[str]) -> None:
-    """Fail before the work, not after it."""
+    """Check an output path before the work starts, so that a bad one fails early."""
     path, location = Path(file), Location(file)
     if not os.path.isdir(path.parent):
         raise InputError("cannot write the file: its folder does not exist", location)

@@ -52,7 +52,7 @@ inputs = _together(
 
 
 def gradient_names(program: Program, grad: Sequence[str]) -> list[str]:
-    """Each text is one input's name if it can be, and else a list of them."""
+    """The names in the --grad options. Each is one input's name, or else a comma-separated list."""
     known = program.inputs
     groups = ([text] if text in known else text.split(",") for text in grad)
     return [name if name in known else name.strip() for group in groups for name in group]
@@ -76,7 +76,7 @@ def given_inputs(
 
 @contextmanager
 def time_limit(seconds: float | None) -> Iterator[None]:
-    """Both engines look for signals as they loop."""
+    """Raise an error after some seconds. Both engines check for signals in their loops."""
     if seconds is None:
         yield
         return

@@ -164,7 +164,7 @@ def profile(
 
 
 def _notes(program: Program, report: "Profile") -> dict[Operation, str]:
-    """The profile's figures, for the loops and pushes that stand where they were measured."""
+    """A note for each loop and push that can be matched to a profile entry by its location."""
     figures = {
         (True, x.location): f"{x.trips:,} trips, {x.seconds * 1e3:.3f} ms" for x in report.loops
     }

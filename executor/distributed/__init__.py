@@ -1,4 +1,8 @@
-"""Runs programs on shards: `DistTensor`, boxing, and the ranks as threads or MPI processes."""
+"""Runs programs on shards, with the ranks as threads or as MPI processes.
+
+Read `tensors.py` first, for `DistTensor`, and then `programs.py`. `boxing.py` moves data between
+layouts, over the interface in `transport.py`.
+"""
 
 from executor.distributed.creation import from_shards, shard
 from executor.distributed.programs import compile_program

@@ -1,4 +1,4 @@
-"""One rank's part in changing a layout. `pir.sharding.routes` and `halos` say who gets what.
+"""Boxing: one rank's part in changing a layout, as `pir.sharding.routes` and `halos` plan it.
 
 The routines are written to the array API standard, and move no data between devices themselves.
 """
@@ -13,7 +13,8 @@ import numpy as np
 from executor.distributed.transport import Rank
 from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Dims, Layout, group, span
-from pir.ir.types import DType, Shape
+from pir.ir.dtypes import DType
+from pir.ir.types import Shape
 from pir.sharding import halos, routes
 from pir.sharding.routes import AllReduce, Overlap, Step, Transfer, children, parent
 from pir.sharding.shards import identity
@@ -25,7 +26,7 @@ _BOOLEAN = {"sum": "logical_or", "max": "logical_or", "prod": "logical_and", "mi
 _group = lru_cache(maxsize=4096)(group)
 
 
-def _allocate(device: Device, shape: Shape, dtype: DType, fill: Any = None) -> Any:
+def _new(device: Device, shape: Shape, dtype: DType, fill: Any = None) -> Any:
     given = {"dtype": device.dtype(dtype), "device": device.place}
     if fill is None:
         return device.xp.empty(shape, **given)
@@ -33,7 +34,7 @@ def _allocate(device: Device, shape: Shape, dtype: DType, fill: Any = None) -> A
 
 
 def _fold(device: Device, reduction: str, terms: Sequence[Any], out: Any) -> None:
-    """In the order given, whenever they arrived, so that a result never depends on timing."""
+    """Reduce terms in the order given, not of arrival, so that timing cannot change a result."""
     fold = getattr(device.xp, (_BOOLEAN if type_of(out).dtype.kind == "b" else _FOLDS)[reduction])
     total, *rest = terms
     with np.errstate(all="ignore"):
@@ -44,7 +45,7 @@ def _fold(device: Device, reduction: str, terms: Sequence[Any], out: Any) -> Non
 
 
 def _rescale(x: Any, layout: Layout, dims: Dims, exponent: int) -> None:
-    """An average is held as terms of the sum, each times their number."""
+    """Scale by the number of parts, since a partial average holds each term times that number."""
     if layout.reduction == "avg" and dims:
         parts = math.prod(layout.mesh.shape[m] for m in dims)
         x[...] = x * parts if exponent > 0 else x / parts
@@ -63,11 +64,9 @@ def _transfer(rank: Rank, device: Device, x: Any, dtype: DType, step: Transfer) 
     if shape is None:
         return rank.exchange(device, [*sends.items()])
     fill = identity(step.target.reduction, dtype) if step.padded else None
-    result = _allocate(device, shape, dtype, fill)
+    result = _new(device, shape, dtype, fill)
     if step.reduced:  # then each term covers the whole of the new shard
-        terms = {
-            p: own if p == rank.number else _allocate(device, shape, dtype) for p, _ in incoming
-        }
+        terms = {p: own if p == rank.number else _new(device, shape, dtype) for p, _ in incoming}
         rank.exchange(device, [*sends.items()], [p for p in terms.items() if p[1] is not own])
         if terms:
             _fold(device, step.source.reduction, [*terms.values()], result)
@@ -82,7 +81,7 @@ def _transfer(rank: Rank, device: Device, x: Any, dtype: DType, step: Transfer) 
 
 
 def _tree_broadcast(rank: Rank, device: Device, x: Any, members: Dims) -> None:
-    """Fill `x` with that of the first member, through a tree."""
+    """Broadcast the first member's `x` into every other member's, along a tree."""
     position = members.index(rank.number)
     if position:
         rank.exchange(device, receives=[(members[parent(position)], x)])
@@ -93,11 +92,9 @@ def _all_reduce(rank: Rank, device: Device, x: Any, dtype: DType, step: AllReduc
     members, reduction = _group(step.source.mesh, rank.number, step.reduced), step.source.reduction
     position, parts = members.index(rank.number), len(members)
     flat = device.xp.reshape(x, (math.prod(x.shape),))
-    result = _allocate(device, flat.shape, dtype)
+    result = _new(device, flat.shape, dtype)
     if routes.is_for_tree(flat.shape[0], parts):
-        below = [
-            (members[c], _allocate(device, flat.shape, dtype)) for c in children(position, parts)
-        ]
+        below = [(members[c], _new(device, flat.shape, dtype)) for c in children(position, parts)]
         rank.exchange(device, receives=below)
         _fold(device, reduction, [flat, *(term for _, term in below)], result)
         if position:
@@ -107,7 +104,7 @@ def _all_reduce(rank: Rank, device: Device, x: Any, dtype: DType, step: AllReduc
         spans = (span(flat.shape[0], parts, part) for part in range(parts))
         cuts = {peer: slice(s.start, s.stop) for peer, s in zip(members, spans, strict=True)}
         mine = cuts.pop(rank.number)
-        terms = [(peer, _allocate(device, result[mine].shape, dtype)) for peer in cuts]
+        terms = [(peer, _new(device, result[mine].shape, dtype)) for peer in cuts]
         rank.exchange(device, [(peer, flat[cut]) for peer, cut in cuts.items()], terms)
         _fold(device, reduction, [flat[mine], *(term for _, term in terms)], result[mine])
         others = [(peer, result[cut]) for peer, cut in cuts.items()]
@@ -136,7 +133,7 @@ def broadcast(rank: Rank, device: Device, shards: Sequence[Any], members: Dims) 
 
 
 def _ascending(x: Any, axis: int, run: range) -> Any:
-    """The view of a run in rising order, which is the only one that every library has."""
+    """A view of a range of indices in ascending order, which every library supports."""
     run = run if run.step > 0 else run[::-1]
     return x[(*[slice(None)] * axis, slice(run[0], run[-1] + 1, run.step), ...)]
 
@@ -150,13 +147,13 @@ def splice(
     length: int,
     pieces: Sequence[halos.Piece],
 ) -> Any:
-    """Pieces that come later overwrite earlier ones, so those of other ranks wait in buffers."""
+    """Assemble a shard. Later pieces overwrite earlier ones, so remote pieces are buffered."""
     members = _group(layout.mesh, rank.number, (layout.dims_mapping[axis],))
     position, type = members.index(rank.number), type_of(shards[0])
     shape = [*type.shape]
     shape[axis] = len(span(length, len(members), position))
     arriving = [piece for piece in pieces if piece.receiver == position]
-    result = _allocate(device, tuple(shape), type.dtype, identity("sum", type.dtype))
+    result = _new(device, tuple(shape), type.dtype, identity("sum", type.dtype))
     sends = [
         (members[piece.receiver], _ascending(shards[piece.run], axis, piece.reads))
         for piece in pieces
@@ -168,7 +165,7 @@ def splice(
         if piece.sender == position:
             source = _ascending(shards[piece.run], axis, piece.reads)
         else:
-            source = _allocate(device, place.shape, type.dtype)
+            source = _new(device, place.shape, type.dtype)
             receives.append((members[piece.sender], source))
         copies.append((place, source, (piece.reads.step > 0) != (piece.writes.step > 0)))
     rank.exchange(device, sends, receives)

@@ -10,14 +10,15 @@ from executor.distributed.worlds import world
 from pir.devices import HOST, Device, common_device, device_of
 from pir.dialects.dist.layouts import Box, Layout, Mesh
 from pir.errors import InputError, ShapeError, TypeMismatchError, count
-from pir.ir.types import DYNAMIC, SPELLINGS, TensorType, tensor_type
+from pir.ir.dtypes import DTYPES
+from pir.ir.types import DYNAMIC, TensorType, tensor_type
 from pir.tracing.arrays import as_input, type_of
 
 
 def from_results(
     type: TensorType, layout: Layout, shards: Mapping[int, Any], device: Device
 ) -> DistTensor:
-    """Sizes that are known only now are those of the shards, since such dims are never cut."""
+    """Wrap a program's outputs. A dynamic size is read from a shard, as such a dim is never cut."""
     if not type.is_static:
         shapes = {rank: [*x.shape] for rank, x in shards.items()}
         is_known = layout.mesh.size >= world().processes
@@ -58,7 +59,7 @@ def from_shards(
                 f"found {list(x.shape)}"
             )
         arrays[rank] = x
-    dtypes = [*SPELLINGS]
+    dtypes = [*DTYPES]
     codes = {rank: [dtypes.index(type_of(x).dtype)] for rank, x in arrays.items()}
     found = sorted({dtypes[code] for (code,) in share(mesh, codes, 1)}, key=str)
     if len(found) > 1:

@@ -1,4 +1,4 @@
-"""Boxing for a device that is not trusted with it: by way of the cpu."""
+"""Runs boxing through the host's memory, for devices other than CPUs and CUDA GPUs."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from executor.distributed.transport import Rank, size_of
 from pir.devices import HOST, Device
 
 Boxing: TypeAlias = Callable[..., Any]
-"""Takes a rank, a device, that rank's shards there and then anything; gives a shard or None."""
+"""Takes a rank, a device, that rank's shards and further arguments. Returns a shard or None."""
 
 _LOG = logging.getLogger("pir.distributed")
 
@@ -25,7 +25,7 @@ def _copy(rank: Rank, x: Any, source: Device, target: Device) -> Any:
 
 
 def with_host_staging(routine: Boxing) -> Boxing:
-    """The routine, for shards on any device. Its result goes to `target`, if that is another."""
+    """Wrap a routine so that it takes shards on any device, and puts its result on `target`."""
 
     def boxing(
         rank: Rank, device: Device, shards: Sequence[Any], *args: Any, target: Device | None = None

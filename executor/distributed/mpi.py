@@ -1,7 +1,7 @@
 """Ranks as the processes that `mpiexec` starts.
 
 Nothing here blocks inside MPI, where it could hang: a rank polls, and while it does it answers
-the questions of ranks that wait for it. An exception that nobody catches aborts the whole job.
+status requests from the ranks that wait for it. An uncaught exception aborts the whole job.
 """
 
 import atexit
@@ -15,31 +15,28 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from executor.distributed.transport import Message, Rank, Status, T
+from executor.distributed.transport import Packet, Rank, Status, T
 from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Mesh, fits_world
 from pir.errors import RankError, count
 from pir.sharding.routes import children, parent
 from pir.tracing.arrays import type_of
 
-_STATUS_REQUEST, _STATUS_REPLY, _FIRST_TAG = range(3)
+_REQUEST, _REPLY, _FIRST_TAG = range(3)
 _PATIENCE = 0.5
 """Seconds that a rank waits before it asks others where they are, and between two rounds."""
-_MAX_MESSAGE_BYTES = 1 << 30
+_MAX_BYTES = 1 << 30
 """The bytes of one message. MPI before version 4 counts them in 32 bits."""
 _NOTHING = np.empty(0, np.uint8)
 
 
 def _chunks(array: Any) -> list[Any]:
     data = array.reshape(-1).view(np.uint8)
-    return [
-        data[start : start + _MAX_MESSAGE_BYTES]
-        for start in range(0, len(data) or 1, _MAX_MESSAGE_BYTES)
-    ]
+    return [data[start : start + _MAX_BYTES] for start in range(0, len(data) or 1, _MAX_BYTES)]
 
 
 class Processes(Rank):
-    """Both the world and the one rank of it that is here."""
+    """The MPI transport. It is also the one rank that this process runs."""
 
     def __init__(self) -> None:
         self._comm = MPI.COMM_WORLD.Dup()
@@ -91,7 +88,7 @@ class Processes(Rank):
         return {self.number: result}
 
     def _barrier(self, ranks: Sequence[int]) -> None:
-        """A barrier. It shows that the ranks agreed, even if they had nothing to exchange."""
+        """Wait for all these ranks. That proves that they agree, even if they exchanged no data."""
         position = ranks.index(self.number)
         above = [(ranks[parent(position)], _NOTHING)] if position else []
         below = [(ranks[child], _NOTHING) for child in children(position, len(ranks))]
@@ -99,9 +96,7 @@ class Processes(Rank):
         self.deliver(HOST, above, above)
         self.deliver(HOST, below, ())
 
-    def deliver(
-        self, device: Device, sends: Sequence[Message], receives: Sequence[Message]
-    ) -> None:
+    def deliver(self, device: Device, sends: Sequence[Packet], receives: Sequence[Packet]) -> None:
         """MPI takes contiguous memory of the host, so anything else goes by way of a buffer."""
         comm, tag = self._comm, _FIRST_TAG + self.status.digest % self._tags
         requests, staged = [], []
@@ -140,26 +135,24 @@ class Processes(Rank):
             if now > next_round:
                 next_round = now + _PATIENCE
                 for peer in awaited - self._asked:
-                    self._comm.send(self.status.step[0], peer, _STATUS_REQUEST)
+                    self._comm.send(self.status.step[0], peer, _REQUEST)
                 self._asked |= awaited
             time.sleep(1e-4)
 
     def _exchange_statuses(self) -> list[tuple[int, Status]]:
-        """Answer the questions that have come, and return the answers that have."""
+        """Reply to the pending status requests, and return the replies that have arrived."""
         envelope, answers = MPI.Status(), []
-        while message := self._comm.improbe(tag=_STATUS_REQUEST, status=envelope):
+        while message := self._comm.improbe(tag=_REQUEST, status=envelope):
             call, failure = self._failure
             activity = failure if message.recv() == call else self.status.activity
-            self._comm.send(
-                self.status._replace(activity=activity[:500]), envelope.source, _STATUS_REPLY
-            )
-        while message := self._comm.improbe(tag=_STATUS_REPLY, status=envelope):
+            self._comm.send(self.status._replace(activity=activity[:500]), envelope.source, _REPLY)
+        while message := self._comm.improbe(tag=_REPLY, status=envelope):
             self._asked.discard(envelope.source)
             answers.append((envelope.source, message.recv()))
         return answers
 
     def leave(self) -> None:
-        """Wait for the others here, where one that waits for this rank still gets an answer."""
+        """Wait for the other ranks at exit, and keep replying to any that waits for this one."""
         if MPI.Is_finalized():
             return
         try:

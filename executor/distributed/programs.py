@@ -46,7 +46,7 @@ def _sharding_of(x: Any, declared: Type) -> Sharding:
 
 
 def _device_of(x: Any) -> Device | None:
-    """A NumPy array can go to any device."""
+    """The device of an input, or None for a NumPy array, which can go to any device."""
     if isinstance(x, DistTensor | DistList):
         return x._device
     return None if (device := devices.device_of(x)) is HOST else device
@@ -70,7 +70,7 @@ class _Runner:
         plan, device = self.plan, self.device
 
         def key() -> str:
-            """What every process passes whole must be the same in all."""
+            """A digest of the program and its unsharded inputs, which all processes share."""
             arrays = (np.ascontiguousarray(x) for x in inputs if isinstance(x, np.ndarray))
             return str([self.digest(), *(zlib.crc32(x.data) for x in arrays if x.size)])
 
@@ -94,7 +94,7 @@ class _Runner:
 
 
 def compile_program(program: Program, engine: str, options: Options) -> Compiled:
-    """It is partitioned and compiled on first use, once for each set of layouts."""
+    """A runner that partitions and compiles the program on first use, for each set of layouts."""
     names, types = [*program.inputs], [x.type for x in program.inputs.values()]
 
     @lru_cache(_LAYOUTS_KEPT)

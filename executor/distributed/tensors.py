@@ -15,7 +15,8 @@ from executor.distributed.worlds import world
 from pir.devices import HOST, Device, Sharded, device_of
 from pir.dialects.dist.layouts import Box, Dims, Layout, Mesh, group, read_layout
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, located
-from pir.ir.types import Array, DType, Shape, TensorType, tensor_type
+from pir.ir.dtypes import DType
+from pir.ir.types import Array, Shape, TensorType, tensor_type
 from pir.location import caller
 from pir.numpy._dispatch import call_function, call_ufunc
 from pir.numpy._eager import EagerAt, traceable
@@ -273,14 +274,14 @@ class DistTensor(Sharded, ArrayLike):
 
 
 def share(mesh: Mesh, facts: Mapping[int, Sequence[int]], length: int) -> list[list[int]]:
-    """Some integers from each rank of a mesh, in its order, for every process."""
+    """All-gather `length` integers from each rank of a mesh, in the mesh's order."""
     shards = {rank: np.array([row], np.int64) for rank, row in facts.items()}
     type, line = tensor_type((mesh.size, length), np.int64), Mesh(mesh.size, mesh.ranks)
     return cast(list[list[int]], DistTensor(type, Layout(line, (0, -1)), shards, HOST).tolist())
 
 
 def cut(array: Any, layout: Layout) -> DistTensor:
-    """A copy of this process's shards of a whole array."""
+    """Shard a whole array, copying only the parts that belong to this process."""
     type, device = type_of(array), device_of(array) or HOST
     boxes = ((rank, layout.box(type.shape, rank)) for rank in world().local(layout.mesh.ranks))
     return DistTensor(type, layout, {r: device.copy(array[(*b, ...)]) for r, b in boxes}, device)

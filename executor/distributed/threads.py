@@ -7,12 +7,12 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
-from executor.distributed.transport import Message, Rank, Status, T
+from executor.distributed.transport import Packet, Rank, Status, T
 from pir.devices import Device
 from pir.dialects.dist.layouts import Mesh
 
 _POLL_INTERVAL = 0.01
-"""Seconds for each rank of the call between two looks at the others, which all need the GIL."""
+"""The seconds between two status checks, per rank in the call, since each check takes the GIL."""
 _PATIENCE = 1.0
 """Seconds for the other ranks to notice that one has failed. Then they are interrupted."""
 
@@ -32,9 +32,7 @@ class _Thread(Rank):
         super().__init__(number, status)
         self.group = group
 
-    def deliver(
-        self, device: Device, sends: Sequence[Message], receives: Sequence[Message]
-    ) -> None:
+    def deliver(self, device: Device, sends: Sequence[Packet], receives: Sequence[Packet]) -> None:
         for peer, array in sends:
             self.group.queue(self.number, peer).put((self.status, device.copy(array)))
         for peer, array in receives:
@@ -53,11 +51,11 @@ class _Thread(Rank):
                 if theirs.digest == self.status.digest:
                     return array
             raise self.disagreement(peer, theirs.activity)
-        raise self.disagreement(peer, "a failure")  # it comes second, so nobody sees it
+        raise self.disagreement(peer, "a failure")  # the first failure is the one reported
 
 
 def _interrupt(thread: Thread) -> None:
-    """A loop that exchanges nothing would not notice otherwise. SystemExit ends it quietly."""
+    """Raise SystemExit in a thread, which stops even a loop that exchanges no data."""
     if thread.ident is not None and thread.is_alive():
         ctypes.pythonapi.PyThreadState_SetAsyncExc(
             ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
@@ -98,7 +96,7 @@ class Threads:
                 thread.start()
             for _ in threads:
                 ended.get(timeout=_PATIENCE if group.failures else None)
-        except BaseException as error:  # Ctrl-C, or the patience has run out
+        except BaseException as error:  # Ctrl-C, or the other ranks did not stop in time
             group.failures.append(error)
             for thread in threads:
                 _interrupt(thread)

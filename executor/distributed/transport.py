@@ -2,8 +2,8 @@
 
 Ranks go through numbered steps together, and each keeps a digest of what its steps were for. A
 message is taken only by a rank with the digest of its sender, so ranks that disagree exchange no
-data: they stall. A stalled rank looks at those it waits for, and raises an error if one has other
-business at the same step, or has gone past it.
+data: they stall. A stalled rank asks for the status of those that it waits for, and raises an error
+if one has another digest at the same step, or has gone past that step.
 """
 
 import zlib
@@ -24,7 +24,7 @@ from pir.tracing.arrays import type_of
 
 T = TypeVar("T")
 
-Message: TypeAlias = tuple[int, Any]
+Packet: TypeAlias = tuple[int, Any]
 """Another rank, and an array to send to it or to fill from it."""
 
 
@@ -84,7 +84,7 @@ class Rank(ABC):
         self.status = self.status.next(activity, key)
 
     def exchange(
-        self, device: Device, sends: Sequence[Message] = (), receives: Sequence[Message] = ()
+        self, device: Device, sends: Sequence[Packet] = (), receives: Sequence[Packet] = ()
     ) -> None:
         """Parcels between two ranks arrive in order. Empty ones are left out on both sides."""
         sends, receives = ([p for p in side if size_of(p[1])] for side in (sends, receives))
@@ -95,9 +95,7 @@ class Rank(ABC):
             self.deliver(device, sends, receives)
 
     @abstractmethod
-    def deliver(
-        self, device: Device, sends: Sequence[Message], receives: Sequence[Message]
-    ) -> None:
+    def deliver(self, device: Device, sends: Sequence[Packet], receives: Sequence[Packet]) -> None:
         """When it returns, the arrays to fill are full, and those sent may be changed."""
 
     def disagreement(self, peer: int, theirs: str) -> RankError:

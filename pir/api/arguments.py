@@ -11,7 +11,8 @@ import numpy as np
 from pir.devices import Device, common_device, device_of, is_foreign
 from pir.dialects.builtin import declare_input
 from pir.errors import Error, InputError, UnsupportedError
-from pir.ir.types import FLOAT64, INT64, SPELLINGS, Array, TensorType
+from pir.ir.dtypes import DTYPES, FLOAT64, INT64
+from pir.ir.types import Array, TensorType
 from pir.location import caller
 from pir.tracing import trees
 from pir.tracing.arrays import as_input, type_of
@@ -54,7 +55,7 @@ def _key(x: Any) -> Any:
 def statics(
     function: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
 ) -> Callable[..., tuple[tuple[Any, ...], dict[str, Any]]] | None:
-    """What marks the static ones among a call's arguments, by position or by name alike."""
+    """A function that wraps a call's static arguments in `Static`, or None if there are none."""
     places = {numbers} if isinstance(numbers, int) else set(numbers)
     named = {names} if isinstance(names, str) else set(names)
     if not places and not named:
@@ -84,12 +85,11 @@ def statics(
 
 
 CallSignature: TypeAlias = tuple[Any, ...]
-"""For each leaf a `Static`, or its shape, its dtype, and what it is to Python: an array, a NumPy
-scalar, a float, or an int within some reach."""
+"""For each leaf, a `Static` or `(shape, dtype, kind)`. The kind is a type, or an int's bound."""
 
 
-class CallArguments(NamedTuple):
-    """The first three fields choose a compilation."""
+class JitCall(NamedTuple):
+    """The flattened arguments of one call. The first three fields are the cache's key."""
 
     outline: trees.Structure | None
     signature: CallSignature
@@ -112,7 +112,7 @@ def _is_data(x: Any) -> bool:
 
 def read_call(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> CallArguments:
+) -> JitCall:
     if kwargs or not _LEAVES.issuperset(map(type, args)):
         leaves, structure = trees.flatten((args, kwargs))
         outline: Any = structure
@@ -123,7 +123,7 @@ def read_call(
     device = None
     for leaf in leaves:
         kind = type(leaf)
-        if kind is np.ndarray and leaf.dtype in SPELLINGS:
+        if kind is np.ndarray and leaf.dtype in DTYPES:
             arrays.append(leaf)
             signature.append((leaf.shape, leaf.dtype, np.ndarray))
         elif kind is float or (kind is int and abs(leaf) < 2**63):
@@ -145,11 +145,11 @@ def read_call(
             if given is not array and device is None:
                 names = trees.argument_names(function, structure)
                 device = common_device(zip(names, map(device_of, leaves), strict=True))
-    return CallArguments(outline, tuple(signature), device, structure, arrays, leaves)
+    return JitCall(outline, tuple(signature), device, structure, arrays, leaves)
 
 
-def declare(function: Callable[..., Any], call: CallArguments) -> list[Any]:
-    """What the traced function gets for each leaf."""
+def declare(function: Callable[..., Any], call: JitCall) -> list[Any]:
+    """Declare the program's inputs, and return what the traced function receives for each leaf."""
     trace, given = active_trace(), []
     names = trees.argument_names(function, call.structure)
     for name, entry, leaf in zip(names, call.signature, call.leaves, strict=True):
@@ -166,7 +166,7 @@ def declare(function: Callable[..., Any], call: CallArguments) -> list[Any]:
 
 
 Overlap: TypeAlias = tuple[tuple[int, int, tuple[int, ...]], ...]
-"""Arrays in one memory: the position of each among all, its offset and its strides in elements."""
+"""Arrays that share a buffer: for each, its position, and its offset and strides in elements."""
 
 
 def overlaps(arrays: Sequence[Any], written: Iterable[int]) -> tuple[Overlap, ...]:

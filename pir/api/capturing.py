@@ -18,14 +18,14 @@ def check_callable(function: Any) -> None:
 
 
 def captured(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A user's function, as a transform calls it: with its plain Python traced too."""
+    """Wrap a user's function, so that inside a trace its plain Python is captured."""
     check_callable(function)
 
     @wraps(function, updated=())
     def entry(*args: Any, **kwargs: Any) -> Any:
         if current_trace() is None:
             return function(*args, **kwargs)
-        from pir.capture.entry import enter  # it is slow to import, and only tracing needs it
+        from pir.capture.runtime import enter  # it is slow to import, and only tracing needs it
 
         return enter(function, args, kwargs)
 
@@ -33,7 +33,7 @@ def captured(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def captured_body(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Likewise for the body of a functional loop or branch, which has only its result to give."""
+    """Like `captured`, for the body of a functional loop or branch, which may not write outside."""
     entry = captured(function)
 
     @wraps(function, updated=())

@@ -12,7 +12,8 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, dim, reshape
 from pir.errors import InputError, ShapeError, TypeMismatchError
 from pir.ir import Value
-from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType
+from pir.ir.dtypes import BOOL, INT64
+from pir.ir.types import DYNAMIC, TensorType
 from pir.location import caller
 from pir.numpy._eager import reusable, traceable
 from pir.numpy._tracer import stage

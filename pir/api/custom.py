@@ -1,7 +1,7 @@
 """Functions whose derivative the user has a say in. They take the arguments that JAX's do.
 
 A rule is traced with the call, and goes into the program. It may call its own function, whose
-rule is then traced in turn: as deep as the derivatives that wait for it go, and at least three.
+rule is then traced in turn: one level for each enclosing derivative, and at least three levels.
 """
 
 import inspect
@@ -57,7 +57,7 @@ def _fitted(x: Tracer, type: TensorType, role: str) -> Tracer:
 
 
 def _traced_part(tree: Tree) -> tuple[list[Tracer], Callable[[Iterator[Tracer]], Tree]]:
-    """The traced leaves, and a way to put others in their place. A shape, say, stays as it is."""
+    """The traced leaves of a tree, and a function that rebuilds the tree with others for them."""
     leaves, structure = trees.flatten(tree)
 
     def restore(others: Iterator[Tracer]) -> Tree:
@@ -89,11 +89,10 @@ class _RuleCall:
         self.function = stage(lambda *xs: custom.fun(*self.arguments(xs)), self.types)
 
     def arguments(self, leaves: Sequence[Tracer]) -> list[Any]:
-        given = dict(zip(self.free, self.structure.unflatten(leaves), strict=True))
-        return [given.get(i, arg) for i, arg in enumerate(self.args)]
+        return trees.replaced(self.args, self.free, self.structure.unflatten(leaves))
 
     def pair(self, returned: Any, second: str) -> tuple[list[Tracer], Tree]:
-        """What a rule returned: the leaves of the result, as the function has them, and more."""
+        """Check the pair that a rule returned. Gives the result's leaves, and the second item."""
         if not isinstance(returned, tuple | list) or len(returned) != 2:
             raise TypeMismatchError(
                 f"expected the rule of {self.name} to return a pair (result, {second}), "
@@ -106,7 +105,7 @@ class _RuleCall:
         return [_fitted(lift(x), like.type, role) for x, like in pairs], returned[1]
 
     def changes(self, tree: Tree, structure: trees.Structure, likes: Sequence[Tracer]) -> list[Any]:
-        """The tangents or cotangents that a rule gave for some arrays, with None for zeros."""
+        """Check the tangents or cotangents that a rule gave for `likes`. None becomes zeros."""
         role = f"the rule of {self.name} to give a derivative"
         leaves = trees.fill(tree, structure, role)
         return [

@@ -82,7 +82,7 @@ def grad(
 
 
 class _Pullback:
-    """Within a trace it is a tree of what it keeps, so that a traced function can return it."""
+    """The function that `vjp` returns. It is a pytree of residuals, so a trace can return it."""
 
     def __init__(self, pull: Callable[[Sequence[Any], Tree], Tree], kept: Sequence[Any]) -> None:
         self._pull, self._kept = pull, kept
@@ -110,7 +110,7 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
     """
     check_callable(fun)
     f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux, True)
-    if f.primals and not f.wrt:  # 3 for 3.0 is far likelier than a wish for zeros
+    if f.primals and not f.wrt:  # the user probably wrote 3 for 3.0, and does not want zeros
         raise not_floats(f.names[0], type_of(f.primals[0]))
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
     outputs = call(forward, f.inputs)
@@ -161,7 +161,7 @@ def jvp(
 
 
 def seed(given: Any, like: Any, role: str) -> Any:
-    """A tangent or cotangent that a user gave, in the type of the array that it belongs to."""
+    """Convert a user's tangent or cotangent to the type of the array that it belongs to."""
     array, wanted = array_of(given), type_of(like)
     if not may_equal(found := type_of(array).shape, wanted.shape):
         raise ShapeError(
@@ -172,6 +172,6 @@ def seed(given: Any, like: Any, role: str) -> Any:
         return array if is_same else xp.astype(array, wanted.dtype)
 
     def fitted(x: Value, primal: Value) -> Value:
-        return reshape(astype(x, wanted.dtype), dims(primal))  # which checks each -1
+        return reshape(astype(x, wanted.dtype), dims(primal))  # this checks each dynamic size
 
     return on_values(fitted, array, like)

@@ -1,4 +1,4 @@
-"""What every derivative does first: traces a function of the arguments to differentiate by."""
+"""The first step of every derivative: tracing a function of the differentiated arguments."""
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -21,12 +21,12 @@ from pir.tracing.tracer import Tracer, current_trace, is_weak, lift
 Tree = trees.Tree
 
 ORDER: ContextVar[int] = ContextVar("order", default=0)
-"""How many derivatives wait for the function that is being traced."""
+"""The number of derivative transforms around the function that is being traced."""
 
 
 @located
 def array_of(given: Any) -> Any:
-    """A traced array within a trace, and an array on its own device outside."""
+    """Convert to a traced array inside a trace, and to an array on its own device outside."""
     return arrays.as_input(given) if current_trace() is None else lift(given)
 
 
@@ -53,7 +53,7 @@ def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
 
 @frozen
 class Differentiable:
-    """The program takes the leaves of the primals first, and gives those of (result, aux)."""
+    """A traced function. Its program takes the primals first, and returns `(result, aux)`."""
 
     staged: Staged
     primals: Sequence[Any]
@@ -103,8 +103,7 @@ class Differentiable:
         chosen = positions(argnums, len(args), "argnums")
 
         def of_chosen(*primals: Tree) -> Any:
-            given = dict(zip(chosen, primals, strict=True))
-            return captured(function)(*(given.get(i, arg) for i, arg in enumerate(args)), **kwargs)
+            return captured(function)(*trees.replaced(args, chosen, primals), **kwargs)
 
         names = trees.parameter_names(function, len(args))
         primals = [args[i] for i in chosen]
@@ -124,7 +123,7 @@ class Differentiable:
 
     @property
     def types(self) -> list[TensorType]:
-        """Those of the result's leaves."""
+        """The types of the result's leaves."""
         return [x.type for x in self.staged.results[: self.result.num_leaves]]
 
     @property
@@ -132,7 +131,7 @@ class Differentiable:
         return [i for i, type in enumerate(self.types) if type.dtype.kind == "f"]
 
     def split(self, outputs: Sequence[Any]) -> tuple[Tree, Tree, list[Any]]:
-        """The outputs of a derivative's program: the result, the aux, and those that it added."""
+        """Split the outputs of a derivative's program into the result, the aux and the rest."""
         n = len(self.staged.results)
         result, aux = self.staged.structure.unflatten(outputs[:n])
         return result, aux, list(outputs[n:])

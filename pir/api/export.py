@@ -33,7 +33,7 @@ def trace(function: Callable[..., Any], *example_args: Any) -> Program:
 
 
 def standalone(staged: Staged) -> Program:
-    """The program, with constants in place of its hidden inputs."""
+    """A staged function's program, with constants in place of its hidden inputs."""
     if not all(isinstance(x, np.ndarray) for x in staged.hidden):
         raise ProgramError("expected a function that closes over NumPy arrays only", caller())
     hidden = list(staged.program.inputs.values())[len(staged.program.inputs) - len(staged.hidden) :]

@@ -52,7 +52,7 @@ def read_file(file: str) -> str:
 
 
 def read_text(stream: BinaryIO, file: str) -> str:
-    """UTF-8, or UTF-16 after that mark, as Windows shells write it; with any ends of lines."""
+    """Decode UTF-8, or UTF-16 with a byte order mark, and normalise the line endings."""
     data = bytearray()
     while chunk := stream.read(_CHUNK):
         data += chunk

@@ -1,4 +1,4 @@
-"""Holds a function's derivatives against finite differences."""
+"""Checks a function's derivatives against finite differences."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +12,8 @@ from pir.api.differentiable import array_of
 from pir.api.jit import jit
 from pir.devices import HOST, Sharded, device_of, is_foreign
 from pir.errors import DerivativeError, InputError
-from pir.ir.types import Array, DType
+from pir.ir.dtypes import DType
+from pir.ir.types import Array
 from pir.location import caller
 from pir.tracing import trees
 from pir.tracing.arrays import type_of
@@ -57,14 +58,11 @@ def check_grads(
     likes = [array_of(leaves[i]) for i in free]
 
     def scalar(xs: Sequence[Any]) -> Any:
-        given = dict(zip(free, xs, strict=True))
-        return _weighted(f(*structure.unflatten(given.get(i, x) for i, x in enumerate(leaves))[0]))
+        return _weighted(f(*structure.unflatten(trees.replaced(leaves, free, xs))[0]))
 
     epsilon = max(float(np.finfo(type_of(x).dtype).eps) for x in likes)
     step, tolerance = epsilon ** (1 / 3), 300 * epsilon ** (2 / 3) if epsilon > 1e-10 else 1e-6
-    checker = _FiniteDifferences(
-        likes, [names[i] for i in free], engine, step if eps is None else eps
-    )
+    checker = _Comparison(likes, [names[i] for i in free], engine, step if eps is None else eps)
     checker.atol, checker.rtol = (tolerance if x is None else x for x in (atol, rtol))
     level = {"": scalar}
     for _ in range(order):
@@ -84,14 +82,14 @@ def _fetched(x: Any) -> Array:
 
 
 def _placed(x: Array, like: Any) -> Any:
-    """The function is checked where its arguments are: on their device, or in their layout."""
+    """Put an array on the device, or in the layout, of the argument that it replaces."""
     if isinstance(like, Sharded):
         return like._spread(x)
     return (device_of(like) or HOST).put(x)
 
 
 def _weighted(result: Any) -> Any:
-    """One number that each float in a result has a part in: the result itself, if it is one."""
+    """Reduce a result to one number, by a weighted sum of all its floats."""
     arrays = [x for x in map(lift, trees.flatten(result)[0]) if x.dtype.kind == "f"]
     if len(arrays) == 1 and not arrays[0].ndim:
         return arrays[0]
@@ -102,7 +100,7 @@ def _weighted(result: Any) -> Any:
     return total
 
 
-class _FiniteDifferences:
+class _Comparison:
     atol: float
     rtol: float
 
@@ -141,7 +139,7 @@ class _FiniteDifferences:
             step = self.step * max(1, float(np.min(np.abs(x.flat[part]))))
             found = slope(self.point, direction)
             expected, noise = self._difference(value, direction, step, x.dtype)
-            for finer in (step / 8, step / 64):  # a sharp bend is no fault of the derivative
+            for finer in (step / 8, step / 64):  # high curvature needs a smaller step
                 if self._agree(found, expected, noise):
                     break
                 closer, louder = self._difference(value, direction, finer, x.dtype)
@@ -161,7 +159,7 @@ class _FiniteDifferences:
     def _difference(
         self, value: Any, direction: list[Array], step: float, dtype: DType
     ) -> tuple[float, float]:
-        """A central difference, and how much of it may be rounding."""
+        """A central difference, and a bound on its rounding error."""
         after, before = (
             value([y + h * v for y, v in zip(self.point, direction, strict=True)])
             for h in (step, -step)

@@ -1,4 +1,4 @@
-"""What a compilation takes for granted of the world outside it. Each call checks that first."""
+"""The facts about outside state that a compilation relies on. Each call checks them first."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -19,7 +19,7 @@ def _layout(x: Any) -> Any:
 class Guards:
     def __init__(self, saved: list[Saved], trace: Trace) -> None:
         self.hidden = trace.hidden
-        """The hidden inputs. Where a variable is given a new array of the same type, it is that."""
+        """The hidden inputs. If a variable is rebound to an array of the same type, so is this."""
         self._saved = saved
         self._layouts = [(i, _layout(x)) for i, x in enumerate(trace.hidden) if _is_array(x)]
         specialized = [trace.sources[value] for value in trace.specialized]
@@ -39,7 +39,7 @@ class Guards:
         return True
 
     def _follow_changes(self) -> bool:
-        """Whether all that is new is equal numbers, and arrays that are only inputs."""
+        """Accept changes that only rebind equal numbers or input arrays. Returns whether all do."""
         inputs = {id(x) for x in self.hidden if _is_array(x)} - set(self._contents)
         now = [Saved(saved.holder) for saved in self._saved]
         successors: dict[int, Any] = {}
@@ -74,7 +74,7 @@ def _is_array(x: Any) -> bool:
 
 
 def refuse_leaks(before: Snapshot, trace: Trace) -> None:
-    """A traced value that the function left outside itself would mean nothing afterwards."""
+    """Refuse a function that stored a traced value in outside state, where it would be invalid."""
     originals = {id(read.tracer): read.array for read in trace.arrays.values()}
     for saved in before.changed():
         holder, old = saved.holder, dict(zip(saved.keys, saved.values, strict=False))

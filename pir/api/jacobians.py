@@ -22,11 +22,11 @@ from pir.tracing import trees
 from pir.tracing.tracer import active_trace, value_of, wrap
 
 _Blocks: TypeAlias = Callable[[int, int], Value]
-"""From a leaf of the result and one of the arguments, to their elements' derivatives in order."""
+"""Given a leaf of the result and a leaf of the arguments, their block of the Jacobian."""
 
 
 class _Basis:
-    """One lane for each element of some arrays. It has a one there, and zeros elsewhere."""
+    """The unit vectors over all the elements of some arrays, with one lane for each element."""
 
     def __init__(self, likes: Sequence[Value]) -> None:
         builder = active_trace().builder

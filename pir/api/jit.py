@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pir.api.arguments import CallArguments, Overlap, Static, declare, overlaps, read_call, statics
+from pir.api.arguments import JitCall, Overlap, Static, declare, overlaps, read_call, statics
 from pir.api.capturing import captured, no_capture
 from pir.api.guards import Guards, refuse_leaks
 from pir.api.results import split
@@ -26,7 +26,7 @@ from pir.tracing.tracer import Tracer, active_trace, current_trace
 
 _SIGNATURES_KEPT = 128
 _VARIANTS_KEPT = 16
-"""For one signature: they differ in what they assume, such as the value of a global."""
+"""How many compilations to keep for one signature. They differ in their guards."""
 
 
 def jit(
@@ -79,12 +79,12 @@ def jit(
 
 
 class _Compilation:
-    """The program gives the leaves of the result, and then the arrays that were written."""
+    """One compiled variant. Its program returns the result's leaves, then the written arrays."""
 
     def __init__(
         self,
         function: Callable[..., Any],
-        call: CallArguments,
+        call: JitCall,
         engine: str,
         check_nans: bool,
         has_effects: bool,
@@ -107,7 +107,7 @@ class _Compilation:
         else:
             self._run = backend().compile(program.block, engine, device, check_nans=check_nans)
 
-    def _record(self, function: Callable[..., Any], call: CallArguments, before: Snapshot) -> Any:
+    def _record(self, function: Callable[..., Any], call: JitCall, before: Snapshot) -> Any:
         trace, given = active_trace(), declare(function, call)
         trace.is_repeated, trace.preexisting = True, before.seen
         inputs = [given[i] for i in self._data]
@@ -151,14 +151,14 @@ class _Compilation:
         for (i, _, _), x in zip(group, members, strict=True):
             inputs[i] = given[self._data[i]] = x
 
-    def _originals(self, call: CallArguments) -> list[Any]:
+    def _originals(self, call: JitCall) -> list[Any]:
         return [call.leaves[i] for i in self._data] + self._guards.hidden
 
-    def _orders_of(self, call: CallArguments) -> list[bool]:
-        """Whether a reshape is a view depends on these."""
+    def _orders_of(self, call: JitCall) -> list[bool]:
+        """Which array arguments are C-contiguous. That decides whether a reshape is a view."""
         return [x.flags.c_contiguous for x in call.leaves if isinstance(x, np.ndarray)]
 
-    def matches(self, call: CallArguments) -> bool:
+    def matches(self, call: JitCall) -> bool:
         if not self._guards.hold():
             return False
         if self._integers and any(call.arrays[i] != value for i, value in self._integers):
@@ -167,7 +167,7 @@ class _Compilation:
             return False
         return not self._written or overlaps(self._originals(call), self._written) == self._shared
 
-    def run(self, call: CallArguments) -> Any:
+    def run(self, call: JitCall) -> Any:
         hidden = self._guards.hidden
         outputs = self._run(call.arrays + as_inputs(hidden) if hidden else call.arrays)
         if self._written:
@@ -178,7 +178,7 @@ class _Compilation:
         return self._rebuild(iter(outputs)) if self._rebuild else self._structure.unflatten(outputs)
 
 
-def _device(call: CallArguments, staged: Staged) -> Device | None:
+def _device(call: JitCall, staged: Staged) -> Device | None:
     closure = "an array that it closes over"
     other = foreign_device((closure, x) for x in staged.hidden)
     return common_device([("its arguments", call.device), (closure, other)])

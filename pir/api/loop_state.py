@@ -1,4 +1,4 @@
-"""Settles the types of a loop's state, and of a branch's results."""
+"""Infers the types of a functional loop's state, and of a functional branch's results."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def _spell(x: Abstract) -> str:
 
 
 def merge(a: Abstract, b: Abstract, mismatch: Callable[[str, str], str]) -> Abstract:
-    """What can hold both. Sizes may differ, and a Python number yields; nothing else does."""
+    """The type that covers both. Sizes may differ, and a Python number adopts the other's dtype."""
     dtype = common_dtype([_kind(a), _kind(b)])
     if any(not x.weak and x.type.dtype != dtype for x in (a, b)):
         raise TypeMismatchError(mismatch(_spell(a), _spell(b)) + "; convert with astype", caller())
@@ -52,10 +52,10 @@ def rebuild(structure: trees.Structure, values: Sequence[Value], like: Sequence[
 
 @frozen
 class LoopBody:
-    """A body traced for a state that it leaves as it found it.
+    """A loop body, traced for state types that it preserves.
 
-    The program takes the state and then the extra arguments, and gives the next state and then
-    the extra results.
+    The program takes the state and then the extra arguments. It returns the next state and then the
+    extra results.
     """
 
     staged: Staged

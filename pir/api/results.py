@@ -12,7 +12,7 @@ Rebuild = Callable[[Iterator[Any]], Any]
 
 
 def split(tree: Any, arrays: list[Any]) -> Rebuild | None:
-    """Collect a result's arrays. If it is more than a pytree of them, say how to make it again."""
+    """Append a result's arrays to `arrays`. Unless it is a plain pytree, return its rebuilder."""
     rebuild = _split_tree(tree, arrays)
     return rebuild if any(map(_is_special, trees.flatten(tree)[0])) else None
 

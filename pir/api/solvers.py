@@ -19,7 +19,7 @@ from pir.dialects.tensor.promotion import astype, common_dtype
 from pir.dialects.tensor.shapes import Size, apply, dims, product, reshape
 from pir.errors import InputError
 from pir.ir import Value
-from pir.ir.types import FLOAT64, INT64
+from pir.ir.dtypes import FLOAT64, INT64
 from pir.location import caller
 from pir.numpy._eager import reusable
 from pir.numpy._tracer import stage

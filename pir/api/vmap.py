@@ -50,8 +50,7 @@ def vmap(
         lanes = _count_lanes({names[i]: x for i, x in rows.items()}, axis_size)
 
         def one_lane(*tracers: Tracer) -> Any:
-            lane = dict(zip(rows, tracers, strict=True))
-            args, kwargs = structure.unflatten(lane.get(i, x) for i, x in enumerate(leaves))
+            args, kwargs = structure.unflatten(trees.replaced(leaves, rows, tracers))
             return fun(*args, **kwargs)
 
         inputs = [reshape(x, [lanes, *dims(x)[1:]]) for x in rows.values()]  # checks each -1

@@ -1,12 +1,13 @@
 """Traces plain Python: its control flow, its calls of NumPy, and its assignments.
 
-`source`, `jumps`, `liveness` and `rewriting` turn a function into one whose statements call
-`runtime`. There a condition that Python can decide is simply followed. One that is traced becomes
-a region of the IR (`branches`, `loops`), whose state is whatever it was seen to change.
+Read `rewriting.py` first. With `source`, `jumps`, `liveness` and `expressions`, it turns a function
+into one whose statements call `runtime`. There, a condition that Python can decide is simply
+followed. A traced one becomes a region of the IR (`branches`, `loops`), whose state is whatever the
+block was seen to change (`regions`, `templates`).
 """
 
 from contextvars import ContextVar
 from types import ModuleType
 
 ACTIVE_RUNTIME: ContextVar[ModuleType | None] = ContextVar("runtime")
-"""The module that rewritten code calls: set by `entry.enter`, and to None by `pir.no_capture`."""
+"""The module that rewritten code calls: set by `runtime.enter`, and to None by `pir.no_capture`."""

@@ -1,4 +1,4 @@
-"""`if`, and the expressions that choose. Both sides of a traced condition are traced."""
+"""`if`, `and`, `or` and conditional expressions. Both sides of a traced condition are traced."""
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -7,11 +7,11 @@ from typing import Any
 from pir.capture import regions, templates
 from pir.capture.effects import record_raise, would_raise_in_python
 from pir.capture.lists import TracedList
-from pir.capture.regions import Assignable, OuterState, RegionTrace
-from pir.capture.templates import Template, describe
+from pir.capture.regions import OuterState, RegionTrace, Target
+from pir.capture.templates import Template, conflict_in, describe
 from pir.capture.variables import Conflict, refuse
 from pir.errors import DomainError
-from pir.ir.types import BOOL
+from pir.ir.dtypes import BOOL
 from pir.location import caller
 from pir.numpy._operators import as_number
 from pir.scopes import setting
@@ -21,7 +21,7 @@ from pir.tracing.tracer import Tracer, active_trace
 Thunk = Callable[[], Any]
 
 _OPEN_BRANCHES: ContextVar[tuple[Any, ...]] = ContextVar("open", default=())
-"""The code of the traced branches that are around the running one."""
+"""The code objects of the enclosing traced branches, which reveal recursion."""
 _MAX_RECURSION = 24
 
 
@@ -59,7 +59,7 @@ def choose(
 
 
 def static_condition(condition: bool | Tracer, why: str) -> bool:
-    """A condition in a function whose blocks are left to Python."""
+    """Decide a condition while tracing, in a function whose blocks could not be outlined."""
     if not isinstance(condition, Tracer):
         return condition
     remedy = f"it cannot be captured, since the function {why}; move it into a function of its own"
@@ -88,7 +88,7 @@ class _Side:
             else:
                 self.places, self.lists = outer.changes()
 
-    def describe(self, places: Sequence[Assignable]) -> list[Template]:
+    def describe(self, places: Sequence[Target]) -> list[Template]:
         with self.region.running():
             return [describe(self.result), *(describe(place.get()) for place in places)]
 
@@ -100,16 +100,16 @@ def branch(
     dead: Sequence[str] = (),
     blocks: Sequence[Any] = (),
 ) -> Any:
-    """Record both sides, and give every place that either changes a value that holds for both.
+    """Record both sides, and merge the values of every place that either side changes.
 
-    With `blocks`, `then` runs those as the trips of a loop, and wins where the types conflict.
+    `blocks` is given when `then` runs some trips of a loop. Its types then win in a conflict.
     """
     try:
         sides = _trace_sides(then, otherwise, dead, blocks)
         joined = None if sides[-1].raises else _Join(sides, prefers_first=bool(blocks))
         value = static_value(condition) if joined and joined.has_conflicts else None
     except Exception:
-        # If the condition depends on no data, the fault may be in the side that is not taken.
+        # If the condition is static, the error may come from the side that is not taken.
         if (value := static_value(condition)) is None:
             raise
     if value is not None:
@@ -118,13 +118,13 @@ def branch(
         return joined.record(condition)
     bodies: list[Any] = [sides[-1].region.finish([]), list]
     active_trace().builder.branch(condition.value, *bodies[:: 1 if len(sides) == 1 else -1])
-    return otherwise() if len(sides) == 1 else then()  # the only way that the program goes on
+    return otherwise() if len(sides) == 1 else then()  # only that side continues
 
 
 def _trace_sides(
     then: Thunk, otherwise: Thunk, dead: Sequence[str], blocks: Sequence[Any]
 ) -> list[_Side]:
-    """Both sides; or as far as the first that is sure to raise."""
+    """Trace both sides, or stop after the first that always raises."""
     while True:
         outer, sides = OuterState([then, otherwise, *blocks], dead), []
         for block in (then, otherwise):
@@ -137,7 +137,7 @@ def _trace_sides(
 
 
 class _Join:
-    """Where two sides meet. The value that they return comes before those of the places."""
+    """The merge of two sides. It has a template for their result, then one per changed place."""
 
     def __init__(self, sides: Sequence[_Side], prefers_first: bool) -> None:
         self._sides = sides
@@ -145,15 +145,11 @@ class _Join:
         names = ["this expression", *map(str, self._places)]
         first, second = self._described = [side.describe(self._places) for side in sides]
         self._joined = list(map(templates.join, first, second, names))
-        self.has_conflicts = any(map(templates.has_conflict, self._joined))
+        self.has_conflicts = any(map(conflict_in, self._joined))
         for i, template in enumerate(self._joined):
-            if (
-                prefers_first
-                and templates.has_conflict(template)
-                and not templates.has_conflict(first[i])
-            ):
-                lost = Conflict(templates.reason(template))
-                second[i] = templates.as_option(templates.Opaque(lost), lost)
+            if prefers_first and (conflict := conflict_in(template)) and not conflict_in(first[i]):
+                conflict = Conflict(conflict.reason)
+                second[i] = templates.as_option(templates.Opaque(conflict), conflict)
                 self._joined[i] = templates.join(first[i], second[i], names[i])
 
     def record(self, condition: Tracer) -> Any:

@@ -1,4 +1,4 @@
-"""A call in captured code: the user's functions are rewritten, and the libraries' are routed."""
+"""Calls in captured code: a user's function is rewritten, and a library's is dispatched."""
 
 import functools
 import inspect
@@ -26,24 +26,9 @@ from pir.tracing.tracer import DynamicList, Tracer, active_trace, current_trace
 
 _STANDARD = BUILTINS | MATH
 _TAKE_FUNCTIONS = {map, filter, sorted, functools.reduce, itertools.accumulate, itertools.starmap}
-_NONDETERMINISTIC = {
-    time.time,
-    time.perf_counter,
-    time.monotonic,
-    time.process_time,
-    os.urandom,
-    input,
-    open,
-}
-_RETURN_GIVEN_ARRAYS = {
-    "builtins",
-    "_operator",
-    "collections",
-    "_collections",
-    "functools",
-    "_functools",
-}
-"""An array that these give is one that was there before."""
+_IMPURE = {time.time, time.perf_counter, time.monotonic, time.process_time, os.urandom, input, open}
+_CONTAINERS = {"builtins", "_operator", "collections", "_collections", "functools", "_functools"}
+"""The modules whose functions return existing arrays, and never new ones."""
 
 
 def is_users(function: Any) -> bool:
@@ -105,7 +90,7 @@ def _library(function: Any, args: Any, kwargs: Any) -> Any:
     if type(owner) is list and function.__name__ == "extend" and _is_traced(args):
         return rewritten(prelude.extend)(owner, *args)
     if type(owner) is list and isinstance(now := load(owner), TracedList):
-        return getattr(now, function.__name__)(*args, **kwargs)  # the arguments made it one
+        return getattr(now, function.__name__)(*args, **kwargs)  # it became traced just now
     if is_builtin and function in _STANDARD and _needs_tracing(function, args, kwargs):
         return _STANDARD[function](*args, **kwargs)
     if package == "pir":
@@ -120,7 +105,7 @@ def _library(function: Any, args: Any, kwargs: Any) -> Any:
     result = function(*args, **kwargs)
     if is_rng(result):
         active_trace().generators[id(result)] = result
-    return result if package in _RETURN_GIVEN_ARRAYS else as_traced(result)
+    return result if package in _CONTAINERS else as_traced(result)
 
 
 def _needs_tracing(function: Any, args: Any, kwargs: Any) -> bool:
@@ -139,7 +124,7 @@ def _check_effects(function: Any, objects: list[Any], is_builtin: bool) -> None:
         if not (is_error or is_joining):
             check_text(x)
     is_unseeded = getattr(function, "__name__", "") == "default_rng" and objects[1:] in ([], [None])
-    if (is_unseeded or (is_builtin and function in _NONDETERMINISTIC)) and any(
+    if (is_unseeded or (is_builtin and function in _IMPURE)) and any(
         each.is_repeated for each in active_trace().ancestry()
     ):
         refuse(
@@ -179,7 +164,7 @@ def _numpy(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 
 def _holds_numbers(function: Any, args: Any, kwargs: Any) -> bool:
-    """Whether an array that is made from its shape has a dtype that pir has."""
+    """Whether a call such as `np.zeros(...)` asks for a dtype that pir has."""
     kinds = [
         x for x in (*args[1:], *kwargs.values()) if isinstance(x, type | np.dtype | str | complex)
     ]

@@ -33,7 +33,7 @@ _PERCENT = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
 
 
 class _Formattable:
-    """A traced value within a printed container."""
+    """Wraps a traced value in a container, so that the container's `repr` formats it."""
 
     def __init__(self, x: Any) -> None:
         self._x = x
@@ -45,7 +45,7 @@ class _Formattable:
 
 
 def formattable(x: Any) -> Any:
-    """`x`, such that its `repr` too has the values that are known only at run time."""
+    """A copy of `x` whose `repr` has a placeholder for each traced value."""
     leaves, structure = trees.flatten(x := load_tree(x))
     if not any(isinstance(leaf, Tracer) for leaf in leaves):
         return x
@@ -72,7 +72,7 @@ def interpolate(template: str, values: Any) -> Any:
 
 
 def _message(text: str) -> tuple[str, list[Value]]:
-    """A text as `tensor.print` takes it, with the values that were formatted into it."""
+    """Split a text with placeholders into a format string and the values for its fields."""
     literal, *rest = FIELD.split(verbatim(text))
     values = [active_trace().root.formatted[int(n)].value for n in rest[::3]]
     fields = (f"{{:{spec}}}{after}" for spec, after in zip(rest[1::3], rest[2::3], strict=True))
@@ -97,7 +97,7 @@ def check_text(x: Any) -> None:
 
 
 def check_message(function: Any, args: Sequence[Any]) -> None:
-    """A warning or a log record is made while tracing, whether or not the program gets there."""
+    """Refuse a warning or a log record that is conditional or traced: it would be issued once."""
     name, logger = getattr(function, "__name__", ""), getattr(function, "__self__", logging.root)
     level = logging.getLevelNamesMapping().get(name.upper())
     is_logged = level and isinstance(logger, logging.Logger) and logger.isEnabledFor(level)
@@ -117,11 +117,11 @@ def raising(error: Any) -> Any:
 
 
 def would_raise_in_python(error: Exception) -> bool:
-    """Whether Python would raise this too, if it came this way; or it comes of tracing."""
+    """Whether plain Python would also raise this error here, so that tracing did not cause it."""
     if ".raised" in vars(error):
         return True
     if isinstance(error, NameError):
-        return "variable" in str(error)  # one that is not set yet, and no mistyped name
+        return "variable" in str(error)  # an unset variable, and not a mistyped name
     is_about_none = isinstance(error, TypeError) and "NoneType" in str(error)
     is_about_values = isinstance(error, ZeroDivisionError | IndexError) or "math " in str(error)
     return not isinstance(error, Error) and (is_about_none or is_about_values)
@@ -152,14 +152,14 @@ def catching(kinds: Callable[[], Any]) -> AbstractContextManager[None]:
 
 
 def is_rng(x: Any) -> bool:
-    """Of random numbers."""
+    """Whether `x` is a random number generator."""
     kinds = ("Generator", "RandomState")
     is_numpys = type(x).__module__.startswith("numpy.random") and type(x).__name__ in kinds
     return is_numpys or isinstance(x, random.Random)
 
 
 def check_repeatable(x: Any) -> None:
-    """To use an iterator or a random generator changes it, and tracing would do that but once."""
+    """Refuse an outer iterator or random generator, which tracing would advance only once."""
     if isinstance(x, Tracer | DynamicList | np.ndarray) or (trace := current_trace()) is None:
         return
     if is_rng(x):
@@ -171,9 +171,7 @@ def check_repeatable(x: Any) -> None:
                     "these random numbers would be drawn once, and be the same each time this "
                     "line runs; draw them beforehand and pass them in, or use pir.random"
                 )
-    elif hasattr(type(x), "__next__") and any(
-        id(x) in each.preexisting for each in trace.ancestry()
-    ):
+    elif hasattr(type(x), "__next__") and trace.is_preexisting(x):
         refuse(
             f"this {type(x).__name__} would be used once, while tracing, and not each time this "
             "line runs; read it into a list or an array beforehand"

@@ -18,7 +18,7 @@ from pir.capture.source import definition, parameters
 
 RUNTIME = ".pir"
 _FRAME_BOUND = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
-"""These would mean something else inside a lambda."""
+"""Nodes that would change their meaning if they were moved into a lambda."""
 _FRAME_READERS = {"super", "locals", "globals", "vars", "eval", "exec", "dir", "breakpoint"}
 
 
@@ -37,14 +37,14 @@ class Expressions(ast.NodeTransformer):
         """The first parameter, which `super()` needs."""
         self.rewrite = rewrite
         self.helpers: list[ast.stmt] | None = []
-        """Definitions to put before the present statement; None where those cannot see enough."""
+        """Functions to define before the current statement. None inside a comprehension's scope."""
 
     def visit(self, node: ast.AST) -> Any:
         made = super().visit(node)
         return located(made, node) if isinstance(made, ast.expr) else made
 
     def raw(self, node: ast.expr) -> ast.expr:
-        """A value that is only passed on, and so may be None on some paths."""
+        """Rewrite a value that is only passed on, and so may be None on some paths."""
         made: ast.expr = self.visit(node)
         match made:
             case ast.Call(func=ast.Attribute(value=ast.Name(id=".pir"), attr="load") as function):
@@ -52,13 +52,13 @@ class Expressions(ast.NodeTransformer):
         return made
 
     def test(self, node: ast.expr) -> ast.expr:
-        """An expression of which only the truth matters."""
+        """Rewrite an expression of which only the truth matters."""
         if isinstance(node, ast.BoolOp):
             return located(self._chain(node, self.test), node)
         return located(hook("truth", self.visit(node)), node)
 
     def header(self, node: ast.expr) -> ast.expr:
-        """What a `for` runs over: there `zip` and the like need not be Python's iterators."""
+        """Rewrite the iterable of a `for`, where `zip` and the like may become traced sequences."""
         if not isinstance(node, ast.Call) or consumed(node) or _reads_frame(node):
             return self.visit(node)  # type: ignore[no-any-return]
         made = hook("iterable", self.visit(node.func), *map(self.header, node.args))
@@ -66,7 +66,7 @@ class Expressions(ast.NodeTransformer):
         return located(made, node)
 
     def _untouched(self, node: ast.AST) -> ast.AST:
-        """A function within is rewritten when it is called."""
+        """Leave a nested function as it is: it is rewritten when it is called."""
         return node
 
     visit_Lambda = visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = _untouched
@@ -112,7 +112,7 @@ class Expressions(ast.NodeTransformer):
     visit_SetComp = visit_DictComp = visit_GeneratorExp = _scoped
 
     def _as_loop(self, node: ast.ListComp | ast.GeneratorExp, use: str) -> ast.expr | None:
-        """A call that gives the elements as a list, or as much of one as `use` needs."""
+        """Rewrite a comprehension as a call of a function with a loop. `use` names its consumer."""
         is_async = any(loop.is_async for loop in node.generators)
         if self.helpers is None or is_async or contains([node], _FRAME_BOUND):
             return None
@@ -149,7 +149,7 @@ class Expressions(ast.NodeTransformer):
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         match node:
             case ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), operand)):
-                return self.test(operand)  # which is how a `while` asks for its condition's truth
+                return self.test(operand)  # `not not x`, which is how a `while` tests `x`
             case ast.UnaryOp(ast.Not(), operand):
                 return hook("negation", self.test(operand))
         return self.generic_visit(node)
@@ -205,7 +205,7 @@ def _comparison(left: ast.expr, op: ast.cmpop, right: ast.expr) -> ast.expr:
 
 
 def _accumulation(use: str, element: ast.expr) -> tuple[ast.expr, ast.stmt, ast.expr]:
-    """What `.made` starts as, what each element does, and the list that comes of it."""
+    """For a consumer such as `sum`: the initial `.made`, each element's step, and the result."""
     made = name(".made")
     only = ast.List([made], ast.Load())
     if use == "sum":

@@ -15,7 +15,7 @@ from pir.tracing.static_values import WHY_NOT_CAPTURED
 from pir.tracing.tracer import active_trace
 
 _REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | str]] = WeakKeyDictionary()
-"""By file, since code compares equal across files. A string says why there is no code."""
+"""The rewritten code, or why there is none. It is by file too, as equal code can be in several."""
 
 
 def _rewritten_code(function: FunctionType) -> CodeType | str:
@@ -48,7 +48,7 @@ def run_rewritten(function: FunctionType, args: Any, kwargs: Any) -> Any:
 
 
 def run_unchanged(function: Any, args: Any, kwargs: Any, why: str) -> Any:
-    """Code that is not rewritten sees NumPy's arrays, and may compute constants from them."""
+    """Call uncaptured code. It may compute constants from the arrays it reaches, so guard them."""
     trace = active_trace()
     for array in Snapshot([function, args, kwargs], is_whole=False).arrays():
         read = trace.root.arrays.get(id(array))
@@ -60,5 +60,5 @@ def run_unchanged(function: Any, args: Any, kwargs: Any, why: str) -> Any:
 
 
 def rewritten(function: Any) -> Callable[..., Any]:
-    """One of the functions of `prelude`, to be captured like a user's."""
+    """Wrap a function of `prelude` so that it is captured like a user's."""
     return lambda *args, **kwargs: run_rewritten(function, args, kwargs)

@@ -23,7 +23,7 @@ Node = TypeVar("Node", bound=ast.AST)
 
 
 def located(node: Node, like: ast.AST) -> Node:
-    """The node, with the position of another wherever it has none."""
+    """Give a node, and any child that lacks one, the source position of `like`."""
     return ast.fix_missing_locations(ast.copy_location(node, like))
 
 
@@ -66,7 +66,7 @@ def _always_jumps(body: Sequence[ast.stmt]) -> bool:
 
 
 def jumps_from_finally(body: Sequence[ast.stmt]) -> bool:
-    """Such a jump discards an exception, which a flag would not."""
+    """Whether a `finally` block has a jump, which discards an exception as no flag could."""
     nodes = (node for statement in body for node in ast.walk(statement))
     return any(_exits(getattr(node, "finalbody", ())) for node in nodes)
 
@@ -76,11 +76,11 @@ class Jumps:
         self.stops: dict[ast.stmt, str] = {}
         """The flag that ends each loop which can end early."""
         self._loops: list[tuple[str, str]] = []
-        """The flags of the loops around: the one that ends it, and the one that ends a trip."""
+        """For each enclosing loop, the flags for `break` and for `continue`."""
         self._count = 0
 
     def function(self, body: list[ast.stmt], never: ast.expr) -> list[ast.stmt]:
-        """`never` is what the result is until there is one."""
+        """Remove the jumps from a function's body. `never` is the initial value of its result."""
         if not contains([x for x in body if not isinstance(x, ast.Return)], ast.Return):
             return [x for statement in body for x in self._statement(statement, is_nested=False)]
         last = body[-1]

@@ -1,7 +1,7 @@
 """Python lists whose length, or the position that is used in them, is known only at run time.
 
-Such a list stays the object that it was, so that every name for it sees a change. But all that it
-holds is a `ListStorage`, with a list of the IR, and captured code gets a `TracedList` in its place.
+Such a list keeps its identity, so that every alias sees a change. Its elements are replaced by a
+`ListStorage`, which holds a list of the IR, and captured code uses it through a `TracedList`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,14 +16,15 @@ from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
 from pir.ir import Value
-from pir.ir.types import INT64, ListType
+from pir.ir.dtypes import INT64
+from pir.ir.types import ListType
 from pir.tracing.cells import Cell
 from pir.tracing.static_values import require_static, static_value
 from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift, value_of, wrap
 
 
 def to_ir(slot: Leaf | ListOf, given: Template) -> Value:
-    """What fills a slot, as a value of its type."""
+    """Convert what fills a slot to an IR value of the slot's type."""
     builder, type = active_trace().builder, templates.type_of(slot)
     if given.source is UNDEFINED:
         return builder.placeholder(type)
@@ -51,7 +52,7 @@ def _fields(row: Template, element: Template) -> list[Value]:
 
 
 def from_ir(slot: Leaf | ListOf, value: Value) -> tuple[Any, Cell]:
-    """The inverse of `to_ir`, and the cell that holds the value."""
+    """The inverse of `to_ir`. It also returns the cell that holds the value."""
     if isinstance(slot, ListOf):
         storage = ListStorage(slot.row, value)
         return [storage], storage.cell
@@ -61,7 +62,7 @@ def from_ir(slot: Leaf | ListOf, value: Value) -> tuple[Any, Cell]:
 
 
 def cells_in(template: Template) -> Iterator[Cell]:
-    """Those of all the arrays and traced lists in a value."""
+    """The cells of all the arrays and traced lists in a value."""
     if isinstance(template, Leaf) and template.is_array:
         yield template.source.cell
     elif isinstance(template, ListOf):
@@ -73,6 +74,10 @@ def cells_in(template: Template) -> Iterator[Cell]:
 
 
 class ListStorage(DynamicList):
+    """The elements of a list, as a list of the IR. `row` is the template of each."""
+
+    is_storage = True
+
     def __init__(self, row: Template, value: Value) -> None:
         self.row = row
         self.cell = Cell(value, active_trace())
@@ -90,9 +95,6 @@ class ListStorage(DynamicList):
             if cell.is_mutable:
                 active_trace().mark_overlap(cell, [self.cell])
         return templates.rebuild(self.row, (x for x, _ in made))
-
-    def stands_for(self, items: Any) -> bool:
-        return type(items) is list
 
     def proxy(self, items: list[Any]) -> "TracedList":
         return TracedList(items)
@@ -112,18 +114,18 @@ class ListStorage(DynamicList):
 
 
 def convert(items: list[Any], row: Template) -> ListStorage:
-    """Make a list a traced one, whose elements can also have the form `row`."""
+    """Move a list's elements into the IR, with a type that can also hold elements like `row`."""
     present = describe(items)
     wider = templates.join(templates.row_of(present, "this list"), row, "an element of this list")
-    if templates.has_conflict(wider):
-        refuse(templates.reason(wider))
+    if conflict := templates.conflict_in(wider):
+        refuse(conflict.reason)
     if not isinstance(present, ListOf) or wider is not present.row:
         storage = ListStorage(wider, to_ir(ListOf(templates.MERGED, wider), present))
         held = list(cells_in(present))
         if isinstance(present, ListOf):
             held = list(active_trace().linked(held[0]))
         active_trace().mark_overlap(storage.cell, held)
-        items[:] = [storage] * (len(items) + 1)  # so that an iterator under way meets it
+        items[:] = [storage] * (len(items) + 1)  # so that a live iterator finds it
     return items[0]  # type: ignore[no-any-return]
 
 
@@ -134,7 +136,7 @@ def _position(index: Any) -> Any:
 
 
 class TracedList(DynamicList):
-    """What captured code can do with such a list."""
+    """The list methods that captured code can use on a list of the IR."""
 
     __array_ufunc__ = None
 
@@ -144,9 +146,6 @@ class TracedList(DynamicList):
     @property
     def _storage(self) -> ListStorage:
         return self.items[0]  # type: ignore[no-any-return]
-
-    def parts(self) -> list[Any]:
-        return [self.items]
 
     def stacked(self) -> Tracer:
         return self._storage.stacked()
@@ -219,9 +218,8 @@ class TracedList(DynamicList):
         return load(made)
 
     def __len__(self) -> int:
-        return int(
-            require_static(self.length(), "the length of this list", "make it an array first")
-        )
+        remedy = "make it an array first"
+        return int(require_static(self.length(), "the length of this list", remedy))
 
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
@@ -239,7 +237,7 @@ class TracedList(DynamicList):
 
 
 class Indexable:
-    """A plain list or tuple between square brackets, where the index may be traced."""
+    """Wraps a plain list or tuple that is subscripted, so that the index may be traced."""
 
     def __init__(self, items: Any) -> None:
         self._items = items

@@ -7,12 +7,11 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 
 SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
-COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _CONSUMERS = {"sum", "min", "max", "any", "all", "list", "tuple", "sorted"}
 
 
 def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Every node that belongs to the same function."""
+    """Walk the nodes, without entering nested functions and classes."""
     for node in nodes:
         yield node
         if not isinstance(node, SCOPES):
@@ -47,7 +46,7 @@ def bound(nodes: Iterable[ast.AST]) -> set[str]:
 
 
 def read(nodes: Iterable[ast.AST]) -> set[str]:
-    """The variables from around them that the nodes may use, in functions within them too."""
+    """The free variables that the nodes may read, in nested functions too."""
     names = set()
     for node in nodes:
         inner = read(ast.iter_child_nodes(node))
@@ -89,7 +88,7 @@ class Liveness:
         self._block(body, set())
 
     def dead(self, node: ast.stmt) -> list[str]:
-        """What a branch binds but nothing reads after it, or a loop but nothing between trips."""
+        """The variables that a statement binds and that are dead after it, or between its trips."""
         return sorted(bound([node]) - self._live[node] - self._always)
 
     def _block(self, body: Sequence[ast.stmt], live: set[str]) -> set[str]:
@@ -131,7 +130,7 @@ class Liveness:
     def _loop(
         self, node: ast.While | ast.For, live: set[str], sets: set[str], uses: set[str]
     ) -> set[str]:
-        # What a trip reads before it sets it does not depend on what follows, so one round does.
+        # A trip's upward-exposed reads do not depend on what follows, so one pass is enough.
         self._live[node] = live = live | (self._block(node.body, set()) - sets) | uses
         self._block(node.body, live)
         return live

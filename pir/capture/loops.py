@@ -1,7 +1,7 @@
 """`while` and `for`: whether a loop becomes one of the IR, or Python runs it.
 
-The IR's comes first. If the state changes its type on the first trips, those are traced by
-themselves. If the body cannot do without Python's own values, it is unrolled.
+A loop of the IR is tried first. If the state changes its type on the first trips, those trips are
+peeled. If the body needs concrete Python values, the loop is unrolled.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -18,27 +18,27 @@ from pir.capture.staged_loop import StagedLoop
 from pir.capture.variables import load, peek, refuse
 from pir.tracing.heap import Snapshot
 from pir.tracing.static_values import static_value
-from pir.tracing.tracer import COUNTER_BOUND, Tracer, active_trace, current_trace
+from pir.tracing.tracer import MAX_COUNT, Tracer, active_trace, current_trace
 
 Stop = Callable[[], bool | Tracer] | None
-"""Says whether a `break` or a `return` has ended the loop, if it has one."""
+"""Returns whether a `break` or a `return` has ended the loop. None if the loop has neither."""
 
 _MAX_PEELS = 2
-_UNROLL_ALWAYS = 4
-"""A loop of so few trips, with no loop in it, is better unrolled."""
+_SHORT_LOOP = 4
+"""A loop of at most this many trips is unrolled if it has no inner loop."""
 _UNROLL_FOR_LISTS = 16
-"""And one of so few if that lets its lists stay Python's."""
+"""A loop of at most this many trips is unrolled if it appends to a list."""
 _UNROLL_FOR_INTS = 64
-"""And one of so few if that lets its ints be Python's, as large as a factorial needs."""
+"""A loop of at most this many trips is unrolled if it multiplies ints, which could overflow."""
 _MAX_UNROLLED_OPS = 5000
-_UNROLL_UNTRACED = 1000
-"""And one of so few if nothing in it is traced."""
+_MAX_IN_PYTHON = 1000
+"""A loop of at most this many trips runs in Python if nothing in it is traced."""
 _MAX_UNROLLED_TRIPS = 20_000
 _MAX_NESTING = 32
 
 
-class _PythonLoop:
-    """The trips are numbered. `goes_on(n)` says whether trip n runs, given that the others have."""
+class _PyLoop:
+    """A loop to trace. `continues(n)` says whether trip n runs, given that all before it did."""
 
     def __init__(
         self,
@@ -53,22 +53,19 @@ class _PythonLoop:
 
     def trip(self, number: Any) -> bool | Tracer:
         if isinstance(number, Tracer):
-            number.bound = self.trips or COUNTER_BOUND
+            number.bound = self.trips or MAX_COUNT
         self.body(number)
         return self.continues(number + 1)
 
     def run(self, condition: bool | Tracer, number: int = 0, peels: int = _MAX_PEELS) -> None:
-        """Trace the trips from this one on."""
+        """Trace the trips from `number` on. `condition` says whether the first of them runs."""
         if condition is False:
             return
         undo, failure = _checkpoint(self.blocks), None
         try:
             loop = StagedLoop(self.trip, self.blocks, self.dead, is_strict=peels > 0)
-            if (
-                condition is not True
-                or number >= _UNROLL_UNTRACED
-                or not self._is_better_unrolled(loop)
-            ):
+            may_unroll = condition is True and number < _MAX_IN_PYTHON
+            if not (may_unroll and self._is_better_unrolled(loop)):
                 loop.record(condition, number)
                 return
         except Exception as error:
@@ -83,23 +80,20 @@ class _PythonLoop:
 
     def _run_in_python(self, number: int) -> None:
         condition: bool | Tracer = True
-        while condition is True and number < _UNROLL_UNTRACED:
+        while condition is True and number < _MAX_IN_PYTHON:
             condition, number = self.trip(number), number + 1
         (self.run if self.trips is None else self._guard)(condition, number)
 
     def _is_better_unrolled(self, loop: StagedLoop) -> bool:
-        if (self.trips or 0) <= _UNROLL_UNTRACED and loop.is_plain and not loop.is_nested:
+        if (self.trips or 0) <= _MAX_IN_PYTHON and loop.is_plain and not loop.is_nested:
             return True
-        if self.trips is not None and self.trips <= _UNROLL_UNTRACED and loop.builds_constants:
+        if self.trips is not None and self.trips <= _MAX_IN_PYTHON and loop.builds_constants:
             return True
         if self.trips is None or self.trips * loop.size > _MAX_UNROLLED_OPS:
             return False
-        is_listed = self.trips <= _UNROLL_FOR_LISTS and loop.has_lists and not loop.is_nested
-        return (
-            is_listed
-            or loop.has_conflicts
-            or (self.trips <= _UNROLL_FOR_INTS and loop.has_growing_ints)
-        )
+        if self.trips <= _UNROLL_FOR_LISTS and loop.has_lists and not loop.is_nested:
+            return True
+        return loop.has_conflicts or (self.trips <= _UNROLL_FOR_INTS and loop.has_growing_ints)
 
     def _if(self, condition: bool | Tracer, trips: Callable[[], Any]) -> None:
         if isinstance(condition, Tracer):
@@ -131,7 +125,7 @@ class _PythonLoop:
 
 
 def _checkpoint(blocks: Sequence[Any]) -> Callable[[], None]:
-    """What undoes an attempt to trace a loop."""
+    """Save Python's state, and return a function that restores it after a failed attempt."""
     before, duplicates = Snapshot(blocks), active_trace().root.duplicates
     saved = {key: (x, [*guarded]) for key, (x, guarded) in duplicates.items()}
 
@@ -162,7 +156,7 @@ def while_(
         while continues(0):
             body()
     else:
-        _PythonLoop(lambda number: body(), continues, [test, body], dead).run(continues(0))
+        _PyLoop(lambda number: body(), continues, [test, body], dead).run(continues(0))
 
 
 def for_(
@@ -175,7 +169,7 @@ def for_(
     sequence = indexed(items) if current_trace() else None
     length = None if sequence is None else sequence.length
     if sequence is None or (
-        isinstance(length, int) and length <= (1 if is_nested else _UNROLL_ALWAYS)
+        isinstance(length, int) and length <= (1 if is_nested else _SHORT_LOOP)
     ):
         _each(items, body, stop, dead)
         return
@@ -188,7 +182,7 @@ def for_(
         undo()
     else:
         return
-    _over(sequence, int(length), body, stop, dead)  # which can be unrolled
+    _over(sequence, int(length), body, stop, dead)  # a static length allows unrolling
 
 
 def _over(sequence: Indexed, length: Any, body: Any, stop: Stop, dead: Sequence[str]) -> None:
@@ -202,7 +196,7 @@ def _over(sequence: Indexed, length: Any, body: Any, stop: Stop, dead: Sequence[
         return is_within & is_running
 
     trips = length if isinstance(length, int) else None
-    _PythonLoop(lambda number: body(sequence.at(number)), continues, [body], dead, trips).run(
+    _PyLoop(lambda number: body(sequence.at(number)), continues, [body], dead, trips).run(
         continues(0)
     )
 
@@ -210,7 +204,7 @@ def _over(sequence: Indexed, length: Any, body: Any, stop: Stop, dead: Sequence[
 def _each(
     items: Iterable[Any], body: Callable[[Any], None], stop: Stop, dead: Sequence[str]
 ) -> None:
-    """Python's own loop. After a `break` that depends on the data, each trip is a branch."""
+    """Unroll a loop over any iterable. After a traced `break`, each later trip is a branch."""
     check_repeatable(items)
     check_text(items)
     is_running: bool | Tracer = True
@@ -223,9 +217,9 @@ def _each(
         if (is_running := _is_running(stop)) is False:
             return
         if isinstance(is_running, Tracer) and (
-            isinstance(items, GeneratorType) or number > _UNROLL_UNTRACED
+            isinstance(items, GeneratorType) or number > _MAX_IN_PYTHON
         ):
             refuse(
                 "this loop ends by a condition that is traced, so it cannot run over a generator "
-                f"or more than {_UNROLL_UNTRACED} Python objects; loop over a range or an array"
+                f"or more than {_MAX_IN_PYTHON} Python objects; loop over a range or an array"
             )

@@ -1,4 +1,4 @@
-"""A block of Python, traced once: what it changed, and how that gets out of the region."""
+"""Traces a block of Python as a region, and passes what it changed to the enclosing trace."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from pir.capture import templates
-from pir.capture.lists import ListStorage, cells_in, convert, from_ir, to_ir
+from pir.capture.lists import cells_in, convert, from_ir, to_ir
 from pir.capture.templates import Leaf, ListOf, Template, describe
 from pir.capture.variables import is_traceable, refuse
 from pir.errors import UnsupportedError
@@ -16,14 +16,14 @@ from pir.tracing.cells import Cell, Link
 from pir.tracing.heap import Snapshot, is_same
 from pir.tracing.holders import MISSING, DictEntries, Holder, Saved, SequenceItems
 from pir.tracing.staging import inline
-from pir.tracing.tracer import Trace, Tracer, active_trace, value_of
+from pir.tracing.tracer import Trace, Tracer, active_trace, is_dynamic, value_of
 
 
 class UnstableTypeError(UnsupportedError):
-    """The state has no one type. It may have one after the first trip of a loop."""
+    """A loop's state has no single type. It may have one once the first trip is peeled."""
 
 
-class Assignable(NamedTuple):
+class Target(NamedTuple):
     holder: Holder
     key: Any
 
@@ -49,32 +49,25 @@ class OuterState:
         }
         self._opaque = [(x, x.tobytes()) for x in self.snapshot.arrays() if not is_traceable(x)]
 
-    def changes(self) -> tuple[list[Assignable], list[tuple[list[Any], Template]]]:
-        """The places that have new values; and the lists that must be traced, for what rows."""
+    def changes(self) -> tuple[list[Target], list[tuple[list[Any], Template]]]:
+        """The places that were assigned, and the lists to trace, with their elements' templates."""
         places, lists = [], []
         for array, contents in self._opaque:
             if array.tobytes() != contents:
                 refuse(f"an array of {array.dtype} cannot be written in a traced loop or branch")
         for saved in self.snapshot.changed():
-            holder, now = saved.holder, Saved(saved.holder)
+            holder, target, now = saved.holder, saved.holder.target, Saved(saved.holder)
             is_resized = list(now.keys) != list(saved.keys)
-            if isinstance(holder, SequenceItems) and type(holder.target) is not list:
+            if isinstance(holder, SequenceItems) and type(target) is not list:
                 refuse(_cannot_change(holder, "a list or an array"))
-            if isinstance(holder, SequenceItems) and (
-                is_resized or isinstance(now.values[0], ListStorage)
-            ):
-                lists.append(
-                    (holder.target, templates.row_of(describe(holder.target), "this list"))
-                )
+            if type(target) is list and (is_resized or is_dynamic(target)):
+                lists.append((target, templates.row_of(describe(target), "this list")))
             elif isinstance(holder, DictEntries) and is_resized:
-                raise UnstableTypeError(
-                    _cannot_change(holder, "the same keys throughout"), caller()
-                )
-            elif id(holder.target) not in self._dead:
+                problem = _cannot_change(holder, "the same keys throughout")
+                raise UnstableTypeError(problem, caller())
+            elif id(target) not in self._dead:
                 pairs = zip(saved.keys, saved.values, now.values, strict=False)
-                places += [
-                    Assignable(holder, key) for key, old, new in pairs if not _is_kept(old, new)
-                ]
+                places += [Target(holder, key) for key, old, new in pairs if not _is_kept(old, new)]
         return places, lists
 
 
@@ -95,9 +88,9 @@ def trace_lists(lists: Sequence[tuple[list[Any], Template]]) -> None:
 
 Slots: TypeAlias = list[tuple[Leaf | ListOf, Template]]
 Pair: TypeAlias = tuple[int, int | Cell]
-"""Two arrays that may be one: a slot, and another slot or a cell from outside the region."""
+"""Two arrays that may alias: a slot, and another slot or a cell from outside the region."""
 Aliases: TypeAlias = dict[Pair, bool]
-"""True where they are either wholly one array or apart, so that a boolean can say which."""
+"""For each such pair, true if they are identical or disjoint, so that a boolean can say which."""
 
 
 class RegionTrace(Trace):
@@ -109,7 +102,7 @@ class RegionTrace(Trace):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Within this, Python's state is as the region has it. Outside, it is untouched."""
+        """Apply the region's changes to Python's state for a `with` block, and undo them after."""
         for saved in self._after:
             saved.restore()
         try:
@@ -127,7 +120,7 @@ class RegionTrace(Trace):
         return [(a, b) for a, b in outer if b not in self.parent.linked(a)]
 
     def finish(self, outputs: Sequence[Value]) -> Callable[..., list[Value]]:
-        """What copies the region into the trace around it, given values for some of its inputs."""
+        """End the region. Returns a function that inlines it, given values for its state inputs."""
         for position, value in enumerate(outputs):
             self.builder.output(f"out{position}", value)
         program = self.builder.finish(check=False)
@@ -144,7 +137,7 @@ def slots_of(joined: Sequence[Template], given: Sequence[Template]) -> Slots:
 
 
 def _reaches(slot: Leaf | ListOf, given: Template) -> dict[Cell, Link | bool]:
-    """The cells that what fills a slot may share memory with. True means that it is that cell."""
+    """The cells that a slot's value may share memory with. True means that it is that cell."""
     if isinstance(slot, Leaf) and not slot.is_array:
         return {}
     found: dict[Cell, Link | bool] = {}
@@ -158,7 +151,7 @@ def _reaches(slot: Leaf | ListOf, given: Template) -> dict[Cell, Link | bool]:
 
 
 def find_links(slots: Slots, inside: Trace | None) -> dict[Pair, Link | bool]:
-    """How the values that fill some slots are linked, in the active trace."""
+    """The links, in the active trace, among the values that fill some slots."""
     reached = [_reaches(*pair) for pair in slots]
     owners: dict[Cell, list[int]] = {}
     for j, (_, given) in enumerate(slots):
@@ -184,7 +177,7 @@ def merge_aliases(known: Aliases, *found: dict[Pair, Link | bool]) -> Aliases:
 
 
 def slots_to_ir(slots: Slots, aliases: Aliases, links: dict[Pair, Link | bool]) -> list[Value]:
-    """What fills the slots, and then the booleans of the aliases that have one."""
+    """The IR values that fill the slots, followed by the boolean of each alias that has one."""
     flags = (links.get(pair, False) for pair, is_whole in aliases.items() if is_whole)
     read = active_trace().read
     return [
@@ -196,7 +189,7 @@ def slots_to_ir(slots: Slots, aliases: Aliases, links: dict[Pair, Link | bool]) 
 def slots_from_ir(
     joined: Sequence[Template], aliases: Aliases, values: Sequence[Value]
 ) -> list[Any]:
-    """The inverse of `slots_to_ir`: a Python value for each form."""
+    """The inverse of `slots_to_ir`: a Python value for each template."""
     trace, rest = active_trace(), iter(values)
     made = [
         from_ir(slot, next(rest)) for template in joined for slot, _ in templates.slots(template)
@@ -209,7 +202,7 @@ def slots_from_ir(
 
 
 def commit(regions: Sequence[RegionTrace], cells: Sequence[Cell], values: Sequence[Value]) -> None:
-    """Let the trace around some regions see what they did to its arrays."""
+    """Apply the regions' writes to arrays, and their aliasing, to the enclosing trace."""
     trace = active_trace()
     trace.write_all(dict(zip(cells, values, strict=True)))
     for region in regions:
@@ -220,7 +213,7 @@ def commit(regions: Sequence[RegionTrace], cells: Sequence[Cell], values: Sequen
             trace.link(a, b, None)
 
 
-def assign(places: Sequence[Assignable], values: Sequence[Any]) -> None:
+def assign(places: Sequence[Target], values: Sequence[Any]) -> None:
     for place, value in zip(places, values, strict=True):
         if value is not MISSING or place.get() is not MISSING:
             place.holder.put(place.key, value)

@@ -25,7 +25,7 @@ _NEED_ONE_FRAME = {"locals", "eval", "exec"}
 
 
 def _obstacle(function: ast.FunctionDef) -> str:
-    """Why the function's blocks cannot become functions, if so."""
+    """Why the function's blocks cannot be outlined, or "" if they can."""
     if contains(function.body, (ast.Yield, ast.YieldFrom)):
         return "is a generator"
     if used := read(function.body) & _NEED_ONE_FRAME:
@@ -118,9 +118,7 @@ class _Statements:
                 setattr(node, field, visit(part))
         for part in [*getattr(node, "items", ()), *getattr(node, "targets", ())]:
             visit(part)
-        return [
-            _with_handlers_guarded(node) if isinstance(node, ast.Try) and node.handlers else node
-        ]
+        return [_guard_handlers(node) if isinstance(node, ast.Try) and node.handlers else node]
 
     def _control(self, node: ast.If | ast.While | ast.For) -> list[ast.stmt]:
         dead, stop = tuple(self._liveness.dead(node)), self._jumps.stops.get(node)
@@ -148,7 +146,7 @@ def _names(functions: Sequence[ast.FunctionDef]) -> list[ast.expr]:
 
 
 def _first_line(node: ast.stmt) -> ast.AST:
-    """What a traceback should underline of a statement."""
+    """The part of a statement that a traceback should underline."""
     if isinstance(node, ast.For):
         return node.iter
     return node.test if isinstance(node, ast.If | ast.While) else node
@@ -172,8 +170,8 @@ def _own_blocks(node: ast.AST) -> list[list[ast.stmt]]:
     return list(blocks(node)) if isinstance(node, ast.stmt) and not is_scope else []
 
 
-def _with_handlers_guarded(node: ast.Try) -> ast.stmt:
-    """The user's handlers must not hide a refusal, nor seem to catch what is raised at run time."""
+def _guard_handlers(node: ast.Try) -> ast.stmt:
+    """Keep the user's handlers from hiding pir's errors, or seeming to catch a run-time one."""
     kinds = [handler.type or name("BaseException") for handler in node.handlers]
     catching = ast.withitem(hook("catching", thunk(ast.Tuple(kinds, ast.Load()))))
     node.body = [located(ast.With([catching], node.body), node.body[0])]

@@ -1,6 +1,8 @@
-"""All that rewritten code calls. It has this module in its variable `.pir`."""
+"""Everything that rewritten code calls. Such code finds this module in its variable `.pir`."""
 
+# ruff: noqa: F401
 import inspect
+import sys
 from collections import deque
 from collections.abc import Callable
 from functools import reduce
@@ -10,61 +12,45 @@ from typing import Any
 
 import numpy as np
 
+from pir.capture import ACTIVE_RUNTIME
 from pir.capture.branches import both, choose, either, negation, static_condition, truth
 from pir.capture.calls import call, is_users
 from pir.capture.effects import catching, check_text, formattable, interpolate, raising
 from pir.capture.lists import Indexable, TracedList
 from pir.capture.loops import for_, while_
 from pir.capture.sequences import ADAPTERS
-from pir.capture.variables import UNDEFINED, Maybe, load, peek, refuse
+from pir.capture.variables import UNDEFINED, Maybe, load, load_tree, peek, refuse
 from pir.errors import Error
-from pir.ir.types import BOOL
+from pir.ir.dtypes import BOOL
 from pir.numpy._dispatch import as_traced
 from pir.numpy._operators import as_number
+from pir.scopes import setting
+from pir.tracing import trees
 from pir.tracing.heap import ATOMS, is_user_object
 from pir.tracing.static_values import require_static
 from pir.tracing.tracer import Tracer, active_trace, contains_arrays, current_trace, lift
 
-__all__ = [
-    "UNDEFINED",
-    "Error",
-    "attributes",
-    "both",
-    "call",
-    "catching",
-    "chain",
-    "choose",
-    "contained",
-    "either",
-    "for_",
-    "formattable",
-    "identical",
-    "interpolate",
-    "items",
-    "iterable",
-    "load",
-    "negation",
-    "peek",
-    "raising",
-    "static_condition",
-    "truth",
-    "while_",
-]  # fmt: skip
+
+def enter(function: Any, args: Any, kwargs: Any) -> Any:
+    """Call a user's function for a transform, such as `jit` or `grad`."""
+    with setting(ACTIVE_RUNTIME, ACTIVE_RUNTIME.get(sys.modules[__name__])):
+        result = load_tree(call(function, *args, **kwargs))
+    for leaf in trees.flatten(result)[0]:
+        check_text(leaf)
+    return result
 
 
 def _writable(x: Any) -> Any:
-    """A change to a library's object would go unseen, and so happen once."""
+    """Return `x`, unless it is a library's object, whose changes pir could not track."""
     trace = current_trace()
-    is_outside = trace is not None and any(id(x) in each.preexisting for each in trace.ancestry())
-    if is_outside and not (
-        isinstance(x, dict | list | deque | type | FunctionType) or is_user_object(x)
-    ):
+    is_tracked = isinstance(x, dict | list | deque | type | FunctionType) or is_user_object(x)
+    if trace is not None and not is_tracked and trace.is_preexisting(x):
         refuse(f"a change to this {type(x).__name__} cannot be traced; use a dict or an array")
     return x
 
 
 class _AttributeProxy:
-    """An object before a dot: its properties are captured, and its arrays traced."""
+    """Wraps the object in `x.name`, so that its properties are captured and its arrays traced."""
 
     def __init__(self, target: Any) -> None:
         object.__setattr__(self, "target", target)
@@ -87,7 +73,7 @@ def attributes(x: Any) -> Any:
 
 
 class _ItemProxy:
-    """Any other object before square brackets."""
+    """Wraps the object in `x[key]`, unless it is an array, a list or a tuple."""
 
     def __init__(self, target: Any) -> None:
         self._target = target
@@ -114,7 +100,7 @@ class _ItemProxy:
 
 
 def _plain(key: Any) -> Any:
-    """A dict needs the values of its keys."""
+    """Replace the traced parts of a dict's key by their static values."""
     if isinstance(key, Tracer):
         return require_static(key, "this key", "keep the values in an array, and index that")
     return tuple(map(_plain, key)) if type(key) is tuple else key
@@ -128,14 +114,14 @@ def items(x: Any) -> Any:
 
 
 def iterable(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A call whose result a `for` runs over."""
+    """Make a call whose result a `for` iterates over."""
     if isinstance(function, type) and function in ADAPTERS and current_trace() is not None:
         return ADAPTERS[function](*args, **kwargs)
     return load(call(function, *args, **kwargs))
 
 
 def chain(left: Any, compare: Callable[[Any, Any], Any], following: Any, *rest: Any) -> Any:
-    """`a < b <= c`. The arguments after `a` are each comparison, and what gives its right side."""
+    """`a < b <= c`. After `a` come pairs: a comparison, and a thunk for its right side."""
     holds = compare(left, right := following())
     if not rest:
         return holds

@@ -1,4 +1,4 @@
-"""What a `for` can run over with a traced counter."""
+"""The sequences that a `for` can iterate over with a traced counter."""
 
 import itertools
 import operator
@@ -10,23 +10,23 @@ import numpy as np
 
 from pir.capture.lists import Indexable, TracedList
 from pir.errors import TypeMismatchError
-from pir.ir.types import INT64
+from pir.ir.dtypes import INT64
 from pir.location import caller
 from pir.numpy._operators import as_number, raise_if, to_int
-from pir.tracing.tracer import COUNTER_BOUND, Tracer, apply
+from pir.tracing.tracer import MAX_COUNT, Tracer, apply
 
 _MAX_UNPACKED = 32
 """A list of more numbers than this is looped over as a table."""
 
 
 class Indexed:
-    """A length, which is None if there is no end, and a way to get the element with a number."""
+    """A sequence as a length (None if it is endless) and a function from index to element."""
 
     def __init__(self, length: Any, at: Callable[[Any], Any], now: Any = None) -> None:
         self.length = length
         self.at = at
         self.now: Callable[[], Any] | None = now
-        """Gives the present length, where a loop could change it."""
+        """Returns the current length, for a sequence that the loop could resize."""
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.at, itertools.count() if self.length is None else range(self.length))
@@ -48,7 +48,7 @@ def _bound(x: Any) -> Any:
 
 
 def _unchecked(function: Callable[[Any, Any], Any], a: Any, b: Any, bound: float) -> Any:
-    """Arithmetic on ints whose result is known to be within a reach."""
+    """Integer arithmetic with no overflow check, for a result known to be within `bound`."""
     if not isinstance(a, Tracer) and not isinstance(b, Tracer):
         return function(a, b)
     name = {operator.add: "add", operator.sub: "subtract", operator.mul: "multiply"}[function]
@@ -69,7 +69,7 @@ def traced_range(*bounds: Any) -> range | Indexed:
         return range(*bounds)
     range(*[1] * len(bounds))
     start, stop, step = map(_integer, (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3])
-    bound = min(max(_bound(start), _bound(stop)), COUNTER_BOUND)
+    bound = min(max(_bound(start), _bound(stop)), MAX_COUNT)
     if isinstance(step, Tracer):
         raise_if(step == 0, ValueError, "range() arg 3 must not be zero")
     elif step == 0:
@@ -78,7 +78,7 @@ def traced_range(*bounds: Any) -> range | Indexed:
         length = apply("subtract", *(stop, start)[::step])
     else:
         length = apply("negative", apply("floor_divide", apply("subtract", start, stop), step))
-    length = as_number(apply("maximum", length, 0), INT64, min(2 * bound, COUNTER_BOUND))
+    length = as_number(apply("maximum", length, 0), INT64, min(2 * bound, MAX_COUNT))
     return _steps(length, start, step, bound)
 
 
@@ -115,7 +115,7 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
 
 def _shorter(a: Any, b: Any) -> Any:
     if isinstance(a, Tracer) or isinstance(b, Tracer):
-        return as_number(apply("minimum", a, b), INT64, COUNTER_BOUND)
+        return as_number(apply("minimum", a, b), INT64, MAX_COUNT)
     return min(a, b)
 
 
@@ -145,7 +145,7 @@ def _reversed(items: Any) -> Any:
 
 def _count(start: Any = 0, step: Any = 1) -> Any:
     if type(start) is type(step) is int:
-        return _steps(None, start, step, COUNTER_BOUND)
+        return _steps(None, start, step, MAX_COUNT)
     return itertools.count(start, step)
 
 
@@ -183,4 +183,4 @@ ADAPTERS: dict[Any, Callable[..., Any]] = {
     np.ndindex: _ndindex,
     np.ndenumerate: _ndenumerate,
 }
-"""What stands for these where a `for` uses the result at once."""
+"""The replacements for these functions where a `for` iterates directly over the result."""

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _CONTEXTUAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "PRECALL"}
-"""Instructions that come and go with what surrounds a function, as an import in its module."""
+"""Instructions that depend on a function's surroundings, such as the imports of its module."""
 _QUIET_FILE = "<pir.capture>"
 _COMPILING = Lock()
 
@@ -29,7 +29,7 @@ class NoSourceError(Exception):
 class FunctionSource(NamedTuple):
     tree: ast.FunctionDef
     owner: str
-    """The class that it stands in, whose private names it can use."""
+    """The name of the enclosing class, which decides how private names are mangled."""
 
 
 def parameters(*names: str) -> ast.arguments:
@@ -69,7 +69,7 @@ def _by_line(text: str) -> dict[int, list[tuple[ast.FunctionDef | ast.Lambda, st
 
 
 def _bare(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
-    """A copy, with nothing that is evaluated where the function is defined."""
+    """A copy of a function without its defaults, annotations and decorators."""
     arguments, body = copy.deepcopy((node.args, node.body))
     arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
     for parameter in ast.walk(arguments):
@@ -82,7 +82,7 @@ def _bare(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
 
 
 def find(code: CodeType, namespace: dict[str, Any]) -> FunctionSource:
-    """The source that compiles to this very code."""
+    """Find the source of a code object, and check that it still compiles to that code."""
     text = "".join(linecache.getlines(code.co_filename, namespace))
     if not text:
         raise NoSourceError("Python has no source for it; define it in a file or a notebook")
@@ -116,14 +116,14 @@ def _outline(code: CodeType) -> list[Any]:
         return i.argval if isinstance(i.argval, frozenset) else repr(i.argval)
 
     outline = [(i.opname.replace("LOAD_METHOD", "LOAD_ATTR"), operand(i)) for i in kept]
-    is_class = "__qualname__" in code.co_names  # which depends on where it stands
+    is_class = "__qualname__" in code.co_names  # a class body's code depends on where it is defined
     counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
     signature = counts, code.co_varnames, code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)
     return [] if is_class else [signature, *outline]
 
 
 def compiled(source: FunctionSource, like: CodeType, free: Sequence[str] = ()) -> CodeType:
-    """Code with the name, the file and the free variables of other code, and more of those."""
+    """Compile source with the name, file and free variables of `like`, plus those in `free`."""
     scope = definition(".scope", parameters(*like.co_freevars, *free), [source.tree])
     owner: Any = ast.parse(f"class {source.owner}: pass").body[0]
     owner.body = [scope]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pir.capture import regions, templates
-from pir.capture.regions import Aliases, Assignable, OuterState, RegionTrace, UnstableTypeError
-from pir.capture.templates import Template, describe
+from pir.capture.regions import Aliases, OuterState, RegionTrace, Target, UnstableTypeError
+from pir.capture.templates import Template, conflict_in, describe
 from pir.capture.variables import Maybe, refuse
 from pir.dialects.builtin import declare_input
 from pir.ir import Value, types_of
@@ -15,19 +15,19 @@ from pir.tracing.cells import Cell
 from pir.tracing.tracer import Tracer, active_trace, value_of
 
 Trip = Callable[[Tracer], bool | Tracer]
-"""Runs the trip with this number, and says whether there is another."""
+"""Runs the trip with this number, and returns whether another follows."""
 
 _MAX_TRACES = 64
 
 
 class StagedLoop:
-    """Tracing it has no effect on Python's state, but that it may turn lists into traced ones."""
+    """A traced loop body. Its only effect on Python's state is that lists may become traced."""
 
     def __init__(self, trip: Trip, blocks: Sequence[Any], dead: Sequence[str], is_strict: bool):
         self._trip, self._is_strict = trip, is_strict
         self.has_lists = False
         self.builds_constants = False
-        """Whether it fills lists with what depends on nothing traced, such as rows of zeros."""
+        """Whether it fills lists only with constants, such as rows of zeros."""
         self._start(blocks, dead)
         for _ in range(_MAX_TRACES):
             lists = self._trace()
@@ -43,7 +43,7 @@ class StagedLoop:
 
     def _start(self, blocks: Sequence[Any], dead: Sequence[str]) -> None:
         self._outer = OuterState(blocks, dead)
-        self._places: list[Assignable] = []
+        self._places: list[Target] = []
         self._initial: list[Template] = []
         self._joined: list[Template] = []
         self._aliases: Aliases = {}
@@ -57,9 +57,8 @@ class StagedLoop:
                 declare_input(region.builder, f"state {i}", type)
                 for i, type in enumerate([INDEX, *types])
             )
-            regions.assign(
-                self._places, regions.slots_from_ir(self._joined, self._aliases, self._inputs)
-            )
+            state = regions.slots_from_ir(self._joined, self._aliases, self._inputs)
+            regions.assign(self._places, state)
             self._again = self._trip(region.wrap(self._number, weak=True))
             places, lists = self._outer.changes()
             fresh = [place for place in places if place not in self._places]
@@ -75,8 +74,8 @@ class StagedLoop:
         before, trace = self._joined, active_trace()
         known = [*before, *self._initial[len(before) :]]
         self._joined = list(map(templates.join, known, self._final, map(str, self._places)))
-        if self._is_strict and (lost := next(filter(templates.has_conflict, self._joined), None)):
-            raise UnstableTypeError(templates.reason(lost), caller())
+        for conflict in filter(None, map(conflict_in, self._joined if self._is_strict else ())):
+            raise UnstableTypeError(conflict.reason, caller())
         self._first_links = regions.find_links(self._slots(self._initial), None)
         with self._region.recording():
             self._last_links = regions.find_links(self._slots(self._final), self._region)
@@ -89,7 +88,7 @@ class StagedLoop:
 
     @property
     def has_conflicts(self) -> bool:
-        return any(map(templates.has_conflict, self._joined))
+        return any(map(conflict_in, self._joined))
 
     @property
     def size(self) -> int:
@@ -134,7 +133,7 @@ class StagedLoop:
         self._leave(results[len(cells) :], has_run=condition is True)
 
     def _check(self, changed: Sequence[Cell]) -> None:
-        """What one trip took for granted of an array, the trip before must not have undone."""
+        """Refuse a loop if one trip changes an array that the next assumes to be unchanged."""
         region = self._region
         for cell in region.imported:
             if cell in region.invalidated:
@@ -144,7 +143,7 @@ class StagedLoop:
 
     def _leave(self, results: Sequence[Value], has_run: bool) -> None:
         aliases = self._aliases
-        if has_run:  # then what held only before the first trip is over
+        if has_run:  # aliasing that held only before the first trip has then ended
             aliases = {k: whole for k, whole in aliases.items() if whole or k in self._last_links}
         values = regions.slots_from_ir(self._joined, aliases, results)
         for i, (value, final) in enumerate(zip(values, self._final, strict=True)):

@@ -17,7 +17,7 @@ from pir.capture.lists import TracedList
 from pir.capture.sequences import Indexed, traced_range
 from pir.capture.variables import load
 from pir.errors import TypeMismatchError
-from pir.ir.types import BOOL, FLOAT64
+from pir.ir.dtypes import BOOL, FLOAT64
 from pir.location import caller
 from pir.numpy._operators import as_number, is_number, raise_if, to_int
 from pir.tracing.tracer import Tracer, apply, lift
@@ -48,7 +48,7 @@ def _length(x: Any) -> Any:
 
 
 def _example(x: Any) -> Any:
-    """Something of the type that Python would have here."""
+    """A value of the type that `x` would have in plain Python, for `type` and `isinstance`."""
     if not isinstance(x, Tracer):
         return [] if isinstance(x, TracedList) else range(0) if isinstance(x, Indexed) else x
     example = np.zeros((), x.dtype)
@@ -118,7 +118,7 @@ BUILTINS: dict[Any, Callable[..., Any]] = {
     sum: rewritten(prelude.total),
     type: lambda x: type(_example(x)),
 }
-"""What stands for each where an argument is traced."""
+"""The replacement for each built-in function, used when an argument is traced."""
 
 
 def _stack(pieces: TracedList, axis: int = 0) -> Any:
@@ -156,7 +156,7 @@ _DOMAINS: dict[str, Callable[..., Any]] = {
         ((x < 0) & (x > -math.inf) & (y % 1 > 0)) | ((x == 0) & (y < 0) & (y > -math.inf))
     ),
 }
-"""Where `math` raises and NumPy would not."""
+"""For each function, the arguments for which `math` raises ValueError and NumPy does not."""
 _MAY_OVERFLOW = {"exp", "exp2", "expm1", "sinh", "cosh", "pow", "gamma"}
 _OTHERS: dict[str, Callable[..., Any]] = {
     "erf": special.erf,

@@ -1,7 +1,7 @@
 """Finds one type for the Python values that different paths leave in a place.
 
-A value is described as a tree, its *form*. Two forms join in one whose *slots* are where they
-differ: the slots become results of a branch, or the state of a loop.
+A value is described by a tree, its *template*. Joining two templates gives one that has a *slot*
+wherever they differ. The slots become the results of a branch, or the state of a loop.
 """
 
 import copy
@@ -22,18 +22,19 @@ from pir.capture.variables import (
 )
 from pir.dialects.tensor.promotion import Kind, common_dtype
 from pir.ir import types
-from pir.ir.types import BOOL, SPELLINGS, ListType, TensorType, Type
+from pir.ir.dtypes import BOOL, DTYPES
+from pir.ir.types import ListType, TensorType, Type
 from pir.location import caller
-from pir.numpy._operators import INT64_BOUND, is_row_major
+from pir.numpy._operators import MAX_INT, is_row_major
 from pir.tracing.heap import is_same, is_user_object
 from pir.tracing.holders import MISSING
-from pir.tracing.tracer import COUNTER_BOUND, DynamicList, Tracer, active_trace
+from pir.tracing.tracer import MAX_COUNT, DynamicList, Tracer, active_trace, is_dynamic
 
 MERGED: Any = object()
-"""The source of a form that stands for more than one value."""
+"""The `source` of a template that stands for more than one value."""
 
 _MAX_UNPACKED = 16
-"""A list of more numbers than this is kept whole, and not as a slot for each."""
+"""A list of more numbers than this takes one slot as a whole, and not one for each number."""
 
 
 @frozen(eq=False)
@@ -45,17 +46,19 @@ class Opaque:
 
 @frozen(eq=False)
 class Leaf:
+    """A number or an array."""
+
     source: Any
     type: TensorType
     weak: bool
     is_array: bool = False
     is_row_major: bool = False
-    bound: float = COUNTER_BOUND
+    bound: float = MAX_COUNT
 
 
 @frozen(eq=False)
 class Node:
-    """A tuple, a list, a dict or an object. A merged one is rebuilt as a copy of `likes[0]`."""
+    """A tuple, a list, a dict or an object. A merged one is rebuilt as a copy of `examples[0]`."""
 
     source: Any
     examples: tuple[Any, ...]
@@ -65,6 +68,8 @@ class Node:
 
 @frozen(eq=False)
 class Option:
+    """A value that is present where `flag` is true, and is `otherwise` elsewhere."""
+
     source: Any
     inner: "Template"
     flag: "Template"
@@ -95,17 +100,17 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
             return Opaque(
                 Conflict(f"this array may share memory with one written at {where}; copy it")
             )
-        bound = COUNTER_BOUND if x.bound <= COUNTER_BOUND or x.dtype.kind != "i" else INT64_BOUND
+        bound = MAX_COUNT if x.bound <= MAX_COUNT or x.dtype.kind != "i" else MAX_INT
         return Leaf(x, x.type, x.weak, x.is_array, is_row_major(x), bound)
-    if isinstance(x, bool | int | float | np.generic) and np.asarray(x).dtype in SPELLINGS:
-        bound = INT64_BOUND if type(x) is int and abs(x) > COUNTER_BOUND else COUNTER_BOUND
+    if isinstance(x, bool | int | float | np.generic) and np.asarray(x).dtype in DTYPES:
+        bound = MAX_INT if type(x) is int and abs(x) > MAX_COUNT else MAX_COUNT
         return Leaf(
             x, TensorType((), np.asarray(x).dtype), not isinstance(x, np.generic), bound=bound
         )
     if isinstance(x, Maybe):
         return Option(x, describe(x.value, around), describe(x.is_present), x.otherwise, x.name)
     x = x.items if isinstance(x, DynamicList) else x
-    if type(x) is list and x and isinstance(x[0], DynamicList) and x[0].stands_for(x):
+    if is_dynamic(x):
         return ListOf(x, x[0].row)
     is_object = is_user_object(x) and not isinstance(x, type | Enum)
     if id(x) in around or not (isinstance(x, tuple | list | dict) or is_object):
@@ -116,25 +121,18 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
     return Node(x, (x,), keys, tuple(children))
 
 
-def has_conflict(template: Template) -> bool:
+def conflict_in(template: Template) -> Conflict | None:
+    """The first part of a template for which the paths left values with no common type."""
     if isinstance(template, Node):
-        return template.source is MERGED and any(map(has_conflict, template.children))
+        parts = template.children if template.source is MERGED else ()
+        return next(filter(None, map(conflict_in, parts)), None)
     if isinstance(template, Option | ListOf):
-        return has_conflict(template.inner if isinstance(template, Option) else template.row)
-    return isinstance(template.source, Conflict)
-
-
-def reason(template: Template) -> str:
-    """Why a form is lost."""
-    if isinstance(template, Node):
-        return reason(next(filter(has_conflict, template.children)))
-    if isinstance(template, Option | ListOf):
-        return reason(template.inner if isinstance(template, Option) else template.row)
-    return str(template.source.reason)
+        return conflict_in(template.inner if isinstance(template, Option) else template.row)
+    return template.source if isinstance(template.source, Conflict) else None
 
 
 def merged(template: Template) -> Template:
-    """The form of values like this one, with a slot for each number and array in it."""
+    """Generalise a template, so that each number and array in it is a slot."""
     match template:
         case Node():
             return evolve(template, source=MERGED, children=tuple(map(merged, template.children)))
@@ -161,7 +159,7 @@ def as_option(template: Template, otherwise: Any, name: str = "") -> Option:
 
 
 def join(a: Template, b: Template, name: str) -> Template:
-    """A form that holds both: `a` itself, if that does."""
+    """The narrowest template that covers `a` and `b`. Returns `a` if it already does."""
     if a.source is not MERGED and is_same(a.source, b.source):
         return a
     if b.source is UNDEFINED:
@@ -212,7 +210,7 @@ def _join_options(a: Template, b: Template, name: str) -> Template | None:
         for x in (a, b)
         if isinstance(x, Option) or _is_absent(x)
     ]
-    # Where it may be None or unset, to read it fails in both cases; a test for None would not.
+    # If it is None on one path and unset on another, even a test for None must fail.
     otherwise = ways[0] if ways[0] is ways[-1] else Conflict(f"{name} has no usable value here")
     if isinstance(a, Option) and isinstance(a.otherwise, Conflict):
         otherwise = a.otherwise
@@ -241,7 +239,7 @@ def _join_leaves(a: Leaf, b: Leaf) -> Template | None:
 
 
 def _keeps_dtype(x: Leaf, wider: Any) -> bool:
-    """A scalar may become a float or an int64. Any other change would alter what is computed."""
+    """Whether widening `x` would change results. Only a scalar may widen, and only across kinds."""
     return bool(x.type.shape) or x.type.dtype.kind == wider.kind
 
 
@@ -277,7 +275,7 @@ def _join_nodes(a: Node, b: Node, name: str) -> Template:
 
 
 def row_of(template: Template, name: str) -> Template:
-    """What holds each element of a list."""
+    """The template that covers every element of a list."""
     if isinstance(template, ListOf):
         return template.row
     row: Template = NOTHING
@@ -289,7 +287,7 @@ def row_of(template: Template, name: str) -> Template:
 def slots(
     template: Template, given: Template = NOTHING
 ) -> Iterator[tuple[Leaf | ListOf, Template]]:
-    """Each slot of a form, with the part of another form that fills it."""
+    """Each slot of a template, with the part of `given` that fills it."""
     if template.source is not MERGED:
         return
     if isinstance(template, Leaf | ListOf):
@@ -310,7 +308,7 @@ def type_of(slot: Leaf | ListOf) -> Type:
 
 
 def rebuild(template: Template, filled: Iterator[Any]) -> Any:
-    """The value with this form, given what is in each of its slots."""
+    """Build the value that a template describes, from the contents of its slots."""
     if template.source is not MERGED:
         return template.source
     if isinstance(template, Option):

@@ -6,16 +6,16 @@ import numpy as np
 from attrs import frozen
 
 from pir.errors import UnsupportedError, verbatim
-from pir.ir.types import SPELLINGS
+from pir.ir.dtypes import DTYPES
 from pir.location import Location, caller
 from pir.numpy._operators import raise_if
 from pir.numpy._tracer import ArrayTracer
 from pir.tracing.heap import ATOMS
 from pir.tracing.holders import MISSING, DictEntries, Holder, Saved, SequenceItems
-from pir.tracing.tracer import DynamicList, Tracer, active_trace, current_trace, wrap
+from pir.tracing.tracer import DynamicList, Tracer, active_trace, current_trace, is_dynamic, wrap
 
 UNDEFINED: Any = type("Never", (), {"__repr__": lambda self: "nothing yet"})()
-"""What is sure not to be read, such as the result of a function that has yet to return."""
+"""A value that is never read, such as the result of a function that has yet to return."""
 
 
 def refuse(message: str) -> NoReturn:
@@ -24,14 +24,14 @@ def refuse(message: str) -> NoReturn:
 
 @frozen
 class Conflict:
-    """Stands where the paths left values that no one type can hold. Only to read it is an error."""
+    """Replaces values from different paths that have no common type. Reading it is an error."""
 
     reason: str
 
 
 @frozen(eq=False)
 class Maybe:
-    """A value on some paths. On the others it is None, unset, or lost."""
+    """A value that is present on some paths. On the others it is None, unset or a `Conflict`."""
 
     value: Any
     is_present: Tracer
@@ -50,19 +50,19 @@ class Maybe:
 
 
 def is_traceable(x: Any) -> bool:
-    """A subclass with its own arithmetic, such as a masked array, is not."""
+    """Whether `x` is a plain array of one of pir's dtypes. A masked array, for one, is not."""
     is_plain = isinstance(x, np.ndarray) and type(x).__mul__ is np.ndarray.__mul__
-    return is_plain and x.dtype.newbyteorder("=") in SPELLINGS
+    return is_plain and x.dtype.newbyteorder("=") in DTYPES
 
 
 def peek(x: Any) -> Any:
-    """A value as captured code has it: every array is a traced one."""
+    """Read a value for captured code: an array becomes traced, and a `Maybe` may stay one."""
     kind = type(x)
     if kind in ATOMS or kind is ArrayTracer or (trace := current_trace()) is None:
         return x
     if kind is Conflict:
         refuse(x.reason)
-    if isinstance(x, DynamicList) and x.stands_for([]):
+    if isinstance(x, DynamicList) and x.is_storage:
         refuse("this loop changes the list that it runs over; use `while i < len(items)`")
     if kind is Maybe:
         return x if x.otherwise is None else peek(x.unwrap())
@@ -72,29 +72,24 @@ def peek(x: Any) -> Any:
         trace.root.guarded[id(x)] = x
     if trace.root.duplicates:
         _check_duplicates(x.items if isinstance(x, DynamicList) else x)
-    return (
-        x[0].proxy(x)
-        if kind is list and x and isinstance(x[0], DynamicList) and x[0].stands_for(x)
-        else x
-    )
+    return x[0].proxy(x) if is_dynamic(x) else x
 
 
 def load(x: Any) -> Any:
+    """Like `peek`, but it unwraps a `Maybe`, with a run-time check that the value is present."""
     x = peek(x)
     return load(x.unwrap()) if type(x) is Maybe else x
 
 
 def load_tree(tree: Any) -> Any:
-    """Nested tuples, lists and dicts with each part loaded, for code that is not captured."""
+    """Apply `load` throughout nested tuples, lists and dicts, for code that is not captured."""
     tree = load(tree)
     if type(tree) in (tuple, list) and not ATOMS.issuperset(map(type, tree)):
         parts = list(map(load_tree, tree))
         return tree if all(a is b for a, b in zip(parts, tree, strict=True)) else type(tree)(parts)
     if type(tree) is dict:
-        values = list(tree.values())
-        return (
-            tree if (parts := load_tree(values)) is values else dict(zip(tree, parts, strict=True))
-        )
+        parts = load_tree(values := list(tree.values()))
+        return tree if parts is values else dict(zip(tree, parts, strict=True))
     return tree
 
 
@@ -108,7 +103,7 @@ def holder_of(x: Any) -> Holder:
 
 
 def note_duplicate(x: Any, duplicate: Any) -> None:
-    """pir has two objects where Python may have one: `x` is stale once the other is changed."""
+    """Record that `x` and another object may be one in Python: if that changes, `x` is stale."""
     duplicates = active_trace().root.duplicates
     duplicates.setdefault(id(x), (x, []))[1].append((Saved(holder_of(duplicate)), caller()))
 

@@ -11,7 +11,7 @@ from pir.dialects.tensor.shapes import Size
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, listing
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
-from pir.ir.types import FLOAT64, INT64
+from pir.ir.dtypes import FLOAT64, INT64
 from pir.tracing.tracer import Tracer, active_trace, lift, operand_of, size_of, value_of, wrap
 
 
@@ -24,7 +24,7 @@ def integer(given: Any, role: str) -> int:
 
 
 def items(given: Any) -> list[Any]:
-    """The entries of a sequence, or else the one thing given."""
+    """The entries of a sequence, or a list of just `given` if it is not a sequence."""
     is_sequence = isinstance(given, tuple | list | range) or getattr(given, "ndim", 0) > 0
     return list(given) if is_sequence else [given]
 
@@ -44,7 +44,7 @@ def axis_argument(axis: Any, rank: int) -> int:
 
 
 def axes_argument(axis: Any, rank: int) -> tuple[int, ...]:
-    """One axis or several, in the order given; None means all."""
+    """Normalise one axis or several, keeping their order. None means every axis."""
     if axis is None:
         return tuple(range(rank))
     return normal_axes(tuple(integer(a, "each axis") for a in items(axis)), rank)
@@ -64,12 +64,12 @@ def check_device(device: Any) -> None:
 
 
 def promoted(*arrays: Any) -> list[Tracer]:
-    """The arrays in the one dtype that NumPy would combine them in."""
+    """Convert arrays to their common dtype, by NumPy's promotion rules."""
     return [wrap(x) for x in promotion.promote(active_trace().builder, [*map(operand_of, arrays)])]
 
 
 def floating(x: Any) -> Tracer:
-    """An array of floats as it is, and any other as float64."""
+    """Convert an array to float64, unless it already holds floats."""
     value = value_of(x)
     return wrap(value if value.dtype.kind == "f" else promotion.astype(value, FLOAT64))
 
@@ -83,7 +83,7 @@ def of_rank(x: Any, *ranks: int) -> Tracer:
 
 
 def require(condition: Any, x: Any, message: str) -> Any:
-    """`x`, or a ShapeError: now if the condition is known, else when the program needs `x`."""
+    """Return `x`, guarded by a condition that raises ShapeError, at run time if it is traced."""
     if isinstance(condition, Tracer):
         checked = shapes.require(value_of(condition), value_of(x), message)
         return wrap(checked, lift(x).weak)
@@ -98,7 +98,7 @@ def same_size(m: Any, n: Any, role: str) -> Any:
 
 
 def common_shape(*given: Sequence[Any]) -> tuple[Any, ...]:
-    """What shapes broadcast to. Of traced sizes, the broadcast itself will check that they do."""
+    """The broadcast of some shapes. Traced sizes are checked later, by the broadcast op."""
     each = [shape_argument(shape) for shape in given]
     known = shapes.broadcast_shapes(*(shapes.split_sizes(sizes)[0] for sizes in each))
     result: list[Size] = list(known)

@@ -1,4 +1,4 @@
-"""The constants, dtypes and questions about dtypes that are NumPy's own objects."""
+"""The constants, dtypes and dtype predicates that `pir.numpy` re-exports from NumPy."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ int_ = intp = np.int64
 uint8, uint16, uint32, uint64 = np.uint8, np.uint16, np.uint32, np.uint64
 float16, float32, float64 = np.float16, np.float32, np.float64
 complex64, complex128 = np.complex64, np.complex128
-"""These are here so that using one is refused by its name."""
+"""pir has no complex numbers. These names exist so that using one gives a clear error."""
 
 ndarray, dtype, floating, integer = np.ndarray, np.dtype, np.floating, np.integer
 isdtype, issubdtype, promote_types = np.isdtype, np.issubdtype, np.promote_types

@@ -9,7 +9,7 @@ from pir.dialects.tensor import layout, matrices, promotion, shapes
 from pir.dialects.tensor.constants import as_array
 from pir.errors import DomainError, ShapeError
 from pir.ir import Value
-from pir.ir.types import FLOAT64, INT64, DType, as_dtype
+from pir.ir.dtypes import FLOAT64, INT64, DType, as_dtype
 from pir.numpy._arguments import (
     axes_argument,
     check_device,
@@ -212,7 +212,7 @@ def identity(n: Any, /, dtype: Any = None) -> Any:
 
 
 def _rows(x: Any) -> Value:
-    """To `tril` and `triu`, a vector is every row of a square."""
+    """The operand of `tril` or `triu`. As in NumPy, a vector is repeated into a square matrix."""
     x = lift(x)
     return value_of(full(x.shape * 2, x) if x.ndim == 1 else x)
 

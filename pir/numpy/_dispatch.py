@@ -1,6 +1,6 @@
 """What the functions of NumPy and SciPy do when they meet a traced array.
 
-Most are those of `pir.numpy`. Here they get what needs memory: views, `out=` and writes.
+Most map to the functions of `pir.numpy`. This module adds views, `out=` and in-place writes.
 """
 
 import inspect
@@ -34,17 +34,8 @@ _VIEWS: dict[str, type[views.View]] = {
 }
 _MAY_BE_VIEWS = {"split", "array_split", "unstack", "broadcast_arrays", "einsum", "diag"}
 FROM_SHAPE = {"zeros", "ones", "empty", "full", "eye", "identity", "ndarray"}
-"""These make an array from its shape."""
-_TAKE_SIZES = {
-    *FROM_SHAPE,
-    "reshape",
-    "arange",
-    "linspace",
-    "tile",
-    "repeat",
-    "broadcast_to",
-    "pad",
-}
+"""The functions that make an array from a shape."""
+_SIZED = {*FROM_SHAPE, "reshape", "arange", "linspace", "tile", "repeat", "broadcast_to", "pad"}
 _REDUCTIONS = {
     "add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min",
     "logical_and": "all", "logical_or": "any",
@@ -55,7 +46,7 @@ _AT = {"add", "subtract", "multiply", "divide", "power", "maximum", "minimum"}
 
 
 def as_traced(result: Any) -> Any:
-    """What NumPy has just computed, with each array as a traced one that nothing else knows."""
+    """Replace each array in a result that NumPy has just computed by a new traced array."""
 
     def traced(x: Any) -> Any:
         if type(x) is not np.ndarray or x.dtype.kind not in "biuf" or x.itemsize > 8:
@@ -69,23 +60,18 @@ def as_traced(result: Any) -> Any:
         return made
 
     leaves, structure = trees.flatten(result)
-    return structure.unflatten(map(traced, leaves)) if any(map(_is_numpy, leaves)) else result
-
-
-def _is_numpy(x: Any) -> bool:
-    return type(x) is np.ndarray
+    return structure.unflatten(map(traced, leaves)) if np.ndarray in map(type, leaves) else result
 
 
 def on_constants(function: Any, args: Any, kwargs: Any, why: str) -> Any:
-    """Call a function that cannot be traced, if its arguments are known already."""
+    """Call a function that cannot be traced. Its arguments must be static, or `why` is raised."""
 
     def plain(x: Any) -> Any:
-        if (
-            isinstance(x, Tracer | DynamicList | Sharded)
-            and (x := static_value(_as_tracer(x))) is None
-        ):
+        if not isinstance(x, Tracer | DynamicList | Sharded):
+            return x
+        if (value := static_value(_as_tracer(x))) is None:
             raise UnsupportedError(why, caller())
-        return x
+        return value
 
     leaves, structure = trees.flatten((args, kwargs))
     args, kwargs = structure.unflatten([plain(x) for x in leaves])
@@ -97,7 +83,7 @@ def _as_tracer(x: Any) -> Tracer:
 
 
 def _static_size(size: Any) -> Any:
-    """A size as a plain int if it can be one, since static shapes make the faster code."""
+    """Replace a traced size by a plain int if it is static, since static shapes run faster."""
     if isinstance(size, tuple | list):
         return [_static_size(n) for n in size]
     is_size = isinstance(size, Tracer) and not size.ndim and size.dtype.kind in "iu"
@@ -219,7 +205,7 @@ _SCIPY_LINALG: dict[str, Callable[..., Any]] = {
     "solve": lambda a, b: linalg.solve(a, b),
     "solve_triangular": linalg.solve_triangular,
 }
-"""Those that mean what NumPy's do, with the arguments that they then take."""
+"""The functions of `scipy.linalg` that pir has, with the arguments that it supports."""
 
 
 def _view(name: str, function: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
@@ -278,7 +264,7 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     except TypeError as error:
         why = f"this use of {spelled} cannot be traced: {error}"
         return on_constants(function, args, kwargs, why)
-    if name in _TAKE_SIZES:
+    if name in _SIZED:
         given = list(map(_static_size, given))
     result = _view(name, own, *given, **options) if name in _VIEWS else own(*given, **options)
     if name in _MAY_BE_VIEWS and (name != "einsum" or len(given) == 2):

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pir.ir.types import FLOAT64, INT64, MAX_RANK, SPELLINGS, DType, as_dtype
+from pir.ir.dtypes import DTYPES, FLOAT64, INT64, DType, as_dtype
+from pir.ir.types import MAX_RANK
 from pir.numpy._arguments import common_shape
 from pir.tracing.tracer import Tracer
 
@@ -14,7 +15,7 @@ API_VERSION = "2025.12"
 
 
 def _described(x: Any) -> Any:
-    """What NumPy needs to know of an array or a dtype, in order to promote it."""
+    """An array or a dtype, as an argument of `numpy.result_type`."""
     if isinstance(x, Tracer):
         return x.dtype.type(0).item() if x.weak else x.dtype
     return x if isinstance(x, type) else getattr(x, "dtype", x)
@@ -55,7 +56,7 @@ def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
 
 
 class NamespaceInfo:
-    """What the array API standard lets a library ask of a namespace."""
+    """The inspection interface of the array API standard."""
 
     def capabilities(self) -> dict[str, Any]:
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
@@ -70,5 +71,5 @@ class NamespaceInfo:
         return {"real floating": FLOAT64, "integral": INT64, "indexing": INT64}
 
     def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, DType]:
-        standard = (dtype for dtype in SPELLINGS if dtype != np.float16)
+        standard = (dtype for dtype in DTYPES if dtype != np.float16)
         return {dtype.name: dtype for dtype in standard if kind is None or np.isdtype(dtype, kind)}

@@ -86,13 +86,13 @@ def as_results(outputs: Iterable[Any]) -> list[Any]:
 
 
 def as_inputs(values: Sequence[Any]) -> list[Any]:
-    """Arrays as an engine takes them; lists of records are already so."""
+    """Convert arrays to the form that an engine takes. Lists of records pass through."""
     return [as_array(x) if isinstance(x, np.ndarray) else x for x in values]
 
 
 @frozen
 class ProgramKey:
-    """A program that equals any other with the same text, from the same lines."""
+    """A cache key for a program. Two are equal if the text and the source lines are."""
 
     program: Program = field(eq=False)
     key: object
@@ -105,12 +105,12 @@ class ProgramKey:
 
 @lru_cache(maxsize=128)
 def compiled(key: ProgramKey, engine: str, device: Any, check_nans: bool = False) -> Any:
-    """For a program that may well be traced again, and come out the same."""
+    """Compile with a cache, for a program that is likely to be traced again unchanged."""
     return backend().compile(key.program.block, engine, device, check_nans=check_nans)
 
 
 def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
-    """Run a program once. Only one with a loop is worth compiling."""
+    """Run a program once: natively if it has a loop or a call, and else on the interpreter."""
     has_loop = any(op.is_loop or op.callee for op in program.walk())
     device = foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
     if has_loop or device:
@@ -121,7 +121,7 @@ def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
 
 
 def call(program: Program, inputs: Sequence[Any]) -> list[Any]:
-    """Inline a program if there is a trace to inline it in, and else run it."""
+    """Inline a program in the active trace, or run it if there is none."""
     trace = current_trace()
     if trace is None:
         return execute(program, inputs)

@@ -21,7 +21,7 @@ from pir.tracing.tracer import Tracer
 __all__ = ["einsum"]
 
 _Label: TypeAlias = str | int
-"""A letter; or an axis under the `...`, counted from its end."""
+"""A letter, or for an axis that `...` covers, its negative position from the end of those."""
 
 _TERM = re.compile(r"([A-Za-z]*)(\.\.\.)?([A-Za-z]*)")
 _TYPICAL_SIZE = 1000

@@ -8,7 +8,7 @@ import numpy as np
 
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, TypeMismatchError
-from pir.ir.types import FLOAT64
+from pir.ir.dtypes import FLOAT64
 from pir.numpy._arguments import integer, promoted
 from pir.numpy._creation import asarray, astype, zeros_like
 from pir.tracing.tracer import Tracer, apply, lift, on_values
@@ -113,12 +113,12 @@ def positive(x: Any, /) -> Any:
 
 
 def _number(x: Any) -> Any:
-    """As some of NumPy's ufuncs take an array: booleans as the smallest integers."""
+    """Convert booleans to int8, as NumPy's ufuncs do when they have no boolean loop."""
     return astype(x, np.int8) if lift(x).dtype.kind == "b" else asarray(x)
 
 
 def _inexact(x: Any) -> Any:
-    """An array in the narrowest float dtype that holds it."""
+    """Convert an array to the narrowest float dtype that holds it."""
     return astype(x, np.promote_types(lift(x).dtype, np.float16))
 
 
@@ -228,7 +228,7 @@ def clip(
 ) -> Any:
     low, high = a_min if min is None else min, a_max if max is None else max
     dtype = lift(x).dtype
-    if dtype.kind in "iu":  # a Python int that the dtype cannot hold bounds nothing
+    if dtype.kind in "iu":  # a Python int outside the dtype's range clips nothing
         low = None if type(low) is int and low <= np.iinfo(dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(dtype).max else high
     x = lift(x) if low is None else maximum(x, low)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from pir.dialects.tensor import layout
-from pir.ir.types import BOOL, INT64
+from pir.ir.dtypes import BOOL, INT64
 from pir.numpy._arguments import common_shape, items, of_rank, require
 from pir.numpy._creation import asarray, astype, iota, meshgrid, ones, tril, triu
 from pir.numpy._indexing import flat_or_along, take

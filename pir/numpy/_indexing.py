@@ -9,7 +9,7 @@ from pir.dialects.tensor import layout, ordering, shapes
 from pir.dialects.tensor.indexing import update
 from pir.errors import IndexingError, UnsupportedError, located
 from pir.ir import Value
-from pir.ir.types import BOOL, INT64
+from pir.ir.dtypes import BOOL, INT64
 from pir.location import caller
 from pir.numpy._arguments import axis_argument, option
 from pir.numpy._creation import asarray, astype, iota
@@ -29,7 +29,7 @@ def positions(mask: Value, sizes: list[shapes.Size]) -> list[Value]:
 
 
 def _fitted(mask: Value, x: Value, axis: int) -> Value:
-    """The mask, which must have the shape of the axes of `x` that it covers."""
+    """Check that a mask has the shape of the axes of `x` that it covers, and return it."""
     covered = x.shape[axis : axis + mask.ndim]
     if not shapes.may_equal(mask.shape, covered):
         raise IndexingError(f"expected a mask of shape {list(covered)}, found {list(mask.shape)}")
@@ -55,7 +55,7 @@ def _is_mask(entry: Any) -> bool:
 
 
 class _Subscript(NamedTuple):
-    """A subscript with no masks. One of rank 0 became an index into a new axis of the array."""
+    """A subscript with index arrays in place of masks. A mask of rank 0 adds an axis to `array`."""
 
     array: Value
     key: tuple[Any, ...]
@@ -90,7 +90,7 @@ def getitem(x: Any, key: Any) -> Tracer:
 
 
 def _as_select_mask(x: Tracer, key: Any, values: Any) -> Tracer | None:
-    """A mask to choose by, if every place that it selects gets the same: no gather is needed."""
+    """If the update puts one scalar under a mask, that mask, broadcastable for a `where`."""
     mask = None if isinstance(key, tuple) else _entry(key)
     if mask is None or not _is_mask(mask) or lift(values).ndim > 0:
         return None
@@ -104,7 +104,7 @@ def _write(name: str, x: Any, key: Any, values: Any) -> Tracer:
 
 
 def _update_sequentially(function: Callable[..., Any], place: _Subscript, values: Any) -> Value:
-    """Combine one element at a time, so that an index which comes twice acts twice."""
+    """Update one element at a time, so that a repeated index is applied each time."""
     x, size = wrap(place.array), wrap(place.array).size
     targets = wrap(iota(size).reshape(x.shape).value[place.key])
     operands = on_values(lambda v: shapes.broadcast_to(v, shapes.dims(targets.value)), values)
@@ -121,7 +121,7 @@ def _update_sequentially(function: Callable[..., Any], place: _Subscript, values
 
 @located
 def update_at(x: Any, key: Any, values: Any, function: Callable[..., Any] | str) -> Any:
-    """Put `function(old, values)` at a place. The IR has an op for "index_set" and "index_add"."""
+    """Replace `x[key]` by `function(x[key], values)`. A string names one of the IR's updates."""
     x = lift(x)
     if function == "index_subtract":
         values, function = -asarray(values, x.dtype), "index_add"
@@ -188,7 +188,7 @@ class At:
 
 
 def flat_or_along(x: Any, axis: int | None) -> tuple[Tracer, int]:
-    """An array and one of its axes; where that is None, the array as a vector."""
+    """An array and a normalised axis. If `axis` is None, the flattened array and axis 0."""
     x = lift(x)
     if axis is None or (x.ndim == 0 and axis in (0, -1)):
         return x.ravel(), 0

@@ -6,7 +6,8 @@ from typing import Any
 from pir.dialects.tensor import layout, promotion, shapes, windows
 from pir.dialects.tensor.constants import constant_of
 from pir.errors import ShapeError, TypeMismatchError
-from pir.ir.types import DYNAMIC, INT64
+from pir.ir.dtypes import INT64
+from pir.ir.types import DYNAMIC
 from pir.numpy._arguments import (
     axes_argument,
     axis_argument,
@@ -156,7 +157,7 @@ def roll(x: Any, /, shift: Any, axis: int | Sequence[int] | None = None) -> Any:
 
 
 def _stretch(x: Tracer, axis: int, times: Any, is_inner: bool) -> Any:
-    """Repeat each element along an axis, or else the whole of it."""
+    """Repeat along an axis: each element if `is_inner`, and else the whole axis."""
     before, n, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     pair = (n, times) if is_inner else (times, n)
     copies = broadcast_to(expand_dims(x, axis + is_inner), (*before, *pair, *after))
@@ -208,7 +209,7 @@ _PAD_SOURCES = {
     "reflect": lambda i, n: _mirrored(i, 2 * n - 2, is_edge_twice=False),
     "symmetric": lambda i, n: _mirrored(i, 2 * n, is_edge_twice=True),
 }
-"""For each way of padding, the position in an axis of size n that fills the position i."""
+"""For each padding mode, the source position of position i, on an axis of size n."""
 
 
 def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pir.dialects.dist.layouts import Mesh, read_layout
 from pir.errors import DomainError, TypeMismatchError, located
-from pir.ir.types import FLOAT64
+from pir.ir.dtypes import FLOAT64
 from pir.location import caller
 from pir.numpy._arguments import check_device
 from pir.numpy._dispatch import call_function
@@ -28,7 +28,7 @@ PROPERTIES = {
 }  # fmt: skip
 
 FIELD = re.compile(r"<<traced #(\d+):(.*?)>>")
-"""What stands in a string for a traced value, until that is printed or raised."""
+"""The placeholder for a traced value in a string, until the string is printed or raised."""
 
 
 def _numpy(name: str, *args: Any, **kwargs: Any) -> Any:
@@ -59,11 +59,9 @@ def _item(x: Tracer, *index: Any) -> Tracer:
     if not index and x.type.size > 1:
         raise DomainError("can only convert an array of size 1 to a Python scalar", caller())
     one = x[index] if len(index) > 1 else x.ravel()[index[0]] if index else x.reshape(())
-    return (
-        to_int(one)
-        if x.dtype.kind in "iu"
-        else as_number(one, x.dtype if x.dtype == bool else FLOAT64)
-    )
+    if x.dtype.kind in "iu":
+        return to_int(one)
+    return as_number(one, x.dtype if x.dtype == bool else FLOAT64)
 
 
 def _tolist(x: Tracer) -> Any:

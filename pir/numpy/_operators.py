@@ -1,6 +1,7 @@
-"""Operators on traced values. On those that stand for Python's numbers they are Python's.
+"""Operators on traced values. On traced Python numbers they follow Python's rules.
 
-An int is an int64, and raises where Python's would grow. Most cannot, which their reach shows.
+An int is an int64, and raises `OverflowError` where Python's would grow. Each traced int carries a
+bound on its magnitude, which proves most of those checks unnecessary.
 """
 
 import math
@@ -8,10 +9,10 @@ from typing import Any
 
 from pir.dialects.cf.assertions import check
 from pir.dialects.tensor.shapes import reshape
-from pir.ir.types import FLOAT64, INT64
+from pir.ir.dtypes import FLOAT64, INT64
 from pir.numpy._creation import astype
 from pir.tracing.tracer import (
-    COUNTER_BOUND,
+    MAX_COUNT,
     DynamicList,
     Tracer,
     active_trace,
@@ -21,7 +22,7 @@ from pir.tracing.tracer import (
     wrap,
 )
 
-INT64_BOUND = 2.0**63
+MAX_INT = 2.0**63
 _SMALL_STEP = 64
 _LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"}
 """These keep a bool a bool. Python's own `~True` is -2, which it deprecates and no one means."""
@@ -35,15 +36,15 @@ def is_number(x: Any) -> bool:
     return x.weak if isinstance(x, Tracer) else type(x) in (bool, int, float)
 
 
-def as_number(x: Any, dtype: Any, bound: float = INT64_BOUND) -> Tracer:
-    """A scalar, as the Python number with this dtype."""
+def as_number(x: Any, dtype: Any, bound: float = MAX_INT) -> Tracer:
+    """Convert a scalar to a traced Python number of this dtype."""
     made = astype(x, dtype)
     made.weak, made.bound = True, bound
     return made
 
 
 def _as_int(x: Any) -> Any:
-    """To arithmetic, Python's True is 1."""
+    """Convert a bool to an int, as Python's arithmetic does."""
     if isinstance(x, Tracer):
         return as_number(x, INT64, 1) if x.dtype.kind == "b" else x
     return int(x) if type(x) is bool else x
@@ -74,19 +75,19 @@ def operate(name: str, *operands: Any) -> Any:
             name, *(x.bound if isinstance(x, Tracer) else abs(x) for x in operands)
         )
         if (
-            result.bound > COUNTER_BOUND
+            result.bound > MAX_COUNT
             and (overflows := _overflows(name, result, *operands)) is not None
         ):
             raise_if(overflows, OverflowError, "this int does not fit in 64 bits; use a float")
             if name == "pow" or all(isinstance(x, Tracer) for x in operands):
                 for trace in active_trace().ancestry():
                     trace.has_growing_ints |= name in ("pow", "multiply")
-        result.bound = min(result.bound, INT64_BOUND)
+        result.bound = min(result.bound, MAX_INT)
     return result
 
 
 def _exponent(base: Any, n: Any) -> Any:
-    """An int to a negative power is a float. So `2 ** -k` is one, and `2 ** k` an int."""
+    """The exponent of `base ** n`: a float for `2 ** -k`, and an int for `2 ** k`."""
     if not isinstance(n, Tracer):
         return float(n) if n < 0 else n
     if n.dtype == INT64 and lift(base).dtype == INT64:
@@ -106,7 +107,7 @@ def is_row_major(x: Any) -> bool:
 def _bound(name: str, a: float, b: float = 0) -> float:
     match name:
         case "add" | "subtract":
-            return a + b if min(a, b) > _SMALL_STEP or max(a, b) < COUNTER_BOUND / 2 else max(a, b)
+            return a + b if min(a, b) > _SMALL_STEP or max(a, b) < MAX_COUNT / 2 else max(a, b)
         case "multiply":
             return float(a) * b
         case "remainder":
@@ -133,20 +134,20 @@ def _overflows(name: str, result: Tracer, *operands: Any) -> Any:
         case "bitwise_left_shift":
             return (r >> b) != a
         case "multiply" | "pow":
-            # A result that wrapped round is out by 2**64 at least, and one that did not by little.
+            # A result that wrapped around is off by at least 2**64; any other is nearly exact.
             estimate = apply(name, astype(a, FLOAT64), astype(b, FLOAT64))
-            return abs(estimate - astype(r, FLOAT64)) > INT64_BOUND
+            return abs(estimate - astype(r, FLOAT64)) > MAX_INT
     return None
 
 
 def to_int(x: Any, rounding: str = "trunc") -> Tracer:
-    """`int(x)`, `math.floor(x)` and the like."""
+    """Round a scalar to a traced Python int, for `int(x)`, `math.floor(x)` and the like."""
     x = lift(x)
     if x.dtype.kind != "f":
         return as_number(
-            x, INT64, x.bound if x.weak else min(2.0 ** (8 * x.dtype.itemsize), INT64_BOUND)
+            x, INT64, x.bound if x.weak else min(2.0 ** (8 * x.dtype.itemsize), MAX_INT)
         )
     x = apply(rounding, astype(x, FLOAT64))
     raise_if(x != x, ValueError, "cannot convert float NaN to integer")
-    raise_if(abs(x) > COUNTER_BOUND, OverflowError, "this float is too large for an int of 64 bits")
-    return as_number(x, INT64, COUNTER_BOUND)
+    raise_if(abs(x) > MAX_COUNT, OverflowError, "this float is too large for an int of 64 bits")
+    return as_number(x, INT64, MAX_COUNT)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from pir.errors import ShapeError
-from pir.ir.types import BOOL
+from pir.ir.dtypes import BOOL
 from pir.numpy._arguments import (
     axes_argument,
     integer,
@@ -28,7 +28,7 @@ __all__ = [
 
 
 def total(x: Tracer, axis: Any) -> Any:
-    """The sum that a product of matrices makes: in the same dtype, and so `any` for booleans."""
+    """Sum as a matrix product does: in the operand's dtype, and so by `any` for booleans."""
     return any(x, axis) if x.dtype == BOOL else sum(x, axis, x.dtype)
 
 
@@ -105,7 +105,7 @@ def cross(a: Any, b: Any, /, *, axis: int = -1) -> Any:
 def _convolve(a: Any, v: Any, mode: str, is_mirrored: bool) -> Any:
     a, v = promoted(*(of_rank(atleast_1d(x), 1) for x in (a, v)))
     v = v[::-1] if is_mirrored else v
-    late = (a.shape[0] < v.shape[0]) * is_mirrored  # there NumPy centres "same" one place later
+    late = (a.shape[0] < v.shape[0]) * is_mirrored  # NumPy then shifts "same" by one
     if 0 < a.value.shape[0] < v.value.shape[0]:
         a, v = v, a
     (m,), (n,) = a.shape, v.shape
@@ -116,7 +116,7 @@ def _convolve(a: Any, v: Any, mode: str, is_mirrored: bool) -> Any:
     length = m + n - 1 - lost * (short - 1)
     padded = pad(a, (n - 1, n - 1))[start : start + length + n - 1]
     places = iota(n)[:, None] + iota(length)
-    if isinstance(n, int):  # the same elements, read a vector at a time
+    if isinstance(n, int):  # the same elements as the gather below, but vectorised
         shifted = apply("windows", padded, window=n, stride=1, dilation=1)
     else:
         shifted = padded[places]

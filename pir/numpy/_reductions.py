@@ -11,7 +11,7 @@ import numpy as np
 from pir.dialects.tensor import layout, scans
 from pir.dialects.tensor.shapes import may_equal
 from pir.errors import InputError, ShapeError
-from pir.ir.types import BOOL, DType, as_dtype
+from pir.ir.dtypes import BOOL, DType, as_dtype
 from pir.numpy._arguments import (
     axes_argument,
     axis_argument,
@@ -58,7 +58,7 @@ def _reduce(
     start = asarray(initial, x.dtype)
     if name in ("sum", "prod"):
         return apply(_COMBINE[name], fold(name), start)
-    # Of no elements, the largest is `initial`: a sum gives the shape without failing.
+    # The maximum of no elements is `initial`. A sum gives its shape, and cannot fail.
     shape = apply("sum", full(x.shape, 0), axis=axes, keepdims=bool(keepdims)).shape
     is_filled = lift(math.prod(x.shape[a] for a in axes) > 0).value
     filled = lambda: [apply(_COMBINE[name], fold(name), start).value]  # noqa: E731
@@ -68,7 +68,7 @@ def _reduce(
 
 
 def _total_dtype(x: Any, dtype: Any) -> DType:
-    """Small integers are summed as large ones."""
+    """The dtype of a sum or a product. As in NumPy, narrow integers are widened."""
     return as_dtype(np.zeros(0, lift(x).dtype).sum().dtype if dtype is None else dtype)
 
 

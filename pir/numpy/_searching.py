@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from pir.dialects.tensor import ordering, shapes
 from pir.errors import InputError, ShapeError, TypeMismatchError
-from pir.ir.types import BOOL, FLOAT64, INT64
+from pir.ir.dtypes import BOOL, FLOAT64, INT64
 from pir.numpy._arguments import axis_argument, of_rank, promoted, require, same_size
 from pir.numpy._creation import asarray, astype, zeros
 from pir.numpy._elementwise import isfinite, isnan, maximum, minimum

@@ -1,5 +1,6 @@
 """The functions of `pir.special`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from pir.dialects.tensor import special
@@ -10,25 +11,16 @@ from pir.tracing.tracer import Tracer, apply, wrap
 __all__ = ["erf", "erfc", "erfinv", "expit", "gammaln", "log_softmax", "logsumexp", "softmax"]
 
 
-def erf(x: Any, /) -> Tracer:
-    return apply("erf", floating(x))
+def _elementwise(name: str) -> Callable[[Any], Tracer]:
+    def function(x: Any, /) -> Tracer:
+        return apply(name, floating(x))
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"As `scipy.special.{name}`."
+    return function
 
 
-def erfc(x: Any, /) -> Tracer:
-    return apply("erfc", floating(x))
-
-
-def erfinv(x: Any, /) -> Tracer:
-    """Infinite at 1 and -1, and NaN beyond them."""
-    return apply("erfinv", floating(x))
-
-
-def gammaln(x: Any, /) -> Tracer:
-    return apply("gammaln", floating(x))
-
-
-def expit(x: Any, /) -> Tracer:
-    return apply("expit", floating(x))
+erf, erfc, erfinv, expit, gammaln = map(_elementwise, ["erf", "erfc", "erfinv", "expit", "gammaln"])
 
 
 def logsumexp(x: Any, /, axis: Any = None, b: Any = None, keepdims: bool = False) -> Tracer:

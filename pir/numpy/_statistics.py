@@ -6,7 +6,7 @@ from typing import Any
 from pir.dialects.tensor import reductions
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, ShapeError
-from pir.ir.types import FLOAT64, INT64
+from pir.ir.dtypes import FLOAT64, INT64
 from pir.numpy._arguments import axes_argument, floating, of_rank, promoted, require
 from pir.numpy._creation import asarray, astype, linspace, zeros
 from pir.numpy._elementwise import isnan, maximum, minimum, sqrt

@@ -1,4 +1,4 @@
-"""Views and writes, as NumPy has them. A view is another array, and a map of positions in it."""
+"""NumPy's views and in-place writes. A view is a base array and a map of positions in it."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,7 +10,7 @@ from pir.dialects.tensor import layout, shapes
 from pir.dialects.tensor.indexing import update
 from pir.errors import DomainError, ShapeError, TypeMismatchError, located
 from pir.ir import Value
-from pir.ir.types import INT64
+from pir.ir.dtypes import INT64
 from pir.location import caller
 from pir.numpy._creation import asarray, iota, zeros
 from pir.numpy._indexing import At, getitem
@@ -31,12 +31,12 @@ _NOWHERE = 2**62
 
 
 class View:
-    """Any function that only rearranges its base. A write through it costs a pass over that."""
+    """A view by any function that rearranges the base. A write costs a pass over the base."""
 
     is_writable = True
     is_row_major = False
     is_contiguous = False
-    """Whether its elements surely follow each other in memory."""
+    """Whether its elements are certain to be contiguous in memory."""
 
     def __init__(self, base: Tracer, function: Callable[[Tracer], Any]) -> None:
         self.base = base
@@ -57,7 +57,7 @@ class View:
         replace(self.base, shapes.reshape(flat, shapes.dims(base)))
 
     def locate(self, indices: Sequence[Any]) -> Sequence[Any] | None:
-        """Where in the base an element is, if that is quick to say."""
+        """The indices in the base of one element, or None if they are costly to find."""
         return None
 
 
@@ -88,7 +88,7 @@ class Permuted(View):
 
 
 class Gathered(View):
-    """`base[positions]`, for a vector that several of the caller's arrays lie in."""
+    """`base[positions]`, where the base models memory that several arguments share."""
 
     def __init__(self, base: Tracer, positions: Tracer) -> None:
         super().__init__(base, partial(getitem, key=positions))
@@ -105,7 +105,7 @@ class Window(View):
         super().__init__(base, partial(getitem, key=key))
         self.key = key
         self.subscript = subscript
-        """The very object that it was asked for with."""
+        """The key object as it was given, by which `assign` recognises `x[key] += ...`."""
         rest = [entry for entry in key if not _is_integer(entry)]
         is_unstrided = all(type(e) is not slice or e.step is None for e in rest)
         is_block = is_unstrided and len(rest) < 2 and (not rest or type(key[-1]) is slice)
@@ -151,7 +151,7 @@ def viewed(view: View) -> Tracer:
 
 
 def overlaid(arrays: Sequence[Tracer], places: Sequence[tuple[int, Sequence[int]]]) -> list[Tracer]:
-    """Arrays as views of one memory. Each place is an offset and strides, counted in elements."""
+    """Make arrays views of one buffer. Each place is an offset and strides, in elements."""
     positions, size = [], 0
     for x, (offset, strides) in zip(arrays, places, strict=True):
         at = asarray(offset)
@@ -173,7 +173,7 @@ def _is_integer(entry: Any) -> bool:
 
 
 def _entries(key: Any) -> tuple[Any, ...]:
-    """A subscript as a tuple of what it holds now."""
+    """A subscript as a tuple, with a copy of each array in it, safe from later writes."""
 
     def now(x: Any) -> Any:
         if type(x) is slice:
@@ -186,7 +186,7 @@ def _entries(key: Any) -> tuple[Any, ...]:
 
 
 def _innermost(x: Tracer, key: Sequence[Any]) -> tuple[Tracer, tuple[Any, ...]]:
-    """One element, in the array behind as many views as can say where it is."""
+    """Resolve the index of a single element through as many views as can locate it."""
     is_element = len(key) == x.ndim and all(map(_is_integer, key))
     while is_element and x.view is not None and (inner := x.view.locate(key)) is not None:
         x, key = x.view.base, inner
@@ -202,7 +202,7 @@ def subscript(x: Tracer, given: Any) -> Any:
 
 
 def replace(x: Tracer, new: Value) -> None:
-    """Give all of an array new elements, of its own shape and dtype."""
+    """Overwrite all of an array with a value of the same shape and dtype."""
     if x.view is None:
         active_trace().write(x.cell, shapes.narrow(new, x.type))
     elif x.view.is_writable:
@@ -233,7 +233,7 @@ def _filled(x: Tracer, values: Tracer) -> Value:
 
 @located
 def store(out: Any, result: Any) -> Tracer:
-    """What `out=` does with a result."""
+    """Write a result into `out`, with the checks of NumPy's `out=`."""
     if not isinstance(out, Tracer) or not out.is_array:
         raise TypeMismatchError(
             "a traced value cannot be written into a NumPy array in code that is not captured; "

@@ -1,4 +1,4 @@
-"""Looks after a process that `mpiexec` started, until it joins the other ranks.
+"""Ends the job cleanly if a process that `mpiexec` started exits before it has used MPI.
 
 MPICH's launcher ignores the exit of a process that has not started MPI, so the ranks that have
 would wait for it for ever. Other launchers end the job by themselves.
@@ -17,7 +17,7 @@ from pir.ir.backend import backend
 
 
 def _is_launched() -> bool:
-    """A child of a rank inherits its environment, but not its line to the launcher."""
+    """Whether this process is a rank. A rank's child has its environment, but not its socket."""
     try:
         return stat.S_ISSOCK(os.fstat(int(os.environ["PMI_FD"])).st_mode)
     except (KeyError, ValueError, OSError):

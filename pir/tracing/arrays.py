@@ -1,22 +1,22 @@
-"""Arrays of other array API libraries, such as torch's. They stay on their own device."""
+"""Reads what a user passes as an array: NumPy's, another library's, or nested numbers."""
 
 from typing import Any
 
 import numpy as np
 
-from pir.devices import Sharded as Sharded
-from pir.devices import is_foreign as is_foreign
+from pir.devices import is_foreign
 from pir.dialects.tensor.constants import as_array
-from pir.ir.types import TensorType, as_dtype
+from pir.ir.dtypes import as_dtype
+from pir.ir.types import TensorType
 
 
 def as_input(x: Any) -> Any:
-    """Anything array-like as a program takes it: a NumPy array, unless it is another library's."""
+    """Convert an array-like to a NumPy array. Another library's array is returned as it is."""
     return x if is_foreign(x) else as_array(x)
 
 
 def type_of(array: Any) -> TensorType:
-    """The type of what `as_input` gives. Every library calls a dtype as NumPy does."""
+    """The tensor type of an array from `as_input`. Every library names dtypes as NumPy does."""
     dtype = array.dtype
     name = dtype if isinstance(dtype, np.dtype) else str(dtype).rpartition(".")[2]
     return TensorType(tuple(array.shape), as_dtype(name))

@@ -1,12 +1,12 @@
 """Mutation, which exists only while tracing: an array is a cell that holds its current value.
 
-Each trace keeps what it wrote to itself, so a side of a branch, or a loop's body that is traced
-again, leaves nothing to undo.
+Each trace keeps its writes to itself. So tracing one side of a branch, or tracing a loop's body a
+second time, leaves nothing to undo.
 
-After `best = x` in a branch, whether two cells are one array depends on the data. Such cells are
-*linked*, by a boolean of the program that says so. A write to one leaves the other *behind*, and
-it catches up when it is next read. Where they may overlap only in part there is no such boolean:
-the write *spoils* the other cell, and to read that is refused.
+After `best = x` in a branch, whether two cells are the same array depends on the data. Such cells
+are *linked* by a run-time boolean. A write to one makes the other *stale*, and the next read of
+that selects the right value. If two cells may overlap only in part, no boolean can describe them:
+a write to one *invalidates* the other, and reading that is an error.
 """
 
 from collections.abc import Iterable, Iterator
@@ -27,9 +27,9 @@ class Cell:
         self.initial = initial
         self.owner = owner
         self.is_mutable = bool(getattr(initial.type, "shape", True))
-        """As an array or a list is, and a scalar is not."""
+        """True for an array or a list, and false for a scalar."""
         self.is_row_major = False
-        """Whether NumPy would surely store it in row-major order, so that a reshape is a view."""
+        """Whether NumPy is certain to store it in row-major order, which makes a reshape a view."""
 
     @property
     def is_list(self) -> bool:
@@ -37,25 +37,25 @@ class Cell:
 
 
 Link: TypeAlias = Cell | None
-"""A cell with the boolean that says whether two cells are one; None if they may just overlap."""
+"""The cell of the boolean that says whether two cells are one array. None means partial overlap."""
 
 
 class CellStore:
-    """The cells, as one trace sees them."""
+    """The contents of every cell, as one trace sees them."""
 
     def __init__(self, parent: Self | None) -> None:
         self.builder = Builder()
         self.parent = parent
         self.imported: dict[Cell, Value] = {}
-        """What each cell of an outer trace held when this one began, if it was read."""
+        """For each outer cell that was read, its value at the start of this trace."""
         self.written: dict[Cell, Value] = {}
         self.invalidated: dict[Cell, Location] = {}
         self.stale: dict[Cell, dict[Cell, Cell]] = {}
-        """The cells that each must catch up with, and their links."""
+        """For each stale cell, the linked cells that were written since, with their links."""
         self.links: dict[Cell, dict[Cell, Link]] = {}
 
     def import_cell(self, cell: Cell) -> Value:
-        """Make what an outer trace has in a cell a value of this one."""
+        """Bring the current value of an outer trace's cell into this trace."""
         raise NotImplementedError
 
     def ancestry(self) -> Iterator[Self]:
@@ -91,11 +91,11 @@ class CellStore:
     def write(self, cell: Cell, value: Value) -> None:
         self.write_all({cell: value})
         for other, link in self.linked(cell).items():
-            if link is None and (other.is_list or not cell.is_list):  # a list's arrays stay
+            if link is None and (other.is_list or not cell.is_list):  # its elements stay valid
                 self.invalidated[other] = caller()
 
     def write_all(self, changes: dict[Cell, Value]) -> None:
-        """Give cells new values. Those among them that are one array must get the same."""
+        """Write several cells at once. Cells that are the same array must get the same value."""
         for cell, value in changes.items():
             self.read(cell)
             self.written[cell] = value
@@ -114,14 +114,14 @@ class CellStore:
         self.links.setdefault(a, {})[b] = self.links.setdefault(b, {})[a] = link
 
     def mark_overlap(self, cell: Cell, others: Iterable[Cell]) -> None:
-        """Say that a cell may overlap others, and so whatever they may."""
+        """Record that a cell may overlap some others, and so any cell that they may overlap."""
         for other in others:
             for partner in {other, *self.linked(other)} - {cell}:
                 if partner is other or not (cell.is_list and partner.is_list):
                     self.link(cell, partner, None)
 
     def changed(self) -> list[Cell]:
-        """The cells of outer traces that this one gave a new value, now that it ends."""
+        """The outer cells that this trace has written. Call it when the trace ends."""
         for cell, others in list(self.stale.items()):
             is_needed = cell in self.imported or any(other.owner is self for other in others)
             if cell.owner is not self and cell not in self.invalidated and is_needed:

@@ -1,7 +1,7 @@
 """What a function can reach of Python's own state, and whether any of it has changed.
 
-`jit` asks so as never to run a stale compilation. A captured loop or branch asks so as to find
-what its body assigns, whichever way it does that.
+`jit` uses a snapshot to detect that a compilation is stale. A captured loop or branch uses one to
+find everything that its body assigns.
 """
 
 import dis
@@ -37,7 +37,7 @@ _REFLECTION = {"getattr", "vars", "__dict__", "asdict", "astuple", "replace", "c
 
 @lru_cache(maxsize=1024)
 def is_library(module: str | None) -> bool:
-    """Whether a module is one whose code is called as it is, and whose state is its own affair."""
+    """Whether a module is a library's, so that its code is not captured nor its state tracked."""
     if module not in modules or module == "__main__":
         return False
     file = getattr(modules[module], "__file__", None) or _STANDARD
@@ -52,14 +52,14 @@ def is_user_object(x: Any) -> bool:
 
 
 def is_same(a: Any, b: Any) -> bool:
-    """One object, or equal constants. 0.0 is not -0.0, and NaN is NaN."""
+    """Whether these are one object or equal constants. 0.0 differs from -0.0; NaN equals NaN."""
     is_constant = type(a) is type(b) and (type(a) in ATOMS or isinstance(a, np.generic))
     return a is b or (is_constant and (a == b if type(a) is int else repr(a) == repr(b)))
 
 
 @lru_cache(maxsize=4096)
 def _names(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """The globals that code uses; and all that it names, attributes included."""
+    """The globals that code uses, and all the names in it, attributes included."""
     used = {i.argval for i in dis.get_instructions(code) if i.opname.endswith(("_GLOBAL", "_NAME"))}
     named = set(code.co_names)
     for inner in code.co_consts:
@@ -70,10 +70,10 @@ def _names(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
 
 
 class Snapshot:
-    """All that can be reached from some objects, through the user's code and data.
+    """The saved contents of everything that some roots reach through the user's code and data.
 
-    Of modules and classes it has the attributes that the code names. The same goes for other
-    objects, unless `is_whole`.
+    Of a module or a class, it saves only the attributes that the reached code names. It does the
+    same for other objects, unless `is_whole` is set.
     """
 
     def __init__(self, roots: Iterable[Any], is_whole: bool = True) -> None:
@@ -133,7 +133,7 @@ class Snapshot:
         elif isinstance(x, property):
             self._follow([x.fget, x.fset], label)
         elif isinstance(x, DynamicList):
-            self._follow(x.parts(), label)
+            self._follow([] if x.is_storage else [x.items], label)
         elif isinstance(x, ModuleType | type):
             if not is_library(x.__name__ if isinstance(x, ModuleType) else x.__module__):
                 self._owners.append((x, label, set()))
@@ -181,7 +181,7 @@ class Snapshot:
             self._owners.append((x, label, set()))
 
     def _attributes(self, owner: Any, label: str, done: set[str]) -> None:
-        """Keep those attributes that the code found so far may use."""
+        """Save the attributes of `owner` that the code found so far may use."""
         own, is_class = vars(owner), isinstance(owner, type)
         if isinstance(owner, ModuleType | type) or self._named.isdisjoint(_REFLECTION):
             names = {name for name in self._named if name in own or name in vars(type(owner))}
@@ -189,7 +189,7 @@ class Snapshot:
             names = set(own)
         if is_class:
             names |= {n for n, x in own.items() if n[:2] == "__" and isinstance(x, FunctionType)}
-            names.discard("__annotate_func__")  # Python's own, which closes over the whole class
+            names.discard("__annotate_func__")  # made by Python; it closes over the whole class
         if fresh := sorted(names - done):
             done.update(fresh)
             self._save(

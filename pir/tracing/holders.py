@@ -1,4 +1,4 @@
-"""Python's variables, attributes and containers, as places that can be read and put back alike."""
+"""One interface to read, write and restore Python's variables, attributes and containers."""
 
 from collections.abc import Sequence
 from itertools import repeat
@@ -12,12 +12,12 @@ class _Missing:
 
 
 MISSING: Any = _Missing()
-"""What a variable, an attribute or an entry holds when there is none."""
+"""The value of a variable, an attribute or an entry that is not set."""
 _ALL_MISSING = repeat(MISSING)
 
 
 class Holder:
-    """Something with places that can be assigned to."""
+    """An object with assignable places. This base class handles named attributes."""
 
     __slots__ = ("label", "names", "target")
 
@@ -62,7 +62,7 @@ class ClosureVariable(Holder):
 
 
 class NamedEntries(Holder):
-    """Some of the names of a module or an object."""
+    """Some entries of the `__dict__` of a module or an object."""
 
     __slots__ = ()
 
@@ -95,7 +95,7 @@ class DictEntries(NamedEntries):
 
 
 class SequenceItems(DictEntries):
-    """A list; or a set or a deque, which can only be put back whole."""
+    """The items of a list, a set or a deque. The last two can only be restored as a whole."""
 
     __slots__ = ()
 
@@ -123,7 +123,7 @@ class ClassAttributes(Holder):
 
 
 class Saved:
-    """A holder, and what it held."""
+    """A holder, with a copy of its keys and values at one moment."""
 
     __slots__ = ("holder", "keys", "values")
 

@@ -20,14 +20,14 @@ from pir.tracing.tracer import Trace, Tracer, active_trace, lift, value_of, wrap
 
 
 class Abstract(NamedTuple):
-    """All that tracing knows of an array."""
+    """The type of an array, and whether it is a weakly typed Python number."""
 
     type: TensorType
     weak: bool = False
 
     @staticmethod
     def of(x: Tracer) -> "Abstract":
-        # A pullback's records are lists. They are only ever handed on.
+        # The type may be a list's, for a pullback's records, which are only passed through.
         return Abstract(x.type, x.weak and x.dtype.kind != "b")
 
 
@@ -88,7 +88,7 @@ def stage_with(
             for name, argument in zip(names, arguments, strict=True)
         ]
         for x in tracers:
-            x.cell.is_row_major = True  # it is the function's own copy
+            x.cell.is_row_major = True  # the function gets its own copy
         leaves, structure = trees.flatten(function(*tracers))
         results = [lift(leaf) for leaf in leaves]
         for position, result in enumerate(results):

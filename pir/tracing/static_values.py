@@ -1,8 +1,8 @@
-"""The value of a traced array, where it follows from what is known while tracing.
+"""Evaluates a traced array while tracing, where that is possible.
 
-Python sometimes needs a real number: to index a list, or to call a function that pir lacks.
-Constants give one. So do the arrays that a function closes over and the integers that it was
-given; `jit` then compiles again when those change.
+Python sometimes needs a concrete value: to index a list, or to call a function that pir lacks. A
+value is *static* if it depends only on constants, on the arrays that the function closes over and
+on its integer arguments. `jit` compiles again when one that was used in this way changes.
 """
 
 from contextvars import ContextVar
@@ -26,12 +26,12 @@ WHY_NOT_CAPTURED: ContextVar[str] = ContextVar("uncaptured", default="")
 
 
 def static_value(x: Tracer) -> Any:
-    """A Python number, a NumPy scalar or a read-only array; or None if it depends on the data."""
+    """`x` as a Python number, a NumPy scalar or a read-only array. None if it is not static."""
     specialized: list[tuple[Trace, Value]] = []
     try:
         array = _evaluate(value_of(x), active_trace(), specialized)
     except (IndexingError, DomainError):
-        array = None  # which is an error only if the program gets here
+        array = None  # the op fails, but the program may never reach it
     if array is None:
         return None
     for trace, value in specialized:

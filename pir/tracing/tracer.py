@@ -20,8 +20,9 @@ from pir.dialects.tensor.shapes import dims, product
 from pir.errors import Error, ProgramError, TypeMismatchError, located
 from pir.ir import Value
 from pir.ir.definition import lookup
+from pir.ir.dtypes import DType
 from pir.ir.operators import Operators
-from pir.ir.types import Array, DType, TensorType, Type
+from pir.ir.types import Array, TensorType, Type
 from pir.location import caller
 from pir.scopes import setting
 from pir.tracing.arrays import type_of
@@ -29,9 +30,8 @@ from pir.tracing.cells import Cell, CellStore
 
 _CURRENT: ContextVar["Trace | None"] = ContextVar("trace", default=None)
 
-COUNTER_BOUND = 2.0**62
-"""The reach of an integer that is only ever counted up to: no program runs long enough for small
-steps to take it from there to an overflow."""
+MAX_COUNT = 2.0**62
+"""The bound of a loop counter. No program runs long enough to count from here to an overflow."""
 
 
 def current_trace() -> "Trace | None":
@@ -54,7 +54,7 @@ def _escaped() -> Error:
 
 
 class Trace(CellStore):
-    """One program in the making."""
+    """The state of tracing one function, or one block of it, into a program."""
 
     def __init__(self, tracer_class: "type[Tracer]", scalars_vary: bool = False) -> None:
         super().__init__(_CURRENT.get())
@@ -63,26 +63,26 @@ class Trace(CellStore):
         self.scalars_vary = scalars_vary
         """Whether plain numbers become hidden inputs, so that new values need no new compile."""
         self.hidden: list[Any] = []
-        """What each hidden input stands for."""
+        """The array or outer tracer that each hidden input stands for."""
         self.sources: dict[Value, Any] = {}
         """The same by input, plus the integer arguments of `jit`: what `static_value` may read."""
         self.specialized: set[Value] = set()
-        """The inputs that it did look up, so that the program is right for no other value."""
+        """The inputs that `static_value` did read. The program is valid only for their values."""
         self.arrays: dict[int, _ClosedOver] = {}
         self.guarded: dict[int, Array] = {}
-        """Arrays that code which was not captured could read, and so compute constants from."""
+        """Arrays that uncaptured code could read. It may have computed constants from them."""
         self.formatted: list[Tracer] = []
         """The arrays that were formatted into strings."""
         self.is_repeated = False
         """Whether what is traced once here may run any number of times."""
         self.has_growing_ints = False
-        """Whether it takes powers or products of ints, which soon outgrow 64 bits."""
+        """Whether it records powers or products of Python ints, which soon outgrow 64 bits."""
         self.preexisting: Container[int] = ()
-        """The ids of the objects that were there before it."""
+        """The ids of the Python objects that existed before this trace began."""
         self.generators: dict[int, Any] = {}
-        """The random generators that were made in it."""
+        """The random generators that were created during this trace."""
         self.duplicates: dict[int, tuple[Any, list[Any]]] = {}
-        """For some Python objects, the copies that a captured branch or loop has made of them."""
+        """By an object's id, the copies of it that a captured branch or loop has made."""
         self._externals: dict[int, Value] = {}
 
     @contextmanager
@@ -92,9 +92,12 @@ class Trace(CellStore):
         for read in self.arrays.values():
             self._freeze_if_changed(read)
 
-    def wrap(self, value: Value, weak: bool = False, bound: float = COUNTER_BOUND) -> "Tracer":
+    def wrap(self, value: Value, weak: bool = False, bound: float = MAX_COUNT) -> "Tracer":
         """A new array of this trace, which holds this value."""
         return self.tracer_class(value, self, weak, bound)
+
+    def is_preexisting(self, x: Any) -> bool:
+        return any(id(x) in trace.preexisting for trace in self.ancestry())
 
     def add_hidden(self, source: Any, type: Type) -> Value:
         self.hidden.append(source)
@@ -113,7 +116,7 @@ class Trace(CellStore):
         return self.add_hidden(self.parent.wrap(outer), outer.type)
 
     def array(self, array: Array, may_have_changed: bool = True) -> "Tracer":
-        """An array that the function closes over. It is read at each call, not folded in."""
+        """The tracer of a closed-over array. It is an input, read at each call, not a constant."""
         root, read = self.root, self.root.arrays.get(id(array))
         if read is None or (may_have_changed and root._freeze_if_changed(read)):
             checked = as_array(array)
@@ -124,14 +127,14 @@ class Trace(CellStore):
         return read.tracer
 
     def external(self, records: Any, type: Type) -> "Tracer":
-        """A list that an earlier run made, such as a pullback's, or an array that cannot change."""
+        """A hidden input for an object that cannot change, such as a pullback's records."""
         root = self.root
         if id(records) not in root._externals:
             root._externals[id(records)] = root.add_hidden(records, type)
         return root.wrap(root._externals[id(records)])
 
     def _freeze_if_changed(self, read: "_ClosedOver") -> bool:
-        """An array that the function itself writes to counts as it was when it was read."""
+        """If untraced code has written to a closed-over array, pin the input to its old value."""
         if as_array(read.array).tobytes() == read.contents:
             return False
         value = read.tracer.cell.initial
@@ -148,7 +151,7 @@ class _ClosedOver(NamedTuple):
 
 
 def lift(x: Any) -> "Tracer":
-    """Anything array-like as it is now, as a new array of the active trace."""
+    """A new tracer in the active trace, holding the current value of any array-like."""
     trace = active_trace()
     if isinstance(x, np.ndarray):
         x = trace.array(x)
@@ -156,11 +159,10 @@ def lift(x: Any) -> "Tracer":
         copy = trace.wrap(x.value, x.weak, x.bound)
         copy.is_negation = x.is_negation and x.cell.owner is trace
         return copy
+    x = x[0] if is_dynamic(x) else x
     if isinstance(x, DynamicList):
         return x.stacked()
     if isinstance(x, tuple | list) and contains_arrays(x):
-        if isinstance(x[0], DynamicList) and x[0].stands_for(x):
-            return x[0].stacked()
         return on_values(lambda *rows: stack(promote(trace.builder, rows), 0), *x)
     try:
         if is_foreign(x):
@@ -174,28 +176,27 @@ def lift(x: Any) -> "Tracer":
         if is_input
         else trace.builder.constant(array)
     )
-    return trace.wrap(value, is_weak(x), abs(x) if type(x) is int else COUNTER_BOUND)
+    return trace.wrap(value, is_weak(x), abs(x) if type(x) is int else MAX_COUNT)
 
 
 class DynamicList:
-    """A Python list whose length is known only at run time, or what stands in such a list."""
+    """A list whose length is known only at run time. `pir.capture.lists` implements it."""
 
     items: list[Any]
     row: Any
+    is_storage = False
+    """Whether it stands inside a Python list, in place of all the elements."""
+
+    def proxy(self, items: list[Any]) -> "DynamicList":
+        raise NotImplementedError
 
     def stacked(self) -> "Tracer":
         raise NotImplementedError
 
-    def proxy(self, items: list[Any]) -> "DynamicList":
-        return self
 
-    def parts(self) -> list[Any]:
-        """The Python objects that it keeps its state in."""
-        return []
-
-    def stands_for(self, items: Any) -> bool:
-        """Whether it stands for all that is in a list."""
-        return False
+def is_dynamic(x: Any) -> bool:
+    """Whether `x` is a Python list whose elements have moved into a list of the IR."""
+    return type(x) is list and bool(x) and isinstance(x[0], DynamicList) and x[0].is_storage
 
 
 def contains_arrays(x: Any) -> bool:
@@ -216,7 +217,7 @@ def value_of(x: Any) -> Value:
 
 
 def operand_of(x: Any) -> Any:
-    """`x` as `Builder.op` takes it, with a Python number still free to take on a dtype."""
+    """Convert `x` to an operand of `Builder.op`. A Python number stays weakly typed."""
     if type(x) in (int, float):
         return x
     x = lift(x)
@@ -248,17 +249,15 @@ class Tracer(Operators):
     __slots__ = ("bound", "cell", "is_negation", "type", "view", "weak")
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(
-        self, value: Value, trace: Trace, weak: bool = False, bound: float = COUNTER_BOUND
-    ):
+    def __init__(self, value: Value, trace: Trace, weak: bool = False, bound: float = MAX_COUNT):
         self.cell = Cell(value, trace)
         self.view: Any = None
-        """How it lies in another array, whose cell it then shares."""
+        """For a view, how it maps into its base array, whose cell it shares."""
         self.type: Any = value.type
         self.weak = weak
         """Whether it stands for a Python number, and so takes the dtype of an array beside it."""
         self.bound = bound
-        """A bound on its magnitude, if that number is an int."""
+        """If it stands for a Python int, an upper bound on its magnitude."""
         self.is_negation = False
         """Whether it was written as `-k`, which makes `2 ** -k` a float."""
 
@@ -271,7 +270,7 @@ class Tracer(Operators):
 
     @property
     def is_array(self) -> bool:
-        """As opposed to a scalar, which `+=` replaces."""
+        """Whether it is an array, which `+=` updates in place, and not a scalar."""
         return self.cell.is_mutable
 
     @is_array.setter
@@ -280,7 +279,7 @@ class Tracer(Operators):
 
     @property
     def value(self) -> Value:
-        """What it holds now, as a value of the active trace."""
+        """Its current contents, as a value of the active trace."""
         trace = _CURRENT.get()
         if trace is None:
             return self.cell.initial

@@ -1,7 +1,7 @@
 """Pytrees: tuples, lists, dicts and None, nested around arrays."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import optree
@@ -25,12 +25,18 @@ def flatten(tree: Tree) -> tuple[list[Any], Structure]:
 
 
 def flatten_with_none(tree: Tree) -> tuple[list[Any], Structure]:
-    """None counts as a leaf."""
+    """Like `flatten`, but None is a leaf."""
     return optree.tree_flatten(tree, none_is_leaf=True, namespace=_NAMESPACE)
 
 
 def map_leaves(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
     return optree.tree_map(function, tree, *others, namespace=_NAMESPACE)
+
+
+def replaced(items: Sequence[Any], positions: Iterable[int], new: Iterable[Any]) -> list[Any]:
+    """A copy of `items`, with new ones at these positions."""
+    given = dict(zip(positions, new, strict=True))
+    return [given.get(i, item) for i, item in enumerate(items)]
 
 
 def leaf_names(structure: Structure, name: str) -> list[str]:
@@ -39,7 +45,7 @@ def leaf_names(structure: Structure, name: str) -> list[str]:
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
-    """What a function calls its first positional arguments."""
+    """The names of a function's first `count` positional parameters."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
@@ -49,7 +55,7 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
 
 
 def argument_names(function: Callable[..., Any], structure: Structure) -> list[str]:
-    """How a function would write each leaf of the pair (args, kwargs) that it is called with."""
+    """A name for each leaf of the pair `(args, kwargs)` that a function is called with."""
     positional, keywords = structure.children()
     names = [*parameter_names(function, positional.num_children), *keywords.entries()]
     pairs = zip(names, [*positional.children(), *keywords.children()], strict=True)
@@ -57,13 +63,13 @@ def argument_names(function: Callable[..., Any], structure: Structure) -> list[s
 
 
 def describe(structure: Structure, leaves: Sequence[object]) -> str:
-    """The tree with a word in place of each leaf."""
+    """The text of a tree, with these strings in place of its leaves."""
     first, *rest = repr(structure.unflatten(["\0"] * len(leaves))).split(repr("\0"))
     return first + "".join(f"{leaf}{text}" for leaf, text in zip(leaves, rest, strict=True))
 
 
 def fill(tree: Tree, structure: Structure, role: str) -> list[Any]:
-    """Like `flatten_like`, but a None may stand for any part, and gives one for each leaf there."""
+    """Like `flatten_like`, but None may replace a subtree, and gives a None for each leaf of it."""
     parts, found = flatten_with_none(tree)
     try:
         likes = found.flatten_up_to(structure.unflatten(range(structure.num_leaves)))
