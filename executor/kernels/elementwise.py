@@ -9,12 +9,12 @@ import numpy as np
 
 from executor.kernels.tables import Kernel, KernelTable
 from pir.devices import Device
-from pir.dialects.tensor.elementwise import UfuncDef
+from pir.dialects.tensor.arithmetic import UFUNC_OPS
 from pir.dialects.tensor.random import threefry
 from pir.errors import DomainError
 from pir.ir import Operation
-from pir.ir.definition import DEFINITIONS, when_static
-from pir.ir.dtypes import DTYPES, FLOAT16, FLOATS, INTEGERS, NUMBERS, UINT64, DType
+from pir.ir.definition import when_static
+from pir.ir.dtypes import DTYPES, FLOAT16, FLOATS, INTEGERS, UINT64, DType
 from pir.ir.types import Array
 
 KERNELS = KernelTable()
@@ -46,18 +46,17 @@ def _call(name: str, device: Device, *operands: Any) -> Any:
     return getattr(device.xp, name)(*operands)
 
 
-for _name, _definition in list(DEFINITIONS.items()):
-    if isinstance(_definition, UfuncDef) and (_ufunc := _definition.ufunc):
-        _dtypes = {np.dtype(loop[0]) for loop in _ufunc.types} & DTYPES.keys()
-        KERNELS.kernel(_name, _dtypes)(_OPERATORS.get(_ufunc, _ufunc))
-        KERNELS.portable(_name, _dtypes)(partial(_call, _name.removeprefix("tensor.")))
+for _op in UFUNC_OPS:
+    _dtypes = {np.dtype(loop[0]) for loop in _op.ufunc.types} & DTYPES.keys()
+    KERNELS.kernel(_op.name, _dtypes)(_OPERATORS.get(_op.ufunc, _op.ufunc))
+    KERNELS.portable(_op.name, _dtypes)(partial(_call, _op.name.removeprefix("tensor.")))
 
 
-@KERNELS.kernel("tensor.pow", [dtype for dtype in INTEGERS if dtype.kind == "i"])
-def _integer_pow(base: Array, exponent: Array) -> Any:
-    if (np.broadcast_arrays(base, exponent)[1] < 0).any():
+@KERNELS.everywhere("tensor.pow", [dtype for dtype in INTEGERS if dtype.kind == "i"])
+def _integer_pow(device: Device, base: Any, exponent: Any) -> Any:
+    if device.xp.count_nonzero(device.xp.broadcast_arrays(base, exponent)[1] < 0):
         raise DomainError(NEGATIVE_POWER)
-    return np.power(base, exponent)
+    return device.xp.pow(base, exponent)
 
 
 @KERNELS.binder("tensor.scale")
@@ -101,7 +100,7 @@ def _astype(device: Device, x: Any, *, dtype: DType) -> Any:
     return device.xp.astype(x, device.dtype(dtype))
 
 
-@KERNELS.portable("tensor.scale", NUMBERS)
+@KERNELS.portable("tensor.scale")
 def _scale_on_device(device: Device, g: Any, factor: Any) -> Any:
     return device.xp.where((g == 0) | (factor == 0), device.xp.zeros_like(g), g * factor)
 
@@ -118,12 +117,12 @@ def _float_remainder(device: Device, a: Any, b: Any) -> Any:
 
 @KERNELS.portable("tensor.nextafter", [FLOAT16])
 def _next_half(device: Device, a: Any, b: Any) -> Any:
-    """Of two zeros, NumPy gives the first in this dtype alone."""
+    """For two zeros, NumPy gives the first operand in this dtype only."""
     return device.xp.where(a == b, a, device.xp.nextafter(a, b))
 
 
 def _divisor(xp: Any, b: Any) -> Any:
-    """1 in place of the divisors at which a processor may trap: 0, and -1 for the lowest number."""
+    """Replace by 1 the divisors on which a processor may trap: 0, and -1 of a signed dtype."""
     is_risky = (b == 0) | (b == -1) if xp.iinfo(b.dtype).min else b == 0
     return xp.where(is_risky, xp.ones_like(b), b)
 
@@ -137,10 +136,3 @@ def _floor_divide(device: Device, a: Any, b: Any) -> Any:
 @KERNELS.portable("tensor.remainder", INTEGERS)
 def _remainder(device: Device, a: Any, b: Any) -> Any:
     return a % _divisor(device.xp, b)
-
-
-@KERNELS.portable("tensor.pow", INTEGERS)
-def _integer_pow_on_device(device: Device, a: Any, b: Any) -> Any:
-    if device.xp.any(device.xp.broadcast_arrays(a, b)[1] < 0):
-        raise DomainError(NEGATIVE_POWER)
-    return a**b

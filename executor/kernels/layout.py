@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from executor.kernels.tables import Kernel, KernelTable
-from pir.devices import Device
+from pir.devices import HOST, Device
 from pir.dialects.tensor.layout import along
 from pir.dialects.tensor.shapes import merge_sizes
 from pir.errors import ShapeError
@@ -27,28 +27,10 @@ def read_sizes(shape: Shape, operands: tuple[Any, ...]) -> Shape:
     return tuple(merge_sizes(shape, [int(size) for size in operands])) if operands else shape
 
 
-def _read_length(shape: Shape, operands: tuple[Any, ...]) -> int:
-    """The length of an `arange`, checked because NumPy gives no elements for one near 2⁶³."""
-    sizes = read_sizes(shape, operands)
-    check_size(sizes)
-    return sizes[0]
-
-
 @KERNELS.binder("tensor.constant")
 def _constant(op: Operation) -> Kernel:
     value = op.attributes["value"].array[()]
     return lambda: value
-
-
-@KERNELS.kernel("tensor.eye")
-def _eye(*sizes: Any, shape: Shape, dtype: DType) -> Array:
-    rows, columns = read_sizes(shape, sizes)
-    return np.eye(rows, columns, dtype=dtype)
-
-
-@KERNELS.kernel("tensor.arange", [INT64])
-def _arange(*sizes: Any, shape: Shape) -> Array:
-    return np.arange(_read_length(shape, sizes), dtype=np.int64)
 
 
 @KERNELS.binder("tensor.broadcast_to")
@@ -99,15 +81,16 @@ KERNELS.portable("tensor.roll")(
 KERNELS.portable("tensor.concat")(lambda device, *pieces, axis: device.xp.concat(pieces, axis=axis))
 
 
-@KERNELS.portable("tensor.eye")
-def _eye_on_device(device: Device, *sizes: Any, shape: Shape, dtype: DType) -> Any:
-    return device.xp.eye(*read_sizes(shape, sizes), dtype=device.dtype(dtype), device=device.place)
+@KERNELS.everywhere("tensor.eye")
+def _eye(device: Device, *sizes: Any, shape: Shape, dtype: DType) -> Any:
+    own = dtype if device is HOST else device.dtype(dtype)
+    return device.xp.eye(*read_sizes(shape, sizes), dtype=own, device=device.place)
 
 
-@KERNELS.portable("tensor.arange", [INT64])
-def _arange_on_device(device: Device, *sizes: Any, shape: Shape) -> Any:
-    n = _read_length(shape, sizes)
-    return device.xp.arange(n, dtype=device.dtype(INT64), device=device.place)
+@KERNELS.everywhere("tensor.arange", [INT64])
+def _arange(device: Device, *sizes: Any, shape: Shape) -> Any:
+    check_size(shape := read_sizes(shape, sizes))  # NumPy gives no elements for a size near 2⁶³
+    return device.xp.arange(shape[0], dtype=device.xp.int64, device=device.place)
 
 
 @KERNELS.portable("tensor.broadcast_to")

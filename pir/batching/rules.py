@@ -5,6 +5,7 @@ Most ops are batched from their dimension signature alone. `_SPECIAL_RULES` has 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 from pir.dialects.cf import lists
@@ -51,55 +52,49 @@ def has_lanes(type: Type, without: Type) -> bool:
 
 
 def spread(x: Value, like: Type, lanes: Size) -> Value:
-    """`x`, repeated for each lane wherever `like` has lanes and it has not."""
+    """Broadcast `x` over the lanes, wherever `like` has lanes and `x` has none."""
     if not has_lanes(like, x.type):
         return x
     if isinstance(like, TensorType):
         return broadcast_to(x, [lanes, *dims(x)])
+    return _map_list(partial(spread, lanes=lanes), x, like, _join_lanes(x.type, like))
+
+
+def _map_list(function: Callable[[Value, Type], Value], x: Value, like: Type, type: Type) -> Value:
+    """A list of this `type`, made from each field of `x` and that field's type in `like`."""
     assert isinstance(like, ListType)
-    fields = like.fields
-
-    def record(i: Value) -> Sequence[Value]:
-        return [spread(field, t, lanes) for field, t in zip(lists.get(x, i), fields, strict=True)]
-
-    return lists.tabulate(x, _united(x.type, like), record)
+    return lists.tabulate(x, type, lambda i: list(map(function, lists.get(x, i), like.fields)))
 
 
-def _united(a: Type, b: Type) -> Type:
+def _join_lanes(a: Type, b: Type) -> Type:
     if isinstance(a, ListType) and isinstance(b, ListType):
-        return ListType(tuple(map(_united, a.fields, b.fields)))
+        return ListType(tuple(map(_join_lanes, a.fields, b.fields)))
     return b if has_lanes(b, a) else a
 
 
 def one_lane(x: Value, type: Type, lane: Value) -> Value:
-    """What one lane has of `x`, as a value of the given type."""
+    """Extract one lane of `x`, as a value of the given type."""
     if not has_lanes(x.type, type):
         return x
     if isinstance(type, TensorType):
         return x[lane]
-    assert isinstance(type, ListType)
-    fields = type.fields
-
-    def record(i: Value) -> Sequence[Value]:
-        return [one_lane(field, t, lane) for field, t in zip(lists.get(x, i), fields, strict=True)]
-
-    return lists.tabulate(x, type, record)
+    return _map_list(partial(one_lane, lane=lane), x, type, type)
 
 
 def _varying(op: Operation, operands: Sequence[Value]) -> list[bool]:
     return list(map(has_lanes, types_of(operands), types_of(op.operands)))
 
 
-def _for_all(x: Value, old: Value, lanes: Size) -> Value:
+def _with_lanes(x: Value, old: Value, lanes: Size) -> Value:
     return spread(x, TensorType((DYNAMIC, *old.shape), old.dtype), lanes)
 
 
 def _with_rank(x: Value, old: Value, rank: int) -> Value:
-    """`x`, ready to broadcast against values of this rank that have lanes too."""
+    """Insert axes after the lanes of `x`, so that it broadcasts against this rank with lanes."""
     return expand_dims(x, *range(1, 1 + rank - old.ndim)) if x.ndim > old.ndim else x
 
 
-def _again(op: Operation, operands: Sequence[Value], **changed: Any) -> Sequence[Value]:
+def _rebuild(op: Operation, operands: Sequence[Value], **changed: Any) -> Sequence[Value]:
     builder = operands[0].builder
     return builder.create(op.definition, operands, {**op.attributes, **changed}).results
 
@@ -116,10 +111,10 @@ def _by_signature(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequ
         elif signature.broadcasts:
             new[i] = _with_rank(x, old, op.results[0].ndim)
         else:
-            new[i] = _for_all(x, old, lanes)
+            new[i] = _with_lanes(x, old, lanes)
     if (axis := op.attributes.get("axis")) is None:
-        return _again(op, new)
-    return _again(op, new, axis=axis + 1 if isinstance(axis, int) else [a + 1 for a in axis])
+        return _rebuild(op, new)
+    return _rebuild(op, new, axis=axis + 1 if isinstance(axis, int) else [a + 1 for a in axis])
 
 
 def _measure(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
@@ -131,7 +126,7 @@ def _measure(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[
 def _pixel_shuffle(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
     """The op takes only rank 4, so the lanes are merged into the batch of images."""
     sizes = dims(operands[0])
-    (merged,) = _again(op, [reshape(operands[0], [product(sizes[:2]), *sizes[2:]])])
+    (merged,) = _rebuild(op, [reshape(operands[0], [product(sizes[:2]), *sizes[2:]])])
     return [reshape(merged, [*sizes[:2], *dims(merged)[1:]])]
 
 
@@ -153,7 +148,7 @@ def _matmul(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[V
     (a, b), (left, right), varying = operands, op.operands, _varying(op, operands)
 
     def times(x: Value, y: Value) -> Value:
-        return _again(op, [x, y])[0]
+        return _rebuild(op, [x, y])[0]
 
     # Against a matrix that they share, the lanes are the rows of one product.
     if not varying[1] and right.ndim <= 2:
@@ -174,7 +169,7 @@ def _matmul(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[V
 def _subscript(
     op: Operation, x: Value, indices: Sequence[Value], lanes: Size
 ) -> tuple[Key, list[int]] | None:
-    """The key for all lanes, and the order of axes that puts what it selects as one lane has it."""
+    """The key for all lanes, and where each axis that it selects belongs in the result."""
     at, rank = op.attributes["at"], op.operands[0].ndim
     before = op.operands[len(op.operands) - len(indices) :]
     selection = select(key_of(at, before), rank)
@@ -185,7 +180,7 @@ def _subscript(
     bounds = (p for e in key if isinstance(e, slice) for p in (e.start, e.stop, e.step))
     if any(isinstance(bound, Value) and bound.ndim for bound in bounds):
         return None
-    # Axes go by number: 0 for the lanes, and then those that one lane selects.
+    # The result has the lanes as axis 0, and then the axes that one lane selects.
     arrays = list(range(1 + selection.position, 1 + selection.position + depth))
     windows = [axis for axis in range(1, 1 + depth + len(selection.windows)) if axis not in arrays]
     if any(index.ndim > old.ndim for index, old in pairs):
@@ -208,7 +203,7 @@ def _index(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Va
 
 
 def _update(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
-    x, new = (_for_all(operands[i], op.operands[i], lanes) for i in range(2))
+    x, new = (_with_lanes(operands[i], op.operands[i], lanes) for i in range(2))
     if (found := _subscript(op, x, operands[2:], lanes)) is None:
         return None
     key, axes = found
@@ -216,7 +211,7 @@ def _update(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[V
 
 
 def _read_list(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
-    return None if any(_varying(op, operands)[1:]) else _again(op, operands)
+    return None if any(_varying(op, operands)[1:]) else _rebuild(op, operands)
 
 
 def _write_list(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value] | None:
@@ -225,7 +220,7 @@ def _write_list(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequen
         return None
     records = spread(operands[0], ListType(types_of(operands[first:])), lanes)
     fields = zip(operands[first:], lists.fields_of(records), strict=True)
-    return _again(op, [records, *operands[1:first], *(spread(x, t, lanes) for x, t in fields)])
+    return _rebuild(op, [records, *operands[1:first], *(spread(x, t, lanes) for x, t in fields)])
 
 
 _SPECIAL_RULES: dict[OpDef, _Rule] = {

@@ -21,10 +21,13 @@ Labels: TypeAlias = tuple[Label | None, ...]
 
 @frozen
 class Signature:
-    """As if after einsum's `...`, the op must accept more leading axes, which `axis` counts."""
+    """An op that has one also accepts extra leading axes, as with einsum's `...`.
+
+    If it has an attribute `axis`, that counts those axes too.
+    """
 
     operands: Sequence[Labels]
-    """Those of the leading operands. The others are scalar parameters, such as sizes."""
+    """The labels of the leading operands. Any others are scalar parameters, such as sizes."""
     results: Sequence[Labels]
     broadcasts: bool = False
     """Whether an operand may lack leading axes that another has."""
@@ -33,13 +36,16 @@ class Signature:
     reduction: str = "sum"
     """What combines the results for parts of a reduced label: "sum", "prod", "max" or "min"."""
     additive: Sequence[int] = ()
-    """The operands that may all be terms of sums, for the op distributes over those sums."""
+    """The operands in which the op is jointly linear, so that they may stay partial sums."""
     multiples: Mapping[Label, int] = field(factory=dict)
     """Labels that may be split only into a number of parts that divides this one."""
     shifted: Collection[Label] = ()
     """Labels along which elements change position, as they do in a roll or a slice."""
     priority: Mapping[Label, int] = field(factory=dict)
     """Labels with a lower number are cheaper to split. Those that are not listed have 0."""
+
+    def inverse(self) -> "Signature":
+        return evolve(self, operands=self.results, results=self.operands)
 
     def without(self, labels: Collection[Label]) -> "Signature":
         """The signature in which the axes with these labels are needed whole."""
@@ -80,7 +86,7 @@ def reducing(shape: Shape, axes: Collection[int], keepdims: bool, reduction: str
 
 
 def contracting(a: Shape, b: Shape) -> Signature:
-    """That of `numpy.matmul`. Splitting `k` costs a reduction, so it comes last."""
+    """The signature of `numpy.matmul`. Splitting `k` costs a reduction, so it comes last."""
     batch = tuple(range(max(len(a), len(b)) - 2))
     m, n = ("m",) if len(a) > 1 else (), ("n",) if len(b) > 1 else ()
     left, right = broadcast_labels(a[:-2], batch), broadcast_labels(b[:-2], batch)
@@ -89,10 +95,10 @@ def contracting(a: Shape, b: Shape) -> Signature:
     return Signature(operands, [(*result, *m, *n)], priority={"m": 1, "n": 2, "k": 3})
 
 
-def squeezing(shape: Shape, axes: Collection[int]) -> tuple[Labels, Labels]:
-    """The labels of a shape with these axes of size 1, and of the shape without them."""
+def squeezing(shape: Shape, axes: Collection[int]) -> Signature:
     labels = tuple(None if n == 1 or a in axes else a for a, n in enumerate(shape))
-    return labels, tuple(label for a, label in enumerate(labels) if a not in axes)
+    kept = tuple(label for a, label in enumerate(labels) if a not in axes)
+    return Signature([labels], [kept], additive=(0,))
 
 
 def reshaping(shape: Shape, result: Shape) -> Signature:

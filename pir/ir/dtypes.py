@@ -5,6 +5,7 @@ Other modules list no dtypes: they read the table, or one of the groups that are
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -63,6 +64,7 @@ LAPACK_DTYPES = tuple(dtype for dtype in NUMBERS if dtype.char in "fdFD")
 """Those that BLAS and LAPACK have routines for."""
 
 
+@cache
 def limits(dtype: DType) -> tuple[float, float]:
     """The lowest and the highest value, as Python numbers. For a float they are infinite."""
     if is_integer(dtype):

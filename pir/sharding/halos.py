@@ -1,4 +1,4 @@
-"""What crosses the edges of shards when elements move along a cut dim."""
+"""Halo exchanges: the elements that change shard in a roll, slice or join along a cut dim."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from pir.dialects.dist.layouts import edge
 
 Runs: TypeAlias = tuple[tuple[range, range], ...]
-"""Positions along a dim to read, each with as many to write."""
+"""Pairs of ranges along a dim: the positions to read, and as many to write."""
 
 
 class Piece(NamedTuple):
@@ -45,7 +45,7 @@ def _from(run: range, origin: int) -> range:
 
 @lru_cache(maxsize=1024)
 def pieces(runs: Runs, sizes: tuple[int, ...], length: int, parts: int) -> Sequence[Piece]:
-    """Each run reads a dim of one of these `sizes`, and writes one of this `length`."""
+    """Split the runs at the edges of shards. Each reads a dim of its size, and writes `length`."""
     found = []
     after = edge(length, parts, np.arange(parts + 1)).tolist()
     for run, ((reads, writes), size) in enumerate(zip(runs, sizes, strict=True)):

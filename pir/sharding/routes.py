@@ -1,4 +1,4 @@
-"""Boxing: the steps from one layout to another, and who sends what to whom in each.
+"""Resharding (boxing): the steps from one layout to another, and who sends what to whom in each.
 
 Steps that shrink the data come first, then reductions, and last the one that moves what is left.
 That is a `Transfer`, in which each rank gets just what it lacks, straight from a rank that has it.
@@ -98,12 +98,12 @@ class Transfer:
         return "all-to-all" if len(moved) == 1 else "slice boxing"
 
     @property
-    def _fixed(self) -> Dims:
+    def _local_dims(self) -> Dims:
         """The dims of the source mesh along which nothing travels."""
         return *self.source.copies, *(self.target.partial if self.is_within_mesh else ())
 
-    def _wanting(self) -> Array:
-        """Which ranks of the target mesh get anything. Of replicas made partial, the first does."""
+    def _receivers(self) -> Array:
+        """Which target ranks receive data. Of replicas that become partial, only the first."""
         cuts = self.source.cuts if self.is_within_mesh else ()
         lone = [m for m in self.padded if m not in cuts]
         return np.asarray(_grid(self.target.mesh)[lone].sum(axis=0) == 0)
@@ -116,14 +116,14 @@ class Transfer:
             return []
         here, all_there = [own.mesh.ranks.index(rank)], slice(None)
         i, j = (here, all_there) if is_sender else (all_there, here)
-        # Of several replicas a rank takes the one in line with it. Guests are spread over them.
+        # A rank reads the replica with its own coordinates. Ranks of another mesh take turns.
         position = {member: n for n, member in enumerate(source.mesh.ranks)}
         homes = [position.get(x, n % len(position)) for n, x in enumerate(target.mesh.ranks)]
-        grid = _grid(source.mesh)[list(self._fixed)]
+        grid = _grid(source.mesh)[list(self._local_dims)]
         (starts, ends), (firsts, lasts) = bounds(self.shape, source), bounds(self.shape, target)
         low, high = np.maximum(starts[:, i], firsts[:, j]), np.minimum(ends[:, i], lasts[:, j])
         meet = (
-            (grid[:, i] == grid[:, homes][:, j]).all(0) & (low < high).all(0) & self._wanting()[j]
+            (grid[:, i] == grid[:, homes][:, j]).all(0) & (low < high).all(0) & self._receivers()[j]
         )
         corner = (starts if is_sender else firsts)[:, here]
         low, high = (low - corner).T.tolist(), (high - corner).T.tolist()
@@ -134,29 +134,29 @@ class Transfer:
 
     @cached_property
     def sent(self) -> Sent:
-        """Within one mesh. It is counted dim by dim, so the pairs of ranks need not be listed."""
+        """The traffic within one mesh, counted dim by dim so as not to list the pairs of ranks."""
         assert self.is_within_mesh
         sizes, target = self.source.mesh.shape, self.target
         starts, ends = bounds(self.shape, self.source)
         firsts, lasts = bounds(self.shape, target)
         kept = np.maximum(np.minimum(ends, lasts) - np.maximum(starts, firsts), 0)
-        copies = math.prod(sizes[m] for m in target.copies if m not in self._fixed)
-        elements = messages = self._wanting() * copies
+        copies = math.prod(sizes[m] for m in target.copies if m not in self._local_dims)
+        elements = messages = self._receivers() * copies
         for axis, m in enumerate(target.dims_mapping):
             start, end = starts[axis], ends[axis]
-            if m == WHOLE or m in self._fixed:
+            if m == WHOLE or m in self._local_dims:
                 length, peers = kept[axis], 1
             else:
                 edges = edge(self.shape[axis], sizes[m], np.arange(sizes[m] + 1))
                 length = end - start
                 peers = edges.searchsorted(end) - edges.searchsorted(start, "right") + 1
             elements, messages = elements * length, messages * peers * (length > 0)
-        own = kept.prod(axis=0) * self._wanting()
+        own = kept.prod(axis=0) * self._receivers()
         return Sent(elements - own, messages - (own > 0))
 
 
 def parent(position: int) -> int:
-    """In a binomial tree whose root is 0."""
+    """The parent of a position in a binomial tree whose root is 0."""
     return position & (position - 1)
 
 
@@ -208,7 +208,7 @@ Step: TypeAlias = Transfer | AllReduce
 
 
 def _with_cuts(layout: Layout, cuts: dict[int, int]) -> Layout:
-    """The layout with these mesh dims, replicated or partial, cutting those dims that are whole."""
+    """Let these replicated or partial mesh dims cut the given dims, where those are whole."""
     mapping = list(layout.dims_mapping)
     for m, axis in cuts.items():
         if mapping[axis] == WHOLE:
@@ -217,7 +217,7 @@ def _with_cuts(layout: Layout, cuts: dict[int, int]) -> Layout:
     return evolve(layout, dims_mapping=tuple(mapping), partial=partial)
 
 
-def _stops_within(source: Layout, target: Layout) -> Iterator[tuple[type[Step], Layout]]:
+def _steps_within(source: Layout, target: Layout) -> Iterator[tuple[type[Step], Layout]]:
     kept = target.partial if target.reduction == source.reduction else ()
     if set(source.partial).difference(kept):
         for dims in (source.copies, source.partial):
@@ -226,7 +226,7 @@ def _stops_within(source: Layout, target: Layout) -> Iterator[tuple[type[Step], 
         yield AllReduce, evolve(source, partial=tuple(m for m in source.partial if m in kept))
 
 
-def _stops_before_leaving(shape: Shape, source: Layout) -> Iterator[tuple[type[Step], Layout]]:
+def _steps_before_leaving(shape: Shape, source: Layout) -> Iterator[tuple[type[Step], Layout]]:
     """Terms are reduced on their own mesh: scattered over the longest dims, or else on one rank."""
     whole = [axis for axis, m in enumerate(source.dims_mapping) if m == WHOLE]
     whole.sort(key=lambda axis: -shape[axis])
@@ -242,7 +242,7 @@ def _stops_before_leaving(shape: Shape, source: Layout) -> Iterator[tuple[type[S
 def route(shape: Shape, source: Layout, target: Layout) -> tuple[Step, ...]:
     """The steps that change the layout of a tensor; none if it is the same."""
     is_within = source.mesh == target.mesh
-    stops = _stops_within(source, target) if is_within else _stops_before_leaving(shape, source)
+    stops = _steps_within(source, target) if is_within else _steps_before_leaving(shape, source)
     steps = []
     for kind, stop in [*stops, (Transfer, target)]:
         if stop != source:

@@ -1,6 +1,7 @@
-"""What one op does on one rank, for the ops that cannot simply be applied to shards."""
+"""Lowers an op to one rank's ops, where it cannot simply be applied to the shards."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from pir.dialects import dist
@@ -28,14 +29,14 @@ from pir.ir.types import DYNAMIC, Shape, TensorType
 
 
 def identity(reduction: str, dtype: DType) -> Any:
-    """What a rank holds to add nothing. For a sum of floats that is -0.0, which keeps signs."""
+    """The identity element of a reduction. For a sum of floats it is -0.0, which keeps signs."""
     if reduction not in ("max", "min"):
         return dtype.type(1 if reduction == "prod" else -0.0)
     return dtype.type(limits(dtype)[reduction == "min"])
 
 
 class Place:
-    """The rank that a local program is for. For no rank in particular, uneven sizes are values."""
+    """The rank that a local program is for. If that is None, uneven sizes are run-time values."""
 
     def __init__(self, builder: OpBuilder, mesh: Mesh, rank: int | None) -> None:
         self.builder, self.mesh = builder, mesh
@@ -46,7 +47,7 @@ class Place:
         self._coordinates: dict[int, Value] = {}
 
     def coordinate(self, m: int) -> Value:
-        """It is read at run time, so that ranks with shards of equal sizes share their code."""
+        """The coordinate is read at run time, so that ranks with equal shapes share their code."""
         if m not in self._coordinates:
             with self.builder.inside(self._home):
                 self._coordinates[m] = self.builder.create(
@@ -87,7 +88,7 @@ class Place:
 class Shard(NamedTuple):
     value: Value
     shape: Shape
-    """That of the whole tensor."""
+    """The shape of the whole tensor."""
     layout: Layout
 
     def holding(self, value: Value) -> "Shard":
@@ -104,7 +105,7 @@ def _along(shape: Shape, layout: Layout, axis: int) -> dict[str, Any]:
 
 
 def splice(place: Place, axis: int, length: int, *pieces: tuple[Shard, range, range]) -> Shard:
-    """A tensor with this length along a cut axis, of pieces that are each read and written."""
+    """Assemble a tensor of this length along a cut axis, from (source, reads, writes) pieces."""
     shards, reads, writes = zip(*pieces, strict=True)
     first: Shard = shards[0]
     shape = (*first.shape[:axis], length, *first.shape[axis + 1 :])
@@ -118,36 +119,24 @@ def splice(place: Place, axis: int, length: int, *pieces: tuple[Shard, range, ra
     return Shard(op.result, shape, first.layout)
 
 
-def _sizes(place: Place, op: Operation, given: Sequence[Shard], layout: Layout) -> list[Size]:
-    sizes = merge_sizes(op.attributes["shape"], [x.value for x in given])
-    return list(map(place.extent, sizes, layout.dims_mapping))
-
-
 def _positions(place: Place, size: Size, m: int) -> Value:
-    """Which of the positions along a dim are this rank's."""
+    """The global positions along a dim that this rank holds."""
     own = arange(place.builder, place.extent(size, m))
     return own + place.start(size, m) if isinstance(size, int) and m != WHOLE else own
 
 
-def _broadcast(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
-    return broadcast_to(xs[0].value, _sizes(place, op, xs[1:], layout))
+def _sizes(op: Operation, given: Sequence[Shard]) -> list[Size]:
+    return merge_sizes(op.attributes["shape"], [x.value for x in given])
 
 
-def _reshape(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
-    return reshape(xs[0].value, _sizes(place, op, xs[1:], layout))
+def _to_shape(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+    sizes = list(map(place.extent, _sizes(op, xs[1:]), layout.dims_mapping))
+    return (reshape if op.definition is RESHAPE else broadcast_to)(xs[0].value, sizes)
 
 
-def _arange(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
-    (size,) = merge_sizes(op.attributes["shape"], [x.value for x in xs])
-    return _positions(place, size, *layout.dims_mapping)
-
-
-def _eye(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
-    sizes = merge_sizes(op.attributes["shape"], [x.value for x in xs])
-    rows, columns = (
-        _positions(place, *dim) for dim in zip(sizes, layout.dims_mapping, strict=True)
-    )
-    return astype(rows[:, None] == columns, op.result.dtype)
+def _from_positions(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+    rows, *columns = map(partial(_positions, place), _sizes(op, xs), layout.dims_mapping)
+    return rows if op.definition is ARANGE else astype(rows[:, None] == columns[0], op.result.dtype)
 
 
 def _roll(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value | None:
@@ -169,7 +158,7 @@ def _concat(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) ->
 
 
 def _extremum(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
-    """An empty shard has no largest element, so it gets one that loses to any other."""
+    """An empty shard has no largest element, so it is padded with the identity."""
     ((x, shape, cut),) = xs
     for axis in op.attributes["axis"]:
         if place.may_be_empty(shape[axis], cut.dims_mapping[axis]):
@@ -178,10 +167,10 @@ def _extremum(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) 
 
 
 LOWERINGS: dict[OpDef, Lowering] = {
-    BROADCAST_TO: _broadcast,
-    RESHAPE: _reshape,
-    ARANGE: _arange,
-    EYE: _eye,
+    BROADCAST_TO: _to_shape,
+    RESHAPE: _to_shape,
+    ARANGE: _from_positions,
+    EYE: _from_positions,
     ROLL: _roll,
     CONCAT: _concat,
     MAX: _extremum,

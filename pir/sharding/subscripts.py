@@ -1,7 +1,7 @@
-"""Reads and updates by subscript, on one rank.
+"""Lowers reads and updates by subscript to one rank's ops.
 
-An index into a cut dim is some one rank's: the others read nothing there, which leaves a partial
-sum, and write nothing. A slice of a cut dim is taken whole, and then spliced into place.
+An index into a cut dim belongs to one rank. The others read zeros there, which leaves a partial
+sum, and write nothing. A slice of a cut dim is read whole, and then spliced into place.
 """
 
 from collections.abc import Sequence
@@ -21,15 +21,15 @@ from pir.sharding.shards import Lowering, Place, Shard, identity, splice
 _ALL = slice(None)
 
 
-class _Access:
-    """A subscript of the whole tensor, as one of this rank's shard."""
+class _LocalSubscript:
+    """A subscript of the whole tensor, translated to this rank's shard."""
 
     def __init__(self, place: Place, op: Operation, x: Shard, indices: Sequence[Shard]) -> None:
         self.place, self.x = place, x.value
-        self.is_mine: Value | None = None
+        self.is_owned: Value | None = None
         """Which of the indices are this rank's, if it does not have them all."""
         self.padded: list[int] = []
-        """The axes that have a first slot more, for the indices of other ranks."""
+        """The axes that have an extra first slot, which takes the indices of other ranks."""
         self.slices: list[tuple[int, int, range]] = []
         """For each slice of a cut dim: its axis in the selection, the dim's size, and the run."""
         key = list(key_of(op.attributes["at"], [index.value for index in indices]))
@@ -51,30 +51,32 @@ class _Access:
                 if place.may_be_empty(size, m) or (rank and op.definition is INDEX_SET):
                     self.x = prepend(self.x, 0, axis)
                     self.padded.append(axis)
-                key[i] = self._own(key[i], axis, size, m)
+                key[i] = self._local_index(key[i], axis, size, m)
         self.key = tuple(key)
-        if self.is_mine is not None and points:
-            first = self.is_mine.ndim
-            self.is_mine = expand_dims(self.is_mine, *range(first, first + len(windows) - position))
+        if self.is_owned is not None and points:
+            first = self.is_owned.ndim
+            self.is_owned = expand_dims(
+                self.is_owned, *range(first, first + len(windows) - position)
+            )
 
-    def _own(self, given: int | Value, axis: int, size: int, m: int) -> Value:
+    def _local_index(self, given: int | Value, axis: int, size: int, m: int) -> Value:
         builder = self.place.builder
         index = builder.value(given)
         # Reading zeros of the whole size raises the error that the whole tensor would.
         zeros = broadcast_to(builder.constant(0, INT64), [*[1] * axis, size])
         index = zeros[(*[0] * axis, index)] + where(index < 0, index + size, index)
         own = index - self.place.start(size, m)
-        is_mine = (own >= 0) & (own < self.place.extent(size, m))
-        self.is_mine = is_mine if self.is_mine is None else self.is_mine & is_mine
-        return where(is_mine, own + (axis in self.padded), 0)
+        is_owned = (own >= 0) & (own < self.place.extent(size, m))
+        self.is_owned = is_owned if self.is_owned is None else self.is_owned & is_owned
+        return where(is_owned, own + (axis in self.padded), 0)
 
-    def only_mine(self, selected: Value, others: Value | None = None) -> Value:
-        if self.is_mine is None:
+    def masked(self, selected: Value, others: Value | None = None) -> Value:
+        if self.is_owned is None:
             return selected
         nothing = self.place.builder.constant(identity("sum", selected.dtype))
-        return where(self.is_mine, selected, nothing if others is None else others)
+        return where(self.is_owned, selected, nothing if others is None else others)
 
-    def uncut(self, selection: Shard) -> Shard:
+    def unsliced(self, selection: Shard) -> Shard:
         """What the key selects here: the slices of cut dims are whole, and nothing is masked."""
         shape = list(selection.shape)
         for axis, size, _ in self.slices:
@@ -100,27 +102,27 @@ def _put(place: Place, old: Shard, new: Shard, slices: Sequence[tuple[int, int, 
 
 
 def _index(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
-    access = _Access(place, op, xs[0], xs[1:])
-    selected = access.uncut(Shard(op.result, op.result.shape, layout))
-    selected = selected.holding(access.only_mine(selected.value))
-    for axis, _, run in access.slices:
+    local = _LocalSubscript(place, op, xs[0], xs[1:])
+    selected = local.unsliced(Shard(op.result, op.result.shape, layout))
+    selected = selected.holding(local.masked(selected.value))
+    for axis, _, run in local.slices:
         selected = _take(place, selected, axis, run)
     return selected.value
 
 
 def _index_add(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
-    access, new = _Access(place, op, xs[0], xs[2:]), xs[1]
-    for axis, size, run in access.slices:
+    local, new = _LocalSubscript(place, op, xs[0], xs[2:]), xs[1]
+    for axis, size, run in local.slices:
         new = splice(place, axis, size, (new, range(len(run)), run))
-    return access.updated("index_add", access.only_mine(new.value))
+    return local.updated("index_add", local.masked(new.value))
 
 
 def _index_set(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
-    access, new = _Access(place, op, xs[0], xs[2:]), xs[1]
-    old = access.uncut(new)
-    if access.slices:
-        new = _put(place, old, new, access.slices)
-    return access.updated("index_set", access.only_mine(new.value, old.value))
+    local, new = _LocalSubscript(place, op, xs[0], xs[2:]), xs[1]
+    old = local.unsliced(new)
+    if local.slices:
+        new = _put(place, old, new, local.slices)
+    return local.updated("index_set", local.masked(new.value, old.value))
 
 
 LOWERINGS: dict[OpDef, Lowering] = {INDEX: _index, INDEX_ADD: _index_add, INDEX_SET: _index_set}

@@ -5,9 +5,9 @@ Its one-letter names are the arguments, as `harness.SHAPES` and `harness.INDICES
 
 from typing import NamedTuple
 
-from pir.ir.types import SPELLINGS
+from pir.ir.dtypes import DTYPES
 
-EVERY = tuple(dtype.name for dtype in SPELLINGS)
+EVERY = tuple(dtype.name for dtype in DTYPES)
 FLOATS = ("float16", "float32", "float64")
 LAPACK = ("float32", "float64")
 NUMBERS = EVERY[1:]

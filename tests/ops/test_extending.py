@@ -1,6 +1,9 @@
 """Ops and kernels that are defined outside the package, and the registry's table."""
 
 import runpy
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import array_api_strict as strict
@@ -140,3 +143,31 @@ def test_the_table_has_a_line_for_each_op_and_backend():
     lines = [line.split() for line in kernels.table().splitlines()]
     assert ["tensor.erfinv", "numpy", "float16", "float32", "float64"] in lines
     assert ["tensor.solve", "array_api", "float32", "float64"] in lines
+
+
+def test_kernels_can_be_registered_while_another_thread_reads_the_table():
+    names = [f"threads.op{i}" for i in range(300)]
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            done = pool.submit(lambda: [kernels.kernel(name)(np.sin) for name in names])
+            while not done.done():
+                kernels.table()
+        assert len(done.result()) == kernels.table().count("threads.op")
+    finally:
+        sys.setswitchinterval(interval)
+        for name in names:
+            kernels.forget(name)
+
+
+def test_the_table_of_kernels_does_not_depend_on_what_was_imported():
+    script = """if True:
+        import sys
+        from executor.kernels import table
+        before = table()
+        assert not any(name.startswith("pir.paddle.ops") for name in sys.modules)
+        import executor.distributed, executor.native, pir.numpy
+        assert table() == before and "dist.reshard" in before
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,1 +1,4 @@
-"""Part of pir."""
+"""Fusion: runs chains of elementwise ops, views and reductions as single loops.
+
+Read `schedule.py` first. `tiling.py` plans each loop nest, and `kernel.py` writes it.
+"""

@@ -1,8 +1,9 @@
-"""Fusion: sorts the ops of a block into steps, each of which stores as little as it can.
+"""Groups the ops of a block into steps, each of which stores as few tensors as it can.
 
-An op that can be computed element by element is put off until something needs it in memory. Then
-it runs in one loop with all that it was waiting on, and only what is needed later is stored.
-A view costs nothing to repeat, so it is never stored for a reader that can take it as it is.
+An op that can be computed element by element stays pending until its result is needed in memory.
+It then runs in one loop with the pending ops that it depends on, and only the results that are
+needed later are stored. A view is free to recompute, so it is stored only for an op that needs it
+in memory.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -15,25 +16,25 @@ from pir.dialects.tensor.shapes import DIM
 from pir.ir import Operation, Value
 from pir.ir.traits import Effect, Family
 
-_MOST_WAITING = 96
-_DEEPEST = 32
+_MAX_PENDING = 96
+_MAX_DEPTH = 32
 """The longest chain of ops in one loop. Python recurses along it to write an element."""
 
 
-def _outside(fused: Sequence[Operation], values: Iterable[Value]) -> list[Value]:
+def _inputs(fused: Sequence[Operation], values: Iterable[Value]) -> list[Value]:
     made = {op.result for op in fused}
     return [x for x in (*(x for op in fused for x in op.operands), *values) if x not in made]
 
 
 class Single(NamedTuple):
-    """An op, which computes the elements of the `fused` ones as it reads them."""
+    """A step of one op, which computes the elements of the `fused` ops as it reads them."""
 
     op: Operation
     fused: Sequence[Operation] = ()
 
     @property
     def reads(self) -> Sequence[Value]:
-        return _outside(self.fused, [*self.op.operands, *self.op.captures()])
+        return _inputs(self.fused, [*self.op.operands, *self.op.captures()])
 
     @property
     def writes(self) -> Sequence[Value]:
@@ -41,14 +42,14 @@ class Single(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    """One loop over a shape, which stores tensors of that shape and reductions of them."""
+    """A fused loop nest over one shape. It stores tensors of that shape, and reductions."""
 
     fused: Sequence[Operation]
     writes: Sequence[Value]
 
     @property
     def reads(self) -> Sequence[Value]:
-        return _outside(self.fused, ())
+        return _inputs(self.fused, ())
 
     @property
     def reductions(self) -> list[Operation]:
@@ -61,6 +62,7 @@ class Kernel(NamedTuple):
 
     @property
     def swept(self) -> list[Value]:
+        """The values whose elements the loop computes, to store or to reduce them."""
         return [*self.maps, *(op.operands[0] for op in self.reductions)]
 
     @property
@@ -82,19 +84,19 @@ def is_view(op: Operation) -> bool:
     return op.definition.family is Family.INDEX_MAP
 
 
-def _can_wait(op: Operation) -> bool:
+def _can_defer(op: Operation) -> bool:
     form = FORMS.get(op.name)
     return is_reduction(op) or (form is not None and form.is_lazy and op.result.tensor.size != 1)
 
 
-def _domain(op: Operation) -> Hashable:
-    """Ops with equal domains can share a loop."""
+def _iteration_space(op: Operation) -> Hashable:
+    """Ops with equal iteration spaces can share a loop."""
     swept = op.operands[0] if is_reduction(op) else op.result
     return swept.shape if swept.tensor.is_static else op
 
 
 def schedule(ops: Iterable[Operation]) -> list[Single | Kernel]:
-    """Whatever an op that is not among these uses is stored by the end."""
+    """The steps that run these ops. Every result that an op outside them uses is stored."""
     scheduler = _Scheduler()
     for op in ops:
         scheduler.add(op)
@@ -105,31 +107,31 @@ def schedule(ops: Iterable[Operation]) -> list[Single | Kernel]:
 class _Scheduler:
     def __init__(self) -> None:
         self.steps: list[Single | Kernel] = []
-        self.waiting: dict[Value, Operation] = {}
+        self.pending: dict[Value, Operation] = {}
         self.depths: dict[Value, int] = {}
         self.done: set[Operation] = set()
 
     def add(self, op: Operation) -> None:
         if op in self.done:
             return
-        if _can_wait(op):
-            self.store([x for x in op.operands if x in self.waiting and not self._flows(x, op)])
-            below = [self.depths[x] for x in op.operands if x in self.waiting]
-            self.waiting[op.result], self.depths[op.result] = op, 1 + max(below, default=0)
+        if _can_defer(op):
+            self.store([x for x in op.operands if x in self.pending and not self._can_fuse(x, op)])
+            below = [self.depths[x] for x in op.operands if x in self.pending]
+            self.pending[op.result], self.depths[op.result] = op, 1 + max(below, default=0)
             for user in op.result.users:  # so that asking for a size later stores nothing
                 if user.definition is DIM and user.block is op.block and not is_reduction(op):
-                    self.steps.append(Single(user, self._cone(user.operands)))
+                    self.steps.append(Single(user, self._producers(user.operands)))
                     self.done.add(user)
-            if len(self.waiting) > _MOST_WAITING:
+            if len(self.pending) > _MAX_PENDING:
                 self.flush()
-            elif self.depths[op.result] >= _DEEPEST:
+            elif self.depths[op.result] >= _MAX_DEPTH:
                 self.store([op.result])
         else:
-            self._run(op)
+            self._emit_op(op)
 
-    def _flows(self, x: Value, user: Operation) -> bool:
+    def _can_fuse(self, x: Value, user: Operation) -> bool:
         """Whether the user can compute the elements of `x` in its own loop."""
-        op = self.waiting[x]
+        op = self.pending[x]
         if is_view(op):
             return True
         if is_reduction(op) or is_view(user):
@@ -141,81 +143,86 @@ class _Scheduler:
     def _users(self, x: Value) -> list[Operation]:
         return [user for user in x.users if user not in self.done]
 
-    def _run(self, op: Operation) -> None:
+    def _emit_op(self, op: Operation) -> None:
         if op.definition.flow or (op.effects and not self._may_overtake(op)):
             self.flush()
         fusible = set(FORMS[op.name].fuses(op) if op.name in FORMS else ())
         if op.definition.family is Family.UPDATE:
-            # Whoever still reads the old value would keep it from being changed in place.
+            # A pending reader of the old value would prevent an update in place, so it runs first.
             target = op.operands[0]
-            fusible = {x for x in fusible if target not in set(_outside(self._cone([x]), [x]))}
+            fusible = {x for x in fusible if target not in set(_inputs(self._producers([x]), [x]))}
             self.store([target])
-            self.store([u.result for u in self._users(target) if self._is_waiting(u)])
+            self.store([u.result for u in self._users(target) if self._is_pending(u)])
         self.store([x for x in op.operands if x not in fusible])
-        self.store([x for x in op.operands if not self._serves_only(x, op)])
-        fused = self._cone(op.operands)
+        self.store([x for x in op.operands if not self._feeds_only(x, op)])
+        fused = self._producers(op.operands)
         self.steps.append(Single(op, fused))
         self.done.add(op)
         self._retire(fused, set())
 
     def _may_overtake(self, op: Operation) -> bool:
-        """An assertion may run before the waiting ops, unless one of them could fail first."""
+        """An assertion may run before the pending ops, unless one of them could fail first."""
         is_assertion = op.effects is Effect.MAY_FAIL
-        return is_assertion and all(x.definition.safe(x) for x in self.waiting.values())
+        return is_assertion and all(x.definition.safe(x) for x in self.pending.values())
 
-    def _is_waiting(self, op: Operation) -> bool:
-        return len(op.results) == 1 and op.result in self.waiting
+    def _is_pending(self, op: Operation) -> bool:
+        return len(op.results) == 1 and op.result in self.pending
 
-    def _serves_only(self, x: Value, user: Operation) -> bool:
-        cone = self._cone([x])
-        inside = {*cone, user}
+    def _feeds_only(self, x: Value, user: Operation) -> bool:
+        producers = self._producers([x])
+        inside = {*producers, user}
         return all(
             is_view(op) or (not is_reduction(op) and inside.issuperset(self._users(op.result)))
-            for op in cone
+            for op in producers
         )
 
-    def _cone(self, values: Iterable[Value]) -> list[Operation]:
-        """The waiting ops that make these values, and those that they wait on, in order."""
-        needed = {x for x in values if x in self.waiting}
-        cone = []
-        for value, op in reversed(self.waiting.items()) if needed else ():
+    def _producers(self, values: Iterable[Value]) -> list[Operation]:
+        """The pending ops that make these values, and those that they depend on, in order."""
+        needed = {x for x in values if x in self.pending}
+        producers = []
+        for value, op in reversed(self.pending.items()) if needed else ():
             if value in needed:
-                cone.append(op)
+                producers.append(op)
                 needed.update(op.operands)
-        return cone[::-1]
+        return producers[::-1]
 
     def flush(self) -> None:
-        ends = [
+        roots = [
             value
-            for value in self.waiting
-            if not (users := self._users(value)) or not all(map(self._is_waiting, users))
+            for value in self.pending
+            if not (users := self._users(value)) or not all(map(self._is_pending, users))
         ]
-        self.store(ends)
+        self.store(roots)
 
     def store(self, values: Sequence[Value]) -> None:
-        while wanted := [self.waiting[x] for x in values if x in self.waiting]:
+        while wanted := [self.pending[x] for x in values if x in self.pending]:
             first = wanted[0]
-            if first.definition in (EXPAND_DIMS, SQUEEZE) and first.operands[0] not in self.waiting:
+            if first.definition in (EXPAND_DIMS, SQUEEZE) and first.operands[0] not in self.pending:
                 self.steps.append(Single(first))  # the same memory, with another shape
                 self._retire([first], {first.result})
             else:
-                self._launch([op for op in wanted if _domain(op) == _domain(first)])
+                self._emit_loop(
+                    [op for op in wanted if _iteration_space(op) == _iteration_space(first)]
+                )
 
-    def _launch(self, roots: list[Operation]) -> None:
+    def _emit_loop(self, roots: list[Operation]) -> None:
         # A reduction of what the loop computes anyway costs little, and may save storing it.
-        domain, inside = _domain(roots[0]), {op.result for op in self._cone(_results(roots))}
+        space, inside = (
+            _iteration_space(roots[0]),
+            {op.result for op in self._producers(_results(roots))},
+        )
         roots += [
             op
-            for op in self.waiting.values()
-            if is_reduction(op) and _domain(op) == domain and op.operands[0] in inside
+            for op in self.pending.values()
+            if is_reduction(op) and _iteration_space(op) == space and op.operands[0] in inside
         ]
         axes = next((op.attributes["axis"] for op in roots if is_reduction(op)), None)
         roots = [op for op in roots if not is_reduction(op) or op.attributes["axis"] == axes]
-        fused = self._cone(_results(roots))
+        fused = self._producers(_results(roots))
         self.steps.append(Kernel(fused, self._retire(fused, set(_results(roots)))))
 
     def _retire(self, fused: Sequence[Operation], wanted: set[Value]) -> list[Value]:
-        """Note that these ops have run, and say which results must be stored."""
+        """Mark these ops as done, and return the results that must be stored."""
         stored = []
         for op in reversed(fused):
             is_needed = op.result in wanted or bool(self._users(op.result))
@@ -223,7 +230,7 @@ class _Scheduler:
                 continue
             if is_needed:
                 stored.append(op.result)
-            del self.waiting[op.result]
+            del self.pending[op.result]
             self.done.add(op)
         return stored[::-1]
 

@@ -1,4 +1,4 @@
-"""Chooses how a kernel sweeps its shape: what is a vector, what a loop, and what is unrolled."""
+"""Plans a kernel's loop nest: the axes to vectorise, to merge and to unroll."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
@@ -12,9 +12,9 @@ from pir.dialects.tensor.layout import ROLL
 from pir.ir import Operation, Value
 from pir.ir.dimensions import Label, Labels
 
-_MOST_COPIES = 200
-"""How many ops' worth of code unrolling may write."""
+_MAX_UNROLLED_OPS = 200
 _SHORT = 4
+"""A last axis up to this size shares a vector with the axis before it."""
 
 
 def plan(kernel: Kernel, sizes: Sequence[Reg], stretched: Reg) -> Sweep:
@@ -40,12 +40,12 @@ def plan(kernel: Kernel, sizes: Sequence[Reg], stretched: Reg) -> Sweep:
 
 
 def _unrolled(shape: Sequence[Reg], axes: Sequence[int], work: int) -> Sequence[int]:
-    copies = math.prod(shape[axis].known or _MOST_COPIES for axis in axes)
-    return axes if copies <= SMALL and copies * work <= _MOST_COPIES else ()
+    copies = math.prod(shape[axis].known or _MAX_UNROLLED_OPS for axis in axes)
+    return axes if copies <= SMALL and copies * work <= _MAX_UNROLLED_OPS else ()
 
 
 def _flattened(kernel: Kernel, sizes: Sequence[Reg]) -> Sequence[Reg]:
-    """Trailing axes that every op treats alike are swept as one, by running past the last's end."""
+    """Merge the trailing axes that every op treats alike, by indexing past the end of the last."""
     fused, static, last = set(kernel.fused), kernel.swept[0].shape, last_long_axis(sizes)
     for first in range(last or 0):
         tail = range(first, len(sizes))

@@ -12,7 +12,7 @@ from pir.ir.dtypes import BOOL, FLOAT16, INT32, INT64, UINT64, DType
 
 
 def narrowed(x: Reg, dtype: DType) -> Reg:
-    """A result as its dtype holds it."""
+    """Round a result to its dtype, which matters only for float16."""
     return half.rounded(x) if dtype == FLOAT16 else x
 
 
@@ -57,7 +57,7 @@ def remainder(a: Reg, b: Reg) -> Reg:
 
 
 def _divide_integers(a: Reg, b: Reg) -> tuple[Reg, Reg]:
-    """Both are zero for a zero divisor, and the least integer over -1 wraps round."""
+    """The quotient and remainder. Both are 0 for a zero divisor, and INT_MIN // -1 wraps."""
     negates = b == -1 if a.dtype.kind == "i" else constant(False, BOOL)
     divisor = select((b == 0) | negates, 1, b)
     quotient, rest = a // divisor, a % divisor
@@ -105,7 +105,7 @@ def shift_right(x: Reg, shift: Reg) -> Reg:
 
 
 def convert(x: Reg, dtype: DType) -> Reg:
-    """A float that no integer holds becomes what NumPy makes of it on x86-64."""
+    """Convert `x`. A float that is out of an integer's range gives NumPy's result on x86-64."""
     if dtype == FLOAT16:
         return half.rounded(x if x.dtype.kind == "f" else x.to(half.in_registers(dtype)))
     if x.dtype.kind != "f" or dtype.kind not in "iu":
@@ -119,7 +119,7 @@ def convert(x: Reg, dtype: DType) -> Reg:
 
 
 def ordered(a: Reg, b: Reg) -> tuple[Reg, Reg]:
-    """Operands of one dtype that compare as these do, though one is signed and the other not."""
+    """Convert a signed and an unsigned operand to one dtype, so that they compare the same."""
     if a.dtype == b.dtype:
         return a, b
     if a.dtype == UINT64:

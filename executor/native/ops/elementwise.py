@@ -119,7 +119,7 @@ _OF_SCALARS: dict[str, Callable[..., Reg]] = {
     "sin": transcendental.scalar_sin,
     "cos": transcendental.scalar_cos,
 }
-"""For one number, a table or a branch is quicker than what vectorises."""
+"""For a scalar, code with a table or a branch is quicker than the code that vectorises."""
 
 _POWERS: dict[float, Callable[[Reg, Reg], Reg]] = {
     -1: lambda x, _: 1 / x,

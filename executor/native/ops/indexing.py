@@ -24,7 +24,7 @@ def _from_start(index: Reg, size: Reg) -> Reg:
 
 
 def checked_position(index: Reg, size: Reg, place: str) -> Reg:
-    """`index`, counted from the start of something that `place` names up to its size."""
+    """Check an index, and count it from the start. `place` goes before the size in the message."""
     position = _from_start(index, size)
     message = f"index {{}} is out of bounds for {place} {{}}"
     require((position >= 0) & (position < size), IndexingError, message, index, size)
@@ -52,7 +52,7 @@ def _window(window: slice, size: Reg) -> tuple[Reg, Reg, Reg]:
     return first, step, select(distance > 0, (distance + abs(step) - 1) // abs(step), 0)
 
 
-class _Subscript:
+class _Addressing:
     """What a subscript selects of a tensor: a shape, and where each of its elements lies."""
 
     def __init__(self, op: Operation, shape: Sequence[Reg], operands: Sequence[Tensor]) -> None:
@@ -97,20 +97,20 @@ class _Subscript:
 
 @FORMS.lazy("tensor.index")
 def _index(op: Operation, x: Tensor, *indices: Tensor) -> Tensor:
-    at = _Subscript(op, x.shape, indices)
+    at = _Addressing(op, x.shape, indices)
     return Lazy(x.dtype, at.shape, lambda i: x.at(at.source(i)), [x.stretched, *at.stretched])
 
 
 @FORMS.eager("tensor.index_set", "tensor.index_add", fuses=lambda op: op.operands[1:2])
 def _update(op: Operation, x: Tensor, new: Tensor, *indices: Tensor) -> Tensor:
-    at = _Subscript(op, x.shape, indices)
+    at = _Addressing(op, x.shape, indices)
     message = (
         f"expected new elements of shape {shape_fields(at.shape)}, found {shape_fields(new.shape)}"
     )
     require(same_shape(at.shape, new.shape), ShapeError, message, *at.shape, *new.shape)
     target = x.unshared() if isinstance(x, Buffer) else stored(x)
     sweep = elements(new)
-    # Lanes must not meet in one place, and writes that do must keep their order.
+    # Index arrays may repeat a position, so those writes go one at a time, in order.
     if sweep.axis in at.array_axes or any(s.known != 0 for s in at.stretched):
         sweep = evolve(sweep, lanes=1)
     for index in sweep:

@@ -7,6 +7,7 @@ from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import require, shape_fields
 from executor.native.values.positions import ORIGIN, Index, Position, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, blank_for, elements
+from pir.dialects.tensor.layout import PERMUTE_DIMS
 from pir.errors import ShapeError
 from pir.ir import Operation
 
@@ -17,39 +18,26 @@ def view(x: Tensor, shape: Sequence[Reg], inward: Callable[[Index], Index]) -> T
     return Lazy(x.dtype, shape, lambda index: x.at(inward(index)), [x.stretched])
 
 
-def _replaced(index: Index, axis: int, position: Position) -> Index:
+def with_position(index: Index, axis: int, position: Position) -> Index:
     return [*index[:axis], position, *index[axis + 1 :]]
 
 
-@FORMS.lazy("tensor.expand_dims")
-def _expand_dims(op: Operation, x: Tensor) -> Tensor:
-    axes, shape = op.attributes["axis"], list(x.shape)
-    for axis in axes:
-        shape.insert(axis, constant(1))
-    return view(x, shape, lambda index: [p for axis, p in enumerate(index) if axis not in axes])
-
-
-@FORMS.lazy("tensor.squeeze")
-def _squeeze(op: Operation, x: Tensor) -> Tensor:
-    axes = op.attributes["axis"]
-    for axis in axes:
+@FORMS.lazy("tensor.expand_dims", "tensor.squeeze", "tensor.permute_dims")
+def _rearrange_axes(op: Operation, x: Tensor) -> Tensor:
+    """Each axis goes where the signature has its label. An axis with no label has size 1."""
+    assert op.definition.dimensions is not None
+    signature = op.definition.dimensions(op)
+    (before,), (after,) = signature.operands, signature.results
+    for axis in (axis for axis, label in enumerate(before) if label is None):
         message = f"expected axis {axis} to have size 1, found {{}}"
         require(x.shape[axis] == 1, ShapeError, message, x.shape[axis])
-
-    def inward(index: Index) -> Index:
-        rest = iter(index)
-        return [ORIGIN if axis in axes else next(rest) for axis in range(len(x.shape))]
-
-    return view(x, [size for axis, size in enumerate(x.shape) if axis not in axes], inward)
-
-
-@FORMS.lazy("tensor.permute_dims")
-def _permute_dims(op: Operation, x: Tensor) -> Tensor:
-    axes = op.attributes["axes"]
-    shape = [x.shape[axis] for axis in axes]
-    if isinstance(x, Buffer):  # which a product can hand to BLAS as it lies
-        return Buffer(x.dtype, shape, x.data, x.owner, [x.strides[axis] for axis in axes])
-    return view(x, shape, lambda index: [index[axes.index(a)] for a in range(len(axes))])
+    shape = [constant(1) if label is None else x.shape[before.index(label)] for label in after]
+    if isinstance(x, Buffer) and op.definition is PERMUTE_DIMS:
+        # A product can pass this strided view to BLAS without a copy.
+        strides = [x.strides[axis] for axis in op.attributes["axes"]]
+        return Buffer(x.dtype, shape, x.data, x.owner, strides)
+    targets = [None if label is None else after.index(label) for label in before]
+    return view(x, shape, lambda index: [ORIGIN if a is None else index[a] for a in targets])
 
 
 @FORMS.lazy("tensor.roll")
@@ -64,7 +52,7 @@ def _roll(op: Operation, x: Tensor, by: Tensor) -> Tensor:
 
     def element(index: Index) -> Reg:
         def read(position: Position) -> Reg:
-            return x.at(_replaced(index, axis, position))
+            return x.at(with_position(index, axis, position))
 
         moved = index[axis] + ahead
         if (moved.start + max(moved.offsets, default=0) < n).known:
@@ -97,6 +85,6 @@ def _concat(op: Operation, *pieces: Tensor) -> Tensor:
     whole, start = blank_for(op.result.tensor, shape), constant(0)
     for x in pieces:
         for index in elements(x):
-            whole.put(_replaced(index, axis, index[axis] + start), x.at(index))
+            whole.put(with_position(index, axis, index[axis] + start), x.at(index))
         start += x.shape[axis]
     return whole

@@ -28,7 +28,7 @@ def _widened(op: Operation, records: Records) -> Records:
 
 
 def _bytes(x: Held) -> Reg | int:
-    """The records of an inner list are counted where they are appended."""
+    """The size of a field, for a profile. An inner list is counted where it is appended to."""
     return x.size * x.dtype.itemsize if isinstance(x, Tensor) else 0
 
 

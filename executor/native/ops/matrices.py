@@ -25,7 +25,7 @@ from executor.native.values.tensors import SMALL, Buffer, lanes_for
 from pir.ir.dtypes import FLOAT32, FLOAT64
 
 _PANEL_DEPTH = 256
-"""How many rows of a panel fit the nearest cache with room to spare."""
+"""How many rows of a panel fit comfortably in the L1 cache."""
 _STREAMED_ROWS = 8
 """How many rows of a matrix that no cache holds can be prefetched side by side."""
 _CACHED_BYTES = 1 << 18
@@ -49,7 +49,7 @@ def _is_worth_packing(a: Buffer, b: Buffer) -> bool:
 
 
 def multiply_matrices(a: Buffer, b: Buffer, c: Buffer) -> Sequence[Reg]:
-    """`c = a @ b`. It returns nothing, as a side of a branch may."""
+    """Write `c = a @ b`. The result is empty, so that this can be an arm of a `branch`."""
     by_rows = _is_dense(b, 1) or _is_worth_packing(a, b)
     if not by_rows and (_is_dense(a, 0) or a.shape[0].known == 1):
         a, b, c = _transposed(b), _transposed(a), _transposed(c)
@@ -77,7 +77,7 @@ def _in_parallel(
 ) -> None:
     shape = matrices[-1].shape
     m, n = (size.known or 0 for size in shape)
-    # A single row is shared in long runs, which is how its matrix lies in memory.
+    # For a single row, each task takes a long run of columns, which is contiguous in `b`.
     axis, length = (
         (1, width * max(1, n // width // 4 * (m == 1))) if n >= 4 * width else (0, 8 * height)
     )
@@ -125,18 +125,18 @@ def _spans(k: Reg, depth: int | None) -> Iterator[tuple[Reg, Reg]]:
 
 
 def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> None:
-    """Multiples of rows of `b` are added to the block. A panel that many blocks read is packed."""
+    """Add multiples of rows of `b` to each block. A panel that many blocks read is packed."""
     k, dtype = a.shape[1], half.in_registers(c.dtype)
     can_resume = c.dtype in (FLOAT32, FLOAT64) and is_static(b)
     is_packed = can_resume and _is_worth_packing(a, b)
     is_streamed = can_resume and (b.bytes > _CACHED_BYTES).known and (a.shape[0] < 4).known
     depth = _PANEL_DEPTH if is_packed else _STREAMED_ROWS if is_streamed else None
-    room = local(dtype, min(k.known or 0, _PANEL_DEPTH) * across.lanes) if is_packed else None
+    packed = local(dtype, min(k.known or 0, _PANEL_DEPTH) * across.lanes) if is_packed else None
     for start, stop in _spans(k, depth):
         for _, columns in across.over([1]):
             panel, place, first = b, columns, constant(0)
-            if room is not None:
-                panel = Buffer(dtype, [k, constant(across.lanes)], room, None)
+            if packed is not None:
+                panel = Buffer(dtype, [k, constant(across.lanes)], packed, None)
                 place, first = Position.run(constant(0), columns.lanes), start
                 for step in _steps(start, stop, False):
                     panel.put([step + -first, place], b.at([step, columns]))
@@ -157,7 +157,7 @@ def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
 
 
 def _by_dots(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> None:
-    """Several rows of `a` at once meet one column of `b`, a vector of terms at a time."""
+    """Take the dot products of several rows of `a` with one column of `b`, a vector at a time."""
     k, dtype = a.shape[1], half.in_registers(c.dtype)
     lanes = lanes_for(c.dtype) * (min(4, 8 // down.lanes) if k.known else 1)
     lanes = min(lanes, k.known or lanes)
@@ -178,7 +178,7 @@ def _padded(x: Reg, lanes: int, wanted: int) -> Reg:
     return x if lanes == wanted else joined(x, constant(0, x.dtype, wanted - lanes))
 
 
-def mend_nans(a: Buffer, b: Buffer, c: Buffer) -> None:
+def recompute_nans(a: Buffer, b: Buffer, c: Buffer) -> None:
     """Sum again wherever `c = a @ b` is NaN, with zero times anything as zero."""
     is_tiny = _is_tiny(a, b) and _is_tiny(c, c)
     sweep = Sweep(c.shape, last_long_axis(c.shape), 2 * lanes_for(c.dtype))

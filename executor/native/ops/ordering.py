@@ -6,7 +6,8 @@ from executor.native.llvm.flow import counting, repeat
 from executor.native.llvm.memory import load, offset, store, variable
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.arithmetic import bits, is_nan, minimum
-from executor.native.ops.scans import lines, placed
+from executor.native.ops.layout import with_position
+from executor.native.ops.scans import lines
 from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import spend
 from executor.native.values.positions import Position, Sweep
@@ -17,11 +18,11 @@ from pir.ir.dtypes import INT64, UINT64
 FORMS = FormTable()
 
 _PAIR = np.dtype((INT64, 2))
-"""A rank, and the position that it came from."""
+"""A sort key, and the position that it came from."""
 _LARGEST = 2**63 - 1
 
 
-def _rank(x: Reg) -> Reg:
+def _sort_key(x: Reg) -> Reg:
     """An int64 that sorts as `x` does: NaNs last, and the two zeros alike."""
     if x.dtype.kind != "f":
         return x.to(INT64) ^ ~_LARGEST if x.dtype == UINT64 else x.to(INT64)
@@ -30,7 +31,7 @@ def _rank(x: Reg) -> Reg:
 
 
 def _merge(source: Reg, target: Reg, low: Reg, middle: Reg, high: Reg) -> None:
-    """It has no branch to mispredict, and so reads one pair past the end of a run."""
+    """Merge two sorted runs without a branch. It reads one pair past the end of a run."""
     left, right = variable(low), variable(middle)
     for k in counting(low, high):
         i, j = left.get(), right.get()
@@ -44,7 +45,7 @@ def _merge(source: Reg, target: Reg, low: Reg, middle: Reg, high: Reg) -> None:
 
 
 def _merge_sort(pairs: Reg, spare: Reg, n: Reg) -> Reg:
-    """Sort stably by rank, back and forth between two arrays, and say which holds the result."""
+    """Sort stably by key, back and forth between two arrays, and return the one with the result."""
 
     def double(width: Reg, source: Reg, target: Reg) -> list[Reg]:
         def run(low: Reg) -> list[Reg]:
@@ -62,19 +63,26 @@ def _merge_sort(pairs: Reg, spare: Reg, n: Reg) -> Reg:
 def _argsort(op: Operation, x: Tensor) -> Tensor:
     axis, result = op.attributes["axis"], blank_for(op.result.tensor, x.shape)
     n = x.shape[axis]
-    room = blank(INT64, [constant(2), n + 1, constant(2)], n.known is not None and n.known <= SMALL)
-    pairs, spare = room.data, offset(room.data, n + 1, _PAIR)
+    scratch = blank(
+        INT64, [constant(2), n + 1, constant(2)], n.known is not None and n.known <= SMALL
+    )
+    pairs, spare = scratch.data, offset(scratch.data, n + 1, _PAIR)
     for end in (pairs, spare):
         store(offset(end, n, _PAIR), constant(0))
     spend(32 * x.size)
     for line in lines(x, axis, vectors=False):
         for i in counting(0, n):
-            store(offset(pairs, 2 * i, INT64), _rank(x.at(placed(line, axis, i))))
+            store(
+                offset(pairs, 2 * i, INT64), _sort_key(x.at(with_position(line, axis, Position(i))))
+            )
             store(offset(pairs, 2 * i + 1, INT64), i)
         ordered = _merge_sort(pairs, spare, n)
         for i in counting(0, n):
-            result.put(placed(line, axis, i), load(offset(ordered, 2 * i + 1, INT64), INT64))
-    room.release()
+            result.put(
+                with_position(line, axis, Position(i)),
+                load(offset(ordered, 2 * i + 1, INT64), INT64),
+            )
+    scratch.release()
     return result
 
 
@@ -85,11 +93,11 @@ def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
     result = blank_for(op.result.tensor, keys.shape)
     spend(32 * keys.size)
     for index in Sweep(keys.shape, None, 1):
-        key = _rank(keys.at(index))
+        key = _sort_key(keys.at(index))
 
         def halve(low: Reg, high: Reg, key: Reg = key) -> list[Reg]:
             middle = (low + high) >> 1
-            there = _rank(x.at([Position(middle)]))
+            there = _sort_key(x.at([Position(middle)]))
             is_before = there < key if op.attributes["side"] == "left" else there <= key
             low, high = select(is_before, middle + 1, low), select(is_before, high, middle)
             return [low < high, low, high]
@@ -100,7 +108,7 @@ def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
 
 @FORMS.eager("tensor.nonzero")
 def _nonzero(op: Operation, mask: Tensor) -> Tensor:
-    """Each position is written whether it counts or not, so there is room for one more."""
+    """Every position is written before its mask is tested, so the result has a spare element."""
     found = variable(constant(0))
     spend(mask.size)
     for i in counting(0, mask.size):

@@ -7,7 +7,7 @@ from executor.native.llvm.flow import branch
 from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, call, constant, select
-from executor.native.ops.matrices import is_static, mend_nans, multiply_matrices
+from executor.native.ops.matrices import is_static, multiply_matrices, recompute_nans
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require, shape_fields, spend
@@ -21,7 +21,8 @@ from pir.ir.dtypes import FLOAT32, FLOAT64, INT32, UINT8
 FORMS = FormTable()
 
 _BLAS_WORK, _DYNAMIC_BLAS_WORK = 1 << 27, 1 << 15
-"""The multiplications from which BLAS beats loops for these very sizes, and for any sizes."""
+"""The multiplications from which BLAS beats our loops, for static and for dynamic sizes."""
+_GEMM = {FLOAT32: "sgemm", FLOAT64: "dgemm"}
 _ONE = constant(1)
 
 
@@ -30,7 +31,7 @@ def _transposes(op: Operation) -> Sequence[Value]:
 
 
 def _as_matrices(x: Tensor, missing_axis: int) -> Buffer:
-    """Memory in which one of the last two axes is dense, with a reference of its own."""
+    """A new reference to `x` as matrices in memory, of which one axis is contiguous."""
     if isinstance(x, Buffer) and any(stride.known == 1 for stride in x.strides[-2:]):
         buffer = x if x.owner is None else x.shared()
     else:
@@ -65,7 +66,7 @@ def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
         matrices = [_matrix(x, index) for x in (a, b, c)]
         _product(*matrices)
         if op.attributes.get("scales") and c.dtype.kind == "f":
-            mend_nans(*matrices)
+            recompute_nans(*matrices)
     a.release()
     b.release()
     return result
@@ -75,7 +76,7 @@ def _product(a: Buffer, b: Buffer, c: Buffer) -> None:
     (m, k), n = a.shape, b.shape[1]
     largest = [m, k, n, *a.strides, *b.strides]
     least = _BLAS_WORK if is_static(a) and is_static(b) else _DYNAMIC_BLAS_WORK
-    is_large = (m * k * n >= least) & (m > 3) & (n > 3) & (c.dtype in (FLOAT32, FLOAT64))
+    is_large = (m * k * n >= least) & (m > 3) & (n > 3) & (c.dtype in _GEMM)
     for size in largest:
         is_large &= size < 2**31  # BLAS counts in 32 bits
     if is_large.known != 0:
@@ -99,7 +100,7 @@ def _gemm(a: Buffer, b: Buffer, c: Buffer) -> Sequence[Reg]:
     (flag_b, of_b), (flag_a, of_a), (_, of_c) = operand(b), operand(a), operand(c)
     first = [flag_b, flag_a, n.to(INT32), m.to(INT32), k.to(INT32), constant(1, c.dtype)]
     module().blas_calls += 1
-    gemm = scipy_function("linalg.cython_blas", "sgemm" if c.dtype == FLOAT32 else "dgemm")
+    gemm = scipy_function("linalg.cython_blas", _GEMM[c.dtype])
     beta = by_reference(constant(0, c.dtype))
     call(gemm, None, *map(by_reference, first), *of_b, *of_a, beta, *of_c)
     return ()

@@ -1,7 +1,7 @@
 """How each reduction and scan starts and combines, and the accumulator of a fused reduction."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, constant, fold_lanes, joined, shuffle, splat
 from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.values import half
-from pir.ir.dtypes import FLOAT16, FLOAT64, DType, limits
+from pir.ir.dtypes import FLOAT16, FLOAT64, DType, is_float, limits
 
 
 class Reducer(NamedTuple):
@@ -33,33 +33,40 @@ SCANS = {
     "tensor.cumulative_prod": Reducer(operator.mul, lambda dtype: 1),
 }
 
-_SHORT = 64
+_MAX_NARROW_TERMS = 64
 """A sum of at most this many terms to a lane loses too little to be worth widening."""
+
+
+def reduced_shape(shape: Sequence[Reg], axis: Sequence[int], keepdims: bool) -> list[Reg]:
+    kept = (a for a in range(len(shape)) if keepdims or a not in axis)
+    return [constant(1) if a in axis else shape[a] for a in kept]
 
 
 class Accumulator:
     def __init__(self, reducer: Reducer, dtype: DType, lanes: int, terms: int | None) -> None:
-        is_wide = reducer.widens and dtype.kind == "f" and (terms is None or terms > _SHORT)
+        is_wide = (
+            reducer.widens and is_float(dtype) and (terms is None or terms > _MAX_NARROW_TERMS)
+        )
         self._reducer, self._result = reducer, dtype
         self._dtype = FLOAT64 if is_wide else half.in_registers(dtype)
-        self._cell = variable(self._identity(lanes))
+        self._total = variable(self._identity(lanes))
 
     def _identity(self, lanes: int) -> Reg:
         return constant(self._reducer.identity(self._dtype), self._dtype, lanes)
 
     def add(self, x: Reg, lanes: int) -> None:
         x = splat(x.to(self._dtype), lanes)
-        if lanes < self._cell.lanes:
-            x = joined(x, self._identity(self._cell.lanes - lanes))
-        self._cell.set(self._reducer.combine(x, self._cell.get()))
+        if lanes < self._total.lanes:
+            x = joined(x, self._identity(self._total.lanes - lanes))
+        self._total.set(self._reducer.combine(x, self._total.get()))
 
-    def result(self, width: int, folds_rows: bool, folds_columns: bool) -> Reg:
-        """The lanes are rows of `width`, and either direction may be one that is reduced."""
-        x, combine = self._cell.get(), self._reducer.combine
-        if folds_rows and folds_columns:
+    def result(self, width: int, reduces_rows: bool, reduces_columns: bool) -> Reg:
+        """Combine the lanes, which form rows of `width`, in the directions that are reduced."""
+        x, combine = self._total.get(), self._reducer.combine
+        if reduces_rows and reduces_columns:
             x = fold_lanes(x, combine)
-        elif folds_rows:
+        elif reduces_rows:
             x = reduce(combine, [shuffle(x, range(i, i + width)) for i in range(0, x.lanes, width)])
-        elif folds_columns:
+        elif reduces_columns:
             x = reduce(combine, [shuffle(x, range(i, x.lanes, width)) for i in range(width)])
         return half.rounded(x) if self._result == FLOAT16 else x.to(self._result)

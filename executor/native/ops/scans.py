@@ -1,13 +1,14 @@
-"""Native forms of the ops that walk along one axis: running totals, and where an extreme is."""
+"""Native forms of the ops that walk along one axis: scans, argmax and argmin."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from executor.native.llvm.flow import counting, rarely, when
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, any_lane, constant, select, splat
 from executor.native.ops.arithmetic import is_nan, narrowed
-from executor.native.ops.reductions import SCANS
+from executor.native.ops.layout import with_position
+from executor.native.ops.reductions import SCANS, reduced_shape
 from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import require, spend
 from executor.native.values import half
@@ -20,12 +21,8 @@ from pir.ir.dtypes import INT64
 FORMS = FormTable()
 
 
-def placed(index: Index, axis: int, i: Reg) -> Index:
-    return [*index[:axis], Position(i), *index[axis + 1 :]]
-
-
 def lines(x: Tensor, axis: int, vectors: bool = True) -> Iterator[Index]:
-    """The start of each line along an axis; of a vector of lines, where they lie side by side."""
+    """Loop over the starts of the lines along an axis, a vector at a time if they are adjacent."""
     spend(x.size)
     last = last_long_axis(x.shape)
     lanes = 2 * lanes_for(x.dtype) if vectors and last != axis else 1
@@ -41,14 +38,10 @@ def _scan(op: Operation, x: Tensor) -> Tensor:
     for line in lines(x, axis):
         total = variable(constant(reducer.identity(dtype), dtype, lanes_of(line)))
         for i in counting(0, x.shape[axis]):
-            index = placed(line, axis, i)
+            index = with_position(line, axis, Position(i))
             total.set(narrowed(reducer.combine(total.get(), x.at(index)), x.dtype))
             result.put(index, total.get())
     return result
-
-
-def _without(sizes: Sequence[Reg], axis: int, keepdims: bool) -> list[Reg]:
-    return [*sizes[:axis], *[constant(1)] * keepdims, *sizes[axis + 1 :]]
 
 
 @FORMS.eager("tensor.argmax", "tensor.argmin", fuses=all_operands)
@@ -60,17 +53,17 @@ def _position(op: Operation, x: Tensor) -> Tensor:
         return beats(new, old) | (is_nan(new) & ~is_nan(old))
 
     require(x.shape[axis] > 0, ShapeError, "expected at least one element to search, found none")
-    result = blank_for(op.result.tensor, _without(x.shape, axis, op.attributes["keepdims"]))
-    kept = Buffer(INT64, _without(x.shape, axis, keepdims=True), result.data, None)
+    result = blank_for(op.result.tensor, reduced_shape(x.shape, **op.attributes))
+    kept = Buffer(INT64, reduced_shape(x.shape, [axis], keepdims=True), result.data, None)
     for line in lines(x, axis):
         lanes = lanes_of(line)
         best, found = variable(splat(x.at(line), lanes)), variable(constant(0, INT64, lanes))
-        # A better element is rare, so a vector of them is looked at before any one is.
+        # A better element is rare, so a whole vector is tested before its single elements.
         ahead = 2 * lanes_for(x.dtype) if axis == last_long_axis(x.shape) else 1
         for block in Sweep(x.shape, axis, ahead, x.stretched).over([axis], line):
             with when(rarely(any_lane(is_better(x.at(block), best.get())))):
                 for i in counting(block[axis].start, block[axis].start + block[axis].lanes):
-                    new, old = x.at(placed(line, axis, i)), best.get()
+                    new, old = x.at(with_position(line, axis, Position(i))), best.get()
                     best.set(select(is_better(new, old), new, old))
                     found.set(select(is_better(new, old), i, found.get()))
         kept.put(line, found.get())

@@ -44,7 +44,7 @@ def _constant(op: Operation) -> Held:
 
 
 @FORMS.eager("tensor.stop_gradient")
-def _same(op: Operation, x: Tensor) -> Tensor:
+def _stop_gradient(op: Operation, x: Tensor) -> Tensor:
     return x.shared()
 
 
@@ -81,7 +81,7 @@ def _eye(op: Operation, *sizes: Tensor) -> Tensor:
 
 
 def broadcast(x: Tensor, shape: Sequence[Reg]) -> Tensor:
-    """`x` with a shape that it is known to broadcast to."""
+    """Broadcast `x` to a shape that has already been checked."""
     if isinstance(x, Lazy) and [n.text for n in x.shape] == [n.text for n in shape]:
         return x
     sizes = shape[len(shape) - len(x.shape) :]

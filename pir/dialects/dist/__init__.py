@@ -1,5 +1,6 @@
-"""The `dist` dialect: meshes, layouts, and the ops that move data between ranks."""
+"""The `dist` dialect: meshes, layouts, and the ops that move data between ranks.
 
-from pir.dialects.dist import layouts, ops
+Read `layouts.py` first.
+"""
 
-__all__ = ["layouts", "ops"]
+from pir.dialects.dist import layouts, ops  # noqa: F401

@@ -1,4 +1,4 @@
-"""Where the elements of a tensor are: on which ranks, cut which way, and what is left to reduce."""
+"""Meshes of ranks, and layouts: which dims of a tensor are cut, and what is left to reduce."""
 
 import math
 import operator
@@ -86,7 +86,7 @@ def group(mesh: Mesh, rank: int, dims: Dims) -> Dims:
 
 
 def edge(size: int, parts: int, part: Any) -> Any:
-    """Where a part of a cut dim starts. As in `numpy.array_split`, the first have one more."""
+    """Where a part of a cut dim starts. As in `numpy.array_split`, the first parts are longer."""
     return part * (size // parts) + np.minimum(part, size % parts)
 
 
@@ -113,12 +113,12 @@ class Layout:
 
     @property
     def cuts(self) -> dict[int, int]:
-        """For each mesh dim that cuts one, the dim of the tensor."""
+        """For each mesh dim that cuts a dim of the tensor, that dim."""
         return {m: axis for axis, m in enumerate(self.dims_mapping) if m != WHOLE}
 
     @property
     def copies(self) -> Dims:
-        """The mesh dims along which ranks hold the same."""
+        """The mesh dims along which ranks hold replicas."""
         used = (*self.dims_mapping, *self.partial)
         return tuple(m for m in range(self.mesh.ndim) if m not in used)
 
@@ -142,7 +142,7 @@ class Layout:
 def read_layout(
     shape: Shape, mesh: Any, dims_mapping: Any, partial: Any = (), reduction: Any = "sum"
 ) -> Layout:
-    """The layout that a user or a text gives for a tensor of this shape."""
+    """Check and build the layout that a user or a program's text gives for this shape."""
     if not isinstance(mesh, Mesh):
         raise InputError(f"expected a pir.Mesh, found {mesh!r:.80}")
     mapping = _integers(dims_mapping, "dims_mapping")

@@ -1,7 +1,7 @@
-"""The pin, which a user writes, and the ops that partitioning writes.
+"""`dist.pin`, with which a user fixes a layout, and the collectives that partitioning adds.
 
-The latter take and give one rank's shards, and their attributes describe the whole tensor. All
-ranks must run them in one order, so no pass may drop, merge or move them.
+A collective works on one rank's shards, and its attributes describe the whole tensor. All ranks
+must run the collectives in one order, so no pass may drop, merge or move them.
 """
 
 from collections.abc import Sequence

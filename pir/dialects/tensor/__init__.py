@@ -1,6 +1,10 @@
-"""The `tensor` dialect, a file for each family. Names follow the array API standard."""
+"""The `tensor` dialect: the ops on arrays, named as in the array API standard.
 
-from pir.dialects.tensor import (
+A file holds one family, with functions that add its ops to a program. Read `elementwise.py` and
+`arithmetic.py` first. Importing the package defines every op.
+"""
+
+from pir.dialects.tensor import (  # noqa: F401
     arithmetic,
     constants,
     debug,
@@ -20,24 +24,3 @@ from pir.dialects.tensor import (
     special,
     windows,
 )
-
-__all__ = [
-    "arithmetic",
-    "constants",
-    "debug",
-    "elementwise",
-    "factorizations",
-    "images",
-    "indexing",
-    "layout",
-    "matrices",
-    "ordering",
-    "products",
-    "random",
-    "reductions",
-    "scans",
-    "shapes",
-    "solves",
-    "special",
-    "windows",
-]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pir.dialects.tensor.families import Arguments
 from pir.errors import DomainError, ProgramError, TypeMismatchError
 from pir.ir import OpBuilder, Operation, Value
 from pir.ir.attributes import Dense
@@ -58,9 +59,7 @@ def _dense(given: Any, op: Operation) -> Dense:
     return Dense(array)
 
 
-def _with_dtype(
-    builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
-) -> tuple[Sequence[Any], dict[str, Any]]:
+def _with_dtype(builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]) -> Arguments:
     dtype = given.pop("dtype", None)
     if dtype is not None and "value" in given:
         given["value"] = as_array(given["value"], as_dtype(dtype))

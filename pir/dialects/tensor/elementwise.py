@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from pir.dialects.tensor.constants import number_of
-from pir.dialects.tensor.families import shapes_of
-from pir.dialects.tensor.promotion import astype, convert, kind_of, lift, loop_of, promote
+from pir.dialects.tensor.families import Arguments, shapes_of
+from pir.dialects.tensor.promotion import astype, convert, kind_of, lift, promote, resolve_dtypes
 from pir.dialects.tensor.shapes import (
     BROADCAST_TO,
     apply,
@@ -27,7 +27,7 @@ from pir.ir import OpBuilder, Operation, Value, attributes
 from pir.ir.core import Cotangent, Field, OpDef
 from pir.ir.definition import always, define, no_gradient, register, when_static
 from pir.ir.dimensions import Signature, broadcasting
-from pir.ir.dtypes import BOOL, INT64, DType, is_integer
+from pir.ir.dtypes import BOOL, INT64, DType, is_integer, limits
 from pir.ir.traits import Family
 from pir.ir.types import TensorType, Type
 
@@ -36,8 +36,8 @@ _Additive: TypeAlias = Callable[[Operation], Sequence[int]]
 
 @frozen(eq=False)
 class UfuncDef(OpDef):
-    ufunc: np.ufunc | None = None
-    """The ufunc that gives the op its meaning, and is its kernel; None if NumPy has none."""
+    ufunc: np.ufunc = field(kw_only=True)
+    """It gives the op its dtypes and, unless the op's doc says otherwise, its meaning."""
 
 
 def pointwise(op: Operation, additive: _Additive = lambda op: ()) -> Signature:
@@ -51,7 +51,7 @@ def _result(op: Operation, dtype: DType) -> Sequence[Type]:
 
 def _infer(ufunc: np.ufunc, op: Operation) -> Sequence[Type]:
     found = [x.dtype for x in op.operands]
-    *wanted, dtype = loop_of(ufunc, found)
+    *wanted, dtype = resolve_dtypes(ufunc, found)
     if wanted != found:
         raise TypeMismatchError(
             f"expected {' and '.join(map(str, wanted))}, found {' and '.join(map(str, found))}; "
@@ -62,27 +62,24 @@ def _infer(ufunc: np.ufunc, op: Operation) -> Sequence[Type]:
 
 def _promote(
     ufunc: np.ufunc, builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
-) -> tuple[Sequence[Any], dict[str, Any]]:
+) -> Arguments:
     if len(operands) != ufunc.nin:
         return operands, given
     operands = lift(builder, operands)
     kinds = [kind_of(x) for x in operands]
-    *dtypes, result = loop_of(ufunc, kinds)
+    *dtypes, result = resolve_dtypes(ufunc, kinds)
     if result == BOOL and is_integer(dtypes[0]):
         # Integers compare exactly, even with a Python int that their dtype could not hold.
         for position, x in enumerate(operands):
-            if kinds[position] is int and not _holds(dtypes[position], x):
+            low, high = limits(dtypes[position])
+            if kinds[position] is int and not (isinstance(x, int) and low <= x <= high):
                 kinds[position] = INT64
-        dtypes = list(loop_of(ufunc, kinds)[:-1])
+        dtypes = list(resolve_dtypes(ufunc, kinds)[:-1])
     return [convert(builder, x, dtype) for x, dtype in zip(operands, dtypes, strict=True)], given
 
 
-def _holds(dtype: DType, number: Any) -> bool:
-    return isinstance(number, int) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
-
-
-def _to_operand(op: Operation, g: Value, x: Value) -> Value:
-    """Undo the broadcast of `x`. It was not stretched along an axis that no other operand has."""
+def _unbroadcast_to(op: Operation, g: Value, x: Value) -> Value:
+    """Undo the broadcast of `x`, which cannot have been along an axis that only `x` has."""
     others = [y for y in op.operands if y is not x]
     exact = [
         axis
@@ -100,7 +97,7 @@ def scale(g: Value, factor: Value | float) -> Value:
 
 def _vjp(partials: Callable[..., Sequence[Any]], op: Operation, g: Value) -> Sequence[Cotangent]:
     return [
-        None if factor is None else _to_operand(op, scale(g, factor), x)
+        None if factor is None else _unbroadcast_to(op, scale(g, factor), x)
         for x, factor in zip(op.operands, partials(op.result, *op.operands), strict=True)
     ]
 
@@ -123,6 +120,7 @@ def _simplify(name: str, rule: Callable[..., Value | None] | None, *operands: Va
 
 
 def broadcasts_safely(op: Operation) -> bool:
+    """Whether the operands' shapes are sure to broadcast when the op runs."""
     return len({x for x in op.operands if x.ndim}) <= 1 or when_static(op)
 
 
@@ -136,25 +134,24 @@ def elementwise(
     safe: Callable[[Operation], bool] = broadcasts_safely,
     additive: _Additive = lambda op: (),
     doc: str = "",
-    dtypes_only: bool = False,
-) -> OpDef:
-    """Define an op. With `dtypes_only`, it takes from the ufunc its dtypes but not its meaning."""
-    return register(
-        UfuncDef(
-            f"tensor.{name}",
-            doc or f"As `numpy.{ufunc.__name__}`.",
-            partial(_infer, ufunc),
-            operands=ufunc.nin,
-            dimensions=partial(pointwise, additive=additive),
-            family=Family.ELEMENTWISE,
-            safe=safe,
-            cheap=cheap,
-            vjp=partial(_vjp, partials) if partials else no_gradient,
-            simplify=partial(_simplify, name, simplify),
-            sugar=partial(_promote, ufunc),
-            ufunc=None if dtypes_only else ufunc,
-        )
+) -> UfuncDef:
+    """Define an op. One with no `partials` has a derivative of zero."""
+    definition = UfuncDef(
+        f"tensor.{name}",
+        doc or f"As `numpy.{ufunc.__name__}`.",
+        partial(_infer, ufunc),
+        operands=ufunc.nin,
+        dimensions=partial(pointwise, additive=additive),
+        family=Family.ELEMENTWISE,
+        safe=safe,
+        cheap=cheap,
+        vjp=partial(_vjp, partials) if partials else no_gradient,
+        simplify=partial(_simplify, name, simplify),
+        sugar=partial(_promote, ufunc),
+        ufunc=ufunc,
     )
+    register(definition)
+    return definition
 
 
 costly = partial(elementwise, cheap=False)
@@ -189,7 +186,7 @@ elementwise(
 
 def _promote_choices(
     builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
-) -> tuple[Sequence[Any], dict[str, Any]]:
+) -> Arguments:
     if len(operands) != 3:
         return operands, given
     return [convert(builder, operands[0], BOOL), *promote(builder, operands[1:])], given
@@ -198,7 +195,7 @@ def _promote_choices(
 def _where_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     condition, a, b = op.operands
     taken, other = where(condition, g, 0), where(condition, 0, g)
-    return None, _to_operand(op, taken, a), _to_operand(op, other, b)
+    return None, _unbroadcast_to(op, taken, a), _unbroadcast_to(op, other, b)
 
 
 @define_elementwise(

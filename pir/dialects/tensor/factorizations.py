@@ -2,7 +2,7 @@
 
 A symmetric matrix is read from its lower triangle, so its upper one has no derivative. Where a
 result is one basis of many (the columns that `full` adds), the derivative is that of a basis
-which does not turn within its own span: right for any function that does not depend on the choice.
+which does not rotate within its span: right for any function that does not depend on the choice.
 """
 
 import math
@@ -90,7 +90,7 @@ def _factor_types(op: Operation, *labels: str) -> Sequence[Type]:
 
 
 def _reduced(basis: Value, g: Value | None, k: Size, full: bool) -> tuple[Value, Any]:
-    """The first `k` columns of an orthogonal basis, and their cotangent. The rest follow them."""
+    """The first `k` columns of an orthogonal basis, and a cotangent that covers the rest too."""
     if not full:
         return basis, g
     first, rest = basis[..., :k], basis[..., k:]
@@ -98,7 +98,7 @@ def _reduced(basis: Value, g: Value | None, k: Size, full: bool) -> tuple[Value,
 
 
 def _qr_vjp(op: Operation, by_q: Value | None, by_r: Value | None) -> Sequence[Cotangent]:
-    """A wide matrix is a square one, and then columns that `r` holds as `q.mT @ columns`."""
+    """A wide matrix is split into a square one and more columns, whose `r` is `q.mT @ columns`."""
     (a,), (q, r) = op.operands, op.results
     k = least(*dims(a)[-2:])
     q, by_q = _reduced(q, by_q, k, op.attributes["full"])
@@ -116,10 +116,10 @@ def QR(op: Operation) -> Sequence[Type]:
     return _factor_types(op, *(("mm", "mn") if op.attributes["full"] else ("mk", "kn")))
 
 
-def _outside(basis: Value, g: Value, s: Value) -> Value:
-    """The part of `g` that the basis does not span, over `s`. A square basis leaves none.
+def _outside_span(basis: Value, g: Value, s: Value) -> Value:
+    """The part of `g` outside the span of the basis, divided by `s`; zero for a square basis.
 
-    The vector of a zero singular value is one of many, and does not turn among them.
+    The vector of a zero singular value is not unique, and is taken not to rotate.
     """
     rows, columns = dims(basis)[-2:]
     is_tall = basis.builder.value(rows > columns)
@@ -141,8 +141,8 @@ def _svd_vjp(op: Operation, by_u: Any, by_s: Value | None, by_vh: Any) -> Sequen
     across, down = s[..., None, :], s[..., :, None]
     together = _off_diagonal_quotient(turn_u + turn_v, 2 * (across - down))
     apart = _off_diagonal_quotient(turn_u - turn_v, 2 * (across + down))
-    left = left + u @ (together + apart) + _outside(u, by_u, s)
-    return [left @ transpose(v) + u @ transpose(_outside(v, by_v, s))]
+    left = left + u @ (together + apart) + _outside_span(u, by_u, s)
+    return [left @ transpose(v) + u @ transpose(_outside_span(v, by_v, s))]
 
 
 @define("tensor.svd", attributes=_FULL, dimensions=on_last_axes, vjp=_svd_vjp)

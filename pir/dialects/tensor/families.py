@@ -1,7 +1,8 @@
 """What the definitions of many tensor ops share: dimension signatures, and checks of dtypes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
+from typing import Any, TypeAlias
 
 from pir.errors import TypeMismatchError
 from pir.ir import Operation, Value
@@ -10,6 +11,9 @@ from pir.ir.dimensions import Signature, along, broadcasting
 from pir.ir.dtypes import DType
 from pir.ir.traits import Family
 from pir.ir.types import Shape
+
+Arguments: TypeAlias = tuple[Sequence[Any], dict[str, Any]]
+"""Operands and attributes, as an op's `sugar` returns them."""
 
 index_map = partial(define, family=Family.INDEX_MAP, safe=when_static, cheap=True)
 """Defines an op whose elements are each one of its first operand's, or a function of the index."""

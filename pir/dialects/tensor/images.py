@@ -64,7 +64,7 @@ def conv2d(
     batch, *_, height, width = dims(patches)
     outputs, inputs = dims(filters)[:2]
     if filters.shape[:2] == (groups, 1) and x.shape[1] == groups and patches.ndim == 6:
-        # One filter for each channel: too little work for a matrix product to repay its copy.
+        # A depthwise convolution does too little work to repay the copy that a product needs.
         return apply("sum", patches * filters[:, 0, :, :, None, None], axis=(2, 3))
     depth = product([inputs, *window])
     columns = reshape(patches, [batch, groups, depth, product([height, width])])

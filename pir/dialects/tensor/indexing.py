@@ -11,7 +11,7 @@ import numpy as np
 
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.elementwise import where
-from pir.dialects.tensor.families import index_map
+from pir.dialects.tensor.families import Arguments, index_map
 from pir.dialects.tensor.layout import squeeze
 from pir.dialects.tensor.promotion import astype, convert
 from pir.dialects.tensor.shapes import (
@@ -38,13 +38,12 @@ _AT = {"at": Field(attributes.string)}
 
 
 def key(op: Operation) -> Key:
+    """The op's subscript, with its index operands in place."""
     leading = 2 if op.definition.family is Family.UPDATE else 1
     return key_of(op.attributes["at"], op.operands[leading:])
 
 
-def _with_key(
-    builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
-) -> tuple[Sequence[Any], dict[str, Any]]:
+def _with_key(builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]) -> Arguments:
     """Lets `Builder.op` take `key=`, as Python has it, in place of `at=` and its operands."""
     if "key" in given:
         given["at"], indices = spell_key(builder, given.pop("key"))
@@ -129,8 +128,8 @@ def _set_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     at = key(op)
     by_new = g[at]
     if any(index.ndim for index in op.operands[2:]):
-        # Of several writes to one place only the last counts. Numbering the writes finds it;
-        # the slots of `g` are about to be cleared, so they hold the numbers if they can.
+        # Of several writes to one position only the last counts, and writing their numbers finds
+        # it. Those elements of `g` are about to be cleared, so they hold the numbers if these fit.
         sizes = dims(by_new)
         numbers = reshape(arange(g.builder, product(sizes)), sizes)
         digits = np.finfo(g.dtype).nmant

@@ -14,7 +14,7 @@ from pir.ir.dimensions import Signature, squeezing
 from pir.ir.traits import MANY
 from pir.ir.types import DYNAMIC, INDEX, Shape, TensorType, Type
 
-_GROUP = 64
+_CONCAT_GROUP = 64
 
 
 def _new_axes(given: Any, op: Operation) -> tuple[int, ...]:
@@ -22,15 +22,10 @@ def _new_axes(given: Any, op: Operation) -> tuple[int, ...]:
     return tuple(sorted(normal_axes(axes, op.operands[0].ndim + len(axes))))
 
 
-def _expand_dimensions(op: Operation) -> Signature:
-    with_ones, without = squeezing(op.result.shape, op.attributes["axis"])
-    return Signature([without], [with_ones], additive=(0,))
-
-
 @index_map(
     "tensor.expand_dims",
     attributes={"axis": Field(_new_axes)},
-    dimensions=_expand_dimensions,
+    dimensions=lambda op: squeezing(op.result.shape, op.attributes["axis"]).inverse(),
     safe=always,
     vjp=lambda op, g: [apply("squeeze", g, **op.attributes)],
     simplify=lambda x, axis: None if axis else x,
@@ -48,11 +43,6 @@ def expand_dims(x: Value, *axes: int) -> Value:
     return apply("expand_dims", x, axis=axes) if axes else x
 
 
-def _squeeze_dimensions(op: Operation) -> Signature:
-    with_ones, without = squeezing(op.operands[0].shape, op.attributes["axis"])
-    return Signature([with_ones], [without], additive=(0,))
-
-
 def _simpler_squeeze(x: Value, *, axis: Shape) -> Value | None:
     inner = x.made_by(EXPAND_DIMS)
     if inner and inner.attributes["axis"] == axis:
@@ -63,7 +53,7 @@ def _simpler_squeeze(x: Value, *, axis: Shape) -> Value | None:
 @index_map(
     "tensor.squeeze",
     attributes={"axis": Field(attributes.axes)},
-    dimensions=_squeeze_dimensions,
+    dimensions=lambda op: squeezing(op.operands[0].shape, op.attributes["axis"]),
     vjp=lambda op, g: [expand_dims(g, *op.attributes["axis"])],
     simplify=_simpler_squeeze,
 )
@@ -132,7 +122,7 @@ def moveaxis(x: Value, source: int, destination: int) -> Value:
 
 
 def along(axis: int, entry: Any) -> tuple[Any, ...]:
-    """The subscript that has `entry` at an axis, which is not negative."""
+    """The subscript that has `entry` at one axis, which must not be negative."""
     return (*[slice(None)] * axis, entry)
 
 
@@ -173,9 +163,11 @@ def _concat_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
 
 def _simpler_concat(*pieces: Value, axis: int) -> Value | None:
     """Very many pieces are joined in groups, so that no op holds them all at once."""
-    if len(pieces) <= 2 * _GROUP:
+    if len(pieces) <= 2 * _CONCAT_GROUP:
         return None if pieces[1:] else pieces[0]
-    groups = [concat(pieces[i : i + _GROUP], axis) for i in range(0, len(pieces), _GROUP)]
+    groups = [
+        concat(pieces[i : i + _CONCAT_GROUP], axis) for i in range(0, len(pieces), _CONCAT_GROUP)
+    ]
     joined = _simpler_concat(*groups, axis=axis)
     return concat(groups, axis) if joined is None else joined
 

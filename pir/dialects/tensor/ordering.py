@@ -1,4 +1,4 @@
-"""Sorting and searching. The ops find positions; what is read there carries the derivative."""
+"""Sorting and searching. The ops give positions, and a read at those has the derivative."""
 
 from collections.abc import Sequence
 from typing import Any

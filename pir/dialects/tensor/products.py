@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pir.dialects.tensor.elementwise import scale
-from pir.dialects.tensor.families import check_same_dtype, shapes_of
+from pir.dialects.tensor.families import Arguments, check_same_dtype, shapes_of
 from pir.dialects.tensor.layout import expand_dims, matrix_transpose, squeeze
 from pir.dialects.tensor.promotion import promote
 from pir.dialects.tensor.shapes import apply, broadcast_shapes, may_equal, unbroadcast
@@ -17,9 +17,7 @@ from pir.ir.traits import Family
 from pir.ir.types import TensorType, Type
 
 
-def _promote(
-    builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
-) -> tuple[Sequence[Any], dict[str, Any]]:
+def _promote(builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]) -> Arguments:
     return promote(builder, operands) if operands else operands, given
 
 

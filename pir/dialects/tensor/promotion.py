@@ -15,7 +15,7 @@ from pir.ir.dtypes import FLOAT16, FLOAT32, DType, as_dtype
 
 @frozen(eq=False)
 class Weak:
-    """A value that stands for a Python number, and so yields to the dtype of an array."""
+    """A weakly typed value: it stands for a Python number, and takes the dtype of an array."""
 
     value: Value
 
@@ -33,7 +33,7 @@ def kind_of(operand: Any) -> Kind:
 
 
 def lift(builder: OpBuilder, operands: Sequence[Any]) -> list[Any]:
-    """Make values of all but the Python numbers, whose dtype is not yet decided."""
+    """Turn the operands into values, except Python numbers, whose dtype is not decided yet."""
     return [
         x if isinstance(x, Weak) or type(x) in (int, float) else builder.value(x) for x in operands
     ]
@@ -44,7 +44,7 @@ def astype(x: Value, dtype: DType) -> Value:
 
 
 def widen(x: Value) -> Value:
-    """float16 as float32, for the steps of a computation that would overflow or round in it."""
+    """Convert float16 to float32, for intermediate results that would overflow or round in it."""
     return astype(x, FLOAT32) if x.dtype == FLOAT16 else x
 
 
@@ -64,14 +64,16 @@ def promote(builder: OpBuilder, operands: Sequence[Any]) -> list[Value]:
     return [convert(builder, x, dtype) for x in operands]
 
 
-def loop_of(ufunc: np.ufunc, kinds: Sequence[Kind]) -> tuple[DType, ...]:
-    """The dtypes in which NumPy would take these operands, then that of its result."""
-    # A dtype compares equal to the Python type that it resembles, so those go by name.
-    return _loop_of(ufunc, tuple(k.__name__ if isinstance(k, type) else k.str for k in kinds))
+def resolve_dtypes(ufunc: np.ufunc, kinds: Sequence[Kind]) -> tuple[DType, ...]:
+    """The dtypes to which NumPy would convert these operands, followed by that of the result."""
+    # The cache is keyed by names, because `np.dtype("int64") == int`.
+    return _resolve_dtypes(
+        ufunc, tuple(k.__name__ if isinstance(k, type) else k.str for k in kinds)
+    )
 
 
 @cache
-def _loop_of(ufunc: np.ufunc, names: tuple[str, ...]) -> tuple[DType, ...]:
+def _resolve_dtypes(ufunc: np.ufunc, names: tuple[str, ...]) -> tuple[DType, ...]:
     weak = {"int": int, "float": float}
     if all(name in weak for name in names):
         weak = {}

@@ -96,7 +96,7 @@ def _sum_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
 
 
 def _prod_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
-    """The product of all the other elements, found without dividing: there may be zeros."""
+    """Multiply by the product of all the other elements, without dividing: some may be zero."""
     (x,), axes = op.operands, op.attributes["axis"]
     order = [*(axis for axis in range(x.ndim) if axis not in axes), *axes]
     moved = permute_dims(x, order)

@@ -26,7 +26,7 @@ def scan(name: str, doc: str, vjp: Callable[..., Sequence[Cotangent]], **facts: 
 
 
 def prepend(x: Value, fill: float, axis: int) -> Value:
-    """`x` after one slice of `fill`."""
+    """Put one slice of `fill` before `x` along an axis."""
     sizes = dims(x)
     sizes[axis] = 1
     return concat([broadcast_to(x.builder.constant(fill, x.dtype), sizes), x], axis)

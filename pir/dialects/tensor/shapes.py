@@ -1,7 +1,7 @@
 """Sizes as values, and broadcasting.
 
 An op that takes a shape has it as an attribute, with one int64 operand for each -1 in it. The
-functions here take sizes as a list of ints and values, and sort them into the two.
+functions here take sizes as a list of ints and values, and split them into attribute and operands.
 """
 
 import math
@@ -10,13 +10,13 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from pir.dialects.tensor.constants import number_of
-from pir.dialects.tensor.families import from_sizes, index_map
+from pir.dialects.tensor.families import check_dtype, from_sizes, index_map
 from pir.errors import ProgramError, ShapeError, TypeMismatchError, count, verbatim
 from pir.ir import OpBuilder, Operation, Value, attributes
-from pir.ir.core import Cotangent, Field
+from pir.ir.core import Field
 from pir.ir.definition import always, define, when_static
 from pir.ir.dimensions import Signature, broadcasting, reshaping
-from pir.ir.dtypes import INT64
+from pir.ir.dtypes import DTYPES, INT64
 from pir.ir.traits import MANY
 from pir.ir.types import DYNAMIC, INDEX, Shape, TensorType, Type, fits
 
@@ -32,7 +32,7 @@ def apply(name: str, x: Value, *others: Any, **given: Any) -> Value:
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
-    """NumPy's broadcasting. A -1 may turn out to be 1, so it yields to any other size but 1."""
+    """NumPy's broadcasting. A -1 broadcasts to any known size, since it may turn out to be 1."""
     result = [1] * max(map(len, shapes), default=0)
     for shape in shapes:
         for axis, n in enumerate(shape, len(result) - len(shape)):
@@ -79,18 +79,12 @@ def split_sizes(sizes: Sequence[Size]) -> tuple[Shape, list[Value]]:
 
 
 def require(condition: bool | Value, x: Value, message: str) -> Value:
-    """`x`, but a ShapeError if the condition is false: now if that is known, else when it runs."""
+    """Return `x`, and raise a ShapeError if the condition is false: at once, or at run time."""
     if isinstance(condition, Value):
         x.builder.op("cf.assert", condition, message=verbatim(message), error="ShapeError")
     elif not condition:
         raise ShapeError(message)
     return x
-
-
-def _measure(op: Operation) -> Sequence[Type]:
-    if not isinstance(op.operands[0].type, TensorType):
-        raise TypeMismatchError(f"expected a tensor, found {op.operands[0].type}")
-    return [INDEX]
 
 
 _measurement = partial(
@@ -108,7 +102,7 @@ def _known_dim(x: Value, *, axis: int) -> Value | None:
 @_measurement("tensor.dim", attributes={"axis": Field(attributes.axis)}, simplify=_known_dim)
 def DIM(op: Operation) -> Sequence[Type]:
     """The size of one axis. It reads no element."""
-    return _measure(op)
+    return [INDEX]
 
 
 def dim(x: Value, axis: int) -> Size:
@@ -141,7 +135,8 @@ def _known_size(x: Value) -> Value | None:
 @_measurement("tensor.size", simplify=_known_size)
 def SIZE(op: Operation) -> Sequence[Type]:
     """The number of elements, on the operand's device. It reads none of them."""
-    return _measure(op)
+    check_dtype(op.operands[0], DTYPES)  # that is, it must be a tensor
+    return [INDEX]
 
 
 @index_map(
@@ -202,7 +197,7 @@ def full_like(x: Value, fill: float, dtype: Any = None) -> Value:
 def unbroadcast(g: Value, x: Value, exact: Sequence[int] = ()) -> Value:
     """Sum `g` over the axes along which `x` was broadcast to it.
 
-    Whether a -1 was broadcast is decided at run time, but for the axes of `x` named as `exact`.
+    Whether a -1 was broadcast is decided at run time, unless `exact` lists its axis.
     """
     if g.ndim > x.ndim:
         g = apply("sum", g, axis=tuple(range(g.ndim - x.ndim)))
@@ -221,10 +216,6 @@ def _sum_if_stretched(g: Value, x: Value, axis: int) -> Value:
     return g.builder.branch(stretched, summed, lambda: [g])[0]
 
 
-def _reshape_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
-    return [reshape(g, dims(op.operands[0]))]
-
-
 def _simpler_reshape(x: Value, *sizes: Value, shape: Shape) -> Value:
     inner = x.made_by(RESHAPE)
     source = inner.operands[0] if inner and when_static(inner) else x
@@ -238,7 +229,7 @@ def _simpler_reshape(x: Value, *sizes: Value, shape: Shape) -> Value:
     dimensions=lambda op: reshaping(op.operands[0].shape, op.result.shape),
     safe=when_static,
     cheap=True,
-    vjp=_reshape_vjp,
+    vjp=lambda op, g: [reshape(g, dims(op.operands[0]))],
     linear=True,
     simplify=_simpler_reshape,
 )
@@ -259,7 +250,7 @@ def reshape(x: Value, sizes: Sequence[Size]) -> Value:
 
 
 def narrow(x: Value, type: TensorType) -> Value:
-    """`x`, which is known to have the shape of `type`, with a type that says so."""
+    """Give `x` a more precise type, which the caller knows that it has."""
     if fits(x.type, type):
         return x
     return reshape(x, [dim(x, axis) if n == DYNAMIC else n for axis, n in enumerate(type.shape)])

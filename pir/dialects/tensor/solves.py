@@ -96,13 +96,13 @@ def SOLVE_TRIANGULAR(op: Operation) -> Sequence[Type]:
 
 
 def _is_singular(a: Value) -> Value:
-    """By the sign, since a determinant can underflow to zero."""
+    """Test the sign from `slogdet`, since the determinant itself can underflow to zero."""
     sign: Value = a.builder.op("tensor.slogdet", a)[0]
     return sign == 0
 
 
 def _cofactors(a: Value) -> Value:
-    """Each is the determinant with a row replaced by a unit vector: slow, but never undefined."""
+    """Find each cofactor as the determinant with a row replaced: slow, but always defined."""
     builder, n = a.builder, dim(a, a.ndim - 1)
     units, rows = identity_like(a)[:, None, :], arange(builder, n)[:, None]
 
@@ -115,7 +115,7 @@ def _cofactors(a: Value) -> Value:
 
 
 def _scaled_inverse(a: Value, det: Value) -> Value:
-    """A determinant that is out of range is applied in two halves, since its slopes may not be."""
+    """`det * inverse(a).mT`, with `det` in two factors where it alone overflows or underflows."""
     sign, log = (x[..., None, None] for x in a.builder.op("tensor.slogdet", a))
     det, half, slope = det[..., None, None], apply("exp", log / 2), transpose(inverse(a))
     is_normal = (apply("abs", det) >= float(np.finfo(a.dtype).tiny)) & apply("isfinite", det)

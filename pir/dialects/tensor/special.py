@@ -19,7 +19,8 @@ _SHIFT = 10
 
 
 def _special(name: str, partials: Callable[..., Sequence[Any]]) -> None:
-    costly(name, np.exp, partials, doc=f"As `scipy.special.{name}`.", dtypes_only=True)
+    """Define a function of one float, which has the dtypes of `exp`."""
+    costly(name, np.exp, partials, doc=f"As `scipy.special.{name}`.")
 
 
 def digamma(x: Value) -> Value:
@@ -39,44 +40,38 @@ def digamma(x: Value) -> Value:
     return astype(where(is_mirrored, mirrored, result), x.dtype)
 
 
-def _logaddexp_partials(y: Value, a: Value, b: Value) -> Sequence[Any]:
-    gap = where((a == b) & apply("isinf", a), 0, a - b)
-    return apply("expit", gap), apply("expit", -gap)
-
-
 _special("erf", lambda y, x: [_ERF_SLOPE * apply("exp", -x * x)])
 _special("erfc", lambda y, x: [-_ERF_SLOPE * apply("exp", -x * x)])
 _special("erfinv", lambda y, x: [(1 / _ERF_SLOPE) * apply("exp", y * y)])
 _special("gammaln", lambda y, x: [digamma(x)])
 _special("expit", lambda y, x: [y * (1 - y)])
-costly("logaddexp", np.logaddexp, _logaddexp_partials)
 
 
-def _peak(x: Value, axes: Sequence[int]) -> Value:
+def _maximum(x: Value, axes: Sequence[int]) -> Value:
     """The largest element, to subtract before `exp`. It cancels, so it needs no derivative."""
-    still = apply("stop_gradient", x)
+    constant = apply("stop_gradient", x)
 
-    def fold(name: str) -> Sequence[Value]:
-        return [apply(name, still, axis=tuple(axes), keepdims=True)]
+    def reduced(name: str) -> Sequence[Value]:
+        return [apply(name, constant, axis=tuple(axes), keepdims=True)]
 
     n = product([dim(x, axis) for axis in axes])
     if isinstance(n, int):
-        return fold("max" if n else "sum")[0]
-    return x.builder.branch(n > 0, lambda: fold("max"), lambda: fold("sum"))[0]
+        return reduced("max" if n else "sum")[0]
+    return x.builder.branch(n > 0, lambda: reduced("max"), lambda: reduced("sum"))[0]
 
 
-def _finite_peak(x: Value, axes: Sequence[int]) -> Value:
-    peak = _peak(x, axes)
-    return where(apply("isfinite", peak), peak, 0)
+def _finite_maximum(x: Value, axes: Sequence[int]) -> Value:
+    largest = _maximum(x, axes)
+    return where(apply("isfinite", largest), largest, 0)
 
 
-def _log_total(x: Value, axes: Sequence[int], weights: Value | None = None) -> Value:
+def _log_sum(x: Value, axes: Sequence[int], weights: Value | None = None) -> Value:
     terms = apply("exp", x) if weights is None else scale(apply("exp", x), weights)
     return apply("log", apply("sum", terms, axis=tuple(axes), keepdims=True))
 
 
-def _log_total_near_one(x: Value, axes: Sequence[int]) -> Value:
-    """The ones that the peaks give are summed apart, so that they round no small term away."""
+def _log_sum_near_one(x: Value, axes: Sequence[int]) -> Value:
+    """Sum the maxima's terms of 1 separately, so that they do not round small terms away."""
     ones = astype(x == 0, x.dtype)
     rest, count = (
         apply("sum", y, axis=tuple(axes), keepdims=True) for y in (apply("exp", x) - ones, ones)
@@ -88,24 +83,24 @@ def logsumexp(
     x: Value, axes: Sequence[int], keepdims: bool = False, weights: Value | None = None
 ) -> Value:
     wide = widen(x)
-    peak = _finite_peak(wide if weights is None else where(weights == 0, -math.inf, wide), axes)
-    lowered = wide - peak
-    total = (
-        _log_total_near_one(lowered, axes)
-        if weights is None
-        else _log_total(lowered, axes, weights)
+    largest = _finite_maximum(
+        wide if weights is None else where(weights == 0, -math.inf, wide), axes
     )
-    result = astype(total + peak, x.dtype)
+    shifted = wide - largest
+    total = (
+        _log_sum_near_one(shifted, axes) if weights is None else _log_sum(shifted, axes, weights)
+    )
+    result = astype(total + largest, x.dtype)
     return result if keepdims else squeeze(result, *axes)
 
 
 def softmax(x: Value, axes: Sequence[int]) -> Value:
     wide = widen(x)
-    weights = apply("exp", wide - _peak(wide, axes))
+    weights = apply("exp", wide - _maximum(wide, axes))
     return astype(weights / apply("sum", weights, axis=tuple(axes), keepdims=True), x.dtype)
 
 
 def log_softmax(x: Value, axes: Sequence[int]) -> Value:
     wide = widen(x)
-    lowered = wide - _finite_peak(wide, axes)
-    return astype(lowered - _log_total(lowered, axes), x.dtype)
+    shifted = wide - _finite_maximum(wide, axes)
+    return astype(shifted - _log_sum(shifted, axes), x.dtype)

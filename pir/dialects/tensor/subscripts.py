@@ -1,4 +1,4 @@
-"""What stands between square brackets, and which elements it selects, by NumPy's rules.
+"""Subscripts such as the `i, 1:n` of `x[i, 1:n]`, and what they select by NumPy's rules.
 
 An op holds a subscript as the string that Python would have there, with a `?` for each operand:
 `x[i, 1:n, ::-1]` is `{at:"?, 1:?, ::-1"}` with the operands `i` and `n`.
@@ -40,7 +40,7 @@ def _parse(at: str) -> Key:
 
 
 def _clamp(n: int) -> int:
-    """No tensor is long enough to tell the difference, and engines need not fear overflow."""
+    """Limit an index, so that no engine overflows. No tensor is long enough for it to matter."""
     return max(-_LIMIT, min(n, _LIMIT))
 
 
@@ -89,7 +89,7 @@ def spell_key(builder: OpBuilder, key: Any) -> tuple[str, list[Value]]:
 
 
 class Selection(NamedTuple):
-    """A subscript laid against a tensor's axes."""
+    """A subscript, with each entry matched to an axis of the tensor."""
 
     windows: list[tuple[int, slice] | None]
     """For each axis of the result that no index array makes: an axis and its slice, or None."""
@@ -125,7 +125,7 @@ def select(key: Key, rank: int) -> Selection:
 
 
 def selected_shape(shape: Shape, key: Key) -> Shape:
-    """The shape of `x[key]`. Indices are checked only when the op runs, for it may never."""
+    """The shape of `x[key]`. Indices are checked only at run time, since the op may never run."""
     selection = select(key, len(shape))
     sizes = [1 if w is None else _length(w[1], shape[w[0]]) for w in selection.windows]
     arrays = [index for _, index in selection.points if isinstance(index, Value)]

@@ -76,10 +76,6 @@ def windows(
     return apply("windows", x, window=tuple(window), stride=tuple(stride), dilation=tuple(dilation))
 
 
-def _overlap_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
-    return [windows(g, *(op.attributes[name] for name in _GEOMETRY))]
-
-
 def _simpler_overlap(x: Value, *sizes: Value, shape: Shape, **geometry: Shape) -> Value | None:
     return overlap_add(x, merge_sizes(shape, sizes), **geometry) if sizes else None
 
@@ -90,7 +86,7 @@ def _simpler_overlap(x: Value, *sizes: Value, shape: Shape, **geometry: Shape) -
     attributes={"shape": Field(attributes.shape), **_GEOMETRY},
     dimensions=lambda op: on_last_axes(op, 2 * len(op.attributes["window"]), tensors=1),
     safe=when_static,
-    vjp=_overlap_vjp,
+    vjp=lambda op, g: [windows(g, *(op.attributes[name] for name in _GEOMETRY))],
     linear=True,
     simplify=_simpler_overlap,
 )
