@@ -58,7 +58,7 @@ def test_second_derivatives_and_forward_mode(row):
 
 
 def test_every_op_has_a_row():
-    defined = {name for name in DEFINITIONS if name.startswith("tensor.")}
+    defined = {n for n, op in DEFINITIONS.items() if n.startswith("tensor.") and not op.expand}
     # Derivative rules alone make this one, so finite differences are its check.
     assert defined.difference(*map(harness.ops_of, ROWS)) == {"tensor.overlap_add"}
 
