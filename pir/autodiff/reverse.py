@@ -153,7 +153,8 @@ class Reverse:
             totals = list(map(cotangent_type, pick(callee.parameters, wrt)))
             seeds = map(cotangent_type, pick(callee.results, of))
             forward = variant(callee, ".forward", callee.parameters, callee.results)
-            return forward, variant(callee, ".backward", [*seeds, *totals], totals)
+            name, location = f"{callee.name}.backward", self._marked(callee.location)
+            return forward, Function(name, [*seeds, *totals], totals, location)
 
         define = partial(self._define, callee, wrt, of)
         forward, backward = self._derivatives.get((callee, wrt, of), declare, define)
@@ -172,7 +173,7 @@ class Reverse:
             )
         inputs, outputs = pick(body.arguments, wrt), pick(body.yielded, of)
         self.active.update(inputs, active_values(body.body, inputs, outputs))
-        with builder.at(self._marked(old.location)):
+        with builder.at(new[1].location):
             backward = builder.region(
                 lambda *seeds: self._region(body, [*outputs, *inputs], seeds, inputs),
                 new[1].parameters,

@@ -1,5 +1,6 @@
 """Tells the forward part of a program from the backward part, by what each op depends on."""
 
+from pir.dialects.cf.lists import LIST
 from pir.dialects.cf.stacks import CREATE_STACK, HAS_ELEMENTS, POP, PUSH
 from pir.ir import Operation, Program
 
@@ -18,7 +19,7 @@ def backward_ops(program: Program) -> set[Operation]:
     backward: set[Operation] = set()
     for op in ops:
         reads = any(inner.definition in (POP, HAS_ELEMENTS) for inner in op.walk())
-        is_marked = op.location.is_backward and op.definition is not CREATE_STACK
+        is_marked = op.location.is_backward and op.definition not in (CREATE_STACK, LIST)
         if reads or is_marked or op in gradients or not makers[op].isdisjoint(backward):
             backward.add(op)
     serves_forward: set[Operation | None] = set()

@@ -52,7 +52,7 @@ class Listing:
 
     def function_rows(self, is_backward: bool) -> Iterator[str]:
         for function, name in self.functions.items():
-            if function.body.ops[-1].location.is_backward == is_backward:
+            if function.location.is_backward == is_backward:
                 heading = (
                     f"<b>function {escape(name)}</b> {self._definitions(function.body.arguments)}"
                 )
