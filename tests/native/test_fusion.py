@@ -100,6 +100,24 @@ def test_static_shapes(shape, dtype):
         assert_all_close(found, everything(np, a, b), 100 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("shape", [(3, 4, 5, 3), (2, 2, 1, 37)])
+def test_trailing_axes_are_merged_under_views_of_the_leading_ones(shape):
+    def function(np_, a, picks):
+        return [
+            np_.roll(a, 1, 0) * a,
+            np_.sum(np_.swapaxes(a, 0, 1) + 1, axis=(2, 3)),
+            a[picks[:, 0] % 2] - a[1],
+            a[0, 0, 0][picks] * 2 + picks,
+            a[:, :, None] * 2,
+            np_.max(a[:, ::-1] * a[:1, :1], axis=0),
+        ]
+
+    rng = np.random.default_rng(0)
+    a, picks = rng.normal(size=shape), rng.integers(-3, 3, (7, 9))
+    found = pir.jit(lambda a, picks: function(xp, a, picks))(fenced(a, True), fenced(picks, True))
+    assert_all_close(found, function(np, a, picks), 1e-13)
+
+
 def test_sizes_that_broadcast_only_at_run_time():
     def function(np_, a, b):
         c = a * b + b
