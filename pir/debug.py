@@ -1,4 +1,4 @@
-"""Printing and assertions that work inside compiled code."""
+"""Printing and assertions that work inside compiled code. Only a proved check is ever dropped."""
 
 from string import Formatter
 from typing import Any
