@@ -63,7 +63,8 @@ class Forward(Rewriter):
             return self._through_bodies(op)
         default = by_definition if op.definition.is_builtin else self.rules.user_op
         results, tangents = self.rules.forward.get(op.definition, default)(op, self)
-        self.tangents.update(zip(floats(op.results), tangents, strict=True))
+        for old, new, t in zip(floats(op.results), floats(results), tangents, strict=True):
+            self.tangents[old] = None if t is None else conform(t, cotangent_type(new.type))
         return results
 
     def _through_bodies(self, op: Operation) -> Sequence[Value]:

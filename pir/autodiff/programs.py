@@ -6,9 +6,9 @@ A rule outlines a region, transforms the program, and calls the result where it 
 from collections.abc import Iterable, Sequence
 
 from pir.dialects.builtin import declare_input
-from pir.dialects.cf.lists import has_cotangent
+from pir.dialects.cf.lists import conform, has_cotangent
 from pir.dialects.tensor.constants import CONSTANT
-from pir.ir import Block, Builder, OpBuilder, Program, Rewriter, Value
+from pir.ir import Block, Builder, OpBuilder, Program, Rewriter, Value, types_of
 from pir.ir.core import with_callees
 from pir.ir.program import parameters
 from pir.ir.types import Type
@@ -44,7 +44,9 @@ def captured_by_callees(block: Block) -> list[Value]:
 
 
 def call(builder: OpBuilder, program: Program, arguments: Sequence[Value]) -> list[Value]:
-    return Rewriter(builder).inline(program, arguments)
+    """Inline a program. Its calls need the types that it was built for, and no wider ones."""
+    narrowed = map(conform, arguments, types_of(parameters(program)))
+    return Rewriter(builder).inline(program, list(narrowed))
 
 
 def outline(region: Block) -> tuple[Program, list[Value]]:

@@ -326,3 +326,25 @@ def test_the_builder_refuses_what_cannot_be_a_function():
     with pytest.raises(pir.Error, match="expected a function with no body yet"):
         b.define(f, lambda y: [y])
     assert b.finish()(0.0) == 4
+
+
+def test_a_static_parameter_takes_derivatives_whose_sizes_are_not_static(engine):
+    """A checkpointed loop's cotangent has the type of its state, and a rule's tangent any type."""
+    b, pair = pir.Builder(), ((2,), "float64")
+    f = b.function("sines", [pair, INT], [pair])
+    b.define(f, lambda v, n: b.branch(n == 0, lambda: [v], lambda: b.call(f, sin(v), n - 1)))
+    sines = program_of(b, f, v=pair, n=INT)
+
+    @pir.custom_jvp
+    def same(v, n):
+        return v
+
+    same.defjvp(lambda primals, tangents: (primals[0], tangents[0][: primals[1]]))
+
+    def loss(x, n):
+        step = lambda _, v: sines(same(v.sum() * np.ones(2), n), 2)  # noqa: E731
+        return pir.fori_loop(0, 2, step, x * np.ones(3), checkpoints=1).sum()
+
+    wanted = slope(lambda x: 2 * np.sin(np.sin(2 * np.sin(np.sin(3 * x)))), 0.2)
+    for mode in (pir.grad, pir.jacfwd):
+        assert pir.jit(mode(loss), engine=engine)(0.2, 2) == pytest.approx(wanted, 1e-7)
