@@ -16,7 +16,7 @@ from pir.numpy._eager import as_results
 from pir.passes.pipeline import Options
 
 
-class _Backend:
+class _ExecutorBackend:
     check_engine = staticmethod(check_engine)
 
     def evaluate(self, op: Operation, arrays: Sequence[Array]) -> Any:
@@ -54,4 +54,4 @@ class _Backend:
         return distributed
 
 
-BACKEND: Backend = _Backend()
+BACKEND: Backend = _ExecutorBackend()

@@ -43,7 +43,7 @@ class _Communicator(NamedTuple):
         return run
 
 
-def seated(rank: Rank, mesh: Mesh, device: Device) -> AbstractContextManager[None]:
+def running_as(rank: Rank, mesh: Mesh, device: Device) -> AbstractContextManager[None]:
     """Let a local program run on this thread, as one rank of a mesh."""
     return setting(COMMUNICATOR, _Communicator(rank, mesh, device))
 

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import frozen
 
 from executor.distributed.creation import from_results
-from executor.distributed.kernels import seated
+from executor.distributed.kernels import running_as
 from executor.distributed.tensors import DistTensor
 from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
@@ -77,7 +77,7 @@ class _Runner:
         def task(rank: Rank) -> Sequence[Any]:
             n = rank.number
             local = [x._shards[n] if isinstance(x, DistTensor | DistList) else x for x in inputs]
-            with seated(rank, plan.mesh, device):
+            with running_as(rank, plan.mesh, device):
                 return self.code[n](local)
 
         made = world().call(plan.mesh.ranks, "a call of a function", key, task)

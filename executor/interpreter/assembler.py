@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from executor.interpreter import instructions as ins
-from executor.interpreter.machine import BasicBlock, Exit, If, Invoke, Jump, Machine, Routine, While
+from executor.interpreter.machine import BasicBlock, Code, Exit, If, Invoke, Jump, Machine, While
 from executor.kernels.registry import fault, resolve
 from pir.analysis.ownership import OpStep, Updated, inherited, lifetimes, moves
 from pir.devices import HOST, Device, is_foreign
@@ -30,11 +30,11 @@ _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
 def compile_program(
     program: Program, device: Device = HOST
 ) -> Callable[[Sequence[Any]], Sequence[Any]]:
-    routines = {function: Routine() for function in with_callees(program.block.callees())}
-    updated, main = Updated(program), Routine()
-    for function, routine in routines.items():
-        _Assembler(routine, routines, updated, device).function(function)
-    assembler = _Assembler(main, routines, updated, device)
+    codes = {function: Code() for function in with_callees(program.block.callees())}
+    updated, main = Updated(program), Code()
+    for function, code in codes.items():
+        _Assembler(code, codes, updated, device).function(function)
+    assembler = _Assembler(main, codes, updated, device)
     inputs = assembler.slots(program.inputs.values())
     outputs = [(assembler.slot(op.operands[0]), op) for op in program.block.ops if _is_output(op)]
     assembler.block(program.block, kept=set(program.outputs.values()))
@@ -80,17 +80,17 @@ def _is_storage(value: Value) -> bool:
 
 
 class _Assembler:
-    """Fills one routine. A function's first slots are its parameters, and the next its results."""
+    """Fills one code. A function's first slots are its parameters, and the next its results."""
 
     def __init__(
         self,
-        routine: Routine,
-        routines: Mapping[Function, Routine],
+        code: Code,
+        codes: Mapping[Function, Code],
         updated: Updated,
         device: Device,
     ) -> None:
-        self.routines, self.updated, self.device = routines, updated, device
-        self.current, self.initial = routine.entry, routine.initial
+        self.codes, self.updated, self.device = codes, updated, device
+        self.current, self.initial = code.entry, code.initial
         self.numbers: dict[object, int] = {}
 
     def slot(self, key: object) -> int:
@@ -151,7 +151,7 @@ class _Assembler:
             self.add(ins.Share(self.slots(shared)), op)
         return self.simple(op, ending)
 
-    def loop(self, op: Operation, ending: Sequence[Value]) -> ins.Move:
+    def loop(self, op: Operation, ending: Sequence[Value]) -> ins.ParallelCopy:
         """The body ends by moving the next condition and state to where it reads them."""
         (region,), trip = op.regions, self.slot((op, "trip"))
         state = self.slots([op, *region.arguments])
@@ -174,18 +174,20 @@ class _Assembler:
         n, results, after = len(op.operands), self.slots(op.results), BasicBlock(self.current.trip)
         arguments = self.move(op.operands, range(n), moves(op.operands, ending))
         returned = range(n, n + len(results))
-        back = ins.Move(returned, results, list(zip(returned, results, strict=True)), ())
-        self.end(Invoke(self.routines[callee], arguments, back, after), op, after)
+        back = ins.ParallelCopy(returned, results, list(zip(returned, results, strict=True)), ())
+        self.end(Invoke(self.codes[callee], arguments, back, after), op, after)
         return _NOTHING
 
-    def move(self, values: Sequence[Value], targets: Sequence[int], moved: list[bool]) -> ins.Move:
+    def move(
+        self, values: Sequence[Value], targets: Sequence[int], moved: list[bool]
+    ) -> ins.ParallelCopy:
         sources = self.slots(values)
         handed_over = [
             (source, target)
             for value, source, target, is_moved in zip(values, sources, targets, moved, strict=True)
             if is_moved and self.updated[value] and sources.count(source) == 1
         ]
-        return ins.Move(sources, targets, handed_over, [*sources, *targets])
+        return ins.ParallelCopy(sources, targets, handed_over, [*sources, *targets])
 
     def simple(self, op: Operation, ending: Sequence[Value]) -> ins.Instruction:
         operands, results = self.slots(op.operands), self.slots(op.results)

@@ -95,7 +95,7 @@ class Share:
 
 
 @frozen
-class Move:
+class ParallelCopy:
     """Copies slots all at once, as into a loop's state or out of a region."""
 
     sources: Sequence[int]

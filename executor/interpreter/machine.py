@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from attrs import define, field, frozen
 
-from executor.interpreter.instructions import Binary, Frame, Instruction, Move
+from executor.interpreter.instructions import Binary, Frame, Instruction, ParallelCopy
 from executor.kernels.registry import fault
 from pir.dialects.cf.calls import MAX_DEPTH, TOO_DEEP, CallDepthError
 from pir.errors import Error, ShapeError, on_trip
@@ -29,7 +29,7 @@ class BasicBlock:
 
 
 @define(eq=False)
-class Routine:
+class Code:
     """A function, or the main block."""
 
     entry: BasicBlock = field(factory=lambda: BasicBlock(None))
@@ -133,9 +133,9 @@ class While:
 
 @frozen
 class Invoke:
-    callee: Routine
-    arguments: Move
-    results: Move
+    callee: Code
+    arguments: ParallelCopy
+    results: ParallelCopy
     after: BasicBlock
 
     def follow(self, machine: Machine) -> BasicBlock:

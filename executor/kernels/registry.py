@@ -29,7 +29,7 @@ from executor.kernels.adapters import checked, on_host, or_else
 from executor.kernels.lists import OUT_OF_MEMORY as OUT_OF_MEMORY
 from executor.kernels.tables import DTypes, F, KernelTable
 from executor.kernels.tables import Kernel as Kernel
-from executor.kernels.tables import Key as Key
+from executor.kernels.tables import KernelKey as KernelKey
 from pir import errors
 from pir.devices import HOST, PORTABLE, Device
 from pir.dialects.tensor.elementwise import WHERE
@@ -93,7 +93,7 @@ def table() -> str:
 
 def _find(op: Operation, device: Device) -> Kernel | None:
     for backend in [device.library] if device is HOST else [device.library, PORTABLE]:
-        if bind := _BINDERS.get(Key(op.name, backend, _dtype_of(op))):
+        if bind := _BINDERS.get(KernelKey(op.name, backend, _dtype_of(op))):
             found = bind(op, device)
             return found if op.definition.is_builtin else checked(found, op, device)
     return None

@@ -22,14 +22,14 @@ DTypes: TypeAlias = Iterable[Any] | None
 F = TypeVar("F", bound=Kernel)
 
 
-class Key(NamedTuple):
+class KernelKey(NamedTuple):
     op: str
     backend: str
     dtype: DType | None
     """The dtype of the data that the op works on; None where that is a list, or there is none."""
 
 
-class KernelTable(dict[Key, Callable[[Operation, Device], Kernel]]):
+class KernelTable(dict[KernelKey, Callable[[Operation, Device], Kernel]]):
     """Its methods are decorators, which enter a function. A later entry replaces an earlier one."""
 
     def binder(self, op: str, dtypes: DTypes = None, backend: str = "numpy") -> Callable[[F], F]:
@@ -53,7 +53,7 @@ class KernelTable(dict[Key, Callable[[Operation, Device], Kernel]]):
     ) -> Callable[[F], F]:
         def enter(function: F) -> F:
             each = (*DTYPES, None) if dtypes is None else [*map(as_dtype, dtypes)]
-            keys = [Key(op, backend, dtype) for backend in backends for dtype in each]
+            keys = [KernelKey(op, backend, dtype) for backend in backends for dtype in each]
             self.update(dict.fromkeys(keys, partial(bind, function)))
             return function
 

@@ -1,4 +1,7 @@
-"""The native engine: a whole program, with its loops, branches and stacks, as one call."""
+"""The native engine: a whole program, with its loops, branches and stacks, as one call.
+
+Read `program.py` first, and then `blocks.py`, which writes the code of each op in turn.
+"""
 
 from executor.native.llvm.machine import listing
 from executor.native.program import NativeProgram, write_program

@@ -1,31 +1,31 @@
-"""Writes the code of a block step by step: its loops and branches, and the ends of its values."""
+"""Writes the code of a block step by step, and releases each value after its last use."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from executor.native.chunks import MAX_CHUNK_OPS, Chunk, SharedFrame, split, width
 from executor.native.functions import call_function
-from executor.native.fusion.kernel import make_room
-from executor.native.fusion.schedule import Kernel, Single, is_reduction, schedule
+from executor.native.fusion.kernel import allocate_results
+from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, schedule
 from executor.native.llvm.code import attributed_to, module
 from executor.native.llvm.flow import branch, repeat
 from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.forms import FORMS
 from executor.native.ops.shapes import reshaped
 from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
-from executor.native.parts import LONGEST, Frame, Part, split, width
 from executor.native.python import callbacks
 from executor.native.runtime.faults import (
     POLL_INTERVAL,
+    consume_fuel,
     on_trip,
     outlined,
     poll,
     propagate_failure,
     require,
-    spend,
 )
 from executor.native.runtime.meters import measure, start_clock, stop_clock
-from executor.native.values.held import Held, from_parts, settle, to_parts
+from executor.native.values.held import Held, from_parts, to_parts, to_representation
 from executor.native.values.tensors import Scalar, Tensor
 from pir.analysis.lanes import Lanes
 from pir.analysis.ownership import inherited, lifetimes, moves
@@ -34,8 +34,8 @@ from pir.ir import Block, Function, Operation, Value, types_of
 from pir.ir.traits import Family
 
 
-class _Ends:
-    """The reads that end a region: those of its yield, or of a program's outputs."""
+class _FinalReads:
+    """A last step that reads what the block yields, or the program's outputs."""
 
     writes: Sequence[Value] = ()
 
@@ -43,12 +43,12 @@ class _Ends:
         self.reads = reads
 
 
-class Writer:
+class BlockWriter:
     def __init__(self, values: Mapping[Value, Held]) -> None:
         self.values: dict[Value, Any] = dict(values)
 
     def region(self, block: Block, given: Iterable[Value], results: Sequence[Value]) -> list[Held]:
-        """Run a block that owns the `given` values, and return these results of it."""
+        """Write a block that owns the `given` values, and return references to its `results`."""
         return self._ops([op for op in block.body if op.definition.port is None], given, results)
 
     def _ops(
@@ -57,36 +57,39 @@ class Writer:
         groups = split(schedule(ops))
         if len(groups) == 1:
             return self._run(groups[0], given, results)
-        return self._in_parts(list(map(Part, groups)), given, results)
+        return self._in_chunks(list(map(Chunk, groups)), given, results)
 
-    def _in_parts(
-        self, parts: Sequence[Part], given: Iterable[Value], results: Sequence[Value]
+    def _in_chunks(
+        self, chunks: Sequence[Chunk], given: Iterable[Value], results: Sequence[Value]
     ) -> list[Held]:
-        life = lifetimes([*parts, _Ends(results)], given)
+        life = lifetimes([*chunks, _FinalReads(results)], given)
         self._release(life.unused)
-        made = {x for part in parts for x in part.writes}
-        frame = Frame.of([*(x for part in parts for x in part.reads), *results])
+        made = {x for chunk in chunks for x in chunk.writes}
+        frame = SharedFrame.of([*(x for chunk in chunks for x in chunk.reads), *results])
         for x in frame.offsets:
             if x not in made:
                 frame.store(x, self.values[x])
-        for part, ending in zip(parts, life.ending, strict=False):
+        for chunk, ending in zip(chunks, life.ending, strict=False):
             propagate_failure(
-                outlined(partial(_write_part, part, ending, frame), [frame.room.data])[0]
+                outlined(partial(_write_chunk, chunk, ending, frame), [frame.buffer.data])[0]
             )
-        spend(POLL_INTERVAL)
-        module().function.is_glue = True
+        consume_fuel(POLL_INTERVAL)
+        module().function.only_moves_values = True
         self.values.update((x, frame.load(x)) for x in dict.fromkeys(results) if x in made)
-        frame.room.release()
+        frame.buffer.release()
         return self._take(results, life.ending[-1])
 
     def _run(
-        self, steps: Sequence[Single | Kernel], given: Iterable[Value], results: Sequence[Value]
+        self,
+        steps: Sequence[SingleOp | FusedLoop],
+        given: Iterable[Value],
+        results: Sequence[Value],
     ) -> list[Held]:
-        life = lifetimes([*steps, _Ends(results)], given)
+        life = lifetimes([*steps, _FinalReads(results)], given)
         self._release(life.unused)
         for step, ending in zip(steps, life.ending, strict=False):
-            module().function.is_glue |= width(step) > LONGEST
-            if isinstance(step, Kernel):
+            module().function.only_moves_values |= width(step) > MAX_CHUNK_OPS
+            if isinstance(step, FusedLoop):
                 with attributed_to(step.fused[-1]):
                     self._kernel(step, ending)
             else:
@@ -96,7 +99,9 @@ class Writer:
         return self._take(results, life.ending[-1])
 
     def _define(self, results: Iterable[tuple[Value, Held]]) -> None:
-        self.values.update([(value, settle(held, value.type)) for value, held in results])
+        self.values.update(
+            [(value, to_representation(held, value.type)) for value, held in results]
+        )
 
     def _release(self, values: Iterable[Value]) -> None:
         for value in values:
@@ -105,7 +110,7 @@ class Writer:
     def _take(
         self, values: Sequence[Value], ending: dict[Value, None], kept: Iterable[Value] = ()
     ) -> list[Any]:
-        """A reference to each value. One that ends here gives up its own, and leaves `ending`."""
+        """A reference to each value. One that ends here is moved, and removed from `ending`."""
         taken = []
         for value, is_moved in zip(values, moves(values, ending, kept), strict=True):
             taken.append(self.values[value] if is_moved else self.values[value].shared())
@@ -113,13 +118,13 @@ class Writer:
                 del ending[value]
         return taken
 
-    def _kernel(self, kernel: Kernel, ending: dict[Value, None]) -> None:
+    def _kernel(self, kernel: FusedLoop, ending: dict[Value, None]) -> None:
         tensors = _fuse(kernel, self.values)
-        results = make_room(kernel, tensors, ending)
+        results = allocate_results(kernel, tensors, ending)
         run_kernel(kernel, tensors, results, partial(_fuse, kernel))
         self._define(results.items())
 
-    def _single(self, step: Single, ending: dict[Value, None]) -> Sequence[Held]:
+    def _single(self, step: SingleOp, ending: dict[Value, None]) -> Sequence[Held]:
         op = step.op
         if op.is_loop:
             lanes = threaded_lanes(op)
@@ -142,7 +147,7 @@ class Writer:
             operands[:1] = self._take(op.operands[:1], ending, others)
         made = form.write(op, *operands)
         if form.is_lazy:
-            return [_keep(made, op, operands)]
+            return [_materialize(made, op, operands)]
         return made if isinstance(made, list) else [made]
 
     def _loop(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
@@ -152,12 +157,12 @@ class Writer:
             self.values.update(zip(body.arguments, from_parts(state, types), strict=True))
             with on_trip(number):
                 condition, *after = self.region(body, body.arguments, body.yielded)
-                parts = [_truth(condition), number + 1, *to_parts(after, types)]
+                parts = [_condition(condition), number + 1, *to_parts(after, types)]
                 condition.release()
                 poll()
             return parts
 
-        condition = _truth(self.values[op.operands[0]])
+        condition = _condition(self.values[op.operands[0]])
         initial = to_parts(self._take(op.operands[1:], ending, op.captures()), types)
         number, *final = repeat(condition, [constant(1), *initial], trip)
         measure("trips", lambda: number - 1)
@@ -166,14 +171,14 @@ class Writer:
     def _lanes(self, op: Operation, lanes: Lanes, ending: dict[Value, None]) -> Sequence[Held]:
         ops = [inner for inner in op.regions[0].body if inner not in lanes.writes]
         rows = [write.operands[1] for write in lanes.writes]
-        is_entered = _truth(self.values[op.operands[0]])
+        is_entered = _condition(self.values[op.operands[0]])
         captures = {x: self.values[x] for x in op.captures()}
         state = self._take(op.operands[2:], ending, captures)
-        lane = lambda values: Writer(values)._ops(ops, (), rows)  # noqa: E731
+        lane = lambda values: BlockWriter(values)._ops(ops, (), rows)  # noqa: E731
         return run_lanes(op, lanes, is_entered, captures, state, lane)
 
     def _branch(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
-        types, condition = types_of(op.results), _truth(self.values[op.operands[0]])
+        types, condition = types_of(op.results), _condition(self.values[op.operands[0]])
         given = inherited(op, ending)
         for value in given:
             del ending[value]
@@ -186,22 +191,24 @@ class Writer:
 
 def write_function(function: Function, arguments: Sequence[Held]) -> list[Held]:
     body = function.body
-    writer = Writer(dict(zip(body.arguments, arguments, strict=True)))
+    writer = BlockWriter(dict(zip(body.arguments, arguments, strict=True)))
     return writer.region(body, body.arguments, body.yielded)
 
 
-def _write_part(part: Part, ending: Collection[Value], frame: Frame, start: Reg) -> list[Reg]:
+def _write_chunk(
+    chunk: Chunk, ending: Collection[Value], frame: SharedFrame, start: Reg
+) -> list[Reg]:
     frame = frame.at(start)
-    writer = Writer({x: frame.load(x) for x in part.reads})
-    owned = [x for x in part.reads if x in ending]
-    kept = [x for x in part.writes if x in frame.offsets]
-    for x, held in zip(kept, writer._run(part.steps, owned, kept), strict=True):
+    writer = BlockWriter({x: frame.load(x) for x in chunk.reads})
+    owned = [x for x in chunk.reads if x in ending]
+    kept = [x for x in chunk.writes if x in frame.offsets]
+    for x, held in zip(kept, writer._run(chunk.steps, owned, kept), strict=True):
         frame.store(x, held)
     return []
 
 
-def _fuse(step: Single | Kernel, values: Mapping[Value, Any]) -> dict[Value, Any]:
-    """What the step reads, with the lazy results of its fused ops."""
+def _fuse(step: SingleOp | FusedLoop, values: Mapping[Value, Any]) -> dict[Value, Any]:
+    """The values that the step reads, and a lazy tensor for each of its fused ops."""
     known = {x: values[x] for x in step.reads}
     for op in step.fused:
         if not is_reduction(op):
@@ -210,14 +217,14 @@ def _fuse(step: Single | Kernel, values: Mapping[Value, Any]) -> dict[Value, Any
     return known
 
 
-def _keep(lazy: Tensor, op: Operation, operands: Sequence[Tensor]) -> Tensor:
-    """A lazy op runs alone if it has one element, or if it only changes its operand's shape."""
+def _materialize(lazy: Tensor, op: Operation, operands: Sequence[Tensor]) -> Tensor:
+    """The result of a lazy op that is not fused: it has one element, or is only a reshape."""
     if op.result.tensor.size == 1:
         return Scalar(lazy.item, lazy.dtype, len(lazy.shape))
     return reshaped(operands[0], lazy.shape)
 
 
-def _truth(condition: Any) -> Reg:
+def _condition(condition: Any) -> Reg:
     size = condition.size
     require(size == 1, ShapeError, "expected a condition of one element, found {}", size)
     item: Reg = condition.item

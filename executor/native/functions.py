@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from executor.native.llvm import flow
 from executor.native.llvm.code import module
-from executor.native.llvm.memory import NULL, Layout, load, local
+from executor.native.llvm.memory import NULL, StructLayout, load, local
 from executor.native.llvm.registers import POINTER, Reg, call, constant
 from executor.native.runtime.faults import fallible, poll, propagate_failure, require
 from executor.native.runtime.heap import CONTEXT, DEPTH, STACK_FLOOR
@@ -26,8 +26,8 @@ _NO_ROOM = (
 )
 
 
-def _returned(function: Function) -> Layout:
-    return Layout([(INT64, 1), *(kind for type in function.results for kind in kinds(type))])
+def _returned(function: Function) -> StructLayout:
+    return StructLayout([(INT64, 1), *(kind for type in function.results for kind in kinds(type))])
 
 
 def define_functions(

@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 from attrs import evolve
 
 from executor.native.fusion.kernel import sweep_of, write_loop
-from executor.native.fusion.schedule import Kernel
+from executor.native.fusion.schedule import FusedLoop
 from executor.native.llvm.code import attributed_to
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.forms import FORMS
 from executor.native.runtime.faults import on_trip
 from executor.native.runtime.heap import CONTEXT
 from executor.native.runtime.meters import measure
-from executor.native.runtime.threads import WORTH_STARTING, in_parallel
+from executor.native.runtime.threads import MIN_WORK_TO_START, in_parallel
 from executor.native.values.held import from_parts, to_parts
-from executor.native.values.positions import Share, Sweep
+from executor.native.values.positions import Sweep, ThreadRange
 from executor.native.values.tensors import Buffer, Scalar, Tensor, stored
 from pir.analysis.lanes import Lanes, lanes_of
 from pir.ir import Operation, Value, types_of
@@ -38,7 +38,7 @@ def _run(
     targets: Sequence[Buffer],
     start: Callable[[dict[Value, Any], list[Buffer]], _Task],
 ) -> None:
-    """A thread starts with its own views of the tensors to read, and of those to write to."""
+    """Run `count` tasks on threads. `start` makes a thread's task from its views of the tensors."""
     shared = {x: tensor for x, tensor in reads.items() if not _is_constant(tensor)}
     parts = to_parts(shared.values(), types_of(shared))
     places = [reg for x in targets for reg in (x.data, *x.shape)]
@@ -47,7 +47,7 @@ def _run(
         values = {**reads, **dict(zip(shared, from_parts(given, types_of(shared)), strict=True))}
         for x in values.values():
             if isinstance(x, Buffer) and x.owner is not None:
-                x.owner = CONTEXT  # the block's count is the caller's alone
+                x.owner = CONTEXT  # only the calling thread counts references to it
         rest, views = iter(given[len(parts) :]), []
         for x in targets:
             data, *shape = (next(rest) for _ in range(1 + len(x.shape)))
@@ -63,7 +63,7 @@ def _is_constant(x: Tensor) -> bool:
 
 
 def run_kernel(
-    kernel: Kernel,
+    kernel: FusedLoop,
     tensors: Mapping[Value, Tensor],
     results: Mapping[Value, Buffer],
     fuse: Callable[[Mapping[Value, Any]], Mapping[Value, Tensor]],
@@ -80,26 +80,28 @@ def run_kernel(
         fused, targets = fuse(reads), dict(zip(results, views, strict=True))
 
         def task(i: Reg) -> None:
-            write_loop(kernel, evolve(sweep, share=Share(axis, i * length, length)), fused, targets)
+            write_loop(
+                kernel, evolve(sweep, share=ThreadRange(axis, i * length, length)), fused, targets
+            )
 
         return task
 
     count = (sweep.shape[axis] + (length - 1)) // length
     reads = {x: tensors[x] for x in kernel.reads}
-    _run(count, constant(_effort(kernel)), reads, list(results.values()), start)
+    _run(count, constant(_kernel_work(kernel)), reads, list(results.values()), start)
 
 
-def _effort(kernel: Kernel) -> int:
+def _kernel_work(kernel: FusedLoop) -> int:
     return min(kernel.swept[0].tensor.size * (kernel.work + 2 * len(kernel.swept)), 1 << 60)
 
 
-def _split(kernel: Kernel, sweep: Sweep) -> tuple[int, int] | None:
-    """The axis to share out, and how much of it makes a task. No total is ever split.
+def _split(kernel: FusedLoop, sweep: Sweep) -> tuple[int, int] | None:
+    """The axis to split among threads, and the length of one task. A reduced axis is never split.
 
-    A shorter kernel would lose more, by moving its data between the cores, than it gains.
+    None for a short kernel, which would lose more by moving data between cores than it gains.
     """
     size = kernel.swept[0].tensor.size
-    if _effort(kernel) < WORTH_STARTING or sweep.scalar.known != 0:
+    if _kernel_work(kernel) < MIN_WORK_TO_START or sweep.scalar.known != 0:
         return None
     for axis, n in enumerate(x.known or 0 for x in sweep.shape):
         is_whole = axis == sweep.short or (axis == sweep.axis and sweep.edge)
@@ -151,7 +153,9 @@ def run_lanes(
                     FORMS[write.name].write(write, view, row, Scalar(i))
                 row.release()
 
-    work = select(count < WORTH_STARTING, count, WORTH_STARTING) * min(_work(body.ops), 1 << 30)
+    work = select(count < MIN_WORK_TO_START, count, MIN_WORK_TO_START) * min(
+        _work(body.ops), 1 << 30
+    )
     _run(count, work, captures, targets, lambda *own: partial(task, *own))
     measure("trips", lambda: count)
     return [Scalar(count), *targets]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from executor import settings
-from executor.native.blocks import Writer, write_function
+from executor.native.blocks import BlockWriter, write_function
 from executor.native.functions import define_functions
 from executor.native.llvm import flow
 from executor.native.llvm.code import Module, writing
@@ -16,7 +16,7 @@ from executor.native.python import objects
 from executor.native.runtime import contexts, heap
 from executor.native.runtime.faults import fallible, outlined, propagate_failure
 from executor.native.runtime.heap import CONTEXT, python
-from executor.native.runtime.threads import WORTH_STARTING
+from executor.native.runtime.threads import MIN_WORK_TO_START
 from executor.native.values.held import from_parts, to_parts
 from executor.native.values.tensors import small_size
 from pir.errors import Error, OutOfMemoryError, on_trip
@@ -35,11 +35,11 @@ def write_program(program: Program, metered: bool = False) -> Module:
     given, wanted = types_of(inputs), types_of(outputs)
 
     def compute(*parts: Reg) -> list[Reg]:
-        writer = Writer(dict(zip(inputs, from_parts(parts, given), strict=True)))
+        writer = BlockWriter(dict(zip(inputs, from_parts(parts, given), strict=True)))
         return to_parts(writer.region(program.block, inputs, outputs), wanted)
 
     def main(arguments: Reg) -> None:
-        module.function.is_glue = True
+        module.function.only_moves_values = True
         parts = to_parts(objects.read_all(arguments, given, borrow=True), given)
         thread = python("PyEval_SaveThread", POINTER)
         failed, read = outlined(compute, parts)
@@ -67,7 +67,7 @@ class NativeProgram:
         self._limit = settings.memory_limit()
         self._threads = settings.thread_count() if module.uses_threads else 0
         # BLAS's threads stay busy for a while after a call, so only long batches compete with them.
-        self._min_work = WORTH_STARTING if module.blas_calls else 0
+        self._min_work = MIN_WORK_TO_START if module.blas_calls else 0
         if module.blas_calls:
             settings.limit_blas()
 
@@ -81,7 +81,7 @@ class NativeProgram:
                 context.prepare_workers(self._threads, self._min_work)
             if self._main(context.address, inputs) & 1:
                 fault = self._faults[context.take(heap.FAULT) - 1]
-                raise fault.error(context.words[heap.DETAILS.number :][: heap.MOST_DETAILS])
+                raise fault.error(context.words[heap.DETAILS.number :][: heap.MAX_DETAILS])
             has_failed = False
             outputs: Any = context.kept[-1]
             return list(outputs)
@@ -91,4 +91,4 @@ class NativeProgram:
         except MemoryError as error:
             raise OutOfMemoryError(str(error) or "out of memory") from None
         finally:
-            contexts.give_back(context, has_failed)
+            contexts.release(context, has_failed)

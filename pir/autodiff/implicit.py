@@ -18,7 +18,7 @@ from pir.dialects.cf.assertions import check
 from pir.dialects.cf.rules import ROOT
 from pir.errors import ConvergenceError
 from pir.ir import Operation, Program, Value
-from pir.ir.types import DType
+from pir.ir.dtypes import DType
 from pir.passes.effects import remove_effects
 
 

@@ -20,10 +20,10 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import BROADCAST_TO, apply, dims, full_like, product, reshape
 from pir.errors import UnsupportedError, verbatim
 from pir.ir import Operation, Program, Value
+from pir.ir.dtypes import FLOAT64
 from pir.ir.program import parameters, results
 from pir.ir.regions import conditions
 from pir.ir.traits import Effect, Family
-from pir.ir.types import FLOAT64
 from pir.passes.call_inlining import inline_calls
 from pir.passes.effects import remove_effects
 from pir.passes.pipeline import prepare_for_transform

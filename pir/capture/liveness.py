@@ -75,7 +75,7 @@ def consumed(node: ast.AST) -> ast.GeneratorExp | None:
     return None
 
 
-class Liveness:
+class LiveVariables:
     def __init__(self, body: Sequence[ast.stmt]) -> None:
         nodes = list(walk(body))
         eager = set(map(consumed, nodes))

@@ -18,7 +18,7 @@ from typing import Any
 
 from pir.capture.expressions import RUNTIME, Expressions, hook, thunk
 from pir.capture.jumps import Jumps, assignment, jumps_from_finally, located, name
-from pir.capture.liveness import Liveness, blocks, bound, contains, declared, read, walk
+from pir.capture.liveness import LiveVariables, blocks, bound, contains, declared, read, walk
 from pir.capture.source import definition, parameters
 
 _NEED_ONE_FRAME = {"locals", "eval", "exec"}
@@ -53,7 +53,7 @@ class _Statements:
         self._body = _without_asserts(function.body)
         if not self._obstacle:
             self._body = self._jumps.function(self._body, _runtime("UNDEFINED"))
-            self._liveness = Liveness(self._body)
+            self._liveness = LiveVariables(self._body)
         self._count = 0
 
     def function(self) -> list[ast.stmt]:

@@ -14,7 +14,8 @@ from attrs import field, frozen
 
 from pir.errors import IndexingError, ProgramError, ShapeError
 from pir.ir.core import Function, Operation
-from pir.ir.types import DYNAMIC, Array, DType, as_dtype
+from pir.ir.dtypes import DType, as_dtype
+from pir.ir.types import DYNAMIC, Array
 
 
 class Symbol(str):

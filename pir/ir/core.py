@@ -14,9 +14,10 @@ from attrs import field, frozen
 
 from pir.errors import ProgramError, TypeMismatchError
 from pir.ir.dimensions import Signature
+from pir.ir.dtypes import DType
 from pir.ir.operators import Operators
 from pir.ir.traits import Effect, Family, Port, RegionFlow
-from pir.ir.types import DType, Shape, TensorType, Type
+from pir.ir.types import Shape, TensorType, Type
 from pir.location import Location, caller
 
 T = TypeVar("T")

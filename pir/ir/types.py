@@ -10,12 +10,7 @@ import numpy as np
 from attrs import frozen
 
 from pir.errors import ShapeError, TypeMismatchError
-from pir.ir.dtypes import BOOL as BOOL
-from pir.ir.dtypes import DTYPES
-from pir.ir.dtypes import FLOAT64 as FLOAT64
-from pir.ir.dtypes import INT64 as INT64
-from pir.ir.dtypes import DType as DType
-from pir.ir.dtypes import as_dtype as as_dtype
+from pir.ir.dtypes import BOOL, DTYPES, INT64, DType, as_dtype
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -23,8 +18,6 @@ Shape: TypeAlias = tuple[int, ...]
 DYNAMIC = -1
 MAX_RANK = 32
 MAX_SIZE = 1 << 56
-
-SPELLINGS = {dtype: spelling.text for dtype, spelling in DTYPES.items()}
 
 
 def check_size(shape: Shape) -> None:

@@ -23,7 +23,7 @@ def inline_small_functions(program: Program) -> Program:
 def inline_calls(program: Program, is_chosen: Callable[[Operation], bool]) -> Program:
     """Inline the chosen calls, none of which may be of a recursive function."""
     calls = {op for op in program.walk() if op.callee and is_chosen(op)}
-    return _Inliner(calls).run(program) if calls else program
+    return _CallInliner(calls).run(program) if calls else program
 
 
 def _spend(function: Function, budget: int) -> int:
@@ -35,7 +35,7 @@ def _spend(function: Function, budget: int) -> int:
     return budget
 
 
-class _Inliner(Rewriter):
+class _CallInliner(Rewriter):
     def __init__(self, inlined: set[Operation]) -> None:
         super().__init__(Builder())
         self.inlined = inlined

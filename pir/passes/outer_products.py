@@ -78,7 +78,7 @@ def _term(add: Operation) -> _Term | None:
     return None
 
 
-class _Batch(NamedTuple):
+class _Factors(NamedTuple):
     """Two buffers with the factors of one product in each row, and how many rows are filled."""
 
     left: Value
@@ -86,16 +86,16 @@ class _Batch(NamedTuple):
     filled: Value
 
     @staticmethod
-    def empty(builder: OpBuilder, terms: Sequence[_Term]) -> "_Batch":
+    def empty(builder: OpBuilder, terms: Sequence[_Term]) -> "_Factors":
         total = terms[0].add.result
         height, zero = _BATCH + -_BATCH % len(terms), builder.constant(0, total.dtype)
         left, right = (broadcast_to(zero, [height, side]) for side in total.shape)
-        return _Batch(left, right, builder.constant(0))
+        return _Factors(left, right, builder.constant(0))
 
-    def extended(self, column: Value, row: Value) -> "_Batch":
+    def extended(self, column: Value, row: Value) -> "_Factors":
         left = apply("index_set", self.left, squeeze(column, 1), key=self.filled)
         right = apply("index_set", self.right, squeeze(row, 0), key=self.filled)
-        return _Batch(left, right, self.filled + 1)
+        return _Factors(left, right, self.filled + 1)
 
 
 def _product(left: Value, right: Value) -> Value:
@@ -116,8 +116,8 @@ class _Gatherer(Rewriter):
         if not found:
             return super().loop(op)
 
-        def batches(state: Sequence[Value]) -> list[_Batch]:
-            return [_Batch(*state[i : i + 3]) for i in range(n, len(state), 3)]
+        def batches(state: Sequence[Value]) -> list[_Factors]:
+            return [_Factors(*state[i : i + 3]) for i in range(n, len(state), 3)]
 
         def trip(*state: Value) -> Sequence[Value]:
             again, *after = self.region(op.regions[0], state[:n])
@@ -129,7 +129,7 @@ class _Gatherer(Rewriter):
             return [again, *after]
 
         condition, *initial = self.map(op.operands)
-        added = [x for terms in found.values() for x in _Batch.empty(self.builder, terms)]
+        added = [x for terms in found.values() for x in _Factors.empty(self.builder, terms)]
         types = types_of([*op.results, *added])
         results = list(self.builder.loop(condition, [*initial, *added], trip, types))
         for slot, (left, right, filled) in zip(found, batches(results), strict=True):
@@ -137,7 +137,7 @@ class _Gatherer(Rewriter):
             results[slot] += _product(where(is_filled, left, 0), right)
         return results[:n]
 
-    def _add_if_full(self, total: Value, batch: _Batch) -> Sequence[Value]:
+    def _add_if_full(self, total: Value, batch: _Factors) -> Sequence[Value]:
         return self.builder.branch(
             batch.filled == batch.left.shape[0],
             lambda: [total + _product(batch.left, batch.right), 0],

@@ -19,10 +19,10 @@ def inline_rules(program: Program) -> Program:
 
 def inline_rules_of(program: Program, ops: set[Operation]) -> Program:
     """The same for some of those ops."""
-    return _Inliner(ops).run(program)
+    return _RuleInliner(ops).run(program)
 
 
-class _Inliner(Rewriter):
+class _RuleInliner(Rewriter):
     def __init__(self, ops: set[Operation]) -> None:
         super().__init__(Builder())
         self.ops = ops

@@ -18,10 +18,11 @@ from pir.dialects.dist.ops import AGREE, PIN, RESHARD
 from pir.dialects.tensor.debug import PRINT
 from pir.dialects.tensor.shapes import SIZE, dim, product
 from pir.ir import Block, Builder, Function, Operation, Program, Rewriter, Value
-from pir.ir.types import DYNAMIC, INT64, ListType, TensorType, Type
+from pir.ir.dtypes import INT64
+from pir.ir.types import DYNAMIC, ListType, TensorType, Type
 from pir.sharding import shards, subscripts
 from pir.sharding.propagation import Layouts, Propagation, is_formula
-from pir.sharding.shards import Place, Shard
+from pir.sharding.shards import LocalRank, Shard
 
 _LOWERINGS = shards.LOWERINGS | subscripts.LOWERINGS
 
@@ -32,7 +33,7 @@ class Partitioner(Rewriter):
     def __init__(self, layouts: Propagation, rank: int | None) -> None:
         super().__init__(Builder())
         self.layouts, self.graph = layouts, layouts.graph
-        self.place = Place(self.builder, layouts.mesh, rank)
+        self.place = LocalRank(self.builder, layouts.mesh, rank)
         self._rank = rank
         self._results: dict[Function, Sequence[Type]] = {}
         self._versions: dict[Value, dict[Layout, Value]] = {}
@@ -140,7 +141,10 @@ class Partitioner(Rewriter):
 
     def body(self, block: Block, *arguments: Value) -> Sequence[Value]:
         if block.parent is None:  # a function cannot use the coordinates that its caller read
-            uneven, self.place = self.place.uneven, Place(self.builder, self.place.mesh, self._rank)
+            uneven, self.place = (
+                self.place.uneven,
+                LocalRank(self.builder, self.place.mesh, self._rank),
+            )
             self.place.uneven = uneven
         return self.region(block, arguments)
 

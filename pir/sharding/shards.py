@@ -35,7 +35,7 @@ def identity(reduction: str, dtype: DType) -> Any:
     return dtype.type(limits(dtype)[reduction == "min"])
 
 
-class Place:
+class LocalRank:
     """The rank that a local program is for. If that is None, uneven sizes are run-time values."""
 
     def __init__(self, builder: OpBuilder, mesh: Mesh, rank: int | None) -> None:
@@ -95,7 +95,7 @@ class Shard(NamedTuple):
         return self._replace(value=value)
 
 
-Lowering: TypeAlias = Callable[[Place, Operation, Sequence[Shard], Layout], Value | None]
+Lowering: TypeAlias = Callable[[LocalRank, Operation, Sequence[Shard], Layout], Value | None]
 """Takes the operands and the layout of the result. None means: apply the op to the shards."""
 
 
@@ -104,7 +104,7 @@ def _along(shape: Shape, layout: Layout, axis: int) -> dict[str, Any]:
     return {"mesh": layout.mesh.shape, "shape": shape, "dims_mapping": mapping, "axis": axis}
 
 
-def splice(place: Place, axis: int, length: int, *pieces: tuple[Shard, range, range]) -> Shard:
+def splice(place: LocalRank, axis: int, length: int, *pieces: tuple[Shard, range, range]) -> Shard:
     """Assemble a tensor of this length along a cut axis, from (source, reads, writes) pieces."""
     shards, reads, writes = zip(*pieces, strict=True)
     first: Shard = shards[0]
@@ -119,7 +119,7 @@ def splice(place: Place, axis: int, length: int, *pieces: tuple[Shard, range, ra
     return Shard(op.result, shape, first.layout)
 
 
-def _positions(place: Place, size: Size, m: int) -> Value:
+def _positions(place: LocalRank, size: Size, m: int) -> Value:
     """The global positions along a dim that this rank holds."""
     own = arange(place.builder, place.extent(size, m))
     return own + place.start(size, m) if isinstance(size, int) and m != WHOLE else own
@@ -129,17 +129,17 @@ def _sizes(op: Operation, given: Sequence[Shard]) -> list[Size]:
     return merge_sizes(op.attributes["shape"], [x.value for x in given])
 
 
-def _to_shape(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+def _to_shape(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
     sizes = list(map(place.extent, _sizes(op, xs[1:]), layout.dims_mapping))
     return (reshape if op.definition is RESHAPE else broadcast_to)(xs[0].value, sizes)
 
 
-def _from_positions(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+def _from_positions(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
     rows, *columns = map(partial(_positions, place), _sizes(op, xs), layout.dims_mapping)
     return rows if op.definition is ARANGE else astype(rows[:, None] == columns[0], op.result.dtype)
 
 
-def _roll(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value | None:
+def _roll(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value | None:
     axis = op.attributes["axis"]
     if layout.dims_mapping[axis] == WHOLE:
         return None
@@ -147,7 +147,7 @@ def _roll(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> V
     return place.builder.create(dist.ops.ROLL, [x.value for x in xs], given).result
 
 
-def _concat(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value | None:
+def _concat(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value | None:
     axis, pieces, end = op.attributes["axis"], [], 0
     if layout.dims_mapping[axis] == WHOLE:
         return None
@@ -157,7 +157,7 @@ def _concat(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) ->
     return splice(place, axis, end, *pieces).value
 
 
-def _extremum(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+def _extremum(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
     """An empty shard has no largest element, so it is padded with the identity."""
     ((x, shape, cut),) = xs
     for axis in op.attributes["axis"]:

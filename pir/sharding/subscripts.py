@@ -16,7 +16,7 @@ from pir.dialects.tensor.subscripts import key_of, select
 from pir.ir import Operation, Value
 from pir.ir.core import OpDef
 from pir.ir.dtypes import INT64
-from pir.sharding.shards import Lowering, Place, Shard, identity, splice
+from pir.sharding.shards import LocalRank, Lowering, Shard, identity, splice
 
 _ALL = slice(None)
 
@@ -24,7 +24,7 @@ _ALL = slice(None)
 class _LocalSubscript:
     """A subscript of the whole tensor, translated to this rank's shard."""
 
-    def __init__(self, place: Place, op: Operation, x: Shard, indices: Sequence[Shard]) -> None:
+    def __init__(self, place: LocalRank, op: Operation, x: Shard, indices: Sequence[Shard]) -> None:
         self.place, self.x = place, x.value
         self.is_owned: Value | None = None
         """Which of the indices are this rank's, if it does not have them all."""
@@ -90,18 +90,20 @@ class _LocalSubscript:
         return x
 
 
-def _take(place: Place, x: Shard, axis: int, run: range) -> Shard:
+def _take(place: LocalRank, x: Shard, axis: int, run: range) -> Shard:
     return splice(place, axis, len(run), (x, run, range(len(run))))
 
 
-def _put(place: Place, old: Shard, new: Shard, slices: Sequence[tuple[int, int, range]]) -> Shard:
+def _put(
+    place: LocalRank, old: Shard, new: Shard, slices: Sequence[tuple[int, int, range]]
+) -> Shard:
     (axis, size, run), *rest = slices
     if rest:
         new = _put(place, _take(place, old, axis, run), new, rest)
     return splice(place, axis, size, (old, range(size), range(size)), (new, range(len(run)), run))
 
 
-def _index(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+def _index(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
     local = _LocalSubscript(place, op, xs[0], xs[1:])
     selected = local.unsliced(Shard(op.result, op.result.shape, layout))
     selected = selected.holding(local.masked(selected.value))
@@ -110,14 +112,14 @@ def _index(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> 
     return selected.value
 
 
-def _index_add(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+def _index_add(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
     local, new = _LocalSubscript(place, op, xs[0], xs[2:]), xs[1]
     for axis, size, run in local.slices:
         new = splice(place, axis, size, (new, range(len(run)), run))
     return local.updated("index_add", local.masked(new.value))
 
 
-def _index_set(place: Place, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
+def _index_set(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
     local, new = _LocalSubscript(place, op, xs[0], xs[2:]), xs[1]
     old = local.unsliced(new)
     if local.slices:

@@ -12,14 +12,15 @@ from lark import Token
 
 from pir.errors import Error, ProgramError
 from pir.ir.attributes import Symbol
+from pir.ir.dtypes import DTYPES
 from pir.ir.literals import read_number, read_string
-from pir.ir.types import DYNAMIC, SPELLINGS, HandleType, ListType, OpaqueType, TensorType, Type
+from pir.ir.types import DYNAMIC, HandleType, ListType, OpaqueType, TensorType, Type
 from pir.location import Location
 
 MAX_DEPTH = 48
 """How deep regions, lists and types may nest; it keeps every later recursion within bounds."""
 
-_DTYPES = {spelling: dtype for dtype, spelling in SPELLINGS.items()}
+_DTYPES = {spelling.text: dtype for dtype, spelling in DTYPES.items()}
 _HANDLES = {handle.value: handle for handle in HandleType}
 _TENSOR = re.compile(r"(?:builtin\.)?tensor<((?:-?[0-9]{1,18}x)*)(\w+)>")
 _LINE = re.compile(

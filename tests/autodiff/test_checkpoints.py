@@ -27,7 +27,7 @@ def test_every_number_of_trips(budget, engine):
 @pytest.mark.parametrize(("budget", "repeats"), [(3, 5), (10, 3), (30, 2)])
 def test_repeats_are_as_few_as_the_binomial_bound(budget, repeats, monkeypatch):
     steps = []
-    key = registry.Key("tensor.sin", "numpy", np.dtype("float64"))
+    key = registry.KernelKey("tensor.sin", "numpy", np.dtype("float64"))
     monkeypatch.setitem(registry._BINDERS, key, lambda *_: lambda x: steps.append(x) or np.sin(x))
     trips = math.comb(budget + repeats, repeats)
     f = lambda x: pir.fori_loop(0, trips, lambda _, y: xp.sin(y), x, checkpoints=budget)  # noqa: E731

@@ -18,7 +18,7 @@ def test_planted_fault_is_found_shrunk_and_printed_as_a_test(monkeypatch):
     trials = (Trial.draw(seed, "interpreter", lines=32) for seed in range(100))
     trial = next(t for t in trials if "xp.cos(weigh" in t.source and t.tolerance < 1e-6)
     with monkeypatch.context() as patch:
-        key = registry.Key("tensor.sin", "numpy", np.dtype("float64"))
+        key = registry.KernelKey("tensor.sin", "numpy", np.dtype("float64"))
         patch.setitem(registry._BINDERS, key, lambda *_: lambda x: np.sin(x) * 1.01)
         with pytest.raises(AssertionError, match="the oracle says"):
             trial.check("gradients")

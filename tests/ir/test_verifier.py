@@ -3,7 +3,8 @@
 import pytest
 
 import pir
-from pir.ir.types import FLOAT64, TensorType
+from pir.ir.dtypes import FLOAT64
+from pir.ir.types import TensorType
 
 
 def loop(b, condition, state, again, after):

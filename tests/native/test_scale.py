@@ -12,7 +12,8 @@ import pir.numpy as xp
 from executor import Executor
 from executor.native import parts
 from executor.native.llvm import code
-from pir.ir.types import FLOAT64, INDEX, TensorType
+from pir.ir.dtypes import FLOAT64
+from pir.ir.types import INDEX, TensorType
 
 ROOT = Path(__file__).parents[2]
 

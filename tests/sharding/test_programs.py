@@ -9,7 +9,7 @@ import pir
 import pir.numpy as xp
 from executor import Executor
 from executor.distributed import world
-from executor.distributed.kernels import seated
+from executor.distributed.kernels import running_as
 from pir import Mesh, distributed
 from pir.devices import HOST
 from pir.dialects.dist.ops import PIN
@@ -168,7 +168,7 @@ def test_the_printed_local_program_parses_and_runs_on_uneven_shards(engine):
     assert str(pir.parse(text)) == text and "tensor<-1x4xf64>" in text
 
     def task(rank):
-        with seated(rank, plan.mesh, HOST):
+        with running_as(rank, plan.mesh, HOST):
             return local.run(dict(zip(plan.inputs, [x.local(rank.number), W], strict=True)))["out0"]
 
     shards = world().call(plan.mesh.ranks, "a test", str, task)

@@ -2,30 +2,30 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from executor.native.fusion.schedule import Kernel, is_view
+from executor.native.fusion.schedule import FusedLoop, is_view
 from executor.native.fusion.tiling import plan
 from executor.native.llvm.code import attributed_to
 from executor.native.llvm.registers import Reg
 from executor.native.ops.reductions import REDUCERS, Accumulator, reduced_shape
-from executor.native.runtime.faults import require, spend
+from executor.native.runtime.faults import consume_fuel, require
 from executor.native.values.positions import Sweep, lanes_of, product, some
-from executor.native.values.tensors import Buffer, Tensor, blank_for
+from executor.native.values.tensors import Buffer, Tensor, allocate_for
 from pir.errors import ShapeError
 from pir.ir import Operation, Value
 
 
-def sweep_of(kernel: Kernel, tensors: Mapping[Value, Tensor]) -> Sweep:
+def sweep_of(kernel: FusedLoop, tensors: Mapping[Value, Tensor]) -> Sweep:
     """`tensors` has what the kernel reads, and the lazy result of each op except the reductions."""
     stretched = some(tensors[x].stretched for x in kernel.swept)
     return plan(kernel, tensors[kernel.swept[0]].shape, stretched)
 
 
-def make_room(
-    kernel: Kernel, tensors: Mapping[Value, Tensor], ending: Collection[Value]
+def allocate_results(
+    kernel: FusedLoop, tensors: Mapping[Value, Tensor], ending: Collection[Value]
 ) -> dict[Value, Buffer]:
     """Allocate the results. One may reuse an operand that dies here, unless a view reads that."""
     shape = tensors[kernel.swept[0]].shape
-    spend(product(shape) * kernel.work)
+    consume_fuel(product(shape) * kernel.work)
     viewed = {x for op in kernel.fused if is_view(op) for x in op.operands}
     reusable = {x: tensors[x] for x in kernel.reads if x in ending and x not in viewed}
     results = {op.result: _allocate_totals(op, shape) for op in kernel.reductions}
@@ -33,7 +33,7 @@ def make_room(
         like = next(
             (reusable.pop(y) for y in reusable if y.type == x.type and x.tensor.is_static), None
         )
-        results[x] = blank_for(x.tensor, shape, like if isinstance(like, Buffer) else None)
+        results[x] = allocate_for(x.tensor, shape, like if isinstance(like, Buffer) else None)
     return results
 
 
@@ -42,11 +42,14 @@ def _allocate_totals(op: Operation, shape: Sequence[Reg]) -> Buffer:
         if REDUCERS[op.name].needs_elements:
             is_filled = product([shape[axis] for axis in op.attributes["axis"]]) > 0
             require(is_filled, ShapeError, "expected at least one element to reduce, found none")
-        return blank_for(op.result.tensor, reduced_shape(shape, **op.attributes))
+        return allocate_for(op.result.tensor, reduced_shape(shape, **op.attributes))
 
 
 def write_loop(
-    kernel: Kernel, sweep: Sweep, tensors: Mapping[Value, Tensor], results: Mapping[Value, Buffer]
+    kernel: FusedLoop,
+    sweep: Sweep,
+    tensors: Mapping[Value, Tensor],
+    results: Mapping[Value, Buffer],
 ) -> None:
     """The kept axes are outermost, so that each total stays in a register until it is done."""
     axes, shape = kernel.axes, tensors[kernel.swept[0]].shape

@@ -26,7 +26,7 @@ def _inputs(fused: Sequence[Operation], values: Iterable[Value]) -> list[Value]:
     return [x for x in (*(x for op in fused for x in op.operands), *values) if x not in made]
 
 
-class Single(NamedTuple):
+class SingleOp(NamedTuple):
     """A step of one op, which computes the elements of the `fused` ops as it reads them."""
 
     op: Operation
@@ -41,7 +41,7 @@ class Single(NamedTuple):
         return self.op.results
 
 
-class Kernel(NamedTuple):
+class FusedLoop(NamedTuple):
     """A fused loop nest over one shape. It stores tensors of that shape, and reductions."""
 
     fused: Sequence[Operation]
@@ -95,7 +95,7 @@ def _iteration_space(op: Operation) -> Hashable:
     return swept.shape if swept.tensor.is_static else op
 
 
-def schedule(ops: Iterable[Operation]) -> list[Single | Kernel]:
+def schedule(ops: Iterable[Operation]) -> list[SingleOp | FusedLoop]:
     """The steps that run these ops. Every result that an op outside them uses is stored."""
     scheduler = _Scheduler()
     for op in ops:
@@ -106,7 +106,7 @@ def schedule(ops: Iterable[Operation]) -> list[Single | Kernel]:
 
 class _Scheduler:
     def __init__(self) -> None:
-        self.steps: list[Single | Kernel] = []
+        self.steps: list[SingleOp | FusedLoop] = []
         self.pending: dict[Value, Operation] = {}
         self.depths: dict[Value, int] = {}
         self.done: set[Operation] = set()
@@ -120,7 +120,7 @@ class _Scheduler:
             self.pending[op.result], self.depths[op.result] = op, 1 + max(below, default=0)
             for user in op.result.users:  # so that asking for a size later stores nothing
                 if user.definition is DIM and user.block is op.block and not is_reduction(op):
-                    self.steps.append(Single(user, self._producers(user.operands)))
+                    self.steps.append(SingleOp(user, self._producers(user.operands)))
                     self.done.add(user)
             if len(self.pending) > _MAX_PENDING:
                 self.flush()
@@ -156,7 +156,7 @@ class _Scheduler:
         self.store([x for x in op.operands if x not in fusible])
         self.store([x for x in op.operands if not self._feeds_only(x, op)])
         fused = self._producers(op.operands)
-        self.steps.append(Single(op, fused))
+        self.steps.append(SingleOp(op, fused))
         self.done.add(op)
         self._retire(fused, set())
 
@@ -198,7 +198,7 @@ class _Scheduler:
         while wanted := [self.pending[x] for x in values if x in self.pending]:
             first = wanted[0]
             if first.definition in (EXPAND_DIMS, SQUEEZE) and first.operands[0] not in self.pending:
-                self.steps.append(Single(first))  # the same memory, with another shape
+                self.steps.append(SingleOp(first))  # the same memory, with another shape
                 self._retire([first], {first.result})
             else:
                 self._emit_loop(
@@ -219,7 +219,7 @@ class _Scheduler:
         axes = next((op.attributes["axis"] for op in roots if is_reduction(op)), None)
         roots = [op for op in roots if not is_reduction(op) or op.attributes["axis"] == axes]
         fused = self._producers(_results(roots))
-        self.steps.append(Kernel(fused, self._retire(fused, set(_results(roots)))))
+        self.steps.append(FusedLoop(fused, self._retire(fused, set(_results(roots)))))
 
     def _retire(self, fused: Sequence[Operation], wanted: set[Value]) -> list[Value]:
         """Mark these ops as done, and return the results that must be stored."""

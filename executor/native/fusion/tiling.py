@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 
-from executor.native.fusion.schedule import Kernel
+from executor.native.fusion.schedule import FusedLoop
 from executor.native.llvm.registers import Reg, constant
 from executor.native.values.positions import Sweep, last_long_axis, product
 from executor.native.values.tensors import SMALL, lanes_for
@@ -17,7 +17,7 @@ _SHORT = 4
 """A last axis up to this size shares a vector with the axis before it."""
 
 
-def plan(kernel: Kernel, sizes: Sequence[Reg], stretched: Reg) -> Sweep:
+def plan(kernel: FusedLoop, sizes: Sequence[Reg], stretched: Reg) -> Sweep:
     shape, axes, work = _flattened(kernel, sizes), kernel.axes, kernel.work
     axis = last_long_axis(shape)
     if axis is None:
@@ -44,7 +44,7 @@ def _unrolled(shape: Sequence[Reg], axes: Sequence[int], work: int) -> Sequence[
     return axes if copies <= SMALL and copies * work <= _MAX_UNROLLED_OPS else ()
 
 
-def _flattened(kernel: Kernel, sizes: Sequence[Reg]) -> Sequence[Reg]:
+def _flattened(kernel: FusedLoop, sizes: Sequence[Reg]) -> Sequence[Reg]:
     """Merge the trailing axes that every op treats alike, by indexing past the end of the last."""
     fused, static, last = set(kernel.fused), kernel.swept[0].shape, last_long_axis(sizes)
     for first in range(last or 0):

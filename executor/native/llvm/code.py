@@ -29,7 +29,7 @@ class FunctionText:
         """The available expressions: what every path to this point has computed."""
         self.fuel: Any = None
         """The variable that counts down the work until the next poll for interrupts."""
-        self.is_glue = False
+        self.only_moves_values = False
         """Whether it mostly passes values between other functions, and is not worth optimising."""
         self.stack_bytes = 0
         """The total size of its `alloca`s."""

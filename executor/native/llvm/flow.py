@@ -137,7 +137,7 @@ def jump(label: str, condition: Reg | None = None) -> None:
 
 
 @contextmanager
-def aside(label: str) -> Iterator[None]:
+def out_of_line(label: str) -> Iterator[None]:
     """Code that only a `jump` reaches. It may use only what was computed before every jump."""
     after, function = module().name("b"), module().function
     write(f"br label %{after}")
@@ -170,8 +170,8 @@ def define(
         type = "void" if result is None else result.type
         function = module().function
         # Allocating registers for hundreds of values takes quadratic time, and gains nothing here.
-        is_glue = function.is_glue and len(function.lines) > _MAX_OPTIMIZED_GLUE
-        effort = "noinline optnone" if is_glue else attributes
+        only_moves_values = function.only_moves_values and len(function.lines) > _MAX_OPTIMIZED_GLUE
+        effort = "noinline optnone" if only_moves_values else attributes
         return f"{linkage} {type} @{name}({listed(inner)}) nounwind {effort} {_TUNING}"
 
     with module().defining(header):

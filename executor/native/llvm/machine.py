@@ -23,7 +23,7 @@ os.register_at_fork(
 _BASELINE_CPUS = {"x86_64": ("x86-64", "x86-64-v2")}
 
 
-class Target(NamedTuple):
+class Processor(NamedTuple):
     cpu: str
     features: str
 
@@ -33,7 +33,7 @@ class Target(NamedTuple):
 
 
 @cache
-def _host() -> Target:
+def _host() -> Processor:
     try:
         llvm.check_jit_execution()
     except OSError as error:
@@ -43,10 +43,10 @@ def _host() -> Target:
     with _LOCK:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        return Target(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+        return Processor(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
 
-def target() -> Target:
+def target() -> Processor:
     """The host processor, unless PIR_CPU names a baseline one, such as x86-64."""
     host, cpu = _host(), os.environ.get("PIR_CPU")
     if cpu and cpu not in (known := _BASELINE_CPUS.get(platform.machine(), ("generic",))):
@@ -54,7 +54,7 @@ def target() -> Target:
         raise errors.InputError(
             f"expected PIR_CPU to be one of {errors.listing(known)}, found {cpu!r}"
         )
-    return Target(cpu, "") if cpu else host
+    return Processor(cpu, "") if cpu else host
 
 
 def new_module() -> Module:

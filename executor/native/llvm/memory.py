@@ -105,7 +105,7 @@ def local(dtype: DType, count: int = 1) -> Reg:
     return Reg(name, POINTER)
 
 
-class Cell(NamedTuple):
+class Variable(NamedTuple):
     """A typed address: the place in memory of one scalar or vector."""
 
     pointer: Reg
@@ -128,14 +128,14 @@ class Cell(NamedTuple):
         instruction = f"atomicrmw {operation} {self.pointer}, {alike(n)[0]} seq_cst"
         return Reg(assign(instruction), self.dtype)
 
-    def latest(self) -> Reg:
+    def atomic_load(self) -> Reg:
         """An atomic load, for a value that another thread may be changing."""
         instruction = f"load atomic {spell(self.dtype)}, {self.pointer} seq_cst, align 8"
         return Reg(assign(instruction), self.dtype)
 
 
-def variable(first: Reg) -> Cell:
-    cell = Cell(local(first.dtype, first.lanes), first.dtype, first.lanes)
+def variable(first: Reg) -> Variable:
+    cell = Variable(local(first.dtype, first.lanes), first.dtype, first.lanes)
     cell.set(first)
     return cell
 
@@ -146,11 +146,11 @@ class Word(NamedTuple):
     number: int
     dtype: DType = INT64
 
-    def __call__(self, structure: Reg, element: Reg | int = 0) -> Cell:
-        return Cell(offset(structure, element + self.number, INT64), self.dtype)
+    def __call__(self, structure: Reg, element: Reg | int = 0) -> Variable:
+        return Variable(offset(structure, element + self.number, INT64), self.dtype)
 
 
-class Layout:
+class StructLayout:
     """A struct with a field for each (dtype, lanes), packed into a whole number of words."""
 
     def __init__(self, kinds: Sequence[tuple[DType, int]], first: Collection[int] = ()) -> None:
@@ -163,5 +163,7 @@ class Layout:
             size += kinds[i][0].itemsize * kinds[i][1]
         self.size = -(-size // 8) * 8
 
-    def cells(self, start: Reg) -> list[Cell]:
-        return [Cell(offset(start, self._offsets[i]), *kind) for i, kind in enumerate(self._kinds)]
+    def cells(self, start: Reg) -> list[Variable]:
+        return [
+            Variable(offset(start, self._offsets[i]), *kind) for i, kind in enumerate(self._kinds)
+        ]

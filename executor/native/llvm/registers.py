@@ -20,12 +20,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from executor.native.llvm.code import assign, listed, module, once, write
-from pir.ir.dtypes import BOOL, DTYPES, INT64, DType
-from pir.ir.dtypes import FLOAT16 as FLOAT16
-from pir.ir.dtypes import FLOAT32 as FLOAT32
-from pir.ir.dtypes import INT32 as INT32
-from pir.ir.dtypes import UINT8 as UINT8
-from pir.ir.dtypes import UINT64 as UINT64
+from pir.ir.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64, DType
 
 POINTER: DType = np.dtype(object)
 

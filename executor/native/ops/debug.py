@@ -4,7 +4,7 @@ from executor.native.llvm.flow import rarely, when
 from executor.native.ops.tables import FormTable
 from executor.native.python.callbacks import call_kernel
 from executor.native.runtime.faults import require
-from executor.native.runtime.heap import MOST_DETAILS
+from executor.native.runtime.heap import MAX_DETAILS
 from executor.native.values.tensors import Tensor
 from pir.dialects.cf.assertions import error_class
 from pir.ir import Operation
@@ -15,7 +15,7 @@ FORMS = FormTable()
 
 @FORMS.eager("cf.assert")
 def _assert(op: Operation, holds: Tensor, *shown: Tensor) -> list[Tensor]:
-    if len(shown) <= MOST_DETAILS and all(x.type == INDEX for x in op.operands[1:]):
+    if len(shown) <= MAX_DETAILS and all(x.type == INDEX for x in op.operands[1:]):
         error = error_class(op.attributes.get("error", ""))
         require(holds.item, error, op.attributes["message"], *(x.item for x in shown))
     else:  # only the kernel can format these values

@@ -17,10 +17,10 @@ from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.ops.tables import FormTable
 from executor.native.ops.transcendental import library
 from executor.native.python.callbacks import call_kernel
-from executor.native.runtime.faults import require, shape_fields, spend
+from executor.native.runtime.faults import consume_fuel, require, shape_fields
 from executor.native.values.held import Held
 from executor.native.values.positions import Index, Position, Sweep, product, same_shape
-from executor.native.values.tensors import Buffer, Tensor, blank, blank_for
+from executor.native.values.tensors import Buffer, Tensor, allocate_for, blank
 from pir.errors import LinAlgError, ShapeError
 from pir.ir import Operation
 from pir.ir.dtypes import FLOAT64, INT32, UINT8, DType
@@ -70,7 +70,7 @@ class _Batch:
     def __iter__(self) -> Iterator[None]:
         for place in Sweep(self.batch_shape, None, 1):
             self.place = place
-            spend(self.m * self.n * minimum(self.m, self.n) + 100)
+            consume_fuel(self.m * self.n * minimum(self.m, self.n) + 100)
             yield
 
     def square(self) -> Reg:
@@ -98,7 +98,7 @@ class _Batch:
     def declare(self, *shapes: Sequence[Reg]) -> None:
         """Make the op's results, given the shape of each for one matrix."""
         pairs = zip(self.op.results, shapes, strict=True)
-        self.results = [blank_for(x.tensor, [*self.batch_shape, *shape]) for x, shape in pairs]
+        self.results = [allocate_for(x.tensor, [*self.batch_shape, *shape]) for x, shape in pairs]
 
     def load(self, buffer: Buffer, x: Tensor) -> None:
         for index in Sweep(x.shape[-2:], None, 1):

@@ -6,7 +6,7 @@ from executor.native.llvm.registers import Reg, constant, joined, select, splat
 from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import require, shape_fields
 from executor.native.values.positions import ORIGIN, Index, Position, same_shape
-from executor.native.values.tensors import Buffer, Lazy, Tensor, blank_for, elements
+from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, elements
 from pir.dialects.tensor.layout import PERMUTE_DIMS
 from pir.errors import ShapeError
 from pir.ir import Operation
@@ -82,7 +82,7 @@ def _concat(op: Operation, *pieces: Tensor) -> Tensor:
             *first,
             *x.shape,
         )
-    whole, start = blank_for(op.result.tensor, shape), constant(0)
+    whole, start = allocate_for(op.result.tensor, shape), constant(0)
     for x in pieces:
         for index in elements(x):
             whole.put(with_position(index, axis, index[axis] + start), x.at(index))

@@ -8,7 +8,7 @@ from executor.native.ops.indexing import checked_position
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require
 from executor.native.runtime.meters import measure
-from executor.native.values.held import Held, Records, settle
+from executor.native.values.held import Held, NativeList, to_representation
 from executor.native.values.tensors import Scalar, Tensor
 from pir.errors import IndexingError
 from pir.ir import Operation
@@ -17,13 +17,13 @@ from pir.ir.types import ListType
 FORMS = FormTable()
 
 
-def _position(records: Records, index: Tensor) -> Reg:
+def _position(records: NativeList, index: Tensor) -> Reg:
     return checked_position(index.item, records.length, "a list of length")
 
 
-def _widened(op: Operation, records: Records) -> Records:
-    wide = settle(records, op.result.type)
-    assert isinstance(wide, Records)
+def _widened(op: Operation, records: NativeList) -> NativeList:
+    wide = to_representation(records, op.result.type)
+    assert isinstance(wide, NativeList)
     return wide
 
 
@@ -35,26 +35,26 @@ def _bytes(x: Held) -> Reg | int:
 @FORMS.eager("cf.list")
 def _list(op: Operation) -> Held:
     assert isinstance(op.result.type, ListType)
-    return Records.empty(op.result.type)
+    return NativeList.empty(op.result.type)
 
 
 @FORMS.eager("cf.length")
-def _length(op: Operation, records: Records) -> Held:
+def _length(op: Operation, records: NativeList) -> Held:
     return Scalar(records.length)
 
 
 @FORMS.eager("cf.get")
-def _get(op: Operation, records: Records, index: Tensor) -> list[Held]:
+def _get(op: Operation, records: NativeList, index: Tensor) -> list[Held]:
     return records.get(_position(records, index))
 
 
 @FORMS.eager("cf.set")
-def _set(op: Operation, records: Records, index: Tensor, *record: Held) -> Held:
+def _set(op: Operation, records: NativeList, index: Tensor, *record: Held) -> Held:
     return _widened(op, records).replaced(_position(records, index), [x.shared() for x in record])
 
 
 @FORMS.eager("cf.append")
-def _append(op: Operation, records: Records, *record: Held) -> Held:
+def _append(op: Operation, records: NativeList, *record: Held) -> Held:
     measure("records", lambda: 1)
     for field, x in enumerate(record):
         measure(field, partial(_bytes, x))
@@ -62,6 +62,6 @@ def _append(op: Operation, records: Records, *record: Held) -> Held:
 
 
 @FORMS.eager("cf.split_last")
-def _split_last(op: Operation, records: Records) -> list[Held]:
+def _split_last(op: Operation, records: NativeList) -> list[Held]:
     require(records.length > 0, IndexingError, EMPTY_POP)
     return records.split_last()

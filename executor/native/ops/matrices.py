@@ -17,10 +17,10 @@ from executor.native.llvm.registers import (
     splat,
 )
 from executor.native.ops.arithmetic import add, is_nan, multiply, narrowed, scale
-from executor.native.runtime.faults import spend
-from executor.native.runtime.threads import WORTH_SHARING, in_parallel
+from executor.native.runtime.faults import consume_fuel
+from executor.native.runtime.threads import MIN_WORK_TO_SHARE, in_parallel
 from executor.native.values import half
-from executor.native.values.positions import Position, Share, Sweep, lanes_of, last_long_axis
+from executor.native.values.positions import Position, Sweep, ThreadRange, lanes_of, last_long_axis
 from executor.native.values.tensors import SMALL, Buffer, lanes_for
 from pir.ir.dtypes import FLOAT32, FLOAT64
 
@@ -58,7 +58,7 @@ def multiply_matrices(a: Buffer, b: Buffer, c: Buffer) -> Sequence[Reg]:
     height, width = _block(m, n, lanes_for(c.dtype)) if by_rows else (min(m.known or 4, 4), 1)
     work = m * k * n if (m * n).known is None else k * (m * n + 8 * (m + n)) // 3
     loops = _by_rows if by_rows else _by_dots
-    if not is_static(a) or not is_static(b) or (work < WORTH_SHARING).known:
+    if not is_static(a) or not is_static(b) or (work < MIN_WORK_TO_SHARE).known:
         loops(a, b, c, Sweep([m, n], 0, height), Sweep([m, n], 1, width))
     else:
         _in_parallel(loops, (a, b, c), height, width, work)
@@ -88,8 +88,8 @@ def _in_parallel(
         own = [Buffer(x.dtype, x.shape, data, None, x.strides) for x, data in pairs]
 
         def task(i: Reg) -> None:
-            spend(work // count)
-            share = Share(axis, i * length, length)
+            consume_fuel(work // count)
+            share = ThreadRange(axis, i * length, length)
             loops(*own, Sweep(shape, 0, height, share=share), Sweep(shape, 1, width, share=share))
 
         return task

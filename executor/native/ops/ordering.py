@@ -9,9 +9,9 @@ from executor.native.ops.arithmetic import bits, is_nan, minimum
 from executor.native.ops.layout import with_position
 from executor.native.ops.scans import lines
 from executor.native.ops.tables import FormTable, all_operands
-from executor.native.runtime.faults import spend
+from executor.native.runtime.faults import consume_fuel
 from executor.native.values.positions import Position, Sweep
-from executor.native.values.tensors import SMALL, Buffer, Tensor, blank, blank_for
+from executor.native.values.tensors import SMALL, Buffer, Tensor, allocate_for, blank
 from pir.ir import Operation
 from pir.ir.dtypes import INT64, UINT64
 
@@ -61,7 +61,7 @@ def _merge_sort(pairs: Reg, spare: Reg, n: Reg) -> Reg:
 
 @FORMS.eager("tensor.argsort", fuses=all_operands)
 def _argsort(op: Operation, x: Tensor) -> Tensor:
-    axis, result = op.attributes["axis"], blank_for(op.result.tensor, x.shape)
+    axis, result = op.attributes["axis"], allocate_for(op.result.tensor, x.shape)
     n = x.shape[axis]
     scratch = blank(
         INT64, [constant(2), n + 1, constant(2)], n.known is not None and n.known <= SMALL
@@ -69,7 +69,7 @@ def _argsort(op: Operation, x: Tensor) -> Tensor:
     pairs, spare = scratch.data, offset(scratch.data, n + 1, _PAIR)
     for end in (pairs, spare):
         store(offset(end, n, _PAIR), constant(0))
-    spend(32 * x.size)
+    consume_fuel(32 * x.size)
     for line in lines(x, axis, vectors=False):
         for i in counting(0, n):
             store(
@@ -90,8 +90,8 @@ def _argsort(op: Operation, x: Tensor) -> Tensor:
     "tensor.searchsorted", fuses=lambda op: op.operands[1:] if len({*op.operands}) > 1 else ()
 )
 def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
-    result = blank_for(op.result.tensor, keys.shape)
-    spend(32 * keys.size)
+    result = allocate_for(op.result.tensor, keys.shape)
+    consume_fuel(32 * keys.size)
     for index in Sweep(keys.shape, None, 1):
         key = _sort_key(keys.at(index))
 
@@ -110,10 +110,10 @@ def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
 def _nonzero(op: Operation, mask: Tensor) -> Tensor:
     """Every position is written before its mask is tested, so the result has a spare element."""
     found = variable(constant(0))
-    spend(mask.size)
+    consume_fuel(mask.size)
     for i in counting(0, mask.size):
         found.add(mask.at([Position(i)]).to(INT64))
-    result = blank_for(op.result.tensor, [found.get() + 1])
+    result = allocate_for(op.result.tensor, [found.get() + 1])
     found.set(0)
     for i in counting(0, mask.size):
         result.put([Position(found.get())], i)

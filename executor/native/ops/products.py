@@ -10,9 +10,9 @@ from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.ops.matrices import is_static, multiply_matrices, recompute_nans
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
-from executor.native.runtime.faults import require, shape_fields, spend
+from executor.native.runtime.faults import consume_fuel, require, shape_fields
 from executor.native.values.positions import ORIGIN, Index, Position, Sweep
-from executor.native.values.tensors import Buffer, Lazy, Tensor, blank_for, stored
+from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, stored
 from pir.dialects.tensor.layout import PERMUTE_DIMS
 from pir.errors import ShapeError
 from pir.ir import Operation, Value
@@ -59,9 +59,9 @@ def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
     require(k == b.shape[-2], ShapeError, message, *left.shape, *right.shape)
     batch = broadcast_together([Lazy(x.dtype, x.shape[:-2], x.at) for x in (a, b)])[0].shape
     shape = [*batch, *[m] * (len(left.shape) > 1), *[n] * (len(right.shape) > 1)]
-    result = blank_for(op.result.tensor, shape)
+    result = allocate_for(op.result.tensor, shape)
     c = Buffer(result.dtype, [*batch, m, n], result.data, None)
-    spend(c.size * k)
+    consume_fuel(c.size * k)
     for index in Sweep(batch, None, 1):
         matrices = [_matrix(x, index) for x in (a, b, c)]
         _product(*matrices)

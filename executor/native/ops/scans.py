@@ -10,10 +10,10 @@ from executor.native.ops.arithmetic import is_nan, narrowed
 from executor.native.ops.layout import with_position
 from executor.native.ops.reductions import SCANS, reduced_shape
 from executor.native.ops.tables import FormTable, all_operands
-from executor.native.runtime.faults import require, spend
+from executor.native.runtime.faults import consume_fuel, require
 from executor.native.values import half
 from executor.native.values.positions import Index, Position, Sweep, lanes_of, last_long_axis
-from executor.native.values.tensors import Buffer, Tensor, blank_for, lanes_for
+from executor.native.values.tensors import Buffer, Tensor, allocate_for, lanes_for
 from pir.errors import ShapeError
 from pir.ir import Operation
 from pir.ir.dtypes import INT64
@@ -23,7 +23,7 @@ FORMS = FormTable()
 
 def lines(x: Tensor, axis: int, vectors: bool = True) -> Iterator[Index]:
     """Loop over the starts of the lines along an axis, a vector at a time if they are adjacent."""
-    spend(x.size)
+    consume_fuel(x.size)
     last = last_long_axis(x.shape)
     lanes = 2 * lanes_for(x.dtype) if vectors and last != axis else 1
     return Sweep(x.shape, last, lanes, x.stretched).over(
@@ -33,7 +33,7 @@ def lines(x: Tensor, axis: int, vectors: bool = True) -> Iterator[Index]:
 
 @FORMS.eager(*SCANS, fuses=all_operands)
 def _scan(op: Operation, x: Tensor) -> Tensor:
-    axis, result = op.attributes["axis"], blank_for(op.result.tensor, x.shape)
+    axis, result = op.attributes["axis"], allocate_for(op.result.tensor, x.shape)
     reducer, dtype = SCANS[op.name], half.in_registers(x.dtype)
     for line in lines(x, axis):
         total = variable(constant(reducer.identity(dtype), dtype, lanes_of(line)))
@@ -53,7 +53,7 @@ def _position(op: Operation, x: Tensor) -> Tensor:
         return beats(new, old) | (is_nan(new) & ~is_nan(old))
 
     require(x.shape[axis] > 0, ShapeError, "expected at least one element to search, found none")
-    result = blank_for(op.result.tensor, reduced_shape(x.shape, **op.attributes))
+    result = allocate_for(op.result.tensor, reduced_shape(x.shape, **op.attributes))
     kept = Buffer(INT64, reduced_shape(x.shape, [axis], keepdims=True), result.data, None)
     for line in lines(x, axis):
         lanes = lanes_of(line)

@@ -10,7 +10,7 @@ from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require, shape_fields
 from executor.native.values import half
 from executor.native.values.positions import Index, every, same_shape
-from executor.native.values.tensors import Buffer, Tensor, blank_for, elements, stored
+from executor.native.values.tensors import Buffer, Tensor, allocate_for, elements, stored
 from pir.dialects.tensor.images import CHANNELS, shuffle_steps
 from pir.errors import ShapeError
 from pir.ir import Operation
@@ -49,7 +49,7 @@ def _overlap_add(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     wanted = _windowed(op, shape)
     message = f"expected shape {shape_fields(wanted)}, found {shape_fields(wanted)}"
     require(same_shape(wanted, x.shape), ShapeError, message, *wanted, *x.shape)
-    total = blank_for(op.result.tensor, shape)
+    total = allocate_for(op.result.tensor, shape)
     for index in elements(total):
         total.put(index, constant(0, half.in_registers(x.dtype)))
     for index in elements(x):
@@ -66,7 +66,7 @@ def _pixel_shuffle(op: Operation, x: Tensor) -> Tensor:
     require(channels // factor**2 * factor**2 == channels, ShapeError, message, channels)
     split, order, shape = shuffle_steps(x.shape, factor, data_format)
     split = [constant(n) if isinstance(n, int) else n for n in split]
-    whole, result = stored(x), blank_for(op.result.tensor, shape)
+    whole, result = stored(x), allocate_for(op.result.tensor, shape)
     source = Buffer(x.dtype, split, whole.data, None)
     target = Buffer(x.dtype, [split[axis] for axis in order], result.data, None)
     for index in elements(source):

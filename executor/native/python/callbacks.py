@@ -10,7 +10,7 @@ from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg, constant
 from executor.native.python import objects
 from executor.native.runtime import heap
-from executor.native.runtime.faults import POLL_INTERVAL, outlined, propagate_failure, spend
+from executor.native.runtime.faults import POLL_INTERVAL, consume_fuel, outlined, propagate_failure
 from executor.native.runtime.heap import CONTEXT, python
 from executor.native.runtime.meters import measure
 from executor.native.values.held import Held, from_parts, to_parts
@@ -36,7 +36,7 @@ def call_kernel(op: Operation, operands: Sequence[Held]) -> list[Held]:
     given, wanted = types_of(op.operands), types_of(op.results)
 
     def with_gil(*parts: Reg) -> list[Reg]:
-        kept = heap.KEPT(CONTEXT).get()
+        kept = heap.PYTHON_OBJECTS(CONTEXT).get()
         before = python("PyList_Size", INT64, kept)
         arguments = objects.new_tuple(from_parts(parts, given))
         made = python("PyObject_CallObject", POINTER, objects.address_of(_caller(op)), arguments)
@@ -49,6 +49,6 @@ def call_kernel(op: Operation, operands: Sequence[Held]) -> list[Held]:
     failed, read = outlined(with_gil, parts)
     python("PyGILState_Release", None, state)
     propagate_failure(failed)
-    spend(POLL_INTERVAL)
+    consume_fuel(POLL_INTERVAL)
     measure("callbacks", lambda: 1)
     return from_parts(read(), wanted)

@@ -14,7 +14,7 @@ from executor.native.llvm.registers import POINTER, Reg, call, constant
 from executor.native.runtime import heap
 from executor.native.runtime.faults import propagate_failure, require
 from executor.native.runtime.heap import CONTEXT, python, routine
-from executor.native.values.held import Held, Records, settle
+from executor.native.values.held import Held, NativeList, to_representation
 from executor.native.values.positions import same_shape
 from executor.native.values.tensors import Buffer, Tensor, is_small, sizes_for, stored
 from pir.errors import ShapeError
@@ -39,7 +39,7 @@ def keep(made: Reg) -> Reg:
     """Hand a new reference to the context, until the call ends. Null stays null."""
     with when(made == NULL):
         leave(NULL)
-    status = python("PyList_Append", INT32, heap.KEPT(CONTEXT).get(), made)
+    status = python("PyList_Append", INT32, heap.PYTHON_OBJECTS(CONTEXT).get(), made)
     python("Py_DecRef", None, made)
     with when(status != 0):
         leave(NULL)
@@ -81,11 +81,13 @@ def read_all(sequence: Reg, types: Sequence[Type], borrow: bool) -> list[Held]:
 
 def _read(given: Reg, type: Type, borrow: bool) -> Held:
     if isinstance(type, TensorType):
-        return settle(_read_tensor(given, type, borrow), type)
+        return to_representation(_read_tensor(given, type, borrow), type)
     assert isinstance(type, ListType)
     length = python("PySequence_Size", INT64, given)
     propagate_failure(length < 0)
-    return Records.tabulate(type, length, lambda i: read_all(_item(given, i), type.fields, borrow))
+    return NativeList.tabulate(
+        type, length, lambda i: read_all(_item(given, i), type.fields, borrow)
+    )
 
 
 def _read_tensor(given: Reg, type: TensorType, borrow: bool) -> Tensor:
@@ -108,9 +110,9 @@ def new_tuple(values: Sequence[Held]) -> Reg:
 
 def _fill(container: Reg, values: Sequence[Held]) -> None:
     for position, x in enumerate(values):
-        made = python("PyList_New", POINTER, x.length) if isinstance(x, Records) else _array(x)
+        made = python("PyList_New", POINTER, x.length) if isinstance(x, NativeList) else _array(x)
         python("PyTuple_SetItem", INT32, container, constant(position), checked(made))
-        if isinstance(x, Records):
+        if isinstance(x, NativeList):
             for i in counting(0, x.length):
                 record = checked(python("PyTuple_New", POINTER, constant(len(x.type.fields))))
                 python("PyList_SetItem", INT32, made, i, record)

@@ -7,7 +7,7 @@ import threading
 from executor.native.llvm.memory import Word
 from executor.native.runtime import heap, threads
 
-_KEPT_BYTES = 1 << 30
+_MAX_IDLE_BYTES = 1 << 30
 _THREAD = threading.local()
 
 
@@ -18,26 +18,26 @@ _calloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
 
 class Context:
     def __init__(self) -> None:
-        # It is never freed: a helper thread may still look at it while Python shuts down.
+        # It is never freed: a worker thread may still look at it while Python shuts down.
         self.address: int = _calloc(heap.CONTEXT_WORDS, 8)
         self.words = (ctypes.c_int64 * heap.CONTEXT_WORDS).from_address(self.address)
         self.kept: list[object] = []
-        self.helpers: list[Context] = []
+        self.workers: list[Context] = []
         self.words[heap.REFERENCES.number] = 1 << 60
-        self.words[heap.KEPT.number] = id(self.kept)
+        self.words[heap.PYTHON_OBJECTS.number] = id(self.kept)
 
     def prepare_workers(self, count: int, min_work: int) -> None:
-        """Provide a context for each thread that the next call may use."""
-        if len(self.helpers) < count:
-            for number in range(len(self.helpers), count):
-                self.helpers.append(helper := Context())
-                helper.words[threads.NUMBER.number] = number
-                helper.words[threads.LEADER.number] = self.address
-            self._addresses = (ctypes.c_void_p * count)(*(x.address for x in self.helpers))
-            self.words[threads.HELPERS.number] = ctypes.addressof(self._addresses)
+        """Make a context for each thread that the next call may use."""
+        if len(self.workers) < count:
+            for number in range(len(self.workers), count):
+                self.workers.append(worker := Context())
+                worker.words[threads.WORKER_INDEX.number] = number
+                worker.words[threads.LEADER.number] = self.address
+            self._addresses = (ctypes.c_void_p * count)(*(x.address for x in self.workers))
+            self.words[threads.WORKERS.number] = ctypes.addressof(self._addresses)
         self.words[threads.THREADS.number] = count
         self.words[threads.MIN_WORK.number] = min_work
-        self.words[threads.DEMAND.number] = 0
+        self.words[threads.WORK_SO_FAR.number] = 0
 
     def prepare_calls(self) -> None:
         if not hasattr(_THREAD, "stack_floor"):  # for the main thread, asking reads a file
@@ -47,20 +47,20 @@ class Context:
 
     @property
     def held(self) -> int:
-        own: int = self.words[heap.HELD.number]
-        return own + sum([helper.held for helper in self.helpers]) if self.helpers else own
+        own: int = self.words[heap.BYTES_IN_USE.number]
+        return own + sum([worker.held for worker in self.workers]) if self.workers else own
 
     def trim(self, everything: bool) -> None:
         trim = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)(heap.trim.address)
-        for context in (self, *self.helpers):
+        for context in (self, *self.workers):
             trim(context.address, everything)
             context.kept.clear()
 
     def take(self, word: Word) -> int:
-        """Read a word that compiled code has noted, and clear it."""
-        noted: int = self.words[word.number]
+        """Read a word that compiled code has stored, and clear it."""
+        stored: int = self.words[word.number]
         self.words[word.number] = 0
-        return noted
+        return stored
 
 
 _ALL: list[Context] = []
@@ -79,24 +79,24 @@ def acquire() -> Context:
         return context
 
 
-def give_back(context: Context, has_failed: bool) -> None:
+def release(context: Context, has_failed: bool) -> None:
     context.kept.clear()
-    if has_failed or context.held > _KEPT_BYTES:
+    if has_failed or context.held > _MAX_IDLE_BYTES:
         context.trim(everything=True)
         context.take(heap.TRIP)
     _IDLE.append(context)
 
 
 def progress() -> tuple[int, int] | None:
-    """For another thread to ask: the trip that a running call is on, and the bytes it holds."""
+    """The trip that a running call is on and the bytes it holds, for another thread to show."""
     running = next((context for context in _ALL if context not in _IDLE), None)
     if running is None:
         return None
-    return max(x.take(heap.PROGRESS) for x in (running, *running.helpers)), running.held
+    return max(x.take(heap.PROGRESS) for x in (running, *running.workers)), running.held
 
 
 def trim_idle() -> int:
-    """Give the idle contexts' free memory back, and return what is left, which has leaked."""
+    """Free the idle contexts' memory, and return the bytes that are left, which have leaked."""
     idle = [acquire() for _ in range(len(_IDLE))]
     for context in idle:
         context.trim(everything=False)

@@ -1,4 +1,4 @@
-"""How compiled code gives up: it notes a number and a few sizes, and each function returns true."""
+"""Failure: code stores the fault's number and details, and each function returns true."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,24 +8,24 @@ from executor.kernels.registry import OUT_OF_MEMORY, locate_error
 from executor.native.llvm import flow
 from executor.native.llvm.code import module, once
 from executor.native.llvm.flow import leave, rarely, when
-from executor.native.llvm.memory import NULL, Cell, Layout, local, variable
+from executor.native.llvm.memory import NULL, StructLayout, Variable, local, variable
 from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.runtime import heap
 from executor.native.runtime.heap import CONTEXT
 from pir.errors import Error, OutOfMemoryError
 from pir.ir import Operation
-from pir.ir.types import BOOL, INT64
+from pir.ir.dtypes import BOOL, INT64
 
 _FAILED = constant(True, BOOL)
 
 POLL_INTERVAL = 100_000
-"""How much work, in about nanoseconds, is done between looks at the clock."""
+"""The fuel of a function: about how many nanoseconds it works before it reads the clock."""
 
 
 class Fault(NamedTuple):
     kind: type[Error]
     message: str
-    """With a `{}` for each number that the code notes."""
+    """A format string, with a `{}` for each detail."""
     op: Operation | None
 
     def error(self, details: Sequence[int]) -> Error:
@@ -41,7 +41,7 @@ def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> N
         faults.append(Fault(kind, message, module().op))
         with when(rarely(~condition)):
             heap.FAULT(CONTEXT).set(len(faults))
-            for position, detail in enumerate(details[: heap.MOST_DETAILS]):
+            for position, detail in enumerate(details[: heap.MAX_DETAILS]):
                 heap.DETAILS(CONTEXT, position).set(detail.to(INT64))
             flow.jump(module().function.on_failure)
 
@@ -50,26 +50,26 @@ def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> N
 
 
 def shape_fields(sizes: Sequence[Reg]) -> str:
-    """The place of a shape in a message."""
+    """The fields of a message that show a shape."""
     return f"[{', '.join(['{}'] * len(sizes))}]"
 
 
 def propagate_failure(failed: Reg) -> None:
-    """Give up too, if a callee has noted its fault or Python has an exception."""
+    """Fail too if a callee has failed, with a stored fault or a Python exception."""
     flow.jump(module().function.on_failure, rarely(failed))
 
 
 @contextmanager
 def on_trip(number: Reg) -> Iterator[None]:
-    """A fault in the code written within notes this trip, unless an inner loop's is noted."""
+    """A fault in the code written within reports this trip, unless an inner loop reports one."""
     function = module().function
     outer = function.on_failure, function.trip
     function.on_failure = module().name("failed")
     function.trip = number if function.trip is None else function.trip
     yield
-    with flow.aside(function.on_failure):
-        noted = heap.TRIP(CONTEXT).get()
-        heap.TRIP(CONTEXT).set(select(noted == 0, number, noted))
+    with flow.out_of_line(function.on_failure):
+        stored = heap.TRIP(CONTEXT).get()
+        heap.TRIP(CONTEXT).set(select(stored == 0, number, stored))
         leave(_FAILED)
     function.on_failure, function.trip = outer
 
@@ -79,12 +79,12 @@ def allocated(block: Reg) -> Reg:
     return block
 
 
-def spend(work: Reg | int) -> None:
+def consume_fuel(work: Reg | int) -> None:
     module().function.fuel.add(-work)
 
 
 def poll() -> None:
-    """End a trip of a loop that may be endless."""
+    """Check for Ctrl-C if the fuel is used up. Every loop and function that may not end does so."""
     fuel = module().function.fuel
     with when(rarely(fuel.add(-8) < 0)):
         fuel.set(POLL_INTERVAL)
@@ -99,7 +99,7 @@ def fallible(body: Callable[..., None]) -> Callable[..., Reg]:
     def function(context: Reg, *parameters: Reg) -> Reg:
         module().function.fuel = variable(constant(POLL_INTERVAL))
         body(*parameters)
-        with flow.aside(module().function.on_failure):
+        with flow.out_of_line(module().function.on_failure):
             leave(_FAILED)
         return ~_FAILED
 
@@ -109,11 +109,11 @@ def fallible(body: Callable[..., None]) -> Callable[..., Reg]:
 def outlined(
     body: Callable[..., Sequence[Reg]], arguments: Sequence[Reg]
 ) -> tuple[Reg, Callable[[], list[Reg]]]:
-    """Call `body` as a function of its own: whether it failed, and how to read what it made."""
+    """Call `body` as a separate function. Returns whether it failed, and a reader of results."""
     results: Sequence[Reg] = ()
 
-    def cells(frame: Reg) -> list[Cell]:
-        return Layout([(x.dtype, x.lanes) for x in results]).cells(frame)
+    def cells(frame: Reg) -> list[Variable]:
+        return StructLayout([(x.dtype, x.lanes) for x in results]).cells(frame)
 
     def function(frame: Reg, *parameters: Reg) -> None:
         nonlocal results
@@ -121,8 +121,8 @@ def outlined(
         for cell, result in zip(cells(frame), results, strict=True):
             cell.set(result)
 
-    name = module().name("part.")
+    name = module().name("outlined.")
     flow.define(name, [CONTEXT, NULL, *arguments], fallible(function), "internal", "noinline")
-    frame = local(INT64, Layout([(x.dtype, x.lanes) for x in results]).size // 8)
+    frame = local(INT64, StructLayout([(x.dtype, x.lanes) for x in results]).size // 8)
     failed = call(f"@{name}", BOOL, CONTEXT, frame, *arguments)
     return failed, lambda: [cell.get() for cell in cells(frame)]

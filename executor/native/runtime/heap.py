@@ -17,33 +17,24 @@ from executor.native.llvm.code import module, writing
 from executor.native.llvm.flow import branch, counting, leave, rarely, repeat, when
 from executor.native.llvm.machine import MachineCode, new_module
 from executor.native.llvm.memory import NULL, Word, copy, load, local, offset, store
-from executor.native.llvm.registers import (
-    INT32,
-    POINTER,
-    Operand,
-    Reg,
-    alike,
-    call,
-    constant,
-    select,
-)
+from executor.native.llvm.registers import POINTER, Operand, Reg, alike, call, constant, select
 from executor.native.runtime import system
-from pir.ir.types import BOOL, INT64, DType
+from pir.ir.dtypes import BOOL, INT32, INT64, DType
 
 # The header of a block. A list's records each start with `OWNERS` pointers to other blocks.
 REFERENCES, BYTES, FILLED, STRIDE, OWNERS, _SIZE_CLASS = map(Word, range(6))
 _NEXT_FREE, _NEXT_BLOCK = Word(6, POINTER), Word(7, POINTER)
 HEADER_BYTES = 64
 
-# A context starts with the header of an empty block that is never freed. That block stands as
-# the owner of memory that is someone else's, and as the storage of an empty list.
-FAULT, TRIP, PROGRESS, HELD, LIMIT, IS_CALLED_OFF, _NEXT_POLL = map(Word, range(8, 15))
-KEPT, _BLOCKS = Word(15, POINTER), Word(16, POINTER)
+# A context starts with the header of an empty block that is never freed. That block serves as
+# the owner of borrowed memory, and as the storage of an empty list.
+FAULT, TRIP, PROGRESS, BYTES_IN_USE, LIMIT, IS_CANCELLED, _NEXT_POLL = map(Word, range(8, 15))
+PYTHON_OBJECTS, _BLOCKS = Word(15, POINTER), Word(16, POINTER)
 DEPTH, STACK_FLOOR = Word(17), Word(18)
 """How many calls are under way, and the lowest address that their frames may reach."""
-CREW_WORDS = range(24, 56)
+POOL_WORDS = range(24, 56)
 DETAILS, _FREE = Word(56), Word(192, POINTER)
-MOST_DETAILS = _FREE.number - DETAILS.number
+MAX_DETAILS = _FREE.number - DETAILS.number
 _SIZE_CLASSES = 256
 CONTEXT_WORDS = _FREE.number + _SIZE_CLASSES
 
@@ -133,8 +124,8 @@ def allocate(size: Reg) -> Reg:
         block = _new_block(size)
         with when(block == NULL):
             trim(constant(False, BOOL))
-            leave(_adopt(_new_block(size), size, size_class))
-        leave(_adopt(block, size, size_class))
+            leave(_register(_new_block(size), size, size_class))
+        leave(_register(block, size, size_class))
     block = free.get()
     free.set(_NEXT_FREE(block).get())
     REFERENCES(block).set(1)
@@ -142,14 +133,16 @@ def allocate(size: Reg) -> Reg:
 
 
 def _may_hold(more: Reg) -> Reg:
-    return HELD(CONTEXT).get() + more <= LIMIT(CONTEXT).get()
+    return BYTES_IN_USE(CONTEXT).get() + more <= LIMIT(CONTEXT).get()
 
 
 def _new_block(size: Reg) -> Reg:
-    return branch(_may_hold(size), lambda: [system.obtain(size + HEADER_BYTES)], lambda: [NULL])[0]
+    return branch(_may_hold(size), lambda: [system.allocate(size + HEADER_BYTES)], lambda: [NULL])[
+        0
+    ]
 
 
-def _adopt(block: Reg, size: Reg, size_class: Reg) -> Reg:
+def _register(block: Reg, size: Reg, size_class: Reg) -> Reg:
     with when(block != NULL):
         REFERENCES(block).set(1)
         BYTES(block).set(size)
@@ -157,7 +150,7 @@ def _adopt(block: Reg, size: Reg, size_class: Reg) -> Reg:
         _SIZE_CLASS(block).set(size_class)
         _NEXT_BLOCK(block).set(_BLOCKS(CONTEXT).get())
         _BLOCKS(CONTEXT).set(block)
-        HELD(CONTEXT).add(size)
+        BYTES_IN_USE(CONTEXT).add(size)
     return block
 
 
@@ -170,8 +163,8 @@ def trim(everything: Reg) -> None:
 
         def drop() -> list[Reg]:
             store(link, _NEXT_BLOCK(block).get())
-            HELD(CONTEXT).add(-BYTES(block).get())
-            system.give_back(block, BYTES(block).get() + HEADER_BYTES)
+            BYTES_IN_USE(CONTEXT).add(-BYTES(block).get())
+            system.free(block, BYTES(block).get() + HEADER_BYTES)
             return [link]
 
         is_free = everything | (REFERENCES(block).get() == 0)
@@ -209,7 +202,7 @@ def release(block: Reg) -> None:
 
 @routine(POINTER, POINTER, INT64)
 def recycle(block: Reg, size: Reg) -> Reg:
-    """One more reference to a block that is about to be released for good, or else a new one."""
+    """Reuse a block whose last reference is about to be released, or else allocate a new one."""
     with when(REFERENCES(block).get() == 1):
         retain(block)
         leave(block)
@@ -243,13 +236,13 @@ def enlarge(block: Reg, size: Reg) -> Reg:
         store(link, moved)
         BYTES(moved).set(size)
         _SIZE_CLASS(moved).set(size_class)
-        HELD(CONTEXT).add(size - old)
+        BYTES_IN_USE(CONTEXT).add(size - old)
     return moved
 
 
 @routine(POINTER, POINTER, INT64, INT64, INT64, INT64)
 def reserve(block: Reg, length: Reg, room: Reg, stride: Reg, owners: Reg) -> Reg:
-    """Exchange a list's block for an unshared one with `room` for records in all, or for null.
+    """Exchange a list's block for an unshared one that can hold `room` records, or for null.
 
     Only a list whose records own blocks counts them in `FILLED`. That may exceed its length,
     when records were taken from the list while it was shared.
@@ -290,14 +283,14 @@ def nanoseconds() -> Reg:
     return Word(0)(now).get() * 10**9 + Word(1)(now).get()
 
 
-def _take_a_breath() -> None:
+def _do_nothing() -> None:
     pass
 
 
 @routine(BOOL)
 def poll() -> Reg:
     """Whether to stop, as when a signal's handler has raised. It seldom takes the GIL."""
-    with when(IS_CALLED_OFF(CONTEXT).get() != 0):
+    with when(IS_CANCELLED(CONTEXT).get() != 0):
         leave(constant(True, BOOL))
     now = nanoseconds()
     with when(now < _NEXT_POLL(CONTEXT).get()):
@@ -305,7 +298,7 @@ def poll() -> Reg:
     _NEXT_POLL(CONTEXT).set(now + _POLL_NANOSECONDS)
     state = python("PyGILState_Ensure", INT32)
     # Running any Python delivers signals, and the exceptions that one thread sends to another.
-    nothing = python("PyObject_CallNoArgs", POINTER, constant(id(_take_a_breath), POINTER))
+    nothing = python("PyObject_CallNoArgs", POINTER, constant(id(_do_nothing), POINTER))
     python("Py_DecRef", None, nothing)
     python("PyGILState_Release", None, state)
     return nothing == NULL

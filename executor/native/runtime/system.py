@@ -5,8 +5,8 @@ import sys
 
 from executor.native.llvm.flow import branch, when
 from executor.native.llvm.memory import NULL, load, local
-from executor.native.llvm.registers import INT32, POINTER, Reg, call, constant, select
-from pir.ir.types import BOOL, INT64
+from executor.native.llvm.registers import POINTER, Reg, call, constant, select
+from pir.ir.dtypes import BOOL, INT32, INT64
 
 _IS_LINUX = sys.platform == "linux"
 _HUGE_PAGE = 1 << 21
@@ -29,8 +29,8 @@ def _or_null(mapping: Reg) -> Reg:
     return select(mapping.bits_as(INT64) == -1, NULL, mapping)
 
 
-def obtain(size: Reg) -> Reg:
-    """It is null if there is no such memory."""
+def allocate(size: Reg) -> Reg:
+    """The start of `size` new bytes, or null."""
 
     def mapped() -> list[Reg]:
         options = (mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
@@ -49,7 +49,7 @@ def obtain(size: Reg) -> Reg:
 
 
 def extend(start: Reg, size: Reg, larger: Reg) -> Reg:
-    """Where a mapping is once it has grown, with nothing copied; or null, if it stays as it was."""
+    """Grow a mapping without a copy. Returns its new start, or null if it could not grow."""
 
     def remapped() -> list[Reg]:
         sizes = map(_in_huge_pages, (size, larger))
@@ -58,7 +58,7 @@ def extend(start: Reg, size: Reg, larger: Reg) -> Reg:
     return branch(is_mapped(size), remapped, lambda: [NULL])[0]
 
 
-def give_back(start: Reg, size: Reg) -> None:
+def free(start: Reg, size: Reg) -> None:
     with when(is_mapped(size)):
         call("munmap", INT32, start, _in_huge_pages(size))
     with when(~is_mapped(size)):

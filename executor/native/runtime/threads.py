@@ -1,10 +1,10 @@
-"""Independent tasks, shared out among threads.
+"""A pool of threads that run independent tasks.
 
-The calling thread opens a batch of tasks and starts on it; helpers join in if they are there, so a
-busy machine only makes a batch serial. Each thread begins with the same share of every batch, whose
-data is then in its cache, and goes on to what is left of the others'. It works in a context of its
-own, so no count of references is ever shared. A helper is started once there has been enough work
-to pay for that, and ends when it has had none for a moment.
+The calling thread, or leader, opens a batch of tasks and starts on it. Workers join in if they are
+running, so a busy machine only makes a batch serial. Each thread begins with the same share of
+every batch, whose data is then in its cache, and then steals from the others. It has a context of
+its own, so no reference count is shared. A worker is started once there has been enough work to pay
+for that, and ends when it has been idle for a moment.
 
 If a task fails, all are run again in order, and so the fault is the one that a loop would meet.
 """
@@ -14,69 +14,69 @@ from collections.abc import Callable, Sequence
 from executor.native.llvm import flow
 from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch, counting, leave, repeat, when
-from executor.native.llvm.memory import NULL, Layout, Word, local, offset
-from executor.native.llvm.registers import INT32, POINTER, Reg, call, constant, select
+from executor.native.llvm.memory import NULL, StructLayout, Word, local, offset
+from executor.native.llvm.registers import POINTER, Reg, call, constant, select
 from executor.native.runtime import heap
-from executor.native.runtime.faults import fallible, poll, propagate_failure, spend
+from executor.native.runtime.faults import consume_fuel, fallible, poll, propagate_failure
 from executor.native.runtime.heap import CONTEXT, nanoseconds, python, routine
 from pir.errors import Error
-from pir.ir.types import BOOL, INT64
+from pir.ir.dtypes import BOOL, INT32, INT64
 
 # Work is counted in instructions on one element each, of which about ten take a nanosecond.
-WORTH_SHARING = 200_000
-WORTH_STARTING = 3_000_000
+MIN_WORK_TO_SHARE = 200_000
+MIN_WORK_TO_START = 3_000_000
 
 _IDLE_NANOSECONDS = 300_000
 _SPINS = 2000
 
-# The crew's words of a context, in groups that are a cache line apart.
-_FIRST = heap.CREW_WORDS.start
-THREADS, MIN_WORK, DEMAND, NUMBER, _IS_ALIVE = (Word(_FIRST + n) for n in range(5))
-HELPERS, LEADER = Word(_FIRST + 5, POINTER), Word(_FIRST + 6, POINTER)
+# The thread pool's words of a context, in groups that are a cache line apart.
+_FIRST = heap.POOL_WORDS.start
+THREADS, MIN_WORK, WORK_SO_FAR, WORKER_INDEX, _IS_ALIVE = (Word(_FIRST + n) for n in range(5))
+WORKERS, LEADER = Word(_FIRST + 5, POINTER), Word(_FIRST + 6, POINTER)
 _ROUND, _WORKING, _BATCH = Word(_FIRST + 12), Word(_FIRST + 13), Word(_FIRST + 14, POINTER)
 _NEXT, _END = Word(_FIRST + 24), Word(_FIRST + 25)
 
 # A batch, which its tasks' arguments follow.
-_SHARES, _CHUNK, _FAILURES, _WORKER = Word(0), Word(1), Word(2), Word(3, POINTER)
+_SHARES, _CHUNK, _FAILURES, _TASK_LOOP = Word(0), Word(1), Word(2), Word(3, POINTER)
 _BATCH_WORDS = 4
 
 _YES, _NO = constant(True, BOOL), constant(False, BOOL)
 
 
-def _helper(leader: Reg, number: Reg | int) -> Reg:
-    return Word(0, POINTER)(HELPERS(leader).get(), number).get()
+def _worker(leader: Reg, number: Reg | int) -> Reg:
+    return Word(0, POINTER)(WORKERS(leader).get(), number).get()
 
 
-def _call_off(leader: Reg, batch: Reg) -> None:
+def _cancel(leader: Reg, batch: Reg) -> None:
     _FAILURES(batch).atomically("add", 1)
     for number in counting(0, _SHARES(batch).get()):
-        helper = _helper(leader, number)
-        _NEXT(helper).atomically("xchg", _END(helper).get())
-        heap.IS_CALLED_OFF(helper).set(1)
+        worker = _worker(leader, number)
+        _NEXT(worker).atomically("xchg", _END(worker).get())
+        heap.IS_CANCELLED(worker).set(1)
 
 
 @routine(None, POINTER)
-def take_part(batch: Reg) -> None:
-    with when(call(_WORKER(batch).get(), BOOL, CONTEXT, batch)):
-        _call_off(LEADER(CONTEXT).get(), batch)
+def run_share(batch: Reg) -> None:
+    with when(call(_TASK_LOOP(batch).get(), BOOL, CONTEXT, batch)):
+        _cancel(LEADER(CONTEXT).get(), batch)
         heap.trim(_YES)
 
 
 @routine(POINTER)
-def serve() -> Reg:
-    """The life of a helper. The leader counts a round as it opens a batch and as it closes it."""
+def worker_main() -> Reg:
+    """A worker thread. The leader's round counter is odd while a batch is open."""
     leader = LEADER(CONTEXT).get()
     heap.STACK_FLOOR(CONTEXT).set(heap.stack_floor())
 
     def look(seen: Reg, deadline: Reg) -> list[Reg]:
-        now = _ROUND(leader).latest()
+        now = _ROUND(leader).atomic_load()
 
         def join() -> list[Reg]:
             _WORKING(leader).atomically("add", 1)
-            with when(((now & 1) == 1) & (_ROUND(leader).latest() == now)):
+            with when(((now & 1) == 1) & (_ROUND(leader).atomic_load() == now)):
                 batch = _BATCH(leader).get()
-                with when(NUMBER(CONTEXT).get() < _SHARES(batch).get()):
-                    take_part(batch)
+                with when(WORKER_INDEX(CONTEXT).get() < _SHARES(batch).get()):
+                    run_share(batch)
             _WORKING(leader).atomically("add", -1)
             return [nanoseconds() + _IDLE_NANOSECONDS]
 
@@ -84,7 +84,7 @@ def serve() -> Reg:
             call("sched_yield", INT32)
             with when(nanoseconds() > deadline):
                 _IS_ALIVE(CONTEXT).atomically("xchg", 0)
-                with when(_ROUND(leader).latest() == now):
+                with when(_ROUND(leader).atomic_load() == now):
                     leave(NULL)
                 with when(_IS_ALIVE(CONTEXT).atomically("xchg", 1) == 1):
                     leave(NULL)  # the leader has started another
@@ -96,55 +96,58 @@ def serve() -> Reg:
     return NULL
 
 
-def _start(helper: Reg) -> None:
-    with when(_IS_ALIVE(helper).latest() == 0), when(_IS_ALIVE(helper).atomically("xchg", 1) == 0):
+def _start(worker: Reg) -> None:
+    with (
+        when(_IS_ALIVE(worker).atomic_load() == 0),
+        when(_IS_ALIVE(worker).atomically("xchg", 1) == 0),
+    ):
         thread = local(INT64)
-        status = call("pthread_create", INT32, thread, NULL, serve.callee, helper)
+        status = call("pthread_create", INT32, thread, NULL, worker_main.callee, worker)
         with when(status == 0):
             call("pthread_detach", INT32, Word(0)(thread).get())
         with when(status != 0):  # the others do its share
-            _IS_ALIVE(helper).set(0)
+            _IS_ALIVE(worker).set(0)
 
 
-def _share_out(batch: Reg, count: Reg, threads: Reg) -> None:
+def _run_on_workers(batch: Reg, count: Reg, threads: Reg) -> None:
     _SHARES(batch).set(threads)
     _CHUNK(batch).set(count // (16 * threads) + 1)
     _FAILURES(batch).set(0)
     for number in counting(0, threads):
-        helper = _helper(CONTEXT, number)
-        _NEXT(helper).set(count * number // threads)
-        _END(helper).set(count * (number + 1) // threads)
-        heap.IS_CALLED_OFF(helper).set(0)
-        heap.LIMIT(helper).set(heap.LIMIT(CONTEXT).get() // threads)
-        heap.DEPTH(helper).set(heap.DEPTH(CONTEXT).get())
-    heap.STACK_FLOOR(_helper(CONTEXT, 0)).set(heap.STACK_FLOOR(CONTEXT).get())
+        worker = _worker(CONTEXT, number)
+        _NEXT(worker).set(count * number // threads)
+        _END(worker).set(count * (number + 1) // threads)
+        heap.IS_CANCELLED(worker).set(0)
+        heap.LIMIT(worker).set(heap.LIMIT(CONTEXT).get() // threads)
+        heap.DEPTH(worker).set(heap.DEPTH(CONTEXT).get())
+    heap.STACK_FLOOR(_worker(CONTEXT, 0)).set(heap.STACK_FLOOR(CONTEXT).get())
     _BATCH(CONTEXT).set(batch)
     _ROUND(CONTEXT).atomically("add", 1)
     for number in counting(1, threads):
-        _start(_helper(CONTEXT, number))
-    call(take_part.callee, None, _helper(CONTEXT, 0), batch)
+        _start(_worker(CONTEXT, number))
+    call(run_share.callee, None, _worker(CONTEXT, 0), batch)
     _ROUND(CONTEXT).atomically("add", 1)
 
     def wait(spins: Reg) -> list[Reg]:
         call("sched_yield", INT32)
         with when(spins > _SPINS):
             call("usleep", INT32, constant(200, INT32))
-            with when(_FAILURES(batch).latest() == 0), when(heap.poll()):
-                _call_off(CONTEXT, batch)
-        return [_WORKING(CONTEXT).latest() > 0, spins + 1]
+            with when(_FAILURES(batch).atomic_load() == 0), when(heap.poll()):
+                _cancel(CONTEXT, batch)
+        return [_WORKING(CONTEXT).atomic_load() > 0, spins + 1]
 
-    repeat(_WORKING(CONTEXT).latest() > 0, [constant(0)], wait)
+    repeat(_WORKING(CONTEXT).atomic_load() > 0, [constant(0)], wait)
 
 
 @routine(BOOL, POINTER, INT64, INT64)
 def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
-    """Whether it failed."""
+    """Run all the tasks of a batch, and return true if one failed."""
     most = THREADS(CONTEXT).get()
     threads = select(count < most, count, most)
     with when((threads > 1) & (work >= MIN_WORK(CONTEXT).get())):
-        is_due = DEMAND(CONTEXT).add(select(work < WORTH_STARTING, work, WORTH_STARTING))
-        with when(is_due >= WORTH_STARTING):
-            _share_out(batch, count, threads)
+        is_due = WORK_SO_FAR(CONTEXT).add(select(work < MIN_WORK_TO_START, work, MIN_WORK_TO_START))
+        with when(is_due >= MIN_WORK_TO_START):
+            _run_on_workers(batch, count, threads)
             with when(_FAILURES(batch).get() == 0):
                 leave(_NO)
             state = python("PyGILState_Ensure", INT32)
@@ -157,7 +160,7 @@ def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
                 leave(_YES)
     _SHARES(batch).set(0)
     _CHUNK(batch).set(count)
-    return call(_WORKER(batch).get(), BOOL, CONTEXT, batch)
+    return call(_TASK_LOOP(batch).get(), BOOL, CONTEXT, batch)
 
 
 @routine(BOOL, POINTER, POINTER)
@@ -170,7 +173,7 @@ def claim(batch: Reg, span: Reg) -> Reg:
         stop.set(chunk)
         leave(start.get() < chunk)
     for step in counting(0, shares):
-        owner = _helper(LEADER(CONTEXT).get(), (NUMBER(CONTEXT).get() + step) % shares)
+        owner = _worker(LEADER(CONTEXT).get(), (WORKER_INDEX(CONTEXT).get() + step) % shares)
         first, end = _NEXT(owner).atomically("add", chunk), _END(owner).get()
         with when(first < end):
             start.set(first)
@@ -183,9 +186,9 @@ def in_parallel(
     count: Reg, work: Reg, arguments: Sequence[Reg], enter: Callable[..., Callable[[Reg], None]]
 ) -> None:
     """Each thread gets a task from `enter(*arguments)`, and runs it for numbers below `count`."""
-    layout = Layout([(x.dtype, x.lanes) for x in arguments])
+    layout = StructLayout([(x.dtype, x.lanes) for x in arguments])
 
-    def worker(batch: Reg) -> None:
+    def task_loop(batch: Reg) -> None:
         task = enter(*(cell.get() for cell in layout.cells(offset(batch, _BATCH_WORDS, INT64))))
         span = local(INT64, 2)
         Word(1)(span).set(0)
@@ -199,11 +202,11 @@ def in_parallel(
         repeat(claim(batch, span), [], trip)
 
     name = module().name("worker.")
-    flow.define(name, [CONTEXT, NULL], fallible(worker), "internal")
+    flow.define(name, [CONTEXT, NULL], fallible(task_loop), "internal")
     module().uses_threads = True
     batch = local(INT64, _BATCH_WORDS + layout.size // 8)
-    _WORKER(batch).set(Reg(f"@{name}", POINTER))
+    _TASK_LOOP(batch).set(Reg(f"@{name}", POINTER))
     for cell, x in zip(layout.cells(offset(batch, _BATCH_WORDS, INT64)), arguments, strict=True):
         cell.set(x)
     propagate_failure(run_batch(batch, count, work))
-    spend(work)
+    consume_fuel(work)

@@ -11,7 +11,7 @@ from typing import TypeAlias
 from attrs import evolve, frozen
 
 from executor.native.llvm.flow import branch, rarely, repeat, when
-from executor.native.llvm.memory import Cell, Layout, load, offset, store
+from executor.native.llvm.memory import StructLayout, Variable, load, offset, store
 from executor.native.llvm.registers import POINTER, Reg, constant
 from executor.native.runtime import heap
 from executor.native.runtime.faults import allocated
@@ -21,7 +21,7 @@ from executor.native.values.tensors import (
     Buffer,
     Scalar,
     Tensor,
-    blank_for,
+    allocate_for,
     is_small,
     sizes_for,
     stored,
@@ -29,7 +29,7 @@ from executor.native.values.tensors import (
 from pir.ir.dtypes import BOOL, INT64, UINT8, DType
 from pir.ir.types import DYNAMIC, ListType, TensorType, Type
 
-Held: TypeAlias = "Tensor | Records"
+Held: TypeAlias = "Tensor | NativeList"
 
 
 def has_block(type: Type) -> bool:
@@ -48,9 +48,9 @@ def kinds(type: Type) -> list[tuple[DType, int]]:
     return [(raw, type.size)] if type.size else []
 
 
-def settle(x: Held, type: Type) -> Held:
+def to_representation(x: Held, type: Type) -> Held:
     """Convert a value to the representation that `type` prescribes. This consumes `x`."""
-    if isinstance(x, Records):
+    if isinstance(x, NativeList):
         assert isinstance(type, ListType)
         return x if x.type == type else x.widened(type)
     assert isinstance(type, TensorType)
@@ -71,8 +71,8 @@ def to_parts(values: Iterable[Held], types: Iterable[Type]) -> list[Reg]:
     """Flatten values to registers, which take over their references."""
     parts: list[Reg] = []
     for value, type in zip(values, types, strict=True):
-        match settle(value, type):
-            case Records(block=block, length=length):
+        match to_representation(value, type):
+            case NativeList(block=block, length=length):
                 parts += [block, length]
             case Scalar(reg=reg):
                 parts.append(reg)
@@ -92,12 +92,12 @@ def from_parts(parts: Iterable[Reg], types: Iterable[Type]) -> list[Held]:
 
 def _assemble(parts: Iterator[Reg], type: Type) -> Held:
     if isinstance(type, ListType):
-        return Records(type, next(parts), next(parts))
+        return NativeList(type, next(parts), next(parts))
     assert isinstance(type, TensorType)
     if type.size == 1:
         return Scalar(next(parts), type.dtype, len(type.shape))
     if is_small(type):
-        x = blank_for(type, [constant(n) for n in type.shape])
+        x = allocate_for(type, [constant(n) for n in type.shape])
         if type.size:
             store(x.data, next(parts))
         return x
@@ -107,7 +107,7 @@ def _assemble(parts: Iterator[Reg], type: Type) -> Held:
 
 
 @frozen(eq=False)
-class Records:
+class NativeList:
     """A list: the first `length` records of a block. Methods that return a list consume it."""
 
     type: ListType
@@ -115,19 +115,19 @@ class Records:
     length: Reg
 
     @staticmethod
-    def empty(type: ListType) -> "Records":
-        return Records(type, CONTEXT, constant(0)).shared()
+    def empty(type: ListType) -> "NativeList":
+        return NativeList(type, CONTEXT, constant(0)).shared()
 
     @staticmethod
-    def tabulate(type: ListType, n: Reg, record: Callable[[Reg], Sequence[Held]]) -> "Records":
+    def tabulate(type: ListType, n: Reg, record: Callable[[Reg], Sequence[Held]]) -> "NativeList":
         def trip(block: Reg, i: Reg) -> list[Reg]:
-            new = Records(type, block, i).appended(record(i))
+            new = NativeList(type, block, i).appended(record(i))
             return [new.length < n, new.block, new.length]
 
-        empty = Records.empty(type)
-        return Records(type, *repeat(n > 0, [empty.block, empty.length], trip))
+        empty = NativeList.empty(type)
+        return NativeList(type, *repeat(n > 0, [empty.block, empty.length], trip))
 
-    def shared(self) -> "Records":
+    def shared(self) -> "NativeList":
         heap.retain(self.block)
         return self
 
@@ -141,10 +141,12 @@ class Records:
         return [i for i, field in zip(starts, self.type.fields, strict=False) if has_block(field)]
 
     @property
-    def _layout(self) -> Layout:
-        return Layout([k for field in self.type.fields for k in kinds(field)], set(self._owners))
+    def _layout(self) -> StructLayout:
+        return StructLayout(
+            [k for field in self.type.fields for k in kinds(field)], set(self._owners)
+        )
 
-    def _cells(self, position: Reg) -> list[Cell]:
+    def _cells(self, position: Reg) -> list[Variable]:
         layout = self._layout
         return layout.cells(offset(heap.contents(self.block), position * layout.size))
 
@@ -152,7 +154,7 @@ class Records:
         is_alone = REFERENCES(self.block).get() == 1
         return is_alone & (FILLED(self.block).get() == self.length) if self._owners else is_alone
 
-    def _with_room(self, room: Reg) -> "Records":
+    def _with_room(self, room: Reg) -> "NativeList":
         stride = self._layout.size
         is_ready = self._is_unshared() & (room * stride <= BYTES(self.block).get())
         arguments = self.block, self.length, room, stride, len(self._owners)
@@ -171,7 +173,7 @@ class Records:
         pairs = zip(self.borrow(position), self.type.fields, strict=True)
         return [x.shared() if has_block(type) else x for x, type in pairs]
 
-    def appended(self, record: Sequence[Held]) -> "Records":
+    def appended(self, record: Sequence[Held]) -> "NativeList":
         parts = to_parts(record, self.type.fields)
         new = evolve(self._with_room(self.length + 1), length=self.length + 1)
         new._write(self.length, parts)
@@ -179,7 +181,7 @@ class Records:
             FILLED(new.block).set(new.length)
         return new
 
-    def replaced(self, position: Reg, record: Sequence[Held]) -> "Records":
+    def replaced(self, position: Reg, record: Sequence[Held]) -> "NativeList":
         parts, new = to_parts(record, self.type.fields), self._with_room(self.length)
         cells = new._cells(position)
         for i in self._owners:
@@ -199,7 +201,7 @@ class Records:
                 REFERENCES(parts[i]).add((~is_unshared).to(INT64))
         return [rest, *from_parts(parts, self.type.fields)]
 
-    def widened(self, type: ListType) -> "Records":
-        new = Records.tabulate(type, self.length, self.get)
+    def widened(self, type: ListType) -> "NativeList":
+        new = NativeList.tabulate(type, self.length, self.get)
         self.release()
         return new

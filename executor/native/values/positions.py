@@ -9,7 +9,7 @@ from attrs import frozen
 
 from executor.native.llvm.flow import counting, when
 from executor.native.llvm.registers import Reg, constant, select, vector
-from executor.native.runtime.faults import poll, spend
+from executor.native.runtime.faults import consume_fuel, poll
 from pir.ir.dtypes import BOOL, INT64
 
 NO = constant(False, BOOL)
@@ -82,7 +82,7 @@ def last_long_axis(shape: Sequence[Reg]) -> int | None:
     return max((axis for axis, size in enumerate(shape) if size.known != 1), default=None)
 
 
-class Share(NamedTuple):
+class ThreadRange(NamedTuple):
     """The part of a sweep that one thread takes: `length` positions along a static axis."""
 
     axis: int
@@ -105,7 +105,7 @@ class Sweep:
     """The axes that get no loop."""
     short: int | None = None
     """A later axis, too short to fill a vector. It gets no loop: `tile` adds all of it."""
-    share: Share | None = None
+    share: ThreadRange | None = None
 
     def __iter__(self) -> Iterator[Index]:
         return map(self.tile, self.over(range(len(self.shape))))
@@ -134,7 +134,7 @@ class Sweep:
         for position in self._along(axes[0]):
             yield from self._nest(axes[1:], {**fixed, axes[0]: position})
             if self._needs_polling(axes[0], inner := self._inside({*fixed, axes[0]} - {*axes[1:]})):
-                spend(inner)
+                consume_fuel(inner)
                 poll()
 
     def _inside(self, outer: Collection[int]) -> Reg:
@@ -166,7 +166,7 @@ class Sweep:
         yield from (Position.run(constant(i), min(lanes, n - i)) for i in starts)
 
 
-def _shared(share: Share, size: int, lanes: int) -> Iterator[Position]:
+def _shared(share: ThreadRange, size: int, lanes: int) -> Iterator[Position]:
     end, whole = share.start + share.length, size // lanes * lanes
     yield from _runs(counting(share.start, select(end < whole, end, whole), lanes), lanes)
     if whole < size:

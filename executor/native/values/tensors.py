@@ -10,7 +10,7 @@ from executor.native.llvm.flow import branch, rarely
 from executor.native.llvm.memory import copy, load, local, offset, store
 from executor.native.llvm.registers import Reg, constant, select, shuffle, splat
 from executor.native.runtime import heap
-from executor.native.runtime.faults import allocated, require, shape_fields, spend
+from executor.native.runtime.faults import allocated, consume_fuel, require, shape_fields
 from executor.native.values import half
 from executor.native.values.positions import (
     NO,
@@ -166,7 +166,7 @@ class Buffer(Tensor):
     def copied(self, small: bool | None = None) -> "Buffer":
         new = blank(self.dtype, self.shape, self.owner is None if small is None else small)
         copy(new.data, self.data, self.size, half.in_memory(self.dtype))
-        spend(self.size)
+        consume_fuel(self.size)
         return new
 
     def unshared(self) -> "Buffer":
@@ -211,7 +211,7 @@ def sizes_for(type: TensorType, shape: Sequence[Reg]) -> list[Reg]:
     ]
 
 
-def blank_for(type: TensorType, shape: Sequence[Reg], like: Buffer | None = None) -> Buffer:
+def allocate_for(type: TensorType, shape: Sequence[Reg], like: Buffer | None = None) -> Buffer:
     return blank(type.dtype, sizes_for(type, shape), is_small(type), like)
 
 
@@ -222,7 +222,7 @@ def lanes_for(*dtypes: DType) -> int:
 
 def elements(x: Tensor, axis: int | None = None) -> Sweep:
     """A sweep over a tensor, for a loop that does little more than read it."""
-    spend(x.size)
+    consume_fuel(x.size)
     axis = last_long_axis(x.shape) if axis is None else axis
     return Sweep(x.shape, axis, 2 * lanes_for(x.dtype), x.stretched)
 

@@ -9,8 +9,9 @@ from pir.errors import ProgramError, TypeMismatchError, count
 from pir.ir import Block, OpBuilder, Operation, Value, attributes, types_of
 from pir.ir.core import OPTIONAL, Field
 from pir.ir.definition import define
+from pir.ir.dtypes import BOOL, INT64
 from pir.ir.traits import BRANCH, LOOP, MANY
-from pir.ir.types import BOOL, DYNAMIC, INT64, TensorType, Type, fits, join_each, spell
+from pir.ir.types import DYNAMIC, TensorType, Type, fits, join_each, spell
 from pir.location import Location
 
 

@@ -8,8 +8,7 @@ from pir.dialects.tensor.shapes import broadcast_shapes
 from pir.errors import TypeMismatchError
 from pir.ir import Operation, types_of
 from pir.ir.definition import no_gradient, when_static
-from pir.ir.dtypes import UINT32, DType
-from pir.ir.dtypes import UINT64 as UINT64
+from pir.ir.dtypes import UINT32, UINT64, DType
 from pir.ir.types import TensorType, Type, spell
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))

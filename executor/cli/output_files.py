@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from executor.cli.sources import Source
+from executor.cli.input_files import Source
 from pir.errors import InputError
 from pir.ir import Program
 from pir.location import Location
