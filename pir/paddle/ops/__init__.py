@@ -20,26 +20,26 @@ from pir.paddle.ops import (
     resampling,
     shapes,
 )
-from pir.paddle.ops.rules import Rule
+from pir.paddle.ops.rules import Rule, rules_of
 
 TOPICS: Mapping[str, Mapping[str, Rule]] = {
-    "activations": activations.RULES,
-    "arithmetic": arithmetic.RULES,
-    "creation": creation.RULES,
-    "images": images.RULES,
-    "indexing": indexing.RULES,
-    "inputs, outputs, vecs": ports.RULES,
-    "losses": losses.RULES,
-    "normalization": normalization.RULES,
-    "pooling": pooling.RULES,
-    "products": products.RULES,
-    "recurrent": recurrent.RULES,
-    "reductions": reductions.RULES,
-    "resampling": resampling.RULES,
-    "shapes": shapes.RULES,
-    "tensor arrays": arrays.RULES,
+    "activations": rules_of(activations),
+    "arithmetic": rules_of(arithmetic),
+    "creation": rules_of(creation),
+    "images": rules_of(images),
+    "indexing": rules_of(indexing),
+    "inputs, outputs, vecs": rules_of(ports),
+    "losses": rules_of(losses),
+    "normalization": rules_of(normalization),
+    "pooling": rules_of(pooling),
+    "products": rules_of(products),
+    "recurrent": rules_of(recurrent),
+    "reductions": rules_of(reductions),
+    "resampling": rules_of(resampling),
+    "shapes": rules_of(shapes),
+    "tensor arrays": rules_of(arrays),
 }
 _FORWARD = {name: rule for topic in TOPICS.values() for name, rule in topic.items()}
 
-RULES: Mapping[str, Rule] = _FORWARD | gradients.RULES | gradients.derive(_FORWARD)
+RULES: Mapping[str, Rule] = _FORWARD | rules_of(gradients) | gradients.derive(_FORWARD)
 """Every rule, by the name of its op."""

@@ -1,5 +1,7 @@
 """Elementwise arithmetic."""
 
+from collections.abc import Callable
+
 from pir.dialects.tensor import elementwise
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, dims, may_equal
@@ -8,9 +10,7 @@ from pir.ir.dtypes import FLOAT64
 from pir.ir.types import TensorType
 from pir.paddle.ops.creation import scalar
 from pir.paddle.ops.operands import Scalar, Tensor, Vec
-from pir.paddle.ops.rules import RuleTable, Site
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Site
 
 _UNARY = """
     abs sign sqrt exp expm1 log log1p log2 log10 floor ceil trunc erf erfinv lgamma
@@ -38,34 +38,28 @@ def _as_printed(y: Value, site: Site) -> Value:
     return astype(y, hint.dtype) if isinstance(hint, TensorType) else y
 
 
-def _define_unary(name: str, own: str) -> None:
-    @RULES.add_as(name)
-    def unary(x: Tensor, *, site: Site) -> Value:
-        y = apply(own, x)
+def _unary(name: str) -> Callable[..., Value]:
+    def rule(x: Tensor, *, site: Site) -> Value:
+        y = apply(name, x)
         return y if y.dtype == x.dtype else _as_printed(y, site)
 
+    return rule
 
-def _define_binary(name: str, own: str) -> None:
-    @RULES.add_as(name)
-    def binary(x: Tensor, y: Tensor, *, site: Site) -> Value:
-        result = apply(own, x, y)
+
+def _binary(name: str) -> Callable[..., Value]:
+    def rule(x: Tensor, y: Tensor, *, site: Site) -> Value:
+        result = apply(name, x, y)
         is_plain = x.dtype == y.dtype == result.dtype or result.dtype.kind == "b"
         return result if is_plain else _as_printed(result, site)
 
-
-for _name in _UNARY.split():
-    _define_unary(_name, _RENAMED.get(_name, _name))
-for _name in _BINARY.split():
-    _define_binary(_name, _RENAMED.get(_name, _name))
+    return rule
 
 
-@RULES.add
 def divide(x: Tensor, y: Tensor, *, site: Site) -> Value:
     """Where the printed result is an integer, it is truncated."""
     return x / y if x.dtype == y.dtype and x.dtype.kind == "f" else _as_printed(x / y, site)
 
 
-@RULES.add
 def scale(x: Tensor, scale: Scalar, *, bias: float = 0, bias_after_scale: bool = True) -> Value:
     """The factor and the bias first become numbers of the operand's dtype."""
 
@@ -79,92 +73,75 @@ def scale(x: Tensor, scale: Scalar, *, bias: float = 0, bias_after_scale: bool =
     return shifted(scaled(x)) if bias_after_scale else scaled(shifted(x))
 
 
-@RULES.add
 def increment(x: Tensor, *, value: float = 1) -> Value:
     return x + scalar(x.builder, value, x.dtype)
 
 
-@RULES.add
 def add_n(x: Vec) -> Value:
     return sum(x[1:], x[0])
 
 
-@RULES.add_as("pow")
-def power(x: Tensor, *, y: float = 1) -> Value:
+def _pow(x: Tensor, *, y: float = 1) -> Value:
     return x ** scalar(x.builder, y, x.dtype)
 
 
-@RULES.add
 def square(x: Tensor) -> Value:
     return x * x
 
 
-@RULES.add
 def reciprocal(x: Tensor) -> Value:
     return 1 / x
 
 
-@RULES.add
 def rsqrt(x: Tensor) -> Value:
     return 1 / apply("sqrt", x)
 
 
-@RULES.add_as("round")
-def rounded(x: Tensor, *, decimals: int = 0) -> Value:
+def _round(x: Tensor, *, decimals: int = 0) -> Value:
     if x.dtype.kind != "f":
         return x
     return apply("round", x * 10.0**decimals) / 10.0**decimals if decimals else apply("round", x)
 
 
-@RULES.add
 def clip(x: Tensor, low: Scalar, high: Scalar) -> Value:
     least, most = (scalar(x.builder, bound, x.dtype) for bound in (low, high))
     return elementwise.where(x <= least, least, elementwise.where(x >= most, most, x))
 
 
-@RULES.add
 def where(condition: Tensor, x: Tensor, y: Tensor) -> Value:
     return elementwise.where(condition, x, y)
 
 
-@RULES.add
 def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Value:
     return elementwise.where(mask, astype(value, x.dtype), x)
 
 
-@RULES.add
 def fmax(x: Tensor, y: Tensor) -> Value:
     return elementwise.where((x >= y) | (y != y), x, y)
 
 
-@RULES.add
 def fmin(x: Tensor, y: Tensor) -> Value:
     return elementwise.where((x <= y) | (y != y), x, y)
 
 
-@RULES.add
 def heaviside(x: Tensor, y: Tensor) -> Value:
     return elementwise.where(x == 0, y, astype(x > 0, y.dtype))
 
 
-@RULES.add
 def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Value:
     return x + weight * (y - x)
 
 
-@RULES.add
 def isclose(x: Tensor, y: Tensor, rtol: Scalar, atol: Scalar, *, equal_nan: bool = False) -> Value:
     a, b = astype(x, FLOAT64), astype(y, FLOAT64)
     close = (a == b) | ((abs(a - b) <= atol + rtol * abs(b)) & apply("isfinite", b))
     return close | ((a != a) & (b != b)) if equal_nan else close
 
 
-@RULES.add
 def allclose(x: Tensor, y: Tensor, rtol: Scalar, atol: Scalar, *, equal_nan: bool = False) -> Value:
     return apply("all", isclose(x, y, rtol, atol, equal_nan=equal_nan))
 
 
-@RULES.add
 def equal_all(x: Tensor, y: Tensor) -> Value:
     if not may_equal(x.shape, y.shape):
         return x.builder.constant(False)
@@ -174,7 +151,14 @@ def equal_all(x: Tensor, y: Tensor) -> Value:
     return x.builder.branch(alike, lambda: [apply("all", x == y)], lambda: [False])[0]
 
 
-@RULES.add
 def logit(x: Tensor, *, eps: float = 0) -> Value:
     p = clip(x, eps, 1 - eps) if eps else x
     return apply("log", p / (1 - p))
+
+
+OTHER_RULES = {
+    **{name: _unary(_RENAMED.get(name, name)) for name in _UNARY.split()},
+    **{name: _binary(_RENAMED.get(name, name)) for name in _BINARY.split()},
+    "pow": _pow,
+    "round": _round,
+}

@@ -17,9 +17,7 @@ from pir.ir.attributes import normal_axis
 from pir.ir.dtypes import INT32
 from pir.ir.types import DYNAMIC, ListType, TensorType, Type
 from pir.paddle.ops.operands import Integer, Integers, Tensor, TensorArray, Vec
-from pir.paddle.ops.rules import Rule, RuleTable, Site
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Rule, Site
 
 UNWRITTEN = ListType(())
 
@@ -44,32 +42,26 @@ def _tabulate_like(array: Value, n: Size, element: Callable[[Value], Value]) -> 
     return _tabulate(array, n, lists.fields_of(array)[0], element)
 
 
-@RULES.add
 def create_array(*, site: Site) -> Value:
     return lists.empty_list(site.builder, [])
 
 
-@RULES.add
 def create_array_like(array: TensorArray, *, val: float = 0) -> Value:
     return _tabulate_like(array, lists.length(array), lambda i: full_like(_at(array, i), val))
 
 
-@RULES.add
 def array_length(array: TensorArray) -> Value:
     return expand_dims(lists.length(array), 0)
 
 
-@RULES.add
 def array_read(array: TensorArray, i: Integer, *, site: Site) -> Value:
     return _at(_typed(array, site.hints[0]), i)
 
 
-@RULES.add
 def slice_array_dense(array: TensorArray, starts: Integers, *, site: Site) -> Value:
     return array_read(array, starts[0], site=site)
 
 
-@RULES.add
 def slice_array(array: TensorArray, starts: Integers, ends: Integers) -> Value:
     n = lists.length(array)
 
@@ -81,7 +73,6 @@ def slice_array(array: TensorArray, starts: Integers, ends: Integers) -> Value:
     return _tabulate_like(array, clamp(ends[0]) - start, lambda i: _at(array, start + i))
 
 
-@RULES.add
 def array_write_(array: TensorArray, x: Tensor, i: Integer) -> Value:
     """Writing at the length appends. Places that a write skips hold zeros."""
     measured = i.made_by(lists.LENGTH) if isinstance(i, Value) else None
@@ -93,7 +84,7 @@ def array_write_(array: TensorArray, x: Tensor, i: Integer) -> Value:
     return lists.replace(array, i, x)
 
 
-def array_pop(array: TensorArray, *, index: int = -1, site: Site) -> tuple[Value, Value]:
+def _array_pop(array: TensorArray, *, index: int = -1, site: Site) -> tuple[Value, Value]:
     array = _typed(array, site.hints[1])
     if index == -1:
         rest, last = lists.split_last(array)
@@ -104,10 +95,6 @@ def array_pop(array: TensorArray, *, index: int = -1, site: Site) -> tuple[Value
     return rest, _at(array, index)
 
 
-RULES["pd_op.array_pop"] = Rule.of(array_pop, writes={0: 0})  # in place, despite its name
-
-
-@RULES.add
 def array_to_tensor(
     array: TensorArray, *, axis: int = 0, use_stack: bool = False, site: Site
 ) -> tuple[Value, Value]:
@@ -141,7 +128,6 @@ def array_to_tensor(
     return reshaped(stacked, found), sizes
 
 
-@RULES.add
 def tensor_to_array(
     x: TensorArray, dout: Tensor, *, axis: int = 0, use_stack: bool = False
 ) -> Value:
@@ -157,7 +143,6 @@ def tensor_to_array(
     return x if x.type == UNWRITTEN else repeat(x.builder, lists.length(x), initial, cut)[1]
 
 
-@RULES.add
 def add_n_array(x: Vec) -> Value:
     return reduce(lists.add, [array for array in x if array.type != UNWRITTEN] or x[:1])
 
@@ -168,3 +153,6 @@ def blank(like: Value, type: Type) -> Value:
         return lists.empty_list(like.builder, type.fields)
     assert isinstance(type, TensorType)
     return broadcast_to(like.builder.constant(0, type.dtype), [abs(n) for n in type.shape])
+
+
+OTHER_RULES = {"pd_op.array_pop": Rule.of(_array_pop, writes={0: 0})}  # in place, despite its name

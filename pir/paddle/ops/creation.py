@@ -15,9 +15,7 @@ from pir.ir import OpBuilder, Value
 from pir.ir.dtypes import FLOAT32, FLOAT64, INT64, DType, is_integer, limits
 from pir.ir.types import TensorType
 from pir.paddle.ops.operands import Integer, Integers, Scalar, Tensor
-from pir.paddle.ops.rules import Ints, Numbers, RuleTable, Site
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Ints, Numbers, Site
 
 
 def _fit(number: float, dtype: DType) -> float:
@@ -41,7 +39,6 @@ def tensor_of(builder: OpBuilder, values: Numbers, shape: Ints, dtype: DType) ->
         return builder.constant(np.array([_fit(x, dtype) for x in values], dtype).reshape(shape))
 
 
-@RULES.add
 def full(*, shape: Ints, value: float, dtype: DType, site: Site) -> Value:
     """With an empty `shape` but a printed type that is no scalar, it is an unset variable."""
     hint = site.hints[0]
@@ -50,22 +47,18 @@ def full(*, shape: Ints, value: float, dtype: DType, site: Site) -> Value:
     return broadcast_to(scalar(site.builder, value, dtype), shape)
 
 
-@RULES.add
 def full_int_array(*, value: Ints, dtype: DType = INT64, site: Site) -> Value:
     return tensor_of(site.builder, value, (len(value),), dtype)
 
 
-@RULES.add
 def full_with_tensor(value: Tensor, shape: Integers, *, dtype: DType) -> Value:
     return broadcast_to(astype(shapes.reshape(value, []), dtype), shape)
 
 
-@RULES.add
 def full_like(x: Tensor, value: Scalar, *, dtype: DType | None = None) -> Value:
     return broadcast_to(scalar(x.builder, value, dtype or x.dtype), dims(x))
 
 
-@RULES.add
 def full_batch_size_like(
     x: Tensor, *, shape: Ints, dtype: DType, value: float, input_dim_idx: int, output_dim_idx: int
 ) -> Value:
@@ -74,37 +67,30 @@ def full_batch_size_like(
     return broadcast_to(scalar(x.builder, value, dtype), sizes)
 
 
-@RULES.add
 def fill(x: Tensor, value: Scalar) -> Value:
     return full_like(x, value)
 
 
-@RULES.add
 def empty(shape: Integers, *, dtype: DType, site: Site) -> Value:
     return broadcast_to(site.builder.constant(0, dtype), shape)
 
 
-@RULES.add
 def empty_like(x: Tensor, *, dtype: DType | None = None) -> Value:
     return full_like(x, 0, dtype=dtype)
 
 
-@RULES.add
 def assign_value(*, shape: Ints, dtype: DType, values: Numbers, site: Site) -> Value:
     return tensor_of(site.builder, values, shape, dtype)
 
 
-@RULES.add
 def assign_value_(output: Tensor, *, shape: Ints, dtype: DType, values: Numbers) -> Value:
     return tensor_of(output.builder, values, shape, dtype)
 
 
-@RULES.add
 def cast(x: Tensor, *, dtype: DType) -> Value:
     return astype(x, dtype)
 
 
-@RULES.add
 def arange(start: Scalar, end: Scalar, step: Scalar, *, dtype: DType, site: Site) -> Value:
     builder = site.builder
     exact = FLOAT64 if dtype.kind == "f" else INT64
@@ -126,7 +112,6 @@ def _ceiling(x: Value | float) -> Size:
     return astype(apply("ceil", x), INT64) if isinstance(x, Value) else math.ceil(x)
 
 
-@RULES.add
 def linspace(start: Scalar, stop: Scalar, number: Integer, *, dtype: DType, site: Site) -> Value:
     first, last, n = (scalar(site.builder, x, FLOAT64) for x in (start, stop, number))
     i = shapes.arange(site.builder, number)
@@ -134,23 +119,19 @@ def linspace(start: Scalar, stop: Scalar, number: Integer, *, dtype: DType, site
     return astype(where((i == n - 1) & (i > 0), last, points), dtype)
 
 
-@RULES.add
 def eye(rows: Integer, columns: Integer, *, dtype: DType, site: Site) -> Value:
     if isinstance(columns, int) and columns == -1:
         columns = rows
     return matrices.eye(site.builder, rows, columns, dtype)
 
 
-@RULES.add
 def tril(x: Tensor, *, diagonal: int = 0) -> Value:
     return matrices.tril(x, diagonal)
 
 
-@RULES.add
 def triu(x: Tensor, *, diagonal: int = 0) -> Value:
     return matrices.triu(x, diagonal)
 
 
-@RULES.add
 def one_hot(x: Tensor, num_classes: Integer) -> Value:
     return astype(expand_dims(x, -1) == shapes.arange(x.builder, num_classes), FLOAT32)

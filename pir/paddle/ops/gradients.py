@@ -19,9 +19,7 @@ from pir.dialects.tensor.shapes import apply, arange, dim, dims, full_like, resh
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
 from pir.paddle.ops.operands import OperandKind, OperandSpec, Tensor, Unread, Vec, poison
-from pir.paddle.ops.rules import Ints, Rule, RuleTable, leaves, map_leaves
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Ints, Rule, leaves, map_leaves
 
 _UNREAD = OperandSpec(tuple(OperandKind))
 _COTANGENT = OperandSpec((OperandKind.TENSOR,))
@@ -135,27 +133,21 @@ _BY_RESULT: dict[str, Callable[[Value], Value]] = {
 """The derivatives of ops whose gradient op is given only their result."""
 
 
-def _define_by_result(name: str, derivative: Callable[[Value], Value]) -> None:
-    @RULES.add_as(f"{name}_grad")
-    def by_result(out: Tensor, dout: Tensor) -> Value:
+def _by_result(derivative: Callable[[Value], Value]) -> Callable[..., Value]:
+    def rule(out: Tensor, dout: Tensor) -> Value:
         return scale(dout, derivative(out))
 
-
-for _name, _derivative in _BY_RESULT.items():
-    _define_by_result(_name, _derivative)
+    return rule
 
 
-@RULES.add_as("floor_grad", "ceil_grad", "round_grad", "trunc_grad")
-def flat_grad(dout: Tensor) -> Value:
+def _zero_grad(dout: Tensor) -> Value:
     return full_like(dout, 0)
 
 
-@RULES.add
 def hardsigmoid_grad(out: Tensor, dout: Tensor, *, slope: float) -> Value:
     return where((out > 0) & (out < 1), dout * slope, 0)
 
 
-@RULES.add
 def selu_grad(out: Tensor, dout: Tensor, *, scale: float, alpha: float) -> Value:
     return dout * where(out > 0, scale, out + scale * alpha)
 
@@ -164,17 +156,14 @@ def _total(x: Value, axis: int) -> Value:
     return apply("sum", x, axis=axis, keepdims=True) if x.ndim else x
 
 
-@RULES.add
 def softmax_grad(out: Tensor, dout: Tensor, *, axis: int = -1) -> Value:
     return out * (dout - _total(out * dout, axis))
 
 
-@RULES.add
 def log_softmax_grad(out: Tensor, dout: Tensor, *, axis: int = -1) -> Value:
     return dout - apply("exp", out) * _total(dout, axis)
 
 
-@RULES.add
 def cross_entropy_with_softmax_grad(
     label: Tensor,
     softmax: Tensor,
@@ -196,50 +185,41 @@ def cross_entropy_with_softmax_grad(
     )
 
 
-@RULES.add
 def huber_loss_grad(residual: Tensor, dout: Tensor, *, delta: float) -> tuple[Value, Value]:
     by_label = dout * apply("minimum", apply("maximum", residual, -delta), delta)
     return -by_label, by_label
 
 
-@RULES.add_as("reshape_grad", "flatten_grad")
 def reshape_grad(x: Tensor, dout: Tensor) -> Value:
     return reshape(dout, dims(x))
 
 
-@RULES.add_as("squeeze_grad", "unsqueeze_grad")
 def squeeze_grad(x: Tensor, dout: Tensor, axis: Unread) -> Value:
     return reshape(dout, dims(x))
 
 
-@RULES.add
 def transpose_grad(dout: Tensor, *, perm: Ints) -> Value:
     return permute_dims(dout, [normal_axes(perm, dout.ndim).index(a) for a in range(dout.ndim)])
 
 
-@RULES.add
 def pixel_shuffle_grad(dout: Tensor, *, upscale_factor: int, data_format: str = "NCHW") -> Value:
     return pixel_unshuffle(dout, upscale_factor, data_format)
 
 
-@RULES.add
 def pixel_unshuffle_grad(
     dout: Tensor, *, downscale_factor: int, data_format: str = "NCHW"
 ) -> Value:
     return pixel_shuffle(dout, downscale_factor, data_format)
 
 
-@RULES.add
 def expand_as_grad(x: Tensor, dout: Tensor) -> Value:
     return unbroadcast(dout, x)
 
 
-@RULES.add
 def unstack_grad(dout: Vec, *, axis: int = 0) -> Value:
     return stack(dout, axis)
 
 
-@RULES.add
 def meshgrid_grad(x: Vec, dout: Vec) -> list[Value]:
     return [
         reshape(apply("sum", g, axis=tuple(a for a in range(g.ndim) if a != axis)), dims(line))
@@ -247,8 +227,15 @@ def meshgrid_grad(x: Vec, dout: Vec) -> list[Value]:
     ]
 
 
-@RULES.add
 def set_value_grad(dout: Tensor) -> Value:
     """Paddle does not say where the write was. That is an error only if the result is needed."""
     message = "Paddle's gradient of this write is wrong; differentiate the forward program with pir"
     return poison(dout, message, dout.type)
+
+
+OTHER_RULES = {
+    **{f"{name}_grad": _by_result(derivative) for name, derivative in _BY_RESULT.items()},
+    **{f"{name}_grad": _zero_grad for name in ("floor", "ceil", "round", "trunc")},
+    "flatten_grad": reshape_grad,
+    "unsqueeze_grad": squeeze_grad,
+}

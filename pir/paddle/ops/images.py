@@ -8,9 +8,7 @@ from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, reshape
 from pir.ir import Value
 from pir.paddle.ops.creation import at_least_zero
 from pir.paddle.ops.operands import Integers, Tensor
-from pir.paddle.ops.rules import Ints, RuleTable
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Ints
 
 
 def channels_first(x: Value, data_format: str, function: Callable[[Value], Value]) -> Value:
@@ -35,7 +33,6 @@ def padding_of(
     return [(top, bottom), (left, right)]
 
 
-@RULES.add_as("conv2d", "depthwise_conv2d")
 def conv2d(
     x: Tensor,
     filter: Tensor,
@@ -57,7 +54,6 @@ def conv2d(
     return channels_first(x, data_format, convolve)
 
 
-@RULES.add_as("conv2d_transpose", "depthwise_conv2d_transpose")
 def conv2d_transpose(
     x: Tensor,
     filter: Tensor,
@@ -94,17 +90,14 @@ def conv2d_transpose(
     return channels_first(x, data_format, convolve)
 
 
-@RULES.add
 def pixel_shuffle(x: Tensor, *, upscale_factor: int = 1, data_format: str = "NCHW") -> Value:
     return images.pixel_shuffle(x, upscale_factor, data_format)
 
 
-@RULES.add
 def pixel_unshuffle(x: Tensor, *, downscale_factor: int = 1, data_format: str = "NCHW") -> Value:
     return images.pixel_unshuffle(x, downscale_factor, data_format)
 
 
-@RULES.add
 def channel_shuffle(x: Tensor, *, groups: int, data_format: str = "NCHW") -> Value:
     def shuffle(x: Value) -> Value:
         batch, channels, *rest = dims(x)
@@ -112,3 +105,6 @@ def channel_shuffle(x: Tensor, *, groups: int, data_format: str = "NCHW") -> Val
         return reshape(permute_dims(grouped, [0, 2, 1, 3, 4]), dims(x))
 
     return channels_first(x, data_format, shuffle)
+
+
+OTHER_RULES = {"depthwise_conv2d": conv2d, "depthwise_conv2d_transpose": conv2d_transpose}

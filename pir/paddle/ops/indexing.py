@@ -23,10 +23,8 @@ from pir.ir.attributes import normal_axes, normal_axis
 from pir.ir.dtypes import BOOL
 from pir.paddle.ops.creation import tensor_of
 from pir.paddle.ops.operands import Axis, Integers, Tensor, Vec
-from pir.paddle.ops.rules import Ints, Numbers, RuleTable
+from pir.paddle.ops.rules import Ints, Numbers
 from pir.paddle.ops.shapes import subscript
-
-RULES = RuleTable()
 
 
 def _window(
@@ -49,21 +47,18 @@ def _window(
     return tuple(entries)
 
 
-@RULES.add_as("slice")
-def window(
+def _slice(
     x: Tensor, starts: Integers, ends: Integers, *, axes: Ints, decrease_axis: Ints = ()
 ) -> Value:
     return x[_window(x, axes, (starts, ends, [1] * len(axes)), decrease_axis)]
 
 
-@RULES.add
 def strided_slice(
     x: Tensor, starts: Integers, ends: Integers, strides: Integers, *, axes: Ints
 ) -> Value:
     return x[_window(x, axes, (starts, ends, strides))]
 
 
-@RULES.add
 def set_value_with_tensor(
     x: Tensor,
     values: Tensor,
@@ -79,7 +74,6 @@ def set_value_with_tensor(
     return update("index_set", x, key, values)
 
 
-@RULES.add
 def set_value(
     x: Tensor,
     starts: Integers,
@@ -117,51 +111,42 @@ def _grid(x: Value, indices: Value, axis: int) -> tuple[Value, ...]:
     return tuple(indices if a == axis else own(a) for a in range(x.ndim))
 
 
-@RULES.add
 def gather(x: Tensor, index: Tensor, axis: Axis) -> Value:
     return subscript(x, axis, _as_vector(index))
 
 
-@RULES.add
 def index_select(x: Tensor, index: Tensor, *, axis: int = 0) -> Value:
     return subscript(x, axis, _as_vector(index))
 
 
-@RULES.add
 def gather_nd(x: Tensor, index: Tensor) -> Value:
     return x[_components(index)]
 
 
-@RULES.add
 def nonzero(condition: Tensor) -> Value:
     sizes = dims(condition)
     found = apply("nonzero", reshape(astype(condition, BOOL), [product(sizes)]))
     return layout.stack([found // product(sizes[a + 1 :]) % n for a, n in enumerate(sizes)], 1)
 
 
-@RULES.add
 def masked_select(x: Tensor, mask: Tensor) -> Value:
     x = where(mask, x, x)
     return gather_nd(x, nonzero(broadcast_to(mask, dims(x))))
 
 
-@RULES.add
 def take_along_axis(x: Tensor, indices: Tensor, *, axis: int) -> Value:
     return x[_grid(x, indices, axis)]
 
 
-@RULES.add
 def index_sample(x: Tensor, index: Tensor) -> Value:
     return take_along_axis(x, index, axis=1)
 
 
-@RULES.add
 def embedding(x: Tensor, weight: Tensor, *, padding_idx: int = -1) -> Value:
     rows = weight[x]
     return rows if padding_idx == -1 else where(expand_dims(x == padding_idx, -1), 0, rows)
 
 
-@RULES.add
 def put_along_axis(
     x: Tensor,
     indices: Tensor,
@@ -179,7 +164,6 @@ def put_along_axis(
     return update("index_set" if reduce == "assign" else "index_add", x, key, values)
 
 
-@RULES.add
 def scatter(x: Tensor, index: Tensor, updates: Tensor, *, overwrite: bool = True) -> Value:
     if overwrite:
         return update("index_set", x, _as_vector(index), updates)
@@ -188,18 +172,18 @@ def scatter(x: Tensor, index: Tensor, updates: Tensor, *, overwrite: bool = True
     )
 
 
-@RULES.add
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor) -> Value:
     return update("index_add", x, _components(index), updates)
 
 
-@RULES.add
 def index_add(x: Tensor, index: Tensor, add_value: Tensor, *, axis: int = 0) -> Value:
     return update("index_add", x, layout.along(normal_axis(axis, x.ndim), index), add_value)
 
 
-@RULES.add
 def index_put(x: Tensor, indices: Vec, value: Tensor, *, accumulate: bool = False) -> Value:
     parts = (_components(nonzero(i)) if i.dtype == BOOL else [i] for i in indices)
     key = tuple(index for part in parts for index in part)
     return update("index_add" if accumulate else "index_set", x, key, value)
+
+
+OTHER_RULES = {"slice": _slice}

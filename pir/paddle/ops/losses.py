@@ -9,9 +9,6 @@ from pir.dialects.tensor.shapes import apply, dim
 from pir.ir import Value
 from pir.paddle.ops.activations import log_softmax, softmax
 from pir.paddle.ops.operands import MaybeTensor, Tensor
-from pir.paddle.ops.rules import RuleTable
-
-RULES = RuleTable()
 
 
 def _picked(scores: Value, label: Value, axis: int, ignore_index: int) -> Value:
@@ -27,7 +24,6 @@ def _reduced(losses: Value, reduction: str) -> Value:
     return losses if reduction == "none" else apply("sum", losses)
 
 
-@RULES.add
 def cross_entropy_with_softmax(
     x: Tensor,
     label: Tensor,
@@ -46,7 +42,6 @@ def cross_entropy_with_softmax(
     return softmax(x, axis=axis) if use_softmax else x, -scores
 
 
-@RULES.add
 def nll_loss(
     x: Tensor, label: Tensor, weight: MaybeTensor, *, ignore_index: int = -100, reduction: str
 ) -> tuple[Value, Value]:
@@ -61,13 +56,11 @@ def nll_loss(
     return _reduced(losses, reduction), total
 
 
-@RULES.add
 def bce_loss(x: Tensor, label: Tensor) -> Value:
     yes, no = (apply("maximum", apply("log", p), -100) for p in (x, 1 - x))
     return -(label * yes + (1 - label) * no)
 
 
-@RULES.add
 def sigmoid_cross_entropy_with_logits(
     x: Tensor,
     label: Tensor,
@@ -85,14 +78,12 @@ def sigmoid_cross_entropy_with_logits(
     return losses
 
 
-@RULES.add
 def huber_loss(x: Tensor, label: Tensor, *, delta: float) -> tuple[Value, Value]:
     """The loss, and the residual."""
     r = label - x
     return where(abs(r) <= delta, 0.5 * r * r, delta * (abs(r) - 0.5 * delta)), r
 
 
-@RULES.add
 def kldiv_loss(x: Tensor, label: Tensor, *, reduction: str, log_target: bool = False) -> Value:
     if log_target:
         losses = apply("exp", label) * (label - x)
@@ -103,7 +94,6 @@ def kldiv_loss(x: Tensor, label: Tensor, *, reduction: str, log_target: bool = F
     return _reduced(losses, reduction)
 
 
-@RULES.add
 def label_smooth(label: Tensor, prior_dist: MaybeTensor, *, epsilon: float = 0) -> Value:
     classes = astype(label.builder.value(dim(label, -1)), label.dtype)
     return (1 - epsilon) * label + epsilon * (1 / classes if prior_dist is None else prior_dist)

@@ -10,9 +10,7 @@ from pir.dialects.tensor.shapes import Size, apply, dims, reshape
 from pir.ir import Value
 from pir.ir.attributes import normal_axis
 from pir.paddle.ops.operands import MaybeTensor, Tensor
-from pir.paddle.ops.rules import RuleTable
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Rule
 
 
 def _moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value]:
@@ -36,7 +34,6 @@ def _channel_axis(x: Value, data_format: str) -> int:
     return normal_axis(1 if data_format.startswith("NC") else -1, x.ndim)
 
 
-@RULES.add
 def layer_norm(
     x: Tensor,
     scale: MaybeTensor,
@@ -50,7 +47,6 @@ def layer_norm(
     return y, *_moments(x, axes)
 
 
-@RULES.add_as("batch_norm", writes={1: 1, 2: 2})
 def batch_norm(
     x: Tensor,
     mean: Tensor,
@@ -78,7 +74,6 @@ def batch_norm(
     return astype(y, x.dtype), mean, variance, centre, inverse, None
 
 
-@RULES.add
 def instance_norm(
     x: Tensor, scale: MaybeTensor, bias: MaybeTensor, *, epsilon: float = 1e-5
 ) -> tuple[Value, None, None]:
@@ -86,7 +81,6 @@ def instance_norm(
     return _affine(y, scale, bias, _per_channel(x)), None, None
 
 
-@RULES.add
 def group_norm(
     x: Tensor,
     scale: MaybeTensor,
@@ -102,3 +96,6 @@ def group_norm(
     grouped, axes = reshape(x, [batch, groups, channels // groups, *rest]), range(2, x.ndim + 1)
     y = _affine(reshape(standardize(grouped, axes, epsilon), sizes), scale, bias, _per_channel(x))
     return moveaxis(y, 1, axis), *_moments(grouped, axes)
+
+
+OTHER_RULES = {"pd_op.batch_norm_": Rule.of(batch_norm, writes={1: 1, 2: 2})}

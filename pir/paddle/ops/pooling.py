@@ -14,9 +14,7 @@ from pir.ir import Value
 from pir.ir.types import DYNAMIC
 from pir.paddle.ops.images import channels_first, padding_of
 from pir.paddle.ops.operands import Integers, Tensor
-from pir.paddle.ops.rules import Ints, RuleTable
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Ints
 
 _MAX_UNROLLED = 25
 """The largest window whose maximum is found by a chain of comparisons, which engines fuse."""
@@ -56,7 +54,6 @@ def _adaptive(x: Value, axis: int, bins: Size, is_max: bool) -> Value:
     return apply("sum", chosen, axis=axis + 1) / apply("sum", astype(inside, x.dtype), axis=1)
 
 
-@RULES.add
 def pool2d(
     x: Tensor,
     kernel_size: Integers,
@@ -101,7 +98,6 @@ def pool2d(
     return channels_first(x, data_format, pool_adaptively if adaptive or global_pooling else pool)
 
 
-@RULES.add
 def max_pool2d_with_index(
     x: Tensor,
     *,

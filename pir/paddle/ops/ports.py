@@ -7,9 +7,7 @@ from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
 from pir.ir.traits import Port
 from pir.paddle.ops.operands import Data, Tensor, Vec
-from pir.paddle.ops.rules import Rule, RuleTable, Site
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Rule, Site
 
 
 def _input(key: str) -> Rule:
@@ -23,55 +21,56 @@ def _input(key: str) -> Rule:
     return Rule(build, {}, fields, takes_site=True, port=Port(is_input=True, key=key))
 
 
-def fetch(x: Data, *, name: str) -> Value:
+def _fetch(x: Data, *, name: str) -> Value:
     x.builder.output(name, x)
     return x
 
 
-def shadow_output(x: Data, *, output_name: str) -> tuple[()]:
+def _shadow_output(x: Data, *, output_name: str) -> tuple[()]:
     x.builder.output(output_name, x)
     return ()
 
 
-def combine(*x: Data) -> list[Value]:
+def _combine(*x: Data) -> list[Value]:
     return list(x)
 
 
-def split(x: Vec) -> tuple[Value, ...]:
+def _split(x: Vec) -> tuple[Value, ...]:
     return tuple(x)
 
 
-def slice_vec(x: Vec, *, index: int) -> Value:
+def _slice_vec(x: Vec, *, index: int) -> Value:
     return x[index]
 
 
-@RULES.add_as("assign", "memcpy", "print")
-def identity(x: Data) -> Value:
+def assign(x: Data) -> Value:
     return x
 
 
-def detach(x: Tensor) -> Value:
+def _detach(x: Tensor) -> Value:
     return apply("stop_gradient", x)
 
 
-def check(condition: Tensor, data: Vec) -> tuple[()]:
+def _check(condition: Tensor, data: Vec) -> tuple[()]:
     condition.builder.op("cf.assert", apply("all", condition), message="an assertion failed")
     return ()
 
 
-@RULES.add_as("assign_out_", writes={0: 1})
-def assign_out(x: Data, output: Data) -> Value:
+def _assign_out(x: Data, output: Data) -> Value:
     return x
 
 
-RULES |= {
+OTHER_RULES = {
+    "memcpy": assign,
+    "print": assign,
+    "pd_op.assign_out_": Rule.of(_assign_out, writes={0: 1}),
     "pd_op.data": _input("name"),
     "builtin.parameter": _input("parameter_name"),
-    "pd_op.fetch": Rule.of(fetch, port=Port(is_input=False)),
-    "builtin.shadow_output": Rule.of(shadow_output, port=Port(is_input=False, key="output_name")),
-    "pd_op.share_data_": Rule.of(detach),
-    "pd_op.assert": Rule.of(check),
-    "builtin.combine": Rule.of(combine),
-    "builtin.split": Rule.of(split),
-    "builtin.slice": Rule.of(slice_vec),
+    "pd_op.fetch": Rule.of(_fetch, port=Port(is_input=False)),
+    "builtin.shadow_output": Rule.of(_shadow_output, port=Port(is_input=False, key="output_name")),
+    "pd_op.share_data_": Rule.of(_detach),
+    "pd_op.assert": Rule.of(_check),
+    "builtin.combine": Rule.of(_combine),
+    "builtin.split": Rule.of(_split),
+    "builtin.slice": Rule.of(_slice_vec),
 }

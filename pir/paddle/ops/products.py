@@ -7,34 +7,26 @@ from pir.errors import ShapeError, UnsupportedError
 from pir.ir import Value
 from pir.ir.attributes import normal_axes
 from pir.paddle.ops.operands import Tensor, Vec
-from pir.paddle.ops.rules import RuleTable
-
-RULES = RuleTable()
 
 
-@RULES.add_as("matmul", "bmm", "mv")
 def matmul(x: Tensor, y: Tensor, *, transpose_x: bool = False, transpose_y: bool = False) -> Value:
     x = matrix_transpose(x) if transpose_x and x.ndim > 1 else x
     y = matrix_transpose(y) if transpose_y and y.ndim > 1 else y
     return x @ y
 
 
-@RULES.add
 def dot(x: Tensor, y: Tensor) -> Value:
     return apply("sum", x * y, axis=-1)
 
 
-@RULES.add
 def addmm(input: Tensor, x: Tensor, y: Tensor, *, beta: float = 1, alpha: float = 1) -> Value:
     return beta * input + alpha * (x @ y)
 
 
-@RULES.add
 def linear_v2(x: Tensor, weight: Tensor, bias: Tensor, *, transpose_weight: bool = False) -> Value:
     return matmul(x, weight, transpose_y=transpose_weight) + bias
 
 
-@RULES.add
 def einsum(x: Vec, *, equation: str) -> tuple[Value, list[Value], list[Value]]:
     """Paddle spells out the output's labels and any ellipsis, and takes two operands at most."""
     inputs, output = equation.split("->")
@@ -65,19 +57,16 @@ def _summed(x: Value, labels: str, needed: str) -> tuple[Value, str]:
     return apply("sum", x, axis=axes) if axes else x, "".join(c for c in labels if c in needed)
 
 
-@RULES.add
 def diagonal(x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     pair = normal_axes((axis1, axis2), x.ndim)
     others = [axis for axis in range(x.ndim) if axis not in pair]
     return matrices.diagonal(permute_dims(x, [*others, *pair]), offset)
 
 
-@RULES.add
 def trace(x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
     return apply("sum", diagonal(x, offset=offset, axis1=axis1, axis2=axis2), axis=-1)
 
 
-@RULES.add
 def diag(x: Tensor, *, offset: int = 0, padding_value: float = 0) -> Value:
     """A matrix's diagonal, or the matrix with a vector on its diagonal."""
     if x.ndim == 2:
@@ -87,3 +76,6 @@ def diag(x: Tensor, *, offset: int = 0, padding_value: float = 0) -> Value:
     i, n = arange(x.builder, dim(x, 0)), dim(x, 0) + abs(offset)
     blank = broadcast_to(x.builder.constant(padding_value, x.dtype), [n, n])
     return apply("index_set", blank, x, key=(i + max(-offset, 0), i + max(offset, 0)))
+
+
+OTHER_RULES = {"bmm": matmul, "mv": matmul}

@@ -11,9 +11,6 @@ from pir.errors import ProgramError, UnsupportedError, listing
 from pir.ir import Value
 from pir.paddle.ops.activations import relu, sigmoid
 from pir.paddle.ops.operands import MaybeTensor, Tensor, Unread, Vec
-from pir.paddle.ops.rules import RuleTable
-
-RULES = RuleTable()
 
 _Step: TypeAlias = Callable[..., Sequence[Value]]
 """Takes the gates' terms from the input and from the state, and the state; returns the next."""
@@ -70,7 +67,6 @@ def _sweep(
     return repeat(x.builder, steps, [blank, *initial], step)
 
 
-@RULES.add
 def rnn(
     x: Tensor,
     pre_state: Vec,

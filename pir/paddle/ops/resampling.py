@@ -10,17 +10,13 @@ from pir.ir import Value
 from pir.ir.dtypes import FLOAT32, INT64
 from pir.paddle.ops.images import channels_first
 from pir.paddle.ops.operands import Integers, MaybeTensor, MaybeVec, Scalar, Tensor, entries
-from pir.paddle.ops.rules import Ints, Numbers, RuleTable
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Ints, Numbers
 
 
-@RULES.add
 def pad(x: Tensor, pad_value: Scalar, *, paddings: Ints) -> Value:
     return windows.pad(x, list(zip(paddings[::2], paddings[1::2], strict=True)), pad_value)
 
 
-@RULES.add
 def pad3d(
     x: Tensor,
     paddings: Integers,
@@ -68,8 +64,7 @@ def _resize(
     return at(position) * (1 - weight) + at(position + 1) * weight
 
 
-@RULES.add_as("nearest_interp", "bilinear_interp")
-def interpolate(
+def _interpolate(
     x: Tensor,
     out_size: MaybeTensor,
     size_tensor: MaybeVec,
@@ -98,3 +93,6 @@ def interpolate(
         return x
 
     return channels_first(x, data_format, resize)
+
+
+OTHER_RULES = {"nearest_interp": _interpolate, "bilinear_interp": _interpolate}

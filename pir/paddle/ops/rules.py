@@ -1,17 +1,20 @@
 """A Paddle op is defined by its rule: a function that builds it from pir's own ops.
 
-    @RULES.add
     def flip(x: Tensor, *, axis: Ints) -> Value: ...
 
 This is the rule for `pd_op.flip`, and for `pd_op.flip_`, which writes the result to its first
 operand. Positional parameters are the operands, annotated as `operands.py` describes, and keyword
 parameters are the attributes. A rule returns a value, a list for a vec, or a tuple of results.
+
+Each public function of a topic's module that takes operands or a `Site` is the rule for the op of
+its name. Rules that go by other names are in the module's `OTHER_RULES`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from inspect import getfullargspec
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from inspect import getfullargspec, isfunction
+from types import ModuleType
+from typing import Any, NamedTuple, TypeAlias
 
 from attrs import evolve, frozen
 
@@ -23,8 +26,6 @@ from pir.ir.dtypes import DType
 from pir.ir.traits import Port
 from pir.ir.types import Type
 from pir.paddle.ops.operands import Lowered, OperandKind, OperandSpec, poison
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 Ints: TypeAlias = tuple[int, ...]
 Numbers: TypeAlias = tuple[float, ...]
@@ -194,26 +195,27 @@ def _for_each_axis(
     return tuple(map_leaves(lambda _: next(chosen), example))
 
 
-class RuleTable(dict[str, Rule]):
-    """The rules that one module states, by the full name of each op."""
+def _is_rule(name: str, x: Any, module: ModuleType) -> bool:
+    if name.startswith("_") or not isfunction(x) or x.__module__ != module.__name__:
+        return False
+    return any(hint is Site or hasattr(hint, "__metadata__") for hint in x.__annotations__.values())
 
-    def add(self, function: F) -> F:
-        """Make a function the rule for the op that it is named after."""
-        return self.add_as(function.__name__)(function)
 
-    def add_as(self, *names: str, writes: Mapping[int, int] = {0: 0}) -> Callable[[F], F]:
-        """Make a function the rule for these ops, and for their in-place forms, which do `writes`.
+def rules_of(module: ModuleType) -> dict[str, Rule]:
+    """The rules that a module states, by the full name of each op.
 
-        A name that ends in an underscore has only the in-place form.
-        """
-
-        def decorate(function: F) -> F:
-            rule = Rule.of(function)
-            for name in names:
-                if not name.endswith("_"):
-                    self[f"pd_op.{name}"] = rule
-                if rule.operands and not name.endswith("_grad"):
-                    self[f"pd_op.{name.rstrip('_')}_"] = evolve(rule, writes=writes)
-            return function
-
-        return decorate
+    A function also serves its op's in-place form, or only that if its name ends in an underscore.
+    An entry of `OTHER_RULES` that is a `Rule` is taken as it is, under its full name.
+    """
+    stated = {name: x for name, x in vars(module).items() if _is_rule(name, x, module)}
+    rules = {}
+    for name, given in (stated | getattr(module, "OTHER_RULES", {})).items():
+        if isinstance(given, Rule):
+            rules[name] = given
+            continue
+        rule = Rule.of(given)
+        if not name.endswith("_"):
+            rules[f"pd_op.{name}"] = rule
+        if rule.operands and not name.endswith("_grad"):
+            rules[f"pd_op.{name.rstrip('_')}_"] = evolve(rule, writes={0: 0})
+    return rules

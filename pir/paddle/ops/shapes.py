@@ -13,9 +13,7 @@ from pir.ir.attributes import normal_axes, normal_axis
 from pir.ir.dtypes import INT32, INT64
 from pir.ir.types import DYNAMIC, TensorType
 from pir.paddle.ops.operands import Axes, Axis, Integers, MaybeTensor, Tensor, Vec
-from pir.paddle.ops.rules import Ints, RuleTable, Site
-
-RULES = RuleTable()
+from pir.paddle.ops.rules import Ints, Site
 
 
 def _is(size: Size, n: int) -> bool:
@@ -38,24 +36,20 @@ def subscript(x: Value, axis: int, entry: object) -> Value:
     return x[layout.along(normal_axis(axis, x.ndim), entry)]
 
 
-@RULES.add
 def shape64(x: Tensor) -> Value:
     if x.tensor.is_static:
         return x.builder.constant(x.shape, INT64)
     return layout.stack([x.builder.value(n) for n in dims(x)])
 
 
-@RULES.add
 def shape(x: Tensor) -> Value:
     return astype(shape64(x), INT32)
 
 
-@RULES.add
 def numel(x: Tensor) -> Value:
     return x.builder.value(product(dims(x)))
 
 
-@RULES.add
 def reshape(x: Tensor, shape: Integers) -> Value:
     """A size of 0 copies the operand's, and one of -1 takes what is left."""
     old = dims(x)
@@ -78,7 +72,6 @@ def reshape(x: Tensor, shape: Integers) -> Value:
     return shapes.reshape(x, [old[i] if i in copied else new[i] for i in range(len(shape))])
 
 
-@RULES.add
 def flatten(x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
     sizes = dims(x) or [1]
     start, stop = (normal_axis(axis, len(sizes)) for axis in (start_axis, stop_axis))
@@ -86,7 +79,6 @@ def flatten(x: Tensor, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
     return shapes.reshape(x, sizes)
 
 
-@RULES.add
 def squeeze(x: Tensor, axis: Axes, *, site: Site) -> Value:
     """Axes that are not of size 1 stay. For a size of -1, the printed rank tells which it is."""
     named = sorted({normal_axis(a, x.ndim) for a in axis} if axis and x.ndim else range(x.ndim))
@@ -97,19 +89,16 @@ def squeeze(x: Tensor, axis: Axes, *, site: Site) -> Value:
     return layout.squeeze(x, *ones)
 
 
-@RULES.add
 def unsqueeze(x: Tensor, axis: Axes) -> Value:
     for a in axis:
         x = expand_dims(x, a)
     return x
 
 
-@RULES.add
 def transpose(x: Tensor, *, perm: Ints) -> Value:
     return permute_dims(x, perm)
 
 
-@RULES.add
 def expand(x: Tensor, shape: Integers) -> Value:
     """A size of -1 keeps the operand's."""
     sizes = list(shape)
@@ -118,18 +107,15 @@ def expand(x: Tensor, shape: Integers) -> Value:
     return broadcast_to(x, sizes)
 
 
-@RULES.add
 def expand_as(x: Tensor, y: MaybeTensor, *, target_shape: Ints = ()) -> Value:
     return expand(x, list(target_shape)) if y is None else broadcast_to(x, dims(y))
 
 
-@RULES.add
 def broadcast_tensors(x: Vec) -> list[Value]:
     together = sum((full_like(piece, 0, INT64) for piece in x[1:]), full_like(x[0], 0, INT64))
     return [broadcast_to(piece, dims(together)) for piece in x]
 
 
-@RULES.add
 def tile(x: Tensor, repeat_times: Integers) -> Value:
     x = expand_dims(x, *range(len(repeat_times) - x.ndim))
     pairs = list(zip([1] * (x.ndim - len(repeat_times)) + repeat_times, dims(x), strict=True))
@@ -137,12 +123,10 @@ def tile(x: Tensor, repeat_times: Integers) -> Value:
     return shapes.reshape(spread, [product(pair) for pair in pairs])
 
 
-@RULES.add
 def repeat_interleave(x: Tensor, *, repeats: int, axis: int) -> Value:
     return subscript(x, axis, shapes.arange(x.builder, dim(x, axis) * repeats) // repeats)
 
 
-@RULES.add
 def meshgrid(x: Vec) -> list[Value]:
     lines = [expand_dims(line, 0) if line.ndim == 0 else line for line in x]
     sizes = [dim(line, 0) for line in lines]
@@ -152,13 +136,11 @@ def meshgrid(x: Vec) -> list[Value]:
     ]
 
 
-@RULES.add
 def flip(x: Tensor, *, axis: Ints) -> Value:
     flipped = normal_axes(axis, x.ndim)
     return x[tuple(slice(None, None, -1 if a in flipped else None) for a in range(x.ndim))]
 
 
-@RULES.add
 def roll(x: Tensor, shifts: Integers, *, axis: Ints = ()) -> Value:
     if not axis:
         return shapes.reshape(roll(ravel(x), shifts, axis=(0,)), dims(x))
@@ -173,18 +155,15 @@ def _not_empty(x: list[Value]) -> list[Value]:
     return x
 
 
-@RULES.add
 def concat(x: Vec, axis: Axis) -> Value:
     """An empty tensor is left out, whatever its shape."""
     return layout.concat([piece for piece in x if 0 not in piece.shape] or _not_empty(x), axis)
 
 
-@RULES.add
 def stack(x: Vec, *, axis: int = 0) -> Value:
     return layout.stack(_not_empty(x), axis)
 
 
-@RULES.add
 def split(x: Tensor, sections: Integers, axis: Axis) -> list[Value]:
     """A section of -1 takes what is left."""
     total = dim(x, normal_axis(axis, x.ndim))
@@ -195,7 +174,6 @@ def split(x: Tensor, sections: Integers, axis: Axis) -> list[Value]:
     return [subscript(x, axis, slice(a, b)) for a, b in pairwise(accumulate(sizes, initial=0))]
 
 
-@RULES.add
 def split_with_num(x: Tensor, axis: Axis, *, num: int, site: Site) -> list[Value]:
     if num != _printed_count(site):
         raise ProgramError(f"expected a result that is a vec of {num}, found {site.hints[0]}")
@@ -204,10 +182,12 @@ def split_with_num(x: Tensor, axis: Axis, *, num: int, site: Site) -> list[Value
     return [subscript(shapes.reshape(x, sizes), axis, i) for i in range(num)]
 
 
-@RULES.add_as("unbind", "unstack")
 def unbind(x: Tensor, *, axis: int = 0, site: Site) -> list[Value]:
     return [subscript(x, axis, i) for i in range(_printed_count(site))]
 
 
 def _printed_count(site: Site) -> int:
     return str(site.hints[0]).count("tensor<")
+
+
+OTHER_RULES = {"unstack": unbind}
