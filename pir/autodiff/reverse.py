@@ -30,6 +30,7 @@ from pir.ir import Block, Function, Operation, Rewriter, Value
 from pir.ir.core import OpDef, pick
 from pir.ir.derived import DerivedFunctions, variant
 from pir.ir.stacks import Stack
+from pir.ir.types import TensorType
 from pir.location import Location
 
 Seeds: TypeAlias = dict[int, Value]
@@ -146,41 +147,43 @@ class Reverse:
             outer.add(value, total)
 
     def _call(self, op: Operation, callee: Function, outer: Cotangents) -> None:
-        """The backward function takes the results' cotangents, and the operands' accumulators."""
+        """The backward function takes the results' cotangents, then the operands' accumulators.
+
+        An array that has no accumulator yet gets none: adding zeros would cost its whole size.
+        """
         wrt, of = positions_in(op.operands, self.active), positions_in(op.results, outer)
+        given = [outer.take(result) for result in pick(op.results, of)]
+        sums = {i: _accumulator(op.operands[i], outer) for i in wrt}
+        onto = tuple(i for i in wrt if sums[i] is not None)
 
         def declare() -> tuple[Function, Function]:
-            totals = list(map(cotangent_type, pick(callee.parameters, wrt)))
-            seeds = map(cotangent_type, pick(callee.results, of))
+            taken = map(cotangent_type, [*pick(callee.results, of), *pick(callee.parameters, onto)])
+            totals = map(cotangent_type, pick(callee.parameters, wrt))
             forward = variant(callee, ".forward", callee.parameters, callee.results)
-            name, location = f"{callee.name}.backward", self._marked(callee.location)
-            return forward, Function(name, [*seeds, *totals], totals, location)
+            location = self._marked(callee.location)
+            return forward, Function(f"{callee.name}.backward", taken, totals, location)
 
-        define = partial(self._define, callee, wrt, of)
-        forward, backward = self._derivatives.get((callee, wrt, of), declare, define)
-        op.attributes, operands = {"callee": forward}, pick(op.operands, wrt)
-        given = map(outer.take, [*pick(op.results, of), *operands])
-        for operand, total in zip(operands, self.builder.call(backward, *given), strict=True):
+        def define(pair: tuple[Function, Function]) -> None:
+            builder, (forward, backward) = self.builder, pair
+            with builder.at(forward.location):
+                copy = partial(Rewriter(builder).body, callee.body)
+                body = builder.region(copy, callee.parameters)
+            inputs, outputs = pick(body.arguments, wrt), pick(body.yielded, of)
+            self.active.update(inputs, active_values(body.body, inputs, outputs))
+            seeded = [*outputs, *pick(body.arguments, onto)]
+            with builder.at(backward.location):
+                sweep = builder.region(
+                    lambda *seeds: self._region(body, seeded, seeds, inputs), backward.parameters
+                )
+                connect(body, sweep, self._new_stack, {})
+            forward.define(body)
+            backward.define(sweep)
+
+        forward, backward = self._derivatives.get((callee, wrt, of, onto), declare, define)
+        op.attributes = {"callee": forward}
+        totals = self.builder.call(backward, *given, *(sums[i] for i in onto))
+        for operand, total in zip(pick(op.operands, wrt), totals, strict=True):
             outer.add(operand, total)
-
-    def _define(
-        self, old: Function, wrt: Sequence[int], of: Sequence[int], new: tuple[Function, Function]
-    ) -> None:
-        builder = self.builder
-        with builder.at(old.location):
-            body = builder.region(
-                lambda *xs: Rewriter(builder).region(old.body, xs), old.parameters
-            )
-        inputs, outputs = pick(body.arguments, wrt), pick(body.yielded, of)
-        self.active.update(inputs, active_values(body.body, inputs, outputs))
-        with builder.at(new[1].location):
-            backward = builder.region(
-                lambda *seeds: self._region(body, [*outputs, *inputs], seeds, inputs),
-                new[1].parameters,
-            )
-            connect(body, backward, self._new_stack, {})
-        new[0].define(body)
-        new[1].define(backward)
 
     def _region(
         self,
@@ -206,6 +209,12 @@ class Reverse:
 
     def _has_elements(self, stack: Stack) -> Value:
         return self.builder.create(HAS_ELEMENTS, stack.origin.results[:1], {}).result
+
+
+def _accumulator(x: Value, cotangents: Cotangents) -> Value | None:
+    """A scalar always has one, so that fewer versions of a function are needed."""
+    is_scalar = isinstance(x.type, TensorType) and not x.ndim
+    return cotangents.take(x) if is_scalar else cotangents.take_if_dense(x)
 
 
 def replace(op: Operation, build: Callable[[], Sequence[Value]]) -> Sequence[Value]:

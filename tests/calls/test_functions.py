@@ -10,9 +10,12 @@ import pytest
 
 import pir
 from executor import Executor
+from pir.devices import Device
 from pir.dialects.cf.calls import MAX_DEPTH
+from pir.ir.types import tensor_type
 
 FLOAT, INT = ((), "float64"), ((), "int64")
+ARRAY = tensor_type(50, "float64")
 
 
 def sin(x):
@@ -348,3 +351,13 @@ def test_a_static_parameter_takes_derivatives_whose_sizes_are_not_static(engine)
     wanted = slope(lambda x: 2 * np.sin(np.sin(2 * np.sin(np.sin(3 * x)))), 0.2)
     for mode in (pir.grad, pir.jacfwd):
         assert pir.jit(mode(loss), engine=engine)(0.2, 2) == pytest.approx(wanted, 1e-7)
+
+
+def test_a_call_and_its_adjoint_cost_what_the_updates_in_them_cost(monkeypatch):
+    program, copies, copy = fill_program(50), [], Device.copy
+    monkeypatch.setattr(Device, "copy", lambda device, x: copies.append(x) or copy(device, x))
+    gradient = pir.trace(pir.grad(lambda x, a: program(a, x, 1).sum()), 0.9, np.ones(50))
+    Executor(gradient, "interpreter").run({"x": 0.9, "a": np.ones(50)})
+    assert sum(np.size(x) == 50 for x in copies) <= 3
+    on_arrays = {op.name for op in gradient.walk() if any(x.type == ARRAY for x in op.results)}
+    assert "tensor.index_add" in on_arrays and "tensor.add" not in on_arrays
