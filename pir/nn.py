@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from pir.dialects.tensor import activations, images
+from pir.dialects.tensor import images, special
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError
 from pir.ir.types import Shape
-from pir.numpy import astype, maximum, ones
+from pir.numpy import astype, ones
 from pir.numpy._arguments import (
     axes_argument,
     floating,
@@ -36,14 +36,14 @@ __all__ = [
 @traceable
 def relu(x: Any, /) -> Tracer:
     """`maximum(x, 0)`, with the derivative 0 at 0."""
-    return on_values(activations.relu, x)
+    return on_values(special.relu, x)
 
 
 @traceable
 def gelu(x: Any, /, approximate: bool | str = False) -> Tracer:
     """`x` times the normal distribution function; with `approximate`, its form in `tanh`."""
     is_rough = option(approximate, "approximate", [False, True, "none", "tanh"]) in (True, "tanh")
-    return wrap(activations.gelu(floating(x).value, is_rough))
+    return wrap(special.gelu(floating(x).value, is_rough))
 
 
 @traceable
@@ -53,7 +53,7 @@ def layer_norm(
     """`x` with mean 0 and variance 1 over `axis`, times `weight`, plus `bias`."""
     x = floating(x)
     epsilon = astype(eps, widen(x.value).dtype).value
-    result = wrap(activations.standardize(x.value, axes_argument(axis, x.ndim), epsilon))
+    result = wrap(special.standardize(x.value, axes_argument(axis, x.ndim), epsilon))
     result = result if weight is None else result * weight
     return result if bias is None else result + bias
 
@@ -74,11 +74,7 @@ def _padding(given: Any, x: Tracer, spans: Shape, stride: Shape) -> images.Paddi
         return [(side[0], side[-1]) for side in (sides[0], sides[-1])]
     if option(given.lower(), "padding", ["valid", "same"]) == "valid":
         return (0, 0), (0, 0)
-    totals = []
-    for n, span, step in zip(x.shape[2:], spans, stride, strict=True):
-        missing = span - 1 - ((n - 1) % step if step > 1 else 0)
-        totals.append(max(missing, 0) if isinstance(missing, int) else maximum(missing, 0))
-    return [shape_argument([total // 2, total - total // 2]) for total in totals]
+    return images.same_padding(x.value, spans, stride)
 
 
 @traceable

@@ -81,11 +81,7 @@ def uniform(
     dtype = _dtype(dtype, "f", "a float")
     digits = np.finfo(dtype).nmant + 1
     unit = xp.astype(xp.astype(_bits(key, shape) >> (64 - digits), INT64), dtype) * 2.0**-digits
-    if (
-        isinstance(minval, int | float)
-        and isinstance(maxval, int | float)
-        and (minval, maxval) == (0, 1)
-    ):
+    if all(isinstance(x, int | float) for x in (minval, maxval)) and (minval, maxval) == (0, 1):
         return unit
     low, high = (xp.broadcast_to(xp.asarray(x, dtype), shape) for x in (minval, maxval))
     drawn = low + unit * (high - low)

@@ -2,11 +2,11 @@
 
 It has all of the array API standard's main namespace, for every dtype but the complex ones.
 Called on plain values, outside any traced function, the functions compute at once.
-
-Read `_products.py` first: like the other modules that `_functions.py` gathers, it composes ops in
-the active trace. `_dispatch.py` routes NumPy's own functions to those, `_tracer.py` makes them the
-methods of a traced array, and `_eager.py` lets them be called outside a trace.
 """
+
+# Read `_products.py` first: like the other modules that `_functions.py` gathers, it composes ops in
+# the active trace. `_dispatch.py` routes NumPy's own functions to those, `_tracer.py` makes them
+# the methods of a traced array, and `_eager.py` lets them be called outside a trace.
 
 from pir.numpy import _constants, _dtypes, _eager
 from pir.numpy import linalg as linalg
@@ -16,4 +16,4 @@ from pir.numpy._functions import *  # noqa: F403
 
 __all__ = [name for name in dir() if not name.startswith("_")]
 
-_eager.make_traceable(globals(), {*__all__} - {*_dtypes.__all__, *_constants.__all__})
+_eager.make_traceable(globals(), {*__all__} - {*_dtypes.__all__, *vars(_constants)})

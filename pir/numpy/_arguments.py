@@ -4,8 +4,6 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from pir.dialects.tensor import promotion, shapes
 from pir.dialects.tensor.shapes import Size
 from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, listing
@@ -23,10 +21,13 @@ def integer(given: Any, role: str) -> int:
         raise TypeMismatchError(f"expected {role} as a plain integer, found {given!r}") from None
 
 
+def is_sequence(given: Any) -> bool:
+    return isinstance(given, tuple | list | range) or getattr(given, "ndim", 0) > 0
+
+
 def items(given: Any) -> list[Any]:
     """The entries of a sequence, or a list of just `given` if it is not a sequence."""
-    is_sequence = isinstance(given, tuple | list | range) or getattr(given, "ndim", 0) > 0
-    return list(given) if is_sequence else [given]
+    return list(given) if is_sequence(given) else [given]
 
 
 def size_argument(size: Any) -> Size:
@@ -111,7 +112,3 @@ def common_shape(*given: Sequence[Any]) -> tuple[Any, ...]:
                     "tensor.where", size == 1, result[axis], size
                 )
     return tuple(map(size_of, result))
-
-
-def constant(given: Any, dtype: Any = None) -> Tracer:
-    return wrap(active_trace().builder.constant(np.asarray(given, dtype)))

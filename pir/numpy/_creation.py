@@ -7,7 +7,7 @@ import numpy as np
 
 from pir.dialects.tensor import layout, matrices, promotion, shapes
 from pir.dialects.tensor.constants import as_array
-from pir.errors import DomainError, ShapeError
+from pir.errors import DomainError
 from pir.ir import Value
 from pir.ir.dtypes import FLOAT64, INT64, DType, as_dtype
 from pir.numpy._arguments import (
@@ -227,11 +227,9 @@ def triu(x: Any, /, k: Any = 0) -> Tracer:
 
 def diagonal(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tracer:
     value = value_of(x)
-    if value.ndim < 2:
-        raise ShapeError(f"expected at least 2 dimensions, found {value.type}")
-    last = axes_argument((axis1, axis2), value.ndim)
-    value = layout.permute_dims(value, [*(a for a in range(value.ndim) if a not in last), *last])
-    return wrap(matrices.diagonal(value, integer(offset, "the offset")))
+    matrices.check_matrix_rank(value)
+    axes = axes_argument((axis1, axis2), value.ndim)
+    return wrap(matrices.diagonal(value, integer(offset, "the offset"), axes))
 
 
 def diag(x: Any, /, k: int = 0) -> Any:

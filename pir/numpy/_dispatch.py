@@ -35,6 +35,7 @@ _VIEWS: dict[str, type[views.View]] = {
 _MAY_BE_VIEWS = {"split", "array_split", "unstack", "broadcast_arrays", "einsum", "diag"}
 FROM_SHAPE = {"zeros", "ones", "empty", "full", "eye", "identity", "ndarray"}
 """The functions that make an array from a shape."""
+_FROM_ARRAY = {"zeros_like", "ones_like", "empty_like", "full_like"}
 _SIZED = {*FROM_SHAPE, "reshape", "arange", "linspace", "tile", "repeat", "broadcast_to", "pad"}
 _REDUCTIONS = {
     "add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min",
@@ -142,9 +143,9 @@ def _array(x: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndm
 
 def _contiguous(x: Any, dtype: Any = None) -> Any:
     made = _same_if_possible(x, dtype)
-    return (
-        made if made is not x or views.is_contiguous(x) else _maybe_shared(_array(x, order="C"), x)
-    )
+    if made is not x or views.is_contiguous(x):
+        return made
+    return _maybe_shared(_array(x, order="C"), x)
 
 
 def _maybe_shared(result: Any, *sources: Any) -> Any:
@@ -185,11 +186,7 @@ _OVERRIDES: dict[str, Callable[..., Any]] = {
     "fromfunction": _fromfunction,
     "iscomplexobj": lambda x: False,
     "isscalar": lambda x: not _as_tracer(x).is_array,
-    **{name: partial(_create, name) for name in FROM_SHAPE},
-    **{
-        name: partial(_create, name)
-        for name in ("zeros_like", "ones_like", "empty_like", "full_like")
-    },
+    **{name: partial(_create, name) for name in FROM_SHAPE | _FROM_ARRAY},
     "ndarray": partial(_create, "empty"),
 }
 
@@ -227,9 +224,7 @@ def _parameters(function: Any) -> list[str]:
     return [p.name for p in listed if p.kind <= p.POSITIONAL_OR_KEYWORD]
 
 
-@cache
-def _signature(function: Any) -> inspect.Signature:
-    return inspect.signature(function)
+_signature = cache(inspect.signature)
 
 
 def _counterpart(function: Any) -> Any:

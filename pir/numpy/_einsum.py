@@ -1,22 +1,21 @@
 """`einsum`, as a series of batched matrix products."""
 
-import math
 import re
 import sys
 from collections import Counter
 from itertools import combinations
 from string import ascii_letters
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from pir.dialects.tensor.products import Term, contract
 from pir.errors import InputError, ShapeError, count
 from pir.ir.types import DYNAMIC
 from pir.numpy._arguments import common_shape, promoted, same_size
 from pir.numpy._creation import asarray, diagonal
-from pir.numpy._manipulation import broadcast_to, permute_dims
-from pir.numpy._products import total
-from pir.tracing.tracer import Tracer
+from pir.numpy._manipulation import broadcast_to
+from pir.tracing.tracer import Tracer, wrap
 
 __all__ = ["einsum"]
 
@@ -28,19 +27,6 @@ _TYPICAL_SIZE = 1000
 """What the choice of order assumes for a size that is known only at run time."""
 _MAX_EXHAUSTIVE = 4
 """For up to this many operands every order is tried; for more, the search is greedy."""
-
-
-class _Operand(NamedTuple):
-    array: Tracer
-    labels: list[_Label]
-
-    def ordered(self, labels: list[_Label]) -> Any:
-        return permute_dims(self.array, [self.labels.index(label) for label in labels])
-
-    def keeping(self, wanted: set[_Label]) -> "_Operand":
-        axes = [axis for axis, label in enumerate(self.labels) if label not in wanted]
-        labels = [label for label in self.labels if label in wanted]
-        return _Operand(total(self.array, axes), labels) if axes else self
 
 
 def _labels(text: str, rank: int | None, spare: int = 0) -> list[_Label]:
@@ -56,36 +42,16 @@ def _labels(text: str, rank: int | None, spare: int = 0) -> list[_Label]:
     return [*before, *range(-spare, 0), *after]
 
 
-def _without_repeats(x: Any, labels: list[_Label]) -> _Operand:
+def _without_repeats(x: Any, labels: list[_Label]) -> Term:
     for a, b in combinations(range(len(labels)), 2):
         if labels[a] == labels[b]:
             n = same_size(x.shape[a], x.shape[b], f"the axes labelled {labels[a]!r}")
             rest = [label for axis, label in enumerate(labels) if axis not in (a, b)]
             return _without_repeats(diagonal(x, 0, a, b)[..., :n], [*rest, labels[a]])
-    return _Operand(x, labels)
+    return Term(x.value, labels)
 
 
-def _contract(a: _Operand, b: _Operand, wanted: set[_Label], sizes: dict[_Label, Any]) -> _Operand:
-    a, b = a.keeping({*wanted, *b.labels}), b.keeping({*wanted, *a.labels})
-    shared = [label for label in a.labels if label in b.labels]
-    batch, summed = [x for x in shared if x in wanted], [x for x in shared if x not in wanted]
-    left, right = ([x for x in term.labels if x not in shared] for term in (a, b))
-
-    def grouped(term: _Operand, *groups: list[_Label]) -> Any:
-        array = term.ordered([label for group in (batch, *groups) for label in group])
-        merged = [math.prod(sizes[label] for label in group) for group in groups]
-        return array.reshape([*(sizes[label] for label in batch), *merged])
-
-    rows, columns = grouped(a, left, summed), grouped(b, summed, right)
-    if not left and not right:
-        product = total(rows * columns.mT, -1)
-    else:
-        product = rows @ columns if summed else rows * columns
-    labels = batch + left + right
-    return _Operand(product.reshape([sizes[label] for label in labels]), labels)
-
-
-def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[_Operand], list[_Label]]:
+def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[Term], list[_Label]]:
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     texts = inputs.split(",")
     if len(texts) != len(arrays):
@@ -102,9 +68,9 @@ def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[_Operand], list[_
     return list(map(_without_repeats, arrays, labels)), result
 
 
-def _contraction_path(terms: list[_Operand], result: list[_Label]) -> list[Any]:
+def _contraction_path(terms: list[Term], result: list[_Label]) -> list[Any]:
     """For each step, the positions of the terms to multiply; their product then goes last."""
-    sizes = {x: n for array, own in terms for x, n in zip(own, array.type.shape, strict=True)}
+    sizes = {x: n for array, own in terms for x, n in zip(own, array.shape, strict=True)}
     if len(terms) < 3 or len(sizes) > len(ascii_letters):  # NumPy names each axis by a letter
         return [range(len(terms))]
     letters = dict(zip(sizes, ascii_letters, strict=False))
@@ -116,15 +82,16 @@ def _contraction_path(terms: list[_Operand], result: list[_Label]) -> list[Any]:
 
 
 def einsum(subscripts: str, /, *operands: Any, optimize: Any = True) -> Any:
-    """It contracts pairs in the order that `numpy.einsum_path` finds, and ignores `optimize`."""
+    """Pairs are contracted in the order that `numpy.einsum_path` finds; `optimize` is ignored."""
     if not isinstance(subscripts, str) or not operands:
         raise InputError("expected subscripts such as 'ij,jk->ik', and then the arrays")
     terms, result = _read(subscripts, promoted(*map(asarray, operands)))
     sizes: dict[_Label, Any] = {}
     for array, labels in terms:
-        for label, n in zip(labels, array.shape, strict=True):
+        for label, n in zip(labels, wrap(array).shape, strict=True):
             (sizes[label],) = common_shape([n], [sizes.get(label, 1)])
-    terms = [_Operand(broadcast_to(x, [sizes[k] for k in labels]), labels) for x, labels in terms]
+    for i, (array, labels) in enumerate(terms):
+        terms[i] = Term(broadcast_to(wrap(array), [sizes[x] for x in labels]).value, labels)
 
     for step in _contraction_path(terms, result):
         group = [terms.pop(i) for i in sorted(step, reverse=True)]
@@ -132,6 +99,6 @@ def einsum(subscripts: str, /, *operands: Any, optimize: Any = True) -> Any:
         while group:
             factor = group.pop()
             wanted = {*result, *(x for term in terms + group for x in term.labels)}
-            product = _contract(product, factor, wanted, sizes)
+            product = contract(product, factor, wanted)
         terms.append(product)
-    return terms[0].keeping(set(result)).ordered(result)
+    return wrap(terms[0].keeping(result).ordered(result))

@@ -249,9 +249,9 @@ def nan_to_num(x: Any, /, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = N
     if x.dtype.kind != "f":
         return x
     largest = np.finfo(x.dtype).max
-    stands_for = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+    fills = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
     return select(
-        [isnan(x), x == math.inf, x == -math.inf], [asarray(f, x.dtype) for f in stands_for], x
+        [isnan(x), x == math.inf, x == -math.inf], [asarray(f, x.dtype) for f in fills], x
     )
 
 

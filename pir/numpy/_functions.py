@@ -6,7 +6,6 @@ from pir.numpy._creation import *
 from pir.numpy._dtypes import *
 from pir.numpy._einsum import *
 from pir.numpy._elementwise import *
-from pir.numpy._index_arrays import *
 from pir.numpy._indexing import *
 from pir.numpy._joining import *
 from pir.numpy._manipulation import *

@@ -18,16 +18,6 @@ from pir.tracing.tracer import Tracer, apply, lift, on_values, operand_of, value
 __all__ = ["take", "take_along_axis"]
 
 
-def positions(mask: Value, sizes: list[shapes.Size]) -> list[Value]:
-    """Where a mask is true, as an index array for each of its axes."""
-    flat = shapes.apply("nonzero", shapes.reshape(mask, [shapes.product(sizes)]))
-    indices = []
-    for size in sizes[:0:-1]:
-        indices.append(flat % size)
-        flat = flat // size
-    return [flat, *reversed(indices)]
-
-
 def _fitted(mask: Value, x: Value, axis: int) -> Value:
     """Check that a mask has the shape of the axes of `x` that it covers, and return it."""
     covered = x.shape[axis : axis + mask.ndim]
@@ -74,11 +64,7 @@ def _subscript(x: Any, key: Any) -> _Subscript:
         if _is_mask(entry) and width == 0:
             array, entry, width = layout.expand_dims(array, axis), entry[None], 1
             new_axes.append(axis)
-        plain += (
-            positions(_fitted(entry, array, axis), shapes.dims(entry))
-            if _is_mask(entry)
-            else [entry]
-        )
+        plain += ordering.nonzero(_fitted(entry, array, axis)) if _is_mask(entry) else [entry]
         axis += spare if entry is ... else width
     return _Subscript(array, tuple(plain), new_axes)
 

@@ -6,7 +6,7 @@ from typing import Any
 from pir.dialects.tensor import layout
 from pir.errors import ShapeError
 from pir.ir import Value
-from pir.numpy._arguments import axis_argument, integer, items, promoted, require
+from pir.numpy._arguments import axis_argument, integer, is_sequence, promoted, require
 from pir.numpy._creation import asarray
 from pir.numpy._manipulation import atleast_1d, atleast_2d, moveaxis, ravel
 from pir.tracing.tracer import Tracer, lift, wrap
@@ -83,12 +83,11 @@ def unstack(x: Any, /, *, axis: int = 0) -> tuple[Tracer, ...]:
 
 
 def array_split(x: Any, indices_or_sections: Any, /, axis: int = 0) -> list[Any]:
-    x, cuts = lift(x), items(indices_or_sections)
+    x, cuts = lift(x), indices_or_sections
     axis = axis_argument(axis, x.ndim)
-    if cuts and cuts[0] is indices_or_sections:
-        sections, n = _sections(indices_or_sections), x.shape[axis]
-        cuts = [(n + sections - 1 - i) // sections for i in range(sections - 1)]
-        cuts = list(accumulate(cuts))
+    if not is_sequence(cuts):
+        sections, n = _sections(cuts), x.shape[axis]
+        cuts = accumulate((n + sections - 1 - i) // sections for i in range(sections - 1))
     return [x[layout.along(axis, slice(*ends))] for ends in pairwise([None, *cuts, None])]
 
 
@@ -99,9 +98,9 @@ def _sections(given: Any) -> int:
 
 
 def split(x: Any, indices_or_sections: Any, /, axis: int = 0) -> Any:
-    x, cuts = lift(x), items(indices_or_sections)
-    if cuts and cuts[0] is indices_or_sections:
-        sections, n = _sections(indices_or_sections), x.shape[axis_argument(axis, x.ndim)]
+    x, cuts = lift(x), indices_or_sections
+    if not is_sequence(cuts):
+        sections, n = _sections(cuts), x.shape[axis_argument(axis, x.ndim)]
         n = require(n % sections == 0, n, f"expected a size that {sections} sections divide")
-        indices_or_sections = [n // sections * i for i in range(1, sections)]
-    return array_split(x, indices_or_sections, axis)
+        cuts = [n // sections * i for i in range(1, sections)]
+    return array_split(x, cuts, axis)

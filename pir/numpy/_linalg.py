@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pir.dialects.tensor import solves
+from pir.dialects.tensor import matrices, solves
 from pir.errors import InputError, LinAlgError, ShapeError
 from pir.numpy._arguments import (
     axes_argument,
@@ -160,8 +160,7 @@ def pinv(a: Any, /, rcond: Any = 1e-15, *, rtol: Any = None) -> Any:
 
 def matrix_power(a: Any, n: int, /) -> Any:
     a, n = asarray(a), integer(n, "the exponent")
-    if a.ndim < 2:
-        raise ShapeError(f"expected at least 2 dimensions, found {a.value.type}")
+    matrices.check_matrix_rank(a.value)
     solves.square_shape(a.value.shape)
     if n < 0:
         return matrix_power(inv(a), -n)

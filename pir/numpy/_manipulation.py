@@ -13,6 +13,7 @@ from pir.numpy._arguments import (
     axis_argument,
     common_shape,
     integer,
+    is_sequence,
     items,
     of_rank,
     option,
@@ -192,7 +193,7 @@ def tile(x: Any, repetitions: Any, /) -> Any:
 def _pairs(given: Any, rank: int) -> list[Any]:
     """(before, after) for each axis, from any of the short forms that `numpy.pad` takes."""
     rows = items(given)
-    rows = [items(row) for row in rows] if rows and items(rows[0])[0] is not rows[0] else [rows]
+    rows = [items(row) for row in rows] if rows and is_sequence(rows[0]) else [rows]
     if len(rows) not in (1, rank) or any(len(row) not in (1, 2) for row in rows):
         raise ShapeError(f"expected a pair (before, after) for each of {rank} axes, found {given}")
     return [(row[0], row[-1]) for row in (rows * rank)[:rank]]
@@ -212,28 +213,25 @@ _PAD_SOURCES = {
 """For each padding mode, the source position of position i, on an axis of size n."""
 
 
+def _width(given: Any) -> Any:
+    n = size_of(size_argument(given))
+    return require(n >= 0, n, "expected widths that are not negative")
+
+
 def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
     x = asarray(x)
     option(mode, "mode", ["constant", *_PAD_SOURCES])
-    widths = [
-        [
-            require(n >= 0, n, "expected widths that are not negative")
-            for n in map(size_of, shape_argument(pair))
-        ]
-        for pair in _pairs(pad_width, x.ndim)
-    ]
-    if mode == "constant" and items(constant_values)[0] is constant_values:
-        return wrap(
-            windows.pad(x.value, [*map(shape_argument, widths)], operand_of(constant_values))
-        )
-    for axis, ((before, after), stands_for) in enumerate(
-        zip(widths, _pairs(constant_values, x.ndim), strict=True)
-    ):
+    widths = [(_width(before), _width(after)) for before, after in _pairs(pad_width, x.ndim)]
+    if mode == "constant" and not is_sequence(constant_values):
+        sizes = [shape_argument(pair) for pair in widths]
+        return wrap(windows.pad(x.value, sizes, operand_of(constant_values)))
+    for axis, fills in enumerate(_pairs(constant_values, x.ndim)):
+        before, after = widths[axis]
         n = x.shape[axis]
         if mode == "constant":
             ends = (
                 full((*x.shape[:axis], width, *x.shape[axis + 1 :]), fill, x.dtype).value
-                for width, fill in zip((before, after), stands_for, strict=True)
+                for width, fill in zip((before, after), fills, strict=True)
             )
             x = wrap(layout.concat([next(ends), x.value, next(ends)], axis))
         elif not (type(before) is type(after) is int and before == after == 0):

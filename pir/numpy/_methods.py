@@ -71,17 +71,15 @@ def _tolist(x: Tracer) -> Any:
 @located
 def pin(x: Any, dims_mapping: Sequence[int], mesh: Mesh | None = None) -> Any:
     """`reshard`, as a method of a traced array."""
-    value, given = value_of(x), dict[str, Any]()
-    if mesh is None:  # any will do, to check all else
-        mapping = read_layout(value.shape, Mesh([1] * 32), dims_mapping).dims_mapping
-    else:
-        mapping, given["mesh"] = (
-            read_layout(value.shape, mesh, dims_mapping).dims_mapping,
-            mesh.shape,
-        )
+    value = value_of(x)
+    # Where the mesh is not known yet, one with many axes lets the rest of the mapping be checked.
+    layout = read_layout(value.shape, Mesh([1] * 32) if mesh is None else mesh, dims_mapping)
+    given: dict[str, Any] = {"dims_mapping": layout.dims_mapping}
+    if mesh is not None:
+        given["mesh"] = mesh.shape
         if not mesh._takes_all:
             given["ranks"] = mesh.ranks
-    return wrap(active_trace().builder.op("dist.pin", value, dims_mapping=mapping, **given))
+    return wrap(active_trace().builder.op("dist.pin", value, **given))
 
 
 _OTHERS: dict[str, Callable[..., Any]] = {

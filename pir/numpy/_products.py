@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from pir.dialects.tensor.products import total
 from pir.errors import ShapeError
-from pir.ir.dtypes import BOOL
 from pir.numpy._arguments import (
     axes_argument,
     integer,
@@ -18,18 +18,13 @@ from pir.numpy._creation import asarray, diagonal, iota, zeros_like
 from pir.numpy._elementwise import minimum
 from pir.numpy._joining import stack
 from pir.numpy._manipulation import atleast_1d, expand_dims, moveaxis, pad, ravel
-from pir.numpy._reductions import any, sum
-from pir.tracing.tracer import Tracer, apply
+from pir.numpy._reductions import sum
+from pir.tracing.tracer import Tracer, apply, wrap
 
 __all__ = [
     "convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "outer", "polyval",
     "tensordot", "trace", "vdot", "vecdot",
 ]  # fmt: skip
-
-
-def total(x: Tracer, axis: Any) -> Any:
-    """Sum as a matrix product does: in the operand's dtype, and so by `any` for booleans."""
-    return any(x, axis) if x.dtype == BOOL else sum(x, axis, x.dtype)
 
 
 def matmul(a: Any, b: Any, /) -> Tracer:
@@ -80,7 +75,7 @@ def outer(a: Any, b: Any, /) -> Any:
 def vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Any:
     a, b = moveaxis(a, axis, -1), moveaxis(b, axis, -1)
     depth = same_size(a.shape[-1], b.shape[-1], "the vectors")
-    return total(a.reshape((*a.shape[:-1], depth)) * b, -1)
+    return wrap(total((a.reshape((*a.shape[:-1], depth)) * b).value, -1))
 
 
 def trace(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
@@ -121,7 +116,7 @@ def _convolve(a: Any, v: Any, mode: str, is_mirrored: bool) -> Any:
     else:
         shifted = padded[places]
     is_inside = (places >= n - 1 - start) & (places < m + n - 1 - start)
-    return total(apply("where", is_inside, shifted * v[::-1, None], a.dtype.type(0)), 0)
+    return wrap(total(apply("where", is_inside, shifted * v[::-1, None], a.dtype.type(0)).value, 0))
 
 
 def convolve(a: Any, v: Any, /, mode: str = "full") -> Any:

@@ -1,24 +1,34 @@
-"""Sorting, searching and sets. The sizes of some results are known only at run time."""
+"""Sorting, searching, sets and arrays of indices. Some results have a size only at run time."""
 
-from itertools import compress
+import itertools
+import math
 from typing import Any, NamedTuple
 
-from pir.dialects.tensor import ordering, shapes
-from pir.errors import InputError, ShapeError, TypeMismatchError
+from pir.dialects.tensor import layout, ordering
+from pir.errors import InputError, TypeMismatchError
 from pir.ir.dtypes import BOOL, FLOAT64, INT64
-from pir.numpy._arguments import axis_argument, of_rank, promoted, require, same_size
-from pir.numpy._creation import asarray, astype, zeros
+from pir.numpy._arguments import (
+    axis_argument,
+    common_shape,
+    items,
+    of_rank,
+    promoted,
+    require,
+    same_size,
+)
+from pir.numpy._creation import asarray, astype, iota, meshgrid, ones, tril, triu, zeros
 from pir.numpy._elementwise import isfinite, isnan, maximum, minimum
-from pir.numpy._indexing import flat_or_along, positions
+from pir.numpy._indexing import flat_or_along, take
 from pir.numpy._joining import concat, stack
-from pir.numpy._manipulation import ravel
+from pir.numpy._manipulation import atleast_1d, broadcast_to, expand_dims, moveaxis, ravel
 from pir.numpy._reductions import all, cumsum, diff, max
 from pir.tracing.tracer import Tracer, apply, lift, wrap
 
 __all__ = [
-    "argsort", "argwhere", "bincount", "digitize", "flatnonzero", "interp", "isin", "nonzero",
-    "searchsorted", "sort", "unique", "unique_all", "unique_counts", "unique_inverse",
-    "unique_values", "where",
+    "argsort", "argwhere", "bincount", "compress", "delete", "diag_indices", "digitize",
+    "flatnonzero", "indices", "insert", "interp", "isin", "ix_", "nonzero", "searchsorted", "sort",
+    "tril_indices", "triu_indices", "unique", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values", "unravel_index", "where",
 ]  # fmt: skip
 
 
@@ -62,10 +72,7 @@ def digitize(x: Any, bins: Any, /, right: bool = False) -> Any:
 
 
 def nonzero(x: Any, /) -> tuple[Tracer, ...]:
-    mask = astype(x, BOOL).value
-    if mask.ndim == 0:
-        raise ShapeError("expected at least 1 dimension, found an array of rank 0")
-    return tuple(map(wrap, positions(mask, shapes.dims(mask))))
+    return tuple(map(wrap, ordering.nonzero(astype(x, BOOL).value)))
 
 
 def flatnonzero(x: Any, /) -> Any:
@@ -141,7 +148,7 @@ def unique(
     equal_nan: bool = True,
 ) -> Any:
     wanted = True, return_index, return_inverse, return_counts
-    results = tuple(compress(_unique(x, equal_nan), wanted))
+    results = tuple(itertools.compress(_unique(x, equal_nan), wanted))
     return results if results[1:] else results[0]
 
 
@@ -185,3 +192,56 @@ def interp(
     inside = where((x == xp[low]) & ~isfinite(slope), fp[low], slope * (x - xp[low]) + fp[low])
     left, right = fp[0] if left is None else left, fp[-1] if right is None else right
     return where(x < xp[0], left, where(x > xp[-1], right, inside))
+
+
+def indices(dimensions: Any, /, dtype: Any = INT64) -> Any:
+    return stack(meshgrid(*map(iota, dimensions), indexing="ij"), dtype=dtype)
+
+
+def ix_(*vectors: Any) -> Any:
+    chosen = [flatnonzero(x) if lift(x).dtype == BOOL else of_rank(x, 1) for x in vectors]
+    return meshgrid(*chosen, indexing="ij", sparse=True)
+
+
+def diag_indices(n: Any, /, ndim: int = 2) -> Any:
+    return (iota(n),) * ndim
+
+
+def tril_indices(n: Any, /, k: Any = 0, m: Any = None) -> Any:
+    return nonzero(tril(ones((n, n if m is None else m), BOOL), k))
+
+
+def triu_indices(n: Any, /, k: Any = 0, m: Any = None) -> Any:
+    return nonzero(triu(ones((n, n if m is None else m), BOOL), k))
+
+
+def unravel_index(flat: Any, /, shape: Any) -> Any:
+    flat, sizes = astype(flat, INT64), items(shape)
+    is_inside = all((flat >= 0) & (flat < math.prod(sizes)))
+    flat = require(is_inside, flat, "expected indices within the shape")
+    return tuple(flat // math.prod(sizes[axis + 1 :]) % n for axis, n in enumerate(sizes))
+
+
+def compress(condition: Any, x: Any, /, axis: int | None = None) -> Any:
+    return take(x, flatnonzero(of_rank(condition, 1)), axis)
+
+
+def delete(x: Any, places: Any, /, axis: int | None = None) -> Any:
+    x, axis = flat_or_along(x, axis)
+    if type(places) is int:  # so that the size stays known
+        steps = iota(x.shape[axis] - 1)
+        return take(x, steps + (steps >= iota(x.shape[axis])[places]), axis)
+    return x[layout.along(axis, ones(x.shape[axis], BOOL).at[places].set(False))]
+
+
+def insert(x: Any, places: Any, values: Any, /, axis: int | None = None) -> Any:
+    x, axis = flat_or_along(x, axis)
+    n, new, places = x.shape[axis], asarray(values, x.dtype), of_rank(places, 0, 1)
+    new = expand_dims(new, range(x.ndim - new.ndim))
+    new = new if places.ndim else moveaxis(new, 0, axis)
+    places = atleast_1d(iota(n + 1)[where(places < 0, places - 1, places)])
+    (count,) = common_shape(places.shape, [new.shape[axis]])
+    new = broadcast_to(new, (*x.shape[:axis], count, *x.shape[axis + 1 :]))
+    # The sort is stable, so each new element lands before the old one whose place it names.
+    order = argsort(concat([broadcast_to(places, count), iota(n)]))
+    return take(concat([new, x], axis), order, axis)

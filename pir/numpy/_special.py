@@ -21,6 +21,7 @@ def _elementwise(name: str) -> Callable[[Any], Tracer]:
 
 
 erf, erfc, erfinv, expit, gammaln = map(_elementwise, ["erf", "erfc", "erfinv", "expit", "gammaln"])
+erfinv.__doc__ = "As `scipy.special.erfinv`: infinite at 1 and -1, and NaN beyond them."
 
 
 def logsumexp(x: Any, /, axis: Any = None, b: Any = None, keepdims: bool = False) -> Tracer:

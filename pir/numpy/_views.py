@@ -52,8 +52,7 @@ class View:
     def write(self, new: Value) -> None:
         base = self.base.value
         numbers = shapes.reshape(iota(self.base.size).value, shapes.dims(base))
-        flat = shapes.reshape(base, [shapes.product(shapes.dims(base))])
-        flat = update("index_set", flat, value_of(self.function(wrap(numbers))), new)
+        flat = update("index_set", shapes.ravel(base), value_of(self.function(wrap(numbers))), new)
         replace(self.base, shapes.reshape(flat, shapes.dims(base)))
 
     def locate(self, indices: Sequence[Any]) -> Sequence[Any] | None:

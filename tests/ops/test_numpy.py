@@ -171,3 +171,22 @@ def test_any_subscript_reads_and_writes_as_in_numpy(key):
     np.add.at(wanted[2], key, 1)
     for found, y in zip([*function(x), *function(there)], wanted * 2, strict=True):
         np.testing.assert_array_equal(np.from_dlpack(found), y, strict=True)
+
+
+def test_pad_refuses_an_empty_list_of_fills():
+    with pytest.raises(pir.Error, match="expected a pair"):
+        xp.pad(np.ones(2), 1, constant_values=[])
+
+
+def test_a_size_check_fails_as_in_numpy_even_if_the_result_is_unused(engine):
+    def function(k):
+        xp.pad(xp.ones(3), k)
+        return k
+
+    assert pir.jit(function, engine=engine)(1) == 1
+    with pytest.raises(ValueError, match="widths that are not negative"):
+        pir.jit(function, engine=engine)(-1)
+
+
+def test_erfinv_documents_the_ends_of_its_domain():
+    assert "NaN beyond" in pir.special.erfinv.__doc__

@@ -193,3 +193,12 @@ def test_the_docs_list_every_op():
         [sys.executable, "-m", "tools.paddle.list_ops"], cwd=root, capture_output=True, text=True
     )
     assert listed.stdout and listed.stdout in (root / "docs" / "paddle.md").read_text("utf-8")
+
+
+def test_a_mask_of_rank_0_selects_all_or_nothing(engine):
+    body = """
+    (%s) = mean_all (%x) -> tensor<f64>
+    (%mask) = all (%go) -> tensor<b>
+    (%y) = masked_select (%s, %mask) -> tensor<-1xf64>"""
+    assert run(body, engine) == [2.5]
+    assert run(body, engine, n=0) == []

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from pir.dialects.tensor.families import index_map, on_last_axes
 from pir.dialects.tensor.layout import permute_dims
-from pir.dialects.tensor.shapes import Size, apply, dims, product, reshape
+from pir.dialects.tensor.shapes import Size, apply, at_least_zero, dims, product, reshape
 from pir.dialects.tensor.windows import pad, windows
 from pir.errors import ProgramError, ShapeError
 from pir.ir import Operation, Value, attributes
@@ -20,7 +20,6 @@ Padding: TypeAlias = Sequence[Sequence[Size]]
 """((top, bottom), (left, right))."""
 
 CHANNELS = "expected a number of channels that {} (the factor {}, squared) divides, found {}"
-_NO_PADDING = ((0, 0), (0, 0))
 
 
 def check_images(x: Value, data_format: str = "NCHW") -> None:
@@ -28,6 +27,13 @@ def check_images(x: Value, data_format: str = "NCHW") -> None:
         raise ProgramError(f"expected the data format 'NCHW' or 'NHWC', found {data_format!r}")
     if x.ndim != 4:
         raise ShapeError(f"expected images of rank 4, as {data_format}, found {x.type}")
+
+
+def same_padding(x: Value, spans: Sequence[int], stride: Sequence[int]) -> list[tuple[Size, Size]]:
+    """The padding that leaves room for `ceil(size / stride)` windows. An odd pixel goes last."""
+    triples = zip(dims(x)[2:], spans, stride, strict=True)
+    totals = [at_least_zero(k - 1 - ((n - 1) % step if step != 1 else 0)) for n, k, step in triples]
+    return [(total // 2, total - total // 2) for total in totals]
 
 
 def _check_filters(x: Value, filters: Value, groups: int) -> None:
@@ -50,7 +56,7 @@ def conv2d(
     x: Value,
     filters: Value,
     stride: Sequence[int] = (1, 1),
-    padding: Padding = _NO_PADDING,
+    padding: Padding = ((0, 0), (0, 0)),
     dilation: Sequence[int] = (1, 1),
     groups: int = 1,
 ) -> Value:
@@ -73,11 +79,7 @@ def conv2d(
 
 
 def _pool(
-    name: str,
-    x: Value,
-    window: Sequence[int],
-    stride: Sequence[int],
-    padding: Padding = _NO_PADDING,
+    name: str, x: Value, window: Sequence[int], stride: Sequence[int], padding: Padding
 ) -> Value:
     check_images(x)
     padded = pad(x, padding, limits(x.dtype)[0] if name == "max" else 0)

@@ -1,10 +1,11 @@
-"""The identity matrix, and the diagonals and triangles of the last two axes."""
+"""The identity matrix, and the diagonals and triangles of matrices."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.families import from_sizes, index_map
+from pir.dialects.tensor.layout import permute_dims
 from pir.dialects.tensor.shapes import (
     Size,
     arange,
@@ -53,9 +54,13 @@ def offsets(builder: OpBuilder, rows: Size, columns: Size) -> Value:
     return arange(builder, columns) - arange(builder, rows)[:, None]
 
 
-def _offsets_of(x: Value) -> Value:
+def check_matrix_rank(x: Value) -> None:
     if x.ndim < 2:
         raise ShapeError(f"expected at least 2 dimensions, found {x.type}")
+
+
+def _offsets_of(x: Value) -> Value:
+    check_matrix_rank(x)
     return offsets(x.builder, dim(x, x.ndim - 2), dim(x, x.ndim - 1))
 
 
@@ -67,7 +72,9 @@ def triu(x: Value, k: Size = 0) -> Value:
     return where(_offsets_of(x) >= k, x, x.builder.constant(0, x.dtype))
 
 
-def diagonal(x: Value, k: int = 0) -> Value:
+def diagonal(x: Value, k: int, axes: tuple[int, ...] = (-2, -1)) -> Value:
+    last = attributes.normal_axes(axes, x.ndim)
+    x = permute_dims(x, [*(axis for axis in range(x.ndim) if axis not in last), *last])
     row, column = max(-k, 0), max(k, 0)
     rest = x[..., row:, column:] if k else x
     steps = arange(x.builder, least(dim(rest, x.ndim - 2), dim(rest, x.ndim - 1)))

@@ -5,7 +5,7 @@ from typing import Any
 
 from pir.dialects.tensor.families import along_axis, check_same_dtype
 from pir.dialects.tensor.layout import expand_dims, flip
-from pir.dialects.tensor.shapes import apply, arange, dim
+from pir.dialects.tensor.shapes import apply, arange, dim, dims, ravel
 from pir.errors import ProgramError, ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
 from pir.ir.attributes import normal_axis
@@ -34,12 +34,18 @@ def argsort(x: Value, axis: int = -1, descending: bool = False) -> Value:
     return dim(x, axis % x.ndim) - 1 - backward
 
 
-def take_along_axis(x: Value, indices: Value, axis: int = -1) -> Value:
+def key_along_axis(x: Value, indices: Value, axis: int, sized_like: Value) -> tuple[Value, ...]:
+    """The subscript with `indices` on one axis, and each position of `sized_like` on the rest."""
     if indices.ndim != x.ndim:
         raise ShapeError(f"expected indices of rank {x.ndim}, found {indices.type}")
-    key = [expand_dims(arange(x.builder, dim(x, a)), *range(1, x.ndim - a)) for a in range(x.ndim)]
+    ranges = [arange(x.builder, n) for n in dims(sized_like)]
+    key = [expand_dims(steps, *range(1, x.ndim - a)) for a, steps in enumerate(ranges)]
     key[normal_axis(axis, x.ndim)] = indices
-    return x[tuple(key)]
+    return tuple(key)
+
+
+def take_along_axis(x: Value, indices: Value, axis: int = -1) -> Value:
+    return x[key_along_axis(x, indices, axis, sized_like=x)]
 
 
 def sort(x: Value, axis: int = -1, descending: bool = False) -> Value:
@@ -80,3 +86,14 @@ def NONZERO(op: Operation) -> Sequence[Type]:
     if x.dtype != BOOL or x.ndim != 1:
         raise TypeMismatchError(f"expected a vector of booleans, found {x.type}")
     return [TensorType((DYNAMIC,), INT64)]
+
+
+def nonzero(mask: Value) -> list[Value]:
+    """Where a mask is true, as an index array for each of its axes."""
+    if mask.ndim == 0:
+        raise ShapeError("expected at least 1 dimension, found an array of rank 0")
+    flat, indices = apply("nonzero", ravel(mask)), []
+    for size in dims(mask)[:0:-1]:
+        indices.append(flat % size)
+        flat = flat // size
+    return [flat, *reversed(indices)]

@@ -1,18 +1,20 @@
-"""The matrix product."""
+"""The matrix product, and the contractions of labelled axes that come down to it."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
+from pir.dialects.tensor import shapes
 from pir.dialects.tensor.elementwise import scale
 from pir.dialects.tensor.families import Arguments, check_same_dtype, shapes_of
-from pir.dialects.tensor.layout import expand_dims, matrix_transpose, squeeze
+from pir.dialects.tensor.layout import expand_dims, matrix_transpose, permute_dims, squeeze
 from pir.dialects.tensor.promotion import promote
-from pir.dialects.tensor.shapes import apply, broadcast_shapes, may_equal, unbroadcast
+from pir.dialects.tensor.shapes import apply, broadcast_shapes, dims, may_equal, unbroadcast
 from pir.errors import ShapeError
 from pir.ir import OpBuilder, Operation, Value, attributes
 from pir.ir.core import OPTIONAL, Cotangent, Field
 from pir.ir.definition import define, when_static
 from pir.ir.dimensions import contracting
+from pir.ir.dtypes import BOOL
 from pir.ir.traits import Family
 from pir.ir.types import TensorType, Type
 
@@ -64,3 +66,45 @@ def MATMUL(op: Operation) -> Sequence[Type]:
 
 def scaling_product(a: Value, b: Value) -> Value:
     return apply("matmul", a, b, scales=True)
+
+
+def total(x: Value, *axes: int) -> Value:
+    """Sum as a matrix product does: in the operand's dtype, and so by `any` for booleans."""
+    return apply("any" if x.dtype == BOOL else "sum", x, axis=axes) if axes else x
+
+
+class Term(NamedTuple):
+    """An operand of `einsum`: a tensor with a different label for each axis."""
+
+    value: Value
+    labels: Sequence[Any]
+
+    def ordered(self, labels: Sequence[Any]) -> Value:
+        return permute_dims(self.value, [self.labels.index(label) for label in labels])
+
+    def keeping(self, wanted: Collection[Any]) -> "Term":
+        """Sum over the other labels."""
+        axes = [axis for axis, label in enumerate(self.labels) if label not in wanted]
+        return Term(total(self.value, *axes), [x for x in self.labels if x in wanted])
+
+
+def contract(a: Term, b: Term, wanted: Collection[Any]) -> Term:
+    """Multiply two terms and sum over the labels that are not wanted, in one batched product."""
+    a, b = a.keeping({*wanted, *b.labels}), b.keeping({*wanted, *a.labels})
+    shared = [label for label in a.labels if label in b.labels]
+    batch, summed = [x for x in shared if x in wanted], [x for x in shared if x not in wanted]
+    left, right = ([x for x in term.labels if x not in shared] for term in (a, b))
+    of_a, of_b = (dict(zip(term.labels, dims(term.value), strict=True)) for term in (a, b))
+
+    def matrices(term: Term, sizes: dict[Any, Any], first: list[Any], second: list[Any]) -> Value:
+        merged = [shapes.product([sizes[label] for label in group]) for group in (first, second)]
+        turned = term.ordered(batch + first + second)
+        return shapes.reshape(turned, [*(sizes[label] for label in batch), *merged])
+
+    rows, columns = matrices(a, of_a, left, summed), matrices(b, of_b, summed, right)
+    if not left and not right:
+        product = total(rows * matrix_transpose(columns), -1)
+    else:
+        product = rows @ columns if summed else rows * columns
+    sizes = [*dims(product)[: len(batch)], *(of_a[x] for x in left), *(of_b[x] for x in right)]
+    return Term(shapes.reshape(product, sizes), batch + left + right)

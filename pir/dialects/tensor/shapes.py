@@ -128,6 +128,10 @@ def least(a: Size, b: Size) -> Size:
     return apply("minimum", b, a) if isinstance(b, Value) else min(a, b)
 
 
+def at_least_zero(n: Size) -> Size:
+    return apply("maximum", n, 0) if isinstance(n, Value) else max(n, 0)
+
+
 def _known_size(x: Value) -> Value | None:
     return x.builder.constant(x.tensor.size, INT64) if x.tensor.is_static else None
 
@@ -247,6 +251,10 @@ def reshape(x: Value, sizes: Sequence[Size]) -> Value:
     if shape == x.shape and not operands:
         return x
     return apply("reshape", x, *operands, shape=shape)
+
+
+def ravel(x: Value) -> Value:
+    return reshape(x, [product(dims(x))])
 
 
 def narrow(x: Value, type: TensorType) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 from pir.dialects.tensor.elementwise import scale, where
 from pir.dialects.tensor.families import check_same_dtype, on_last_axes
 from pir.dialects.tensor.layout import matrix_transpose as transpose
-from pir.dialects.tensor.matrices import eye, tril, triu
+from pir.dialects.tensor.matrices import check_matrix_rank, eye, tril, triu
 from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim, dims, full_like, may_equal
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
@@ -21,8 +21,7 @@ from pir.ir.types import DYNAMIC, Shape, TensorType, Type
 def check_matrices(a: Value) -> None:
     if a.dtype not in LAPACK_DTYPES:
         raise TypeMismatchError(f"expected float32 or float64, found {a.dtype}")
-    if a.ndim < 2:
-        raise ShapeError(f"expected at least 2 dimensions, found {a.type}")
+    check_matrix_rank(a)
 
 
 def square_shape(shape: Shape) -> Shape:

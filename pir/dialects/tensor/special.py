@@ -1,4 +1,4 @@
-"""Special functions, and the sums of exponentials that must not overflow."""
+"""Special functions, sums of exponentials that must not overflow, and activations."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 from pir.dialects.tensor.elementwise import costly, scale, where
 from pir.dialects.tensor.layout import squeeze
 from pir.dialects.tensor.promotion import astype, widen
+from pir.dialects.tensor.reductions import mean
 from pir.dialects.tensor.shapes import apply, dim, full_like, product
 from pir.ir import Value
 
@@ -104,3 +105,22 @@ def log_softmax(x: Value, axes: Sequence[int]) -> Value:
     wide = widen(x)
     shifted = wide - _finite_maximum(wide, axes)
     return astype(shifted - _log_sum(shifted, axes), x.dtype)
+
+
+def relu(x: Value) -> Value:
+    """Its derivative at 0 is 0, where that of `maximum(x, 0)` is a half."""
+    return where(x <= 0, x.builder.constant(0, x.dtype), x)
+
+
+def gelu(x: Value, approximate: bool = False) -> Value:
+    if approximate:
+        return x * apply("expit", math.sqrt(8 / math.pi) * (x + 0.044715 * (x * x * x)))
+    return 0.5 * x * (1 + apply("erf", x * math.sqrt(0.5)))
+
+
+def standardize(x: Value, axes: Sequence[int], epsilon: float | Value) -> Value:
+    """`x` with mean 0 and variance 1 over these axes: a layer norm before its weight and bias."""
+    wide = widen(x)
+    centred = wide - mean(wide, axes, keepdims=True)
+    variance = mean(centred * centred, axes, keepdims=True)
+    return astype(centred * (1 / apply("sqrt", variance + epsilon)), x.dtype)

@@ -1,6 +1,6 @@
 """Activation functions. At a kink each has the derivative that Paddle gives it."""
 
-from pir.dialects.tensor import activations, special
+from pir.dialects.tensor import special
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import expand_dims
 from pir.dialects.tensor.shapes import apply, full_like
@@ -11,7 +11,7 @@ from pir.paddle.ops.operands import MaybeTensor, Scalar, Tensor
 
 
 def relu(x: Tensor) -> Value:
-    return activations.relu(x)
+    return special.relu(x)
 
 
 def hardtanh(x: Tensor, *, t_min: float = 0, t_max: float = 24) -> Value:
@@ -57,7 +57,7 @@ def selu(x: Tensor, *, scale: float, alpha: float) -> Value:
 
 
 def gelu(x: Tensor, *, approximate: bool = False) -> Value:
-    return activations.gelu(x, approximate)
+    return special.gelu(x, approximate)
 
 
 def sigmoid(x: Tensor) -> Value:

@@ -8,7 +8,7 @@ from functools import reduce
 
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
-from pir.dialects.tensor.layout import along, concat, expand_dims, permute_dims
+from pir.dialects.tensor.layout import along, concat, expand_dims, moveaxis
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims, full_like, product
 from pir.dialects.tensor.shapes import reshape as reshaped
@@ -118,9 +118,7 @@ def array_to_tensor(
     if not use_stack and element.shape[axis] == DYNAMIC:
         join = lambda i, done: [concat([done, *lists.get(array, i + 1)], axis)]  # noqa: E731
         return repeat(builder, n - 1, lists.get(array, 0), join)[0], sizes
-    stacked = permute_dims(
-        lists.to_tensor(array), [*range(1, axis + 1), 0, *range(axis + 1, rank + 1)]
-    )
+    stacked = moveaxis(lists.to_tensor(array), 0, axis)
     if use_stack:
         return stacked, sizes
     found = dims(stacked)

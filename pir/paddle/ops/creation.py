@@ -9,7 +9,7 @@ from pir.dialects.tensor import matrices, shapes
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import expand_dims
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dim, dims
+from pir.dialects.tensor.shapes import Size, apply, at_least_zero, broadcast_to, dim, dims
 from pir.errors import DomainError, ShapeError
 from pir.ir import OpBuilder, Value
 from pir.ir.dtypes import FLOAT32, FLOAT64, INT64, DType, is_integer, limits
@@ -102,10 +102,6 @@ def arange(start: Scalar, end: Scalar, step: Scalar, *, dtype: DType, site: Site
         raise DomainError("expected a step that is not zero")
     n = -((first - last) // stride) if exact == INT64 else _ceiling((last - first) / stride)
     return astype(astype(shapes.arange(builder, at_least_zero(n)), exact) * stride + first, dtype)
-
-
-def at_least_zero(n: Size) -> Size:
-    return apply("maximum", n, 0) if isinstance(n, Value) else max(n, 0)
 
 
 def _ceiling(x: Value | float) -> Size:

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 
 from pir.dialects.tensor import images
 from pir.dialects.tensor.layout import moveaxis, permute_dims
-from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, reshape
+from pir.dialects.tensor.shapes import Size, apply, at_least_zero, broadcast_to, dims, reshape
 from pir.ir import Value
-from pir.paddle.ops.creation import at_least_zero
 from pir.paddle.ops.operands import Integers, Tensor
 from pir.paddle.ops.rules import Ints
 
@@ -24,9 +23,7 @@ def padding_of(
     if algorithm == "VALID":
         return [(0, 0), (0, 0)]
     if algorithm == "SAME":
-        triples = zip(dims(x)[2:], window, strides, strict=True)
-        totals = [at_least_zero((n - 1) // stride * stride + k - n) for n, k, stride in triples]
-        return [(total // 2, total - total // 2) for total in totals]
+        return images.same_padding(x, window, strides)
     if len(paddings) == 2:
         return [(n, n) for n in paddings]
     top, bottom, left, right = paddings

@@ -2,21 +2,12 @@
 
 from typing import Any
 
-from pir.dialects.tensor import layout
+from pir.dialects.tensor import layout, ordering
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.indexing import update
 from pir.dialects.tensor.layout import expand_dims, squeeze
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import (
-    Size,
-    apply,
-    arange,
-    broadcast_to,
-    dim,
-    dims,
-    product,
-    reshape,
-)
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, ravel
 from pir.errors import ShapeError, UnsupportedError
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
@@ -101,16 +92,6 @@ def _components(index: Value) -> tuple[Value, ...]:
     return tuple(index[..., i] for i in range(index.shape[-1]))
 
 
-def _grid(x: Value, indices: Value, axis: int) -> tuple[Value, ...]:
-    """The subscript that has `indices` on one axis, and each position's own on the others."""
-    axis = normal_axis(axis, x.ndim)
-
-    def own(a: int) -> Value:
-        return expand_dims(arange(x.builder, dim(indices, a)), *range(1, x.ndim - a))
-
-    return tuple(indices if a == axis else own(a) for a in range(x.ndim))
-
-
 def gather(x: Tensor, index: Tensor, axis: Axis) -> Value:
     return subscript(x, axis, _as_vector(index))
 
@@ -124,18 +105,16 @@ def gather_nd(x: Tensor, index: Tensor) -> Value:
 
 
 def nonzero(condition: Tensor) -> Value:
-    sizes = dims(condition)
-    found = apply("nonzero", reshape(astype(condition, BOOL), [product(sizes)]))
-    return layout.stack([found // product(sizes[a + 1 :]) % n for a, n in enumerate(sizes)], 1)
+    return layout.stack(ordering.nonzero(astype(condition, BOOL)), 1)
 
 
 def masked_select(x: Tensor, mask: Tensor) -> Value:
-    x = where(mask, x, x)
-    return gather_nd(x, nonzero(broadcast_to(mask, dims(x))))
+    x = where(mask, x, x)  # broadcasts it against the mask
+    return ravel(x)[apply("nonzero", ravel(broadcast_to(astype(mask, BOOL), dims(x))))]
 
 
 def take_along_axis(x: Tensor, indices: Tensor, *, axis: int) -> Value:
-    return x[_grid(x, indices, axis)]
+    return x[ordering.key_along_axis(x, indices, axis, sized_like=indices)]
 
 
 def index_sample(x: Tensor, index: Tensor) -> Value:
@@ -158,18 +137,16 @@ def put_along_axis(
 ) -> Value:
     if reduce not in ("assign", "add"):
         raise UnsupportedError(f"expected reduce to be 'assign' or 'add', found {reduce!r}")
-    key = _grid(x, indices, axis)
+    key = ordering.key_along_axis(x, indices, axis, sized_like=indices)
     if not include_self:
         x = update("index_set", x, key, 0)
     return update("index_set" if reduce == "assign" else "index_add", x, key, values)
 
 
 def scatter(x: Tensor, index: Tensor, updates: Tensor, *, overwrite: bool = True) -> Value:
-    if overwrite:
-        return update("index_set", x, _as_vector(index), updates)
-    return update(
-        "index_add", update("index_set", x, _as_vector(index), 0), _as_vector(index), updates
-    )
+    rows = _as_vector(index)
+    written = update("index_set", x, rows, updates if overwrite else 0)
+    return written if overwrite else update("index_add", written, rows, updates)
 
 
 def scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor) -> Value:
@@ -181,7 +158,7 @@ def index_add(x: Tensor, index: Tensor, add_value: Tensor, *, axis: int = 0) -> 
 
 
 def index_put(x: Tensor, indices: Vec, value: Tensor, *, accumulate: bool = False) -> Value:
-    parts = (_components(nonzero(i)) if i.dtype == BOOL else [i] for i in indices)
+    parts = (ordering.nonzero(i) if i.dtype == BOOL else [i] for i in indices)
     key = tuple(index for part in parts for index in part)
     return update("index_add" if accumulate else "index_set", x, key, value)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from pir.dialects.tensor.activations import standardize
 from pir.dialects.tensor.layout import moveaxis
 from pir.dialects.tensor.promotion import astype, widen
 from pir.dialects.tensor.reductions import mean
 from pir.dialects.tensor.shapes import Size, apply, dims, reshape
+from pir.dialects.tensor.special import standardize
 from pir.ir import Value
 from pir.ir.attributes import normal_axis
 from pir.paddle.ops.operands import MaybeTensor, Tensor

@@ -1,11 +1,11 @@
 """Products of matrices, and their diagonals."""
 
 from pir.dialects.tensor import matrices
-from pir.dialects.tensor.layout import matrix_transpose, permute_dims
-from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim, product, reshape
+from pir.dialects.tensor.layout import matrix_transpose
+from pir.dialects.tensor.products import Term, contract
+from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim
 from pir.errors import ShapeError, UnsupportedError
 from pir.ir import Value
-from pir.ir.attributes import normal_axes
 from pir.paddle.ops.operands import Tensor, Vec
 
 
@@ -30,37 +30,15 @@ def linear_v2(x: Tensor, weight: Tensor, bias: Tensor, *, transpose_weight: bool
 def einsum(x: Vec, *, equation: str) -> tuple[Value, list[Value], list[Value]]:
     """Paddle spells out the output's labels and any ellipsis, and takes two operands at most."""
     inputs, output = equation.split("->")
-    terms = list(zip(x, inputs.split(","), strict=True))
+    terms = [Term(*pair) for pair in zip(x, inputs.split(","), strict=True)]
     if len(terms) > 2 or any(not x.ndim == len(labels) == len({*labels}) for x, labels in terms):
         raise UnsupportedError(f"expected one label for each axis, of two operands: {equation!r}")
-    (a, left), (b, right) = [*terms, (x[0].builder.constant(1, x[0].dtype), "")][:2]
-    a, left = _summed(a, left, right + output)
-    b, right = _summed(b, right, left + output)
-    batch = [c for c in output if c in left and c in right]
-    inner = [c for c in left if c not in output]
-    rows, columns = ([c for c in labels if c not in batch + inner] for labels in (left, right))
-
-    def matrix(x: Value, labels: str, first: list[str], second: list[str]) -> Value:
-        sizes = {c: dim(x, axis) for axis, c in enumerate(labels)}
-        merged = (product([sizes[c] for c in group]) for group in (first, second))
-        turned = permute_dims(x, [labels.index(c) for c in batch + first + second])
-        return reshape(turned, [*(sizes[c] for c in batch), *merged])
-
-    y = matrix(a, left, rows, inner) @ matrix(b, right, inner, columns)
-    sizes = [*(dim(a, left.index(c)) for c in rows), *(dim(b, right.index(c)) for c in columns)]
-    y = reshape(y, [*(dim(y, axis) for axis in range(len(batch))), *sizes])
-    return permute_dims(y, [(batch + rows + columns).index(c) for c in output]), x, x
-
-
-def _summed(x: Value, labels: str, needed: str) -> tuple[Value, str]:
-    axes = tuple(axis for axis, c in enumerate(labels) if c not in needed)
-    return apply("sum", x, axis=axes) if axes else x, "".join(c for c in labels if c in needed)
+    result = contract(terms[0], terms[1], output) if terms[1:] else terms[0].keeping(output)
+    return result.ordered(output), x, x
 
 
 def diagonal(x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
-    pair = normal_axes((axis1, axis2), x.ndim)
-    others = [axis for axis in range(x.ndim) if axis not in pair]
-    return matrices.diagonal(permute_dims(x, [*others, *pair]), offset)
+    return matrices.diagonal(x, offset, (axis1, axis2))
 
 
 def trace(x: Tensor, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:

@@ -7,13 +7,12 @@ from pir.dialects.tensor import ordering, reductions, scans, special
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import along, flip
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import apply, reshape
+from pir.dialects.tensor.shapes import apply, ravel, reshape
 from pir.ir import Value
 from pir.ir.attributes import normal_axis
 from pir.ir.dtypes import BOOL, INT64, DType
 from pir.paddle.ops.operands import Axes, Axis, Integer, Tensor
 from pir.paddle.ops.rules import Ints
-from pir.paddle.ops.shapes import ravel
 
 
 def _axes(x: Value, axis: Sequence[int], reduce_all: bool = False) -> tuple[int, ...]:

@@ -27,10 +27,6 @@ def _decoded(size: Size, code: int, meaning: Size) -> Size:
     return meaning if size == code else size
 
 
-def ravel(x: Value) -> Value:
-    return shapes.reshape(x, [product(dims(x))])
-
-
 def subscript(x: Value, axis: int, entry: object) -> Value:
     """`x`, subscripted on one axis."""
     return x[layout.along(normal_axis(axis, x.ndim), entry)]
@@ -143,7 +139,7 @@ def flip(x: Tensor, *, axis: Ints) -> Value:
 
 def roll(x: Tensor, shifts: Integers, *, axis: Ints = ()) -> Value:
     if not axis:
-        return shapes.reshape(roll(ravel(x), shifts, axis=(0,)), dims(x))
+        return shapes.reshape(roll(shapes.ravel(x), shifts, axis=(0,)), dims(x))
     for shift, a in zip(shifts, axis, strict=True):
         x = apply("roll", x, shift, axis=a)
     return x
