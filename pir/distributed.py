@@ -107,16 +107,15 @@ def plan(function: Callable[..., Any], *args: Any) -> "Plan":
         return Sharding(type_of(as_input(x)), None)
 
     check_callable(function)
-    leaves, structure = trees.flatten(args)
+    leaves, structure = trees.flatten((args, {}))
     given = [sharding(leaf) for leaf in leaves]
     arguments = []
     for leaf, (type, _) in zip(leaves, given, strict=True):
         if not isinstance(type, TensorType):
             raise InputError(f"expected tensors as arguments, found {type}")
         arguments.append(Abstract(type, is_weak(leaf)))
-    parameters = zip(structure.children(), trees.parameter_names(function, len(args)), strict=True)
-    names = [name for child, root in parameters for name in trees.leaf_names(child, root)]
-    staged = stage(lambda *xs: jit(function)(*structure.unflatten(xs)), arguments, names)
+    names = trees.argument_names(function, structure)
+    staged = stage(lambda *xs: jit(function)(*structure.unflatten(xs)[0]), arguments, names)
     given += map(sharding, staged.hidden)
     return Plan(staged.program, dict(zip(staged.program.inputs, given, strict=True)))
 

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from pir.api.capturing import captured_body
-from pir.api.loop_state import LoopBody, cast, merge, outline, rebuild, trace_body
+from pir.api.loop_state import LoopBody, cast, merge, rebuild, trace_body
 from pir.dialects.cf import lists
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, dim, reshape
@@ -20,8 +20,7 @@ from pir.numpy._tracer import stage
 from pir.tracing import trees
 from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, active_trace, lift, value_of, wrap
-
-Tree = trees.Tree
+from pir.tracing.trees import Tree
 
 
 def _scalar(x: Any, kinds: str, wanted: str) -> Tracer:
@@ -44,11 +43,7 @@ def _budget(checkpoints: Any) -> dict[str, Any]:
 
 
 def _pair(returned: Any, who: str) -> tuple[Tree, Tree]:
-    if not isinstance(returned, tuple | list) or len(returned) != 2:
-        raise TypeMismatchError(
-            f"expected {who} to return a pair (state, y), found {returned!r}", caller()
-        )
-    return returned[0], returned[1]
+    return trees.unpack(returned, 2, f"{who} to return a pair (state, y)")
 
 
 def _test(function: Callable[[Any], Any], body: LoopBody) -> Callable[[Sequence[Value]], Value]:
@@ -161,14 +156,12 @@ def cond(
     arguments = trees.map_leaves(lift, operands)
     then, otherwise = (stage(partial(side, *arguments)) for side in (true_fun, false_fun))
 
-    def mismatch(variable: str) -> Callable[[str, str], str]:
-        return lambda a, b: f"`{variable}` is {a} in the true branch but {b} in the false one"
-
+    mismatch = "`{}` is {} in the true branch but {} in the false one".format
     if then.structure != otherwise.structure:
-        both = (outline(side.structure, side.results) for side in (then, otherwise))
-        raise TypeMismatchError(mismatch("result")(*both), caller())
-    mismatches = map(mismatch, trees.leaf_names(then.structure, "result"))
-    types = list(map(merge, then.results, otherwise.results, mismatches))
+        both = (trees.describe(side.structure, side.results) for side in (then, otherwise))
+        raise TypeMismatchError(mismatch("result", *both), caller())
+    names = trees.leaf_names(then.structure, "result")
+    types = list(map(partial(merge, mismatch), names, then.results, otherwise.results))
     results = condition.builder.branch(
         condition, lambda: cast(then.inline(()), types), lambda: cast(otherwise.inline(()), types)
     )

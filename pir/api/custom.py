@@ -13,25 +13,24 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pir.api.capturing import captured
-from pir.api.derivatives import seed
+from pir.api.derivatives import check_shape, seed
 from pir.api.differentiable import ORDER, positions, with_zeros
+from pir.api.loop_state import rebuild
 from pir.dialects.cf.lists import zeros_like
 from pir.dialects.cf.rules import CHECKPOINT, CUSTOM_JVP, CUSTOM_VJP, OPAQUE
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import may_equal
-from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
+from pir.errors import InputError, UnsupportedError, count
 from pir.ir import Block
 from pir.ir.core import OpDef
-from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy._eager import reusable
 from pir.numpy._tracer import stage
 from pir.scopes import setting
 from pir.tracing import trees
 from pir.tracing.staging import Abstract, Staged
-from pir.tracing.tracer import Tracer, active_trace, lift, on_values, wrap
+from pir.tracing.tracer import Tracer, active_trace, lift, on_values, value_of, wrap
+from pir.tracing.trees import Tree
 
-Tree = trees.Tree
 _Function: TypeAlias = Callable[..., Any]
 
 _MIN_DEPTH = 3
@@ -46,14 +45,6 @@ def _region(staged: Staged) -> Block:
 
 def _float_types(arrays: Sequence[Abstract]) -> list[Abstract]:
     return [Abstract(x.type) for x in arrays if x.type.dtype.kind == "f"]
-
-
-def _fitted(x: Tracer, type: TensorType, role: str) -> Tracer:
-    if not may_equal(x.value.shape, type.shape):
-        raise ShapeError(
-            f"expected {role} of shape {list(type.shape)}, found {list(x.value.shape)}", caller()
-        )
-    return wrap(astype(x.value, type.dtype))
 
 
 def _traced_part(tree: Tree) -> tuple[list[Tracer], Callable[[Iterator[Tracer]], Tree]]:
@@ -93,16 +84,15 @@ class _RuleCall:
 
     def pair(self, returned: Any, second: str) -> tuple[list[Tracer], Tree]:
         """Check the pair that a rule returned. Gives the result's leaves, and the second item."""
-        if not isinstance(returned, tuple | list) or len(returned) != 2:
-            raise TypeMismatchError(
-                f"expected the rule of {self.name} to return a pair (result, {second}), "
-                f"found {returned!r}",
-                caller(),
-            )
+        expected = f"the rule of {self.name} to return a pair (result, {second})"
+        result, other = trees.unpack(returned, 2, expected)
         role = f"the rule of {self.name} to give a result"
-        leaves = trees.flatten_like(returned[0], self.function.structure, role)
-        pairs = zip(leaves, self.function.results, strict=True)
-        return [_fitted(lift(x), like.type, role) for x, like in pairs], returned[1]
+        leaves = trees.flatten_like(result, self.function.structure, role)
+        results = []
+        for x, (type, _) in zip(map(value_of, leaves), self.function.results, strict=True):
+            check_shape(x.shape, type.shape, role)
+            results.append(wrap(astype(x, type.dtype)))
+        return results, other
 
     def changes(self, tree: Tree, structure: trees.Structure, likes: Sequence[Tracer]) -> list[Any]:
         """Check the tangents or cotangents that a rule gave for `likes`. None becomes zeros."""
@@ -118,8 +108,7 @@ class _RuleCall:
         regions = [_region(staged) for staged in (self.function, *rules)]
         operands = [x.value for x in self.arrays]
         op = active_trace().builder.create(definition, operands, {"name": self.name}, regions)
-        weak = (x.weak for x in self.function.results)
-        return self.function.structure.unflatten(map(wrap, op.results, weak))
+        return rebuild(self.function.structure, op.results, self.function.results)
 
 
 class _Custom:
@@ -263,13 +252,9 @@ class custom_vjp(_Custom):
                 for y in results
             ]
             returned = bwd(*call.fixed, kept, call.function.structure.unflatten(leaves))
-            if not isinstance(returned, tuple | list) or len(returned) != len(call.free):
-                raise TypeMismatchError(
-                    f"expected the rule of {call.name} to return a tuple with "
-                    f"{count(len(call.free), 'cotangent')}, found {returned!r}",
-                    caller(),
-                )
-            return call.changes(tuple(returned), call.structure, call.arrays)
+            n = len(call.free)
+            expected = f"the rule of {call.name} to return a tuple with {count(n, 'cotangent')}"
+            return call.changes(trees.unpack(returned, n, expected), call.structure, call.arrays)
 
         return first, stage(backward, [*residuals, *_float_types(results)])
 
@@ -283,6 +268,6 @@ def checkpoint(fun: _Function) -> _Function:
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
         staged = stage(lambda: fun(*args, **kwargs))
         op = active_trace().builder.create(CHECKPOINT, [], {}, [_region(staged)])
-        return staged.structure.unflatten(map(wrap, op.results, (x.weak for x in staged.results)))
+        return rebuild(staged.structure, op.results, staged.results)
 
     return checkpointed

@@ -21,12 +21,12 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import dims, may_equal, reshape
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Value
-from pir.location import caller
+from pir.ir.types import Shape
+from pir.location import Location, caller
 from pir.numpy._eager import call, reusable
 from pir.tracing import trees
 from pir.tracing.tracer import Tracer, active_trace, on_values, wrap
-
-Tree = trees.Tree
+from pir.tracing.trees import Tree
 
 
 def value_and_grad(
@@ -43,7 +43,7 @@ def value_and_grad(
     @wraps(fun)
     @reusable
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        f = Differentiable.of_call(fun, argnums, has_aux, args, kwargs, allow_int)
+        f = Differentiable.of(fun, argnums, has_aux, args, kwargs, allow_int)
         if not f.result.is_leaf() or f.types[0].shape or not f.floats:
             found = trees.describe(f.result, f.types)
             raise TypeMismatchError(
@@ -108,8 +108,7 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
     The pullback takes a cotangent like the result, and returns a tuple with one for each of
     `primals`. It keeps what this run recorded, and can be called any number of times.
     """
-    check_callable(fun)
-    f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux, True)
+    f = Differentiable.of(fun, range(len(primals)), has_aux, primals, {}, allow_int=True)
     if f.primals and not f.wrt:  # the user probably wrote 3 for 3.0, and does not want zeros
         raise not_floats(f.names[0], type_of(f.primals[0]))
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
@@ -146,7 +145,7 @@ def jvp(
             "expected the primals and the tangents as tuples, with one entry for each argument",
             caller(),
         )
-    f = Differentiable.of(fun, primals, trees.parameter_names(fun, len(primals)), has_aux, True)
+    f = Differentiable.of(fun, range(len(primals)), has_aux, primals, {}, allow_int=True)
     leaves = trees.flatten_like(tuple(tangents), f.structure, "tangents")
     seeds = []
     for tangent, primal, name in zip(leaves, f.primals, f.names, strict=True):
@@ -163,10 +162,7 @@ def jvp(
 def seed(given: Any, like: Any, role: str) -> Any:
     """Convert a user's tangent or cotangent to the type of the array that it belongs to."""
     array, wanted = array_of(given), type_of(like)
-    if not may_equal(found := type_of(array).shape, wanted.shape):
-        raise ShapeError(
-            f"expected {role} of shape {list(wanted.shape)}, found {list(found)}", caller()
-        )
+    check_shape(type_of(array).shape, wanted.shape, role)
     if not isinstance(array, Tracer):
         is_same = type_of(array).dtype == wanted.dtype
         return array if is_same else xp.astype(array, wanted.dtype)
@@ -175,3 +171,9 @@ def seed(given: Any, like: Any, role: str) -> Any:
         return reshape(astype(x, wanted.dtype), dims(primal))  # this checks each dynamic size
 
     return on_values(fitted, array, like)
+
+
+def check_shape(found: Shape, wanted: Shape, role: str, at: Location | None = None) -> None:
+    if not may_equal(found, wanted):
+        message = f"expected {role} of shape {list(wanted)}, found {list(found)}"
+        raise ShapeError(message, at or caller())

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
 
 from pir import numpy as xp
-from pir.api.capturing import captured, check_callable
+from pir.api.capturing import captured
 from pir.errors import Error, InputError, TypeMismatchError, UnsupportedError, count, located
 from pir.ir.types import TensorType
 from pir.location import caller
@@ -17,8 +16,7 @@ from pir.scopes import setting
 from pir.tracing import arrays, trees
 from pir.tracing.staging import Abstract, Staged
 from pir.tracing.tracer import Tracer, current_trace, is_weak, lift
-
-Tree = trees.Tree
+from pir.tracing.trees import Tree
 
 ORDER: ContextVar[int] = ContextVar("order", default=0)
 """The number of derivative transforms around the function that is being traced."""
@@ -51,8 +49,7 @@ def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
     return [next(rest) if type_of(x).dtype.kind == "f" else xp.zeros_like(x) for x in likes]
 
 
-@frozen
-class Differentiable:
+class Differentiable(NamedTuple):
     """A traced function. Its program takes the primals first, and returns `(result, aux)`."""
 
     staged: Staged
@@ -63,19 +60,23 @@ class Differentiable:
     @staticmethod
     def of(
         function: Callable[..., Tree],
-        primals: Sequence[Tree],
-        names: Sequence[str],
+        argnums: int | Sequence[int],
         has_aux: bool,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
         allow_int: bool,
     ) -> "Differentiable":
-        leaves, structure = trees.flatten(tuple(primals))
+        """Trace one call, as a function of the arguments at `argnums`."""
+        entry, chosen = captured(function), positions(argnums, len(args), "argnums")
+        leaves, structure = trees.flatten(tuple(args[i] for i in chosen))
         given = [array_of(leaf) for leaf in leaves]
         types = [type_of(array) for array in given]
-        pairs = zip(structure.children(), names, strict=True)
-        labels = [label for child, name in pairs for label in trees.leaf_names(child, name)]
+        names = trees.parameter_names(function, len(args))
+        pairs = zip(structure.children(), chosen, strict=True)
+        labels = [label for child, i in pairs for label in trees.leaf_names(child, names[i])]
 
         def flat(*tracers: Tracer) -> tuple[Tree, Tree]:
-            result = captured(function)(*structure.unflatten(tracers))
+            result = entry(*trees.replaced(args, chosen, structure.unflatten(tracers)), **kwargs)
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
                 raise TypeMismatchError(
                     f"expected a pair (result, aux), since has_aux is set; found {result!r}",
@@ -83,31 +84,12 @@ class Differentiable:
                 )
             return tuple(result) if has_aux else (result, None)
 
-        floats = [type.dtype.kind == "f" for type in types]
-        if not (all(floats) or allow_int):
-            raise not_floats(labels[floats.index(False)], types[floats.index(False)])
+        for label, type in zip(labels, types, strict=True):
+            if type.dtype.kind != "f" and not allow_int:
+                raise not_floats(label, type)
         with setting(ORDER, ORDER.get() + 1):
             staged = stage(flat, list(map(Abstract, types, map(is_weak, leaves))))
         return Differentiable(staged, given, structure, labels)
-
-    @staticmethod
-    def of_call(
-        function: Callable[..., Tree],
-        argnums: int | Sequence[int],
-        has_aux: bool,
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
-        allow_int: bool = False,
-    ) -> "Differentiable":
-        check_callable(function)
-        chosen = positions(argnums, len(args), "argnums")
-
-        def of_chosen(*primals: Tree) -> Any:
-            return captured(function)(*trees.replaced(args, chosen, primals), **kwargs)
-
-        names = trees.parameter_names(function, len(args))
-        primals = [args[i] for i in chosen]
-        return Differentiable.of(of_chosen, primals, [names[i] for i in chosen], has_aux, allow_int)
 
     @property
     def inputs(self) -> list[Any]:

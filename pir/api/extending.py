@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from pir.api.capturing import captured
+from pir.api.derivatives import check_shape
 from pir.api.export import standalone
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import full_like, may_equal
-from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, count
+from pir.dialects.tensor.shapes import full_like
+from pir.errors import InputError, TypeMismatchError, UnsupportedError, count
 from pir.ir import Operation, Rewriter, Value
 from pir.ir.backend import backend as executor
 from pir.ir.core import REQUIRED, Cotangent, Field, OpDef
@@ -117,13 +118,10 @@ class Op:
                 f"expected the derivative of {self.name} to give {wanted}, found {terms}",
                 op.location,
             )
+        role = f"the derivative of {self.name} to give a cotangent"
         for g, x in zip(terms, op.operands, strict=True):
-            if g is not None and not may_equal(g.shape, x.shape):
-                raise ShapeError(
-                    f"expected the derivative of {self.name} to give a cotangent of shape "
-                    f"{list(x.shape)}, found {list(g.shape)}",
-                    op.location,
-                )
+            if g is not None:
+                check_shape(g.shape, x.shape, role, op.location)
         return [
             g if g is None else astype(g, x.dtype) for g, x in zip(terms, op.operands, strict=True)
         ]

@@ -1,6 +1,5 @@
 """The facts about outside state that a compilation relies on. Each call checks them first."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,18 +54,14 @@ class Guards:
         hidden = [successors.get(id(x), x) for x in self.hidden]
         if len(set(map(id, hidden))) < len(set(map(id, self.hidden))):
             return False
-        if not all(map(self._is_in_no_tuple, _replaced(self.hidden, hidden))):
+        if any(self._is_in_tuple(x) for x in self.hidden if successors.get(id(x), x) is not x):
             return False
         self.hidden, self._saved = hidden, now
         return True
 
-    def _is_in_no_tuple(self, array: Any) -> bool:
+    def _is_in_tuple(self, array: Any) -> bool:
         tuples = (x for saved in self._saved for x in saved.values if isinstance(x, tuple))
-        return not any(x is array for x in Snapshot(tuples).arrays())
-
-
-def _replaced(old: Sequence[Any], new: Sequence[Any]) -> Iterable[Any]:
-    return (a for a, b in zip(old, new, strict=True) if a is not b)
+        return any(x is array for x in Snapshot(tuples).arrays())
 
 
 def _is_array(x: Any) -> bool:

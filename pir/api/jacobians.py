@@ -73,7 +73,7 @@ def _jacobian(
     @wraps(fun)
     @reusable
     def differentiated(*args: Any, **kwargs: Any) -> Any:
-        f = Differentiable.of_call(fun, argnums, has_aux, args, kwargs, allow_int)
+        f = Differentiable.of(fun, argnums, has_aux, args, kwargs, allow_int)
         if len(f.floats) < len(f.types):
             found = trees.describe(f.result, f.types)
             raise TypeMismatchError(

@@ -1,9 +1,8 @@
 """Infers the types of a functional loop's state, and of a functional branch's results."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
-
-from attrs import frozen
+from functools import partial
+from typing import Any, NamedTuple
 
 from pir.dialects.tensor.promotion import Kind, astype, common_dtype
 from pir.errors import ShapeError, TypeMismatchError
@@ -20,25 +19,15 @@ def _kind(x: Abstract) -> Kind:
     return (float if x.type.dtype.kind == "f" else int) if x.weak else x.type.dtype
 
 
-def _spell(x: Abstract) -> str:
-    return f"{x.type.dtype}{list(x.type.shape)}"
-
-
-def merge(a: Abstract, b: Abstract, mismatch: Callable[[str, str], str]) -> Abstract:
+def merge(mismatch: Callable[..., str], name: str, a: Abstract, b: Abstract) -> Abstract:
     """The type that covers both. Sizes may differ, and a Python number adopts the other's dtype."""
     dtype = common_dtype([_kind(a), _kind(b)])
-    if any(not x.weak and x.type.dtype != dtype for x in (a, b)):
-        raise TypeMismatchError(mismatch(_spell(a), _spell(b)) + "; convert with astype", caller())
     type = join(TensorType(a.type.shape, dtype), TensorType(b.type.shape, dtype))
+    if any(not x.weak and x.type.dtype != dtype for x in (a, b)):
+        raise TypeMismatchError(f"{mismatch(name, a, b)}; convert with astype", caller())
     if not isinstance(type, TensorType):
-        raise ShapeError(
-            mismatch(_spell(a), _spell(b)) + "; a size may differ, but not the rank", caller()
-        )
+        raise ShapeError(f"{mismatch(name, a, b)}; a size may differ, but not the rank", caller())
     return Abstract(type, a.weak and b.weak)
-
-
-def outline(structure: trees.Structure, leaves: Sequence[Abstract]) -> str:
-    return trees.describe(structure, [_spell(leaf) for leaf in leaves])
 
 
 def cast(values: Sequence[Value], to: Sequence[Abstract]) -> list[Value]:
@@ -50,8 +39,7 @@ def rebuild(structure: trees.Structure, values: Sequence[Value], like: Sequence[
     return structure.unflatten([wrap(value, x.weak) for value, x in pairs])
 
 
-@frozen
-class LoopBody:
+class LoopBody(NamedTuple):
     """A loop body, traced for state types that it preserves.
 
     The program takes the state and then the extra arguments. It returns the next state and then the
@@ -88,18 +76,18 @@ def trace_body(
     def flat(*tracers: Tracer) -> tuple[trees.Tree, trees.Tree]:
         return body(structure.unflatten(tracers[:n]), *tracers[n:])
 
-    def mismatch(variable: str) -> Callable[[str, str], str]:
-        return lambda a, b: f"the loop's state `{variable}` starts a trip as {a} but ends it as {b}"
-
+    mismatch = "the loop's state `{}` starts a trip as {} but ends it as {}".format
     while True:
         staged = stage(flat, [*types, *extras])
         returned = staged.structure.child(0)
         after = staged.results[: returned.num_leaves]
         if returned != structure:
-            found = mismatch(name)(outline(structure, types), outline(returned, after))
+            found = mismatch(
+                name, trees.describe(structure, types), trees.describe(returned, after)
+            )
             raise TypeMismatchError(f"{found}; its structure cannot change", caller())
-        mismatches = map(mismatch, trees.leaf_names(structure, name))
-        merged = list(map(merge, types, after, mismatches))
+        names = trees.leaf_names(structure, name)
+        merged = list(map(partial(merge, mismatch), names, types, after))
         if merged == types:
             return LoopBody(staged, structure, types, cast([x.value for x in first], types))
         types = merged

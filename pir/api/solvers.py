@@ -27,8 +27,7 @@ from pir.passes.effects import remove_effects
 from pir.tracing import trees
 from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, lift, value_of, wrap
-
-Tree = trees.Tree
+from pir.tracing.trees import Tree
 
 _HALVINGS = 30
 

@@ -19,8 +19,7 @@ from pir.numpy._tracer import stage
 from pir.tracing import trees
 from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, active_trace, value_of, wrap
-
-Tree = trees.Tree
+from pir.tracing.trees import Tree
 
 
 def vmap(

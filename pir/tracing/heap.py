@@ -6,7 +6,6 @@ find everything that its body assigns.
 
 import dis
 import os
-import sysconfig
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
@@ -31,7 +30,7 @@ from pir.tracing.tracer import DynamicList
 ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, np.float64, np.int64})
 
 _LIBRARIES = {"pir", "executor", "numpy", "scipy", "optree", "torch", "cupy", "_pytest", "IPython"}
-_STANDARD = sysconfig.get_path("stdlib") + os.sep
+_STANDARD = os.path.dirname(os.__file__) + os.sep
 _REFLECTION = {"getattr", "vars", "__dict__", "asdict", "astuple", "replace", "copy", "deepcopy"}
 
 

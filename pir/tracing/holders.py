@@ -19,8 +19,6 @@ _ALL_MISSING = repeat(MISSING)
 class Holder:
     """An object with assignable places. This base class handles named attributes."""
 
-    __slots__ = ("label", "names", "target")
-
     def __init__(self, target: Any, label: str, names: Sequence[str] = ()) -> None:
         self.target = target
         self.label = label
@@ -49,8 +47,6 @@ class Holder:
 
 
 class ClosureVariable(Holder):
-    __slots__ = ()
-
     def values(self) -> list[Any]:
         try:
             return [self.target.cell_contents]
@@ -64,8 +60,6 @@ class ClosureVariable(Holder):
 class NamedEntries(Holder):
     """Some entries of the `__dict__` of a module or an object."""
 
-    __slots__ = ()
-
     def values(self) -> list[Any]:
         return [*map(self.target.get, self.names, _ALL_MISSING)]
 
@@ -77,8 +71,6 @@ class NamedEntries(Holder):
 
 
 class DictEntries(NamedEntries):
-    __slots__ = ()
-
     def keys(self) -> Sequence[Any]:
         return list(self.target)
 
@@ -97,8 +89,6 @@ class DictEntries(NamedEntries):
 class SequenceItems(DictEntries):
     """The items of a list, a set or a deque. The last two can only be restored as a whole."""
 
-    __slots__ = ()
-
     def keys(self) -> Sequence[Any]:
         return range(len(self.target))
 
@@ -111,21 +101,16 @@ class SequenceItems(DictEntries):
 
 
 class InstanceAttributes(DictEntries):
-    __slots__ = ()
     name = Holder.name
 
 
 class ClassAttributes(Holder):
-    __slots__ = ()
-
     def values(self) -> list[Any]:
         return [vars(self.target).get(name, MISSING) for name in self.names]
 
 
 class Saved:
     """A holder, with a copy of its keys and values at one moment."""
-
-    __slots__ = ("holder", "keys", "values")
 
     def __init__(self, holder: Holder) -> None:
         self.holder, self.keys, self.values = holder, holder.keys(), holder.values()

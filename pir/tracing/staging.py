@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
 
 from pir.dialects.builtin import declare_input
 from pir.dialects.tensor.promotion import astype
@@ -30,9 +29,11 @@ class Abstract(NamedTuple):
         # The type may be a list's, for a pullback's records, which are only passed through.
         return Abstract(x.type, x.weak and x.dtype.kind != "b")
 
+    def __str__(self) -> str:
+        return f"{self.type.dtype}{list(self.type.shape)}"
 
-@frozen
-class Staged:
+
+class Staged(NamedTuple):
     """A traced function. Its program takes the arguments' leaves, and then the hidden inputs."""
 
     program: Program
@@ -53,10 +54,10 @@ def _record_call(program: Program, given: Mapping[str, Any]) -> list[Tracer]:
     """What `Program.__call__` does inside a trace."""
     program = lower(program)
     declared = program.inputs
-    if wrong := declared.keys() ^ given.keys():
-        problem = "missing" if wrong <= declared.keys() else "unexpected"
-        names = wrong if problem == "missing" else wrong - declared.keys()
-        raise InputError(f"{problem} input {listing(sorted(names))}")
+    if unexpected := given.keys() - declared.keys():
+        raise InputError(f"unexpected input {listing(sorted(unexpected))}")
+    if missing := declared.keys() - given.keys():
+        raise InputError(f"missing input {listing(sorted(missing))}")
     values = [_argument(name, given[name], x) for name, x in declared.items()]
     return [wrap(value) for value in inline(program, values)]
 

@@ -29,13 +29,10 @@ from pir.tracing.arrays import type_of
 from pir.tracing.cells import Cell, CellStore
 
 _CURRENT: ContextVar["Trace | None"] = ContextVar("trace", default=None)
+current_trace = _CURRENT.get
 
 MAX_COUNT = 2.0**62
 """The bound of a loop counter. No program runs long enough to count from here to an overflow."""
-
-
-def current_trace() -> "Trace | None":
-    return _CURRENT.get()
 
 
 def active_trace() -> "Trace":

@@ -91,3 +91,10 @@ def flatten_like(tree: Tree, structure: Structure, role: str) -> list[Any]:
             caller(),
         )
     return leaves
+
+
+def unpack(returned: Any, length: int, expected: str) -> tuple[Any, ...]:
+    """The items of the tuple or list that a user's function returned."""
+    if not isinstance(returned, tuple | list) or len(returned) != length:
+        raise TypeMismatchError(f"expected {expected}, found {returned!r}", caller())
+    return tuple(returned)
