@@ -6,7 +6,7 @@ from typing import Any
 
 from pir.capture import regions, templates
 from pir.capture.effects import record_raise, would_raise_in_python
-from pir.capture.lists import TracedList
+from pir.capture.lists import TracedList, convert
 from pir.capture.regions import OuterState, RegionTrace, Target
 from pir.capture.templates import Template, conflict_in, describe
 from pir.capture.variables import Conflict, refuse
@@ -133,7 +133,8 @@ def _trace_sides(
                 return sides
         if not any(side.lists for side in sides):
             return sides
-        regions.trace_lists([*sides[0].lists, *sides[1].lists])
+        for items, row in [*sides[0].lists, *sides[1].lists]:
+            convert(items, row)
 
 
 class _Join:

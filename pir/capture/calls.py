@@ -38,9 +38,8 @@ def is_users(function: Any) -> bool:
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if current_trace() is None:
-        return function(*args, **kwargs)
-    if isinstance(function, FunctionType) and RUNTIME in function.__code__.co_freevars:
+    is_rewritten = isinstance(function, FunctionType) and RUNTIME in function.__code__.co_freevars
+    if is_rewritten or current_trace() is None:
         return function(*args, **kwargs)
     if is_users(function):
         return run_rewritten(function, args, kwargs)

@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -46,12 +45,10 @@ class _Formattable:
 
 def formattable(x: Any) -> Any:
     """A copy of `x` whose `repr` has a placeholder for each traced value."""
-    leaves, structure = trees.flatten(x := load_tree(x))
-    if not any(isinstance(leaf, Tracer) for leaf in leaves):
+    x = load_tree(x)
+    if not any(isinstance(leaf, Tracer) for leaf in trees.flatten(x)[0]):
         return x
-    return structure.unflatten(
-        _Formattable(leaf) if isinstance(leaf, Tracer) else leaf for leaf in leaves
-    )
+    return trees.map_leaves(lambda y: _Formattable(y) if isinstance(y, Tracer) else y, x)
 
 
 def interpolate(template: str, values: Any) -> Any:
@@ -127,13 +124,10 @@ def would_raise_in_python(error: Exception) -> bool:
     return not isinstance(error, Error) and (is_about_none or is_about_values)
 
 
-def _is_users(frame: FrameType) -> bool:
-    return not is_library(frame.f_globals.get("__name__"))
-
-
 def record_raise(error: Exception) -> None:
     frames = list(traceback.walk_tb(error.__traceback__))
-    frame, line = next((pair for pair in reversed(frames) if _is_users(pair[0])), frames[-1])
+    users = [pair for pair in frames if not is_library(pair[0].f_globals.get("__name__"))]
+    frame, line = (users or frames)[-1]
     location = Location(frame.f_code.co_filename, line)
     if any(isinstance(error, kinds()) for kinds in _HANDLERS.get()):
         refuse(

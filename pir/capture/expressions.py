@@ -22,9 +22,13 @@ _FRAME_BOUND = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
 _FRAME_READERS = {"super", "locals", "globals", "vars", "eval", "exec", "dir", "breakpoint"}
 
 
+def runtime_name(attribute: str) -> ast.expr:
+    return ast.Attribute(name(RUNTIME), attribute, ast.Load())
+
+
 def hook(function: str, *arguments: Any) -> ast.Call:
     given = [x if isinstance(x, ast.expr) else ast.Constant(x) for x in arguments]
-    return ast.Call(ast.Attribute(name(RUNTIME), function, ast.Load()), given, [])
+    return ast.Call(runtime_name(function), given, [])
 
 
 def thunk(body: ast.expr, *names: str) -> ast.Lambda:

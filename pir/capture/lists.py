@@ -15,7 +15,7 @@ from pir.capture.variables import UNDEFINED, load, note_duplicate, refuse
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
-from pir.ir import Value
+from pir.ir import Block, Value
 from pir.ir.dtypes import INT64
 from pir.ir.types import ListType
 from pir.tracing.cells import Cell
@@ -102,15 +102,12 @@ class ListStorage(DynamicList):
     def stacked(self) -> Tracer:
         if isinstance(self.row, Leaf):
             return wrap(lists.to_tensor(self.value))
-        sample, stack = active_trace().builder, xp.asarray
-        with sample.inside(type(sample.block)(sample)):
-            row = value_of(stack(load(self.element(self._placeholders())))).type
-        type_ = ListType((row,))
-        rows = lists.tabulate(self.value, type_, lambda i: [value_of(stack(load(self.at(i))))])
+        builder = active_trace().builder
+        with builder.inside(Block(builder)):  # only the type is wanted, so the ops are discarded
+            sample = self.element([to_ir(slot, NOTHING) for slot, _ in slots(self.row)])
+            type = ListType((value_of(xp.asarray(load(sample))).type,))
+        rows = lists.tabulate(self.value, type, lambda i: [xp.asarray(load(self.at(i))).value])
         return wrap(lists.to_tensor(rows))
-
-    def _placeholders(self) -> list[Value]:
-        return [to_ir(slot, NOTHING) for slot, _ in slots(self.row)]
 
 
 def convert(items: list[Any], row: Template) -> ListStorage:
@@ -244,16 +241,15 @@ class Indexable:
 
     def _holds_numbers(self) -> bool:
         parts = describe(self._items).children  # type: ignore[union-attr]
-        return bool(parts) and all(isinstance(x, Leaf) and not x.is_array for x in parts)
+        return bool(parts) and all(map(templates.is_number, parts))
 
     def __getitem__(self, index: Any) -> Any:
-        if not isinstance(index, Tracer) or not self._holds_numbers():
-            return load(self._items[index])
-        row = templates.row_of(describe(list(self._items)), "this list")
-        if not isinstance(row, Leaf):
-            return load(self._items[index])
-        table = astype(lift(self._items).value, row.type.dtype)
-        return from_ir(row, table[_position(index)])[0]
+        if isinstance(index, Tracer) and self._holds_numbers():
+            row = templates.row_of(describe(list(self._items)), "this list")
+            if isinstance(row, Leaf):
+                table = astype(lift(self._items).value, row.type.dtype)
+                return from_ir(row, table[_position(index)])[0]
+        return load(self._items[index])
 
     def __setitem__(self, index: Any, element: Any) -> None:
         items = load(self._items)

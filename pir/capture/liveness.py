@@ -119,7 +119,7 @@ class LiveVariables:
                     self._block(block, live)
                 return live
             case ast.Assign(targets=targets):
-                live = live - {x.id for x in walk(targets) if _is_stored(x)}  # type: ignore[attr-defined]
+                live = live - bound(targets)
             case (
                 ast.AnnAssign(target=ast.Name(id=name), value=ast.expr())
                 | ast.FunctionDef(name=name)
@@ -134,10 +134,6 @@ class LiveVariables:
         self._live[node] = live = live | (self._block(node.body, set()) - sets) | uses
         self._block(node.body, live)
         return live
-
-
-def _is_stored(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
 
 
 def blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:

@@ -104,9 +104,9 @@ class _PyLoop:
     def _unroll(
         self, condition: bool | Tracer, number: int, cause: Exception, depth: int = 0
     ) -> None:
-        if self.trips is not None and self.trips > _MAX_UNROLLED_TRIPS:
-            raise cause
         if self.trips is not None:
+            if self.trips > _MAX_UNROLLED_TRIPS:
+                raise cause
             self._guard(condition, number)
             return
         while (decided := _decided(condition)) is True and number < _MAX_UNROLLED_TRIPS:

@@ -66,7 +66,7 @@ def mapped(function: Callable[[Any], Any], items: Any) -> Any:
     return [function(x) for x in items]
 
 
-def concatenate(pieces: Any, axis: int) -> Any:
+def concatenate(pieces: Any, axis: int = 0) -> Any:
     first, start = np.moveaxis(pieces[0], axis, 0), 0
     made = np.empty((sum(x.shape[axis] for x in pieces), *first.shape[1:]), first.dtype)
     for x in pieces:

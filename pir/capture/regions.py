@@ -6,7 +6,7 @@ from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 from pir.capture import templates
-from pir.capture.lists import cells_in, convert, from_ir, to_ir
+from pir.capture.lists import cells_in, from_ir, to_ir
 from pir.capture.templates import Leaf, ListOf, Template, describe
 from pir.capture.variables import is_traceable, refuse
 from pir.errors import UnsupportedError
@@ -79,11 +79,6 @@ def _is_kept(old: Any, new: Any) -> bool:
     if is_traceable(old) and isinstance(new, Tracer):
         return active_trace().array(old, may_have_changed=False) is new
     return is_same(old, new)
-
-
-def trace_lists(lists: Sequence[tuple[list[Any], Template]]) -> None:
-    for items, row in lists:
-        convert(items, row)
 
 
 Slots: TypeAlias = list[tuple[Leaf | ListOf, Template]]

@@ -14,11 +14,10 @@ position, which is how tracebacks and the IR's locations show the user's lines.
 import ast
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
-from pir.capture.expressions import RUNTIME, Expressions, hook, thunk
+from pir.capture.expressions import Expressions, hook, runtime_name, thunk
 from pir.capture.jumps import Jumps, assignment, jumps_from_finally, located, name
-from pir.capture.liveness import LiveVariables, blocks, bound, contains, declared, read, walk
+from pir.capture.liveness import SCOPES, LiveVariables, blocks, bound, contains, declared, read
 from pir.capture.source import definition, parameters
 
 _NEED_ONE_FRAME = {"locals", "eval", "exec"}
@@ -40,10 +39,6 @@ def rewrite(function: ast.FunctionDef, instance: str | None = None) -> None:
     function.body = _Statements(function, expressions).function()
 
 
-def _runtime(attribute: str) -> ast.expr:
-    return ast.Attribute(name(RUNTIME), attribute, ast.Load())
-
-
 class _Statements:
     def __init__(self, function: ast.FunctionDef, expressions: Expressions) -> None:
         self._expressions, self._jumps = expressions, Jumps()
@@ -52,7 +47,7 @@ class _Statements:
         self._obstacle = _obstacle(function)
         self._body = _without_asserts(function.body)
         if not self._obstacle:
-            self._body = self._jumps.function(self._body, _runtime("UNDEFINED"))
+            self._body = self._jumps.function(self._body, runtime_name("UNDEFINED"))
             self._liveness = LiveVariables(self._body)
         self._count = 0
 
@@ -122,27 +117,27 @@ class _Statements:
 
     def _control(self, node: ast.If | ast.While | ast.For) -> list[ast.stmt]:
         dead, stop = tuple(self._liveness.dead(node)), self._jumps.stops.get(node)
-        arguments: list[Any]
+        stopped = stop and thunk(name(stop))
         if isinstance(node, ast.If):
-            parts = [self._outlined(node.body), self._outlined(node.orelse)]
-            function = "choose"
-            arguments = [self._expressions.test(node.test), *_names(parts), dead]
-        elif isinstance(node, ast.While):
+            then, other = self._outlined(node.body), self._outlined(node.orelse)
+            test = self._expressions.test(node.test)
+            return _calling("choose", test, then, other, dead)
+        if isinstance(node, ast.While):
             test = located(ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), node.test)), node.test)
-            parts = [self._outlined([located(ast.Return(test), test)]), self._outlined(node.body)]
-            function, arguments = "while_", [*_names(parts), stop and thunk(name(stop)), dead]
-        else:
-            is_nested = contains(node.body, (ast.For, ast.While))
-            bind = located(ast.Assign([node.target], name(".item")), node.target)
-            sequence = self._expressions.header(node.iter)
-            parts = [self._outlined([bind, *node.body], ".item")]
-            function = "for_"
-            arguments = [sequence, *_names(parts), stop and thunk(name(stop)), dead, is_nested]
-        return [*parts, ast.Expr(hook(function, *arguments))]
+            condition = self._outlined([located(ast.Return(test), test)])
+            return _calling("while_", condition, self._outlined(node.body), stopped, dead)
+        is_nested = contains(node.body, (ast.For, ast.While))
+        bind = located(ast.Assign([node.target], name(".item")), node.target)
+        sequence = self._expressions.header(node.iter)
+        body = self._outlined([bind, *node.body], ".item")
+        return _calling("for_", sequence, body, stopped, dead, is_nested)
 
 
-def _names(functions: Sequence[ast.FunctionDef]) -> list[ast.expr]:
-    return [name(function.name) for function in functions]
+def _calling(function: str, *arguments: object) -> list[ast.stmt]:
+    """Call the runtime. An argument that is a function is defined first, and passed by name."""
+    given = (name(x.name) if isinstance(x, ast.FunctionDef) else x for x in arguments)
+    parts = [x for x in arguments if isinstance(x, ast.FunctionDef)]
+    return [*parts, ast.Expr(hook(function, *given))]
 
 
 def _first_line(node: ast.stmt) -> ast.AST:
@@ -153,21 +148,16 @@ def _first_line(node: ast.stmt) -> ast.AST:
 
 
 def _without_asserts(body: list[ast.stmt]) -> list[ast.stmt]:
-    lists = [body, *(block for node in walk(body) for block in _own_blocks(node))]
-    for block in lists if __debug__ else ():
-        for position, node in enumerate(block):
-            if isinstance(node, ast.Assert):
-                message = node.msg or ast.Constant(f"assert {ast.unparse(node.test)}")
-                fail = ast.Raise(ast.Call(name("AssertionError"), [message], []), None)
-                block[position] = located(
-                    ast.If(ast.UnaryOp(ast.Not(), node.test), [fail], []), node
-                )
+    """Replace each `assert`, in place, by an `if` that raises."""
+    for position, node in enumerate(body if __debug__ else ()):
+        if isinstance(node, ast.Assert):
+            message = node.msg or ast.Constant(f"assert {ast.unparse(node.test)}")
+            fail = ast.Raise(ast.Call(name("AssertionError"), [message], []), None)
+            body[position] = located(ast.If(ast.UnaryOp(ast.Not(), node.test), [fail], []), node)
+        elif not isinstance(node, SCOPES):
+            for block in blocks(node):
+                _without_asserts(block)
     return body
-
-
-def _own_blocks(node: ast.AST) -> list[list[ast.stmt]]:
-    is_scope = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-    return list(blocks(node)) if isinstance(node, ast.stmt) and not is_scope else []
 
 
 def _guard_handlers(node: ast.Try) -> ast.stmt:
@@ -175,6 +165,6 @@ def _guard_handlers(node: ast.Try) -> ast.stmt:
     kinds = [handler.type or name("BaseException") for handler in node.handlers]
     catching = ast.withitem(hook("catching", thunk(ast.Tuple(kinds, ast.Load()))))
     node.body = [located(ast.With([catching], node.body), node.body[0])]
-    again = ast.ExceptHandler(_runtime("Error"), None, [ast.Raise(None, None)])
+    again = ast.ExceptHandler(runtime_name("Error"), None, [ast.Raise(None, None)])
     node.handlers.insert(0, located(again, node.handlers[0]))
     return node

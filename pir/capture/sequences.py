@@ -67,7 +67,7 @@ def traced_range(*bounds: Any) -> range | Indexed:
     """`range`, whose bounds may be traced."""
     if not any(isinstance(x, Tracer) for x in bounds):
         return range(*bounds)
-    range(*[1] * len(bounds))
+    range(*[1] * len(bounds))  # for Python's own error at a wrong number of arguments
     start, stop, step = map(_integer, (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3])
     bound = min(max(_bound(start), _bound(stop)), MAX_COUNT)
     if isinstance(step, Tracer):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pir.capture import regions, templates
+from pir.capture.lists import convert
 from pir.capture.regions import Aliases, OuterState, RegionTrace, Target, UnstableTypeError
 from pir.capture.templates import Template, conflict_in, describe
 from pir.capture.variables import Maybe, refuse
@@ -35,7 +36,8 @@ class StagedLoop:
                 if not self.has_lists:
                     self.builds_constants = not self._region.hidden and not self.is_nested
                 self.has_lists = True
-                regions.trace_lists(lists)
+                for items, row in lists:
+                    convert(items, row)
                 self._start(blocks, dead)
             elif self._is_stable():
                 return

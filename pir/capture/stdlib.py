@@ -120,13 +120,11 @@ BUILTINS: dict[Any, Callable[..., Any]] = {
 }
 """The replacement for each built-in function, used when an argument is traced."""
 
+_concatenate = rewritten(prelude.concatenate)
+
 
 def _stack(pieces: TracedList, axis: int = 0) -> Any:
     return xp.moveaxis(pieces.stacked(), 0, axis)
-
-
-def _concatenate(pieces: TracedList, axis: int = 0) -> Any:
-    return rewritten(prelude.concatenate)(pieces, axis)
 
 
 def _raised(pieces: TracedList, rank: Callable[[Any], Any], axis: int) -> Any:

@@ -253,12 +253,12 @@ def _are_alike(a: Template, b: Template) -> bool:
     if not (isinstance(a, Node) and isinstance(b, Node)):
         return False
     is_long = (
-        is_list(a) and len(a.keys) > _MAX_UNPACKED and all(map(_is_number, a.children + b.children))
+        is_list(a) and len(a.keys) > _MAX_UNPACKED and all(map(is_number, a.children + b.children))
     )
     return type(a.examples[0]) is type(b.examples[0]) and set(a.keys) == set(b.keys) and not is_long
 
 
-def _is_number(template: Template) -> bool:
+def is_number(template: Template) -> bool:
     return isinstance(template, Leaf) and not template.is_array
 
 
