@@ -16,6 +16,7 @@ from pir.passes.pipeline import Options, prepare_for_engine
 
 T = TypeVar("T")
 _Counts: TypeAlias = dict[Hashable, int]
+_NUMBERS = ("time", "runs", "trips", "records", "bytes", "calls")
 
 
 class LoopProfile(NamedTuple):
@@ -52,12 +53,6 @@ class CallbackProfile(NamedTuple):
     calls: int
 
 
-class Table(NamedTuple):
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
 @frozen(repr=False)
 class Profile:
     """One run of a program. It prints as tables."""
@@ -71,7 +66,7 @@ class Profile:
     callbacks: Sequence[CallbackProfile]
     """The ops that left native code."""
 
-    def tables(self) -> list[Table]:
+    def __repr__(self) -> str:
         stages = [(name, _duration(seconds)) for name, seconds in self.stages.items()]
         loops = [
             (
@@ -82,21 +77,19 @@ class Profile:
             for x in self.loops
         ]
         calls = [(x.op, _place(x.location), f"{x.calls:,}") for x in self.callbacks]
-        return [
-            Table("Stages", ("stage", "time"), stages),
-            Table("Loops", ("loop", "way", "runs", "trips", "time"), loops),
-            Table("Stacks", ("stack", "type", "records", "bytes"), list(self._stack_rows())),
-            Table("Ops that left native code", ("op", "line", "calls"), calls),
+        tables = [
+            _table("Stages", ("stage", "time"), stages),
+            _table("Loops", ("loop", "way", "runs", "trips", "time"), loops),
+            _table("Stacks", ("stack", "type", "records", "bytes"), list(self._stack_rows())),
+            _table("Ops that left native code", ("op", "line", "calls"), calls),
         ]
+        return "\n\n".join(tables)
 
     def _stack_rows(self) -> Iterator[Sequence[str]]:
         for stack in self.stacks:
             yield _place(stack.location), "", f"{stack.records:,}", f"{stack.bytes:,}"
             for x in sorted(stack.fields, key=lambda field: -field.bytes):
                 yield f"  {x.source} at {_place(x.location)}", x.type, "", f"{x.bytes:,}"
-
-    def __repr__(self) -> str:
-        return "\n\n".join(map(_render, self.tables()))
 
 
 def _duration(seconds: float) -> str:
@@ -107,22 +100,15 @@ def _place(location: Location) -> str:
     return str(location._replace(file=location.file.replace("\\", "/").rpartition("/")[2]))
 
 
-def _render(table: Table) -> str:
-    if not table.rows:
-        return f"{table.title}: none"
-    columns = list(zip(table.header, *table.rows, strict=True))
-    aligned = [
-        [
-            (str.rjust if column[0] in _NUMBERS else str.ljust)(cell, max(map(len, column)))
-            for cell in column
-        ]
-        for column in columns
-    ]
-    lines = ("  " + "  ".join(row).rstrip() for row in zip(*aligned, strict=True))
-    return "\n".join([table.title, *lines])
-
-
-_NUMBERS = ("time", "runs", "trips", "records", "bytes", "calls")
+def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    if not rows:
+        return f"{title}: none"
+    columns = []
+    for cells in zip(header, *rows, strict=True):
+        align = str.rjust if cells[0] in _NUMBERS else str.ljust
+        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+    lines = ("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    return "\n".join([title, *lines])
 
 
 def profile_program(

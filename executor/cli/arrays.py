@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from executor.cli.input_files import printable
+from executor.cli.files import printable
 from pir.errors import InputError
 from pir.ir.types import Array
 from pir.location import Location

@@ -9,8 +9,7 @@ import click
 import pir
 from executor import Executor
 from executor.cli import arrays, options, progress
-from executor.cli.input_files import opened, printable
-from executor.cli.output_files import check_destination, write_page, writing
+from executor.cli.files import check_destination, opened, printable, write_page, writing
 from executor.inputs import read_inputs
 from pir.dialects.cf.stacks import PUSH
 from pir.errors import DerivativeError, listing

@@ -7,8 +7,7 @@ import click
 import pir
 from executor import kernels
 from executor.cli import options
-from executor.cli.input_files import opened
-from executor.cli.output_files import check_destination, write_page
+from executor.cli.files import check_destination, opened, write_page
 from executor.engines import ENGINES
 from pir.errors import listing, suggestion
 from pir.passes import lower, pipeline

@@ -1,16 +1,18 @@
 """Boxing: one rank's part in changing a layout, as `pir.sharding.routes` and `halos` plan it.
 
-The routines are written to the array API standard, and move no data between devices themselves.
+The routines are written to the array API standard. On a device other than a CPU or a CUDA GPU,
+they run on copies in the host's memory.
 """
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from executor.distributed.transport import Rank
+from executor.distributed.transport import Rank, size_of
 from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Dims, Layout, group, span
 from pir.ir.dtypes import DType
@@ -24,6 +26,36 @@ _FOLDS = {"sum": "add", "avg": "add", "prod": "multiply", "max": "maximum", "min
 _BOOLEAN = {"sum": "logical_or", "max": "logical_or", "prod": "logical_and", "min": "logical_and"}
 
 _group = lru_cache(maxsize=4096)(group)
+_LOG = logging.getLogger("pir.distributed")
+
+Boxing: TypeAlias = Callable[..., Any]
+"""Takes a rank, a device, that rank's shards and further arguments. Returns a shard or None."""
+
+
+def _boxes_in_place(device: Device) -> bool:
+    place = str(device.place).lower()
+    return "cpu" in place or "cuda" in place
+
+
+def _copy(rank: Rank, x: Any, source: Device, target: Device) -> Any:
+    _LOG.info("rank %d: copying %d bytes from %s to %s", rank.number, size_of(x), source, target)
+    on_host = x if source is HOST else source.get(x)
+    return on_host if target is HOST else target.put(on_host)
+
+
+def _with_host_staging(routine: Boxing) -> Boxing:
+    """Wrap a routine so that it takes shards on any device, and puts its result on `target`."""
+
+    def boxing(
+        rank: Rank, device: Device, shards: Sequence[Any], *args: Any, target: Device | None = None
+    ) -> Any:
+        site, target = device if _boxes_in_place(device) else HOST, target or device
+        if site != device:
+            shards = [_copy(rank, x, device, site) for x in shards]
+        result = routine(rank, site, shards, *args)
+        return result if result is None or site == target else _copy(rank, result, site, target)
+
+    return boxing
 
 
 def _new(device: Device, shape: Shape, dtype: DType, fill: Any = None) -> Any:
@@ -113,6 +145,7 @@ def _all_reduce(rank: Rank, device: Device, x: Any, dtype: DType, step: AllReduc
     return device.xp.reshape(result, x.shape)
 
 
+@_with_host_staging
 def reshard(
     rank: Rank, device: Device, shards: Sequence[Any], dtype: DType, steps: Sequence[Step]
 ) -> Any:
@@ -126,6 +159,7 @@ def reshard(
     return x
 
 
+@_with_host_staging
 def broadcast(rank: Rank, device: Device, shards: Sequence[Any], members: Dims) -> Any:
     result = device.copy(shards[0])
     _tree_broadcast(rank, device, result, members)
@@ -138,6 +172,7 @@ def _ascending(x: Any, axis: int, run: range) -> Any:
     return x[(*[slice(None)] * axis, slice(run[0], run[-1] + 1, run.step), ...)]
 
 
+@_with_host_staging
 def splice(
     rank: Rank,
     device: Device,

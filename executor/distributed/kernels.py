@@ -8,7 +8,6 @@ import numpy as np
 from attrs import evolve
 
 from executor.distributed import boxing
-from executor.distributed.host_staging import with_host_staging
 from executor.distributed.transport import Rank
 from executor.kernels.collectives import COMMUNICATOR
 from pir.devices import HOST, Device
@@ -18,10 +17,6 @@ from pir.ir import Operation
 from pir.ir.types import DYNAMIC, Shape
 from pir.scopes import setting
 from pir.sharding import halos, routes
-
-_reshard = with_host_staging(boxing.reshard)
-_splice = with_host_staging(boxing.splice)
-_broadcast = with_host_staging(boxing.broadcast)
 
 
 class _Communicator(NamedTuple):
@@ -63,7 +58,9 @@ def _resharding(op: Operation, mesh: Mesh) -> Callable[..., Any]:
 
     def run(rank: Rank, device: Device, x: Any) -> Any:
         shape = tuple(own if n == DYNAMIC else n for n, own in zip(declared, x.shape, strict=True))
-        return _reshard(rank, device, [x], op.result.dtype, routes.route(shape, source, target))
+        return boxing.reshard(
+            rank, device, [x], op.result.dtype, routes.route(shape, source, target)
+        )
 
     return run
 
@@ -75,7 +72,7 @@ def _rolling(op: Operation, mesh: Mesh) -> Callable[..., Any]:
     def run(rank: Rank, device: Device, x: Any, shift: Any) -> Any:
         pieces = halos.pieces(halos.roll_runs(size, int(shift)), (size, size), size, parts)
         pieces = [piece._replace(run=0) for piece in pieces]
-        return _splice(rank, device, [x], layout, axis, size, pieces)
+        return boxing.splice(rank, device, [x], layout, axis, size, pieces)
 
     return run
 
@@ -84,11 +81,11 @@ def _splicing(op: Operation, mesh: Mesh) -> Callable[..., Any]:
     layout, axis = _layout(op, mesh), op.attributes["axis"]
     length, parts = op.attributes["shape"][axis], mesh.shape[layout.dims_mapping[axis]]
     pieces = halos.pieces(runs_of(op), op.attributes["sizes"], length, parts)
-    return lambda rank, device, *xs: _splice(rank, device, xs, layout, axis, length, pieces)
+    return lambda rank, device, *xs: boxing.splice(rank, device, xs, layout, axis, length, pieces)
 
 
 def _agreeing(op: Operation, mesh: Mesh) -> Callable[..., Any]:
-    return lambda rank, device, x: _broadcast(rank, device, [x], mesh.ranks)
+    return lambda rank, device, x: boxing.broadcast(rank, device, [x], mesh.ranks)
 
 
 _COLLECTIVES = {

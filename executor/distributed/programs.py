@@ -56,13 +56,8 @@ class _Runner:
     def __init__(self, plan: Plan, engine: str, device: Device, options: Options) -> None:
         self.plan, self.device = plan, device
         world().check(plan.mesh)
-
-        @cache
-        def compiled(local: Program) -> Compiled:
-            return compile_for_device(
-                local, engine, device, options._replace(optimize=True, input_types=())
-            )
-
+        options = options._replace(optimize=True, input_types=())
+        compiled = cache(lambda local: compile_for_device(local, engine, device, options))
         self.code = {r: compiled(plan.program_for(r)) for r in world().local(plan.mesh.ranks)}
         self.digest = cache(lambda: zlib.crc32(f"{plan.mesh} {plan.program}".encode()))
 

@@ -9,7 +9,6 @@ import numpy as np
 from attrs import evolve
 
 from executor.distributed import boxing
-from executor.distributed.host_staging import with_host_staging
 from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
 from pir.devices import HOST, Device, Sharded, device_of
@@ -28,7 +27,6 @@ from pir.tracing.tracer import apply, lift
 
 _LOG = logging.getLogger("pir.distributed")
 
-_reshard = with_host_staging(boxing.reshard)
 _apply = traceable(apply)
 _QUERIES = (np.can_cast, np.iscomplexobj, np.ndim, np.result_type, np.shape)
 """These ask about types, and so need no program."""
@@ -163,7 +161,7 @@ class DistTensor(Sharded, ArrayLike):
             shards = [self._shards[rank.number]] if rank.number in self._shards else []
             if not steps:
                 shards = [source.copy(x) for x in shards]
-            return _reshard(rank, source, shards, self.dtype, steps, target=device)
+            return boxing.reshard(rank, source, shards, self.dtype, steps, target=device)
 
         ranks = sorted({*self.mesh.ranks, *layout.mesh.ranks})
         made = world().call(ranks, activity, lambda: f"{activity} {self.mesh} {layout.mesh}", task)

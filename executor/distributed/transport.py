@@ -62,12 +62,6 @@ class Status(NamedTuple):
     digest: int
     activity: str
 
-    def next(self, activity: str, key: str = "") -> "Status":
-        call, step = self.step
-        return Status(
-            (call, step + 1), zlib.crc32((key or activity).encode(), self.digest), activity
-        )
-
     def contradicts(self, other: "Status") -> bool:
         """Whether a rank that waits with this status can get nothing from one with the other."""
         return other.step > self.step or (other.step == self.step and other.digest != self.digest)
@@ -81,12 +75,14 @@ class Rank(ABC):
 
     def begin(self, activity: str, key: str = "") -> None:
         """Start the next step. Every rank of the call does, even one with nothing to send."""
-        self.status = self.status.next(activity, key)
+        call, step = self.status.step
+        digest = zlib.crc32((key or activity).encode(), self.status.digest)
+        self.status = Status((call, step + 1), digest, activity)
 
     def exchange(
         self, device: Device, sends: Sequence[Packet] = (), receives: Sequence[Packet] = ()
     ) -> None:
-        """Parcels between two ranks arrive in order. Empty ones are left out on both sides."""
+        """Packets between two ranks arrive in order. Empty ones are left out on both sides."""
         sends, receives = ([p for p in side if size_of(p[1])] for side in (sends, receives))
         for counts in tuple(_COUNTING.values()):
             counts.bytes[self.number] += sum(size_of(array) for _, array in sends)

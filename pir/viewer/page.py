@@ -15,13 +15,14 @@ from attrs import field, frozen
 from pir.api.export import trace
 from pir.autodiff import differentiate
 from pir.devices import Sharded
+from pir.dialects.cf.lists import LIST
+from pir.dialects.cf.stacks import CREATE_STACK, HAS_ELEMENTS, POP, PUSH
 from pir.distributed import plan
 from pir.errors import InputError, count
-from pir.ir import Program
+from pir.ir import Operation, Program
 from pir.location import Location, caller
 from pir.passes import lower
 from pir.tracing import trees
-from pir.viewer.directions import backward_ops
 from pir.viewer.listing import Listing
 
 _CONTEXT = 2
@@ -72,7 +73,7 @@ def render(
     and `tables` are preformatted text for the top of the page.
     """
     program = program if notes else lower(program)
-    listing, backward = Listing(program, notes), backward_ops(program)
+    listing, backward = Listing(program, notes), _backward_ops(program)
 
     def pane(is_backward: bool) -> str:
         ops = (op for op in program.block.ops if (op in backward) == is_backward)
@@ -94,6 +95,32 @@ def render(
         ),
     )
     return Page(page)
+
+
+def _backward_ops(program: Program) -> set[Operation]:
+    """The top-level ops that pop or output a gradient, depend on those, or serve only those."""
+    ops = program.block.ops
+    gradients = {
+        op
+        for op in ops
+        if (port := op.definition.port) and not port.is_input
+        if op.attributes[port.key].startswith("grad_")
+    }
+    makers = {op: {x.op for x in (*op.operands, *op.captures())} for op in ops}
+    backward: set[Operation] = set()
+    for op in ops:
+        reads = any(inner.definition in (POP, HAS_ELEMENTS) for inner in op.walk())
+        is_marked = op.location.is_backward and op.definition not in (CREATE_STACK, LIST)
+        if reads or is_marked or op in gradients or not makers[op].isdisjoint(backward):
+            backward.add(op)
+    serves_forward: set[Operation | None] = set()
+    serves_backward: set[Operation | None] = set()
+    for op in reversed(ops):
+        stays = op.definition.port or any(inner.definition is PUSH for inner in op.walk())
+        if op in serves_backward and op not in serves_forward and not stays:
+            backward.add(op)
+        (serves_backward if op in backward else serves_forward).update(makers[op])
+    return backward
 
 
 def _source(used: Mapping[Location, int], sources: Mapping[str, str]) -> Iterator[str]:
