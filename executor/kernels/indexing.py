@@ -38,9 +38,8 @@ def _index(op: Operation) -> Kernel:
 
 def _updater(op: Operation, write: Callable[[Array, Key, Array], None]) -> Kernel:
     make_key = _key_maker(op)
-    is_checked = (
-        all(value.tensor.is_static for value in op.operands) and ":" not in op.attributes["at"]
-    )
+    is_static = all(value.tensor.is_static for value in op.operands)
+    is_checked = is_static and ":" not in op.attributes["at"]
 
     def update(x: Array, new: Array, *indices: Any) -> Array:
         key = make_key(indices)

@@ -38,12 +38,8 @@ class _Indexer:
             if axis not in arrays:
                 basic[axis] = _wrapped(i, i, i, axis, x.shape[axis])
         self.basic = (*basic, ...)
-        self.indices = [
-            self._checked(i, axis, x.shape[axis])
-            for axis, i in zip(
-                arrays, xp.broadcast_arrays(*arrays.values()) if arrays else (), strict=True
-            )
-        ]
+        alike = zip(arrays, xp.broadcast_arrays(*arrays.values()), strict=True) if arrays else ()
+        self.indices = [self._checked(i, axis, x.shape[axis]) for axis, i in alike]
 
         left = [axis for axis in range(x.ndim) if not isinstance(basic[axis], int)]
         self.order = tuple(sorted(range(len(left)), key=lambda i: left[i] not in arrays))
@@ -76,9 +72,8 @@ class _Indexer:
             plain = xp.reshape(xp.take(rows, xp.reshape(flat, (-1,)), axis=0), self.plain_shape)
         else:  # a view would keep the whole array from being updated in place
             plain = xp.asarray(plain, copy=True)
-        return xp.permute_dims(
-            xp.reshape(self._flipped(plain), self.padded_shape), tuple(self.final)
-        )
+        padded = xp.reshape(self._flipped(plain), self.padded_shape)
+        return xp.permute_dims(padded, tuple(self.final))
 
     def to_plain(self, new: Any) -> Any:
         shape = [self.padded_shape[axis] for axis in self.final]
@@ -101,10 +96,8 @@ def _index(device: Device, x: Any, *indices: Any, at: str) -> Any:
 
 
 def _put_in_torch(indexer: _Indexer, x: Any, new: Any, adds: bool) -> None:
-    view, indices = (
-        x[indexer.basic].permute(indexer.order),
-        [i.reshape(-1) for i in indexer.indices],
-    )
+    view = x[indexer.basic].permute(indexer.order)
+    indices = [i.reshape(-1) for i in indexer.indices]
     new = new.reshape(len(indices[0]), *view.shape[len(indices) :])
     if not adds:  # which of two equal indices wins is left open, so only the last is written
         flat = sum(i * math.prod(view.shape[a + 1 : len(indices)]) for a, i in enumerate(indices))

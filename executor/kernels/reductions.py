@@ -64,8 +64,6 @@ KERNELS.kernel("tensor.searchsorted")(np.searchsorted)
 def _searchsorted(device: Device, x: Any, keys: Any, *, side: str) -> Any:
     xp = device.xp
     numbers = x.shape[0] - int(xp.count_nonzero(x != x))
-    found = xp.searchsorted(
-        xp.asarray(x[:numbers], copy=True), xp.reshape(keys, (-1,), copy=True), side=side
-    )
-    found = xp.reshape(found, keys.shape)
+    known, flat = xp.asarray(x[:numbers], copy=True), xp.reshape(keys, (-1,), copy=True)
+    found = xp.reshape(xp.searchsorted(known, flat, side=side), keys.shape)
     return xp.where(keys == keys, found, numbers if side == "left" else x.shape[0])

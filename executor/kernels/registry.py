@@ -20,9 +20,7 @@ from executor.kernels import (
     linalg,
     lists,
     portable_indexing,
-    products,
     reductions,
-    special,
     windows,
 )
 from executor.kernels.adapters import checked, on_host, or_else
@@ -39,9 +37,9 @@ from pir.ir.dtypes import DTYPES, DType
 from pir.ir.types import TensorType
 
 _BINDERS = KernelTable(
-    (collectives.KERNELS | debug.KERNELS | elementwise.KERNELS | special.KERNELS)
+    (collectives.KERNELS | debug.KERNELS | elementwise.KERNELS | linalg.KERNELS)
     | (indexing.KERNELS | portable_indexing.KERNELS | layout.KERNELS | windows.KERNELS)
-    | (linalg.KERNELS | products.KERNELS | reductions.KERNELS | lists.KERNELS)
+    | (reductions.KERNELS | lists.KERNELS)
 )
 _LOCK = threading.RLock()
 """Held to change the table or to iterate over it. A single lookup needs no lock."""
