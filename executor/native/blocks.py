@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from executor.native.chunks import MAX_CHUNK_OPS, Chunk, SharedFrame, split, width
 from executor.native.functions import call_function
@@ -22,25 +22,23 @@ from executor.native.runtime.faults import (
     outlined,
     poll,
     propagate_failure,
-    require,
+    require_shape,
 )
-from executor.native.runtime.meters import measure, start_clock, stop_clock
+from executor.native.runtime.heap import nanoseconds
+from executor.native.runtime.meters import measure
 from executor.native.values.held import Held, from_parts, to_parts, to_representation
 from executor.native.values.tensors import Scalar, Tensor
 from pir.analysis.lanes import Lanes
 from pir.analysis.ownership import inherited, lifetimes, moves
-from pir.errors import ShapeError
 from pir.ir import Block, Function, Operation, Value, types_of
 from pir.ir.traits import Family
 
 
-class _FinalReads:
+class _FinalReads(NamedTuple):
     """A last step that reads what the block yields, or the program's outputs."""
 
+    reads: Sequence[Value]
     writes: Sequence[Value] = ()
-
-    def __init__(self, reads: Sequence[Value]) -> None:
-        self.reads = reads
 
 
 class BlockWriter:
@@ -69,11 +67,11 @@ class BlockWriter:
         for x in frame.offsets:
             if x not in made:
                 frame.store(x, self.values[x])
+        consume_fuel(POLL_INTERVAL)  # each chunk has fuel of its own, which it may never use up
+        poll()
         for chunk, ending in zip(chunks, life.ending, strict=False):
-            propagate_failure(
-                outlined(partial(_write_chunk, chunk, ending, frame), [frame.buffer.data])[0]
-            )
-        consume_fuel(POLL_INTERVAL)
+            failed, _ = outlined(partial(_write_chunk, chunk, ending, frame), [frame.buffer.data])
+            propagate_failure(failed)
         module().function.only_moves_values = True
         self.values.update((x, frame.load(x)) for x in dict.fromkeys(results) if x in made)
         frame.buffer.release()
@@ -99,9 +97,8 @@ class BlockWriter:
         return self._take(results, life.ending[-1])
 
     def _define(self, results: Iterable[tuple[Value, Held]]) -> None:
-        self.values.update(
-            [(value, to_representation(held, value.type)) for value, held in results]
-        )
+        for value, held in results:
+            self.values[value] = to_representation(held, value.type)
 
     def _release(self, values: Iterable[Value]) -> None:
         for value in values:
@@ -128,9 +125,9 @@ class BlockWriter:
         op = step.op
         if op.is_loop:
             lanes = threaded_lanes(op)
-            start_clock()
+            measure("nanoseconds", lambda: -nanoseconds())
             results = self._loop(op, ending) if lanes is None else self._lanes(op, lanes, ending)
-            stop_clock()
+            measure("nanoseconds", nanoseconds)
             measure("runs", lambda: 1)
             return results
         if op.callee:
@@ -226,6 +223,6 @@ def _materialize(lazy: Tensor, op: Operation, operands: Sequence[Tensor]) -> Ten
 
 def _condition(condition: Any) -> Reg:
     size = condition.size
-    require(size == 1, ShapeError, "expected a condition of one element, found {}", size)
+    require_shape(size == 1, "expected a condition of one element, found {}", size)
     item: Reg = condition.item
     return item

@@ -10,7 +10,7 @@ from itertools import accumulate
 from attrs import evolve, frozen
 
 from executor.native.fusion.schedule import FusedLoop, SingleOp
-from executor.native.llvm.memory import StructLayout, Variable, offset
+from executor.native.llvm.memory import StructLayout, offset
 from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.forms import FORMS
 from executor.native.values.held import Held, from_parts, kinds, to_parts
@@ -77,12 +77,12 @@ class SharedFrame:
         """The same frame, as a chunk sees it."""
         return evolve(self, buffer=Buffer(UINT8, self.buffer.shape, start, None))
 
-    def _cells(self, x: Value) -> list[Variable]:
-        return StructLayout(kinds(x.type)).cells(offset(self.buffer.data, self.offsets[x]))
-
     def store(self, x: Value, held: Held) -> None:
-        for cell, part in zip(self._cells(x), to_parts([held], [x.type]), strict=True):
-            cell.set(part)
+        start = offset(self.buffer.data, self.offsets[x])
+        StructLayout(kinds(x.type)).store(start, to_parts([held], [x.type]))
 
     def load(self, x: Value) -> Held:
-        return _literal(x) or from_parts([cell.get() for cell in self._cells(x)], [x.type])[0]
+        if literal := _literal(x):
+            return literal
+        start = offset(self.buffer.data, self.offsets[x])
+        return from_parts(StructLayout(kinds(x.type)).load(start), [x.type])[0]

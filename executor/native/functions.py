@@ -5,6 +5,7 @@ fuel goes in and comes back too, so that Ctrl-C stops a recursion that has no lo
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from executor.native.llvm import flow
 from executor.native.llvm.code import module
@@ -16,10 +17,11 @@ from executor.native.values.held import Held, from_parts, kinds, to_parts
 from pir.dialects.cf.calls import MAX_DEPTH, TOO_DEEP, CallDepthError
 from pir.ir import Function
 from pir.ir.dtypes import BOOL, INT64
+from pir.ir.types import INDEX
 
 _LARGEST_FRAME = Reg("@largest_frame", POINTER)
 _SPILLS = 3
-"""With the registers that it spills, a function may take this many times its `alloca`s."""
+"""With its spills, a function may take this many times its arguments and `alloca`s."""
 _NO_ROOM = (
     "this thread's stack is full after {} nested calls; "
     "does this recursion ever end? If so, use the interpreter"
@@ -27,42 +29,30 @@ _NO_ROOM = (
 
 
 def _returned(function: Function) -> StructLayout:
-    return StructLayout([(INT64, 1), *(kind for type in function.results for kind in kinds(type))])
+    return StructLayout(kinds(INDEX, *function.results))
 
 
 def define_functions(
     functions: Sequence[Function], write_body: Callable[[Function, list[Held]], Sequence[Held]]
 ) -> None:
     """`write_body` takes over the arguments' references, and gives those of the results."""
-    module().symbols.update((function, module().name("function.")) for function in functions)
-    largest = max((_define(function, write_body) for function in functions), default=0)
-    module().declare(f"{_LARGEST_FRAME.text} = internal constant i64 {_SPILLS * largest}")
+    frame_sizes = [0]
 
-
-def _define(
-    function: Function, write_body: Callable[[Function, list[Held]], Sequence[Held]]
-) -> int:
-    """Returns the bytes of stack that its `alloca`s take."""
-    size = 0
-
-    def body(record: Reg, fuel: Reg, *parts: Reg) -> None:
-        nonlocal size
-        current = module().function
-        current.fuel.set(fuel)
+    def body(function: Function, record: Reg, fuel: Reg, *parts: Reg) -> None:
+        text = module().function
+        text.fuel.set(fuel)
         poll()
-        results = to_parts(
-            write_body(function, from_parts(parts, function.parameters)), function.results
-        )
-        for cell, part in zip(
-            _returned(function).cells(record), [current.fuel.get(), *results], strict=True
-        ):
-            cell.set(part)
-        size = current.stack_bytes + current.callee_bytes
+        results = write_body(function, from_parts(parts, function.parameters))
+        returned = to_parts(results, function.results)
+        _returned(function).store(record, [text.fuel.get(), *returned])
+        frame_sizes.append(StructLayout.holding(parts).size + text.stack_bytes + text.callee_bytes)
 
-    parts = [constant(0, *kind) for type in function.parameters for kind in kinds(type)]
-    parameters = [CONTEXT, NULL, constant(0), *parts]
-    flow.define(module().symbols[function], parameters, fallible(body), "internal", "noinline")
-    return size
+    module().symbols.update((function, module().name("function.")) for function in functions)
+    for function in functions:
+        parts = [constant(0, *kind) for kind in kinds(*function.parameters)]
+        name, parameters = module().symbols[function], [CONTEXT, NULL, constant(0), *parts]
+        flow.define(name, parameters, fallible(partial(body, function)), "internal", "noinline")
+    module().declare(f"{_LARGEST_FRAME.text} = internal constant i64 {_SPILLS * max(frame_sizes)}")
 
 
 def call_function(function: Function, arguments: Sequence[Held]) -> list[Held]:
@@ -75,6 +65,6 @@ def call_function(function: Function, arguments: Sequence[Held]) -> list[Held]:
     name = f"@{module().symbols[function]}"
     propagate_failure(call(name, BOOL, CONTEXT, record, fuel.get(), *parts))
     DEPTH(CONTEXT).set(depth)
-    left, *results = (cell.get() for cell in layout.cells(record))
+    left, *results = layout.load(record)
     fuel.set(left)
     return from_parts(results, function.results)

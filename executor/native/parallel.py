@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 
 from attrs import evolve
 
-from executor.native.fusion.kernel import sweep_of, write_loop
+from executor.native.fusion.kernel import write_loop
 from executor.native.fusion.schedule import FusedLoop
+from executor.native.fusion.tiling import plan
 from executor.native.llvm.code import attributed_to
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.forms import FORMS
@@ -69,7 +70,7 @@ def run_kernel(
     fuse: Callable[[Mapping[Value, Any]], Mapping[Value, Tensor]],
 ) -> None:
     """`fuse` makes the kernel's lazy tensors anew, from those that it reads."""
-    sweep = sweep_of(kernel, tensors)
+    sweep = plan(kernel, tensors)
     split = _split(kernel, sweep)
     if split is None:
         write_loop(kernel, sweep, tensors, results)
@@ -80,9 +81,8 @@ def run_kernel(
         fused, targets = fuse(reads), dict(zip(results, views, strict=True))
 
         def task(i: Reg) -> None:
-            write_loop(
-                kernel, evolve(sweep, share=ThreadRange(axis, i * length, length)), fused, targets
-            )
+            share = ThreadRange(axis, i * length, length)
+            write_loop(kernel, evolve(sweep, share=share), fused, targets)
 
         return task
 
@@ -153,9 +153,8 @@ def run_lanes(
                     FORMS[write.name].write(write, view, row, Scalar(i))
                 row.release()
 
-    work = select(count < MIN_WORK_TO_START, count, MIN_WORK_TO_START) * min(
-        _work(body.ops), 1 << 30
-    )
+    lane_work = min(_work(body.ops), 1 << 30)
+    work = select(count < MIN_WORK_TO_START, count, MIN_WORK_TO_START) * lane_work
     _run(count, work, captures, targets, lambda *own: partial(task, *own))
     measure("trips", lambda: count)
     return [Scalar(count), *targets]

@@ -13,6 +13,7 @@ import pir
 import pir.numpy as xp
 from executor import Executor
 from executor.native.ops import lapack, products
+from executor.native.runtime import heap
 
 
 def power(x):
@@ -72,8 +73,10 @@ def test_ctrl_c(name):
     class Stop(KeyboardInterrupt):
         pass
 
+    poll = heap._do_nothing.__code__
+
     def stop(*_):
-        if sys._getframe(1).f_code.co_name == "_take_a_breath":  # and not while compiling
+        if sys._getframe(1).f_code is poll:  # and not while compiling
             raise Stop
 
     compiled, done = pir.jit(ENDLESS[name]), threading.Event()

@@ -10,7 +10,7 @@ import pytest
 import pir
 import pir.numpy as xp
 from executor import Executor
-from executor.native import parts
+from executor.native import chunks
 from executor.native.llvm import code
 from pir.ir.dtypes import FLOAT64
 from pir.ir.types import INDEX, TensorType
@@ -97,7 +97,7 @@ def test_a_loop_with_hundreds_of_variables(size):
 
 
 @pytest.mark.parametrize("on_stack", [0, 1 << 14])
-def test_values_of_every_kind_cross_between_parts(on_stack, monkeypatch):
+def test_values_of_every_kind_cross_between_chunks(on_stack, monkeypatch):
     def f(x, small):
         def body(state):
             grown, big, small = state
@@ -108,8 +108,8 @@ def test_values_of_every_kind_cross_between_parts(on_stack, monkeypatch):
         return grown.sum() * big.sum() + small.sum()
 
     given, gradient = (np.linspace(0.5, 2, 50), np.array([0.5, 1, 1.5])), pir.grad(f, (0, 1))
-    monkeypatch.setattr(parts, "LONGEST", 3)
-    monkeypatch.setattr(parts, "_ON_STACK", on_stack)
+    monkeypatch.setattr(chunks, "MAX_CHUNK_OPS", 3)
+    monkeypatch.setattr(chunks, "_ON_STACK", on_stack)
     pairs = zip(
         *(pir.jit(gradient, engine=e)(*given) for e in ("native", "interpreter")), strict=True
     )
@@ -118,7 +118,7 @@ def test_values_of_every_kind_cross_between_parts(on_stack, monkeypatch):
 
 
 def test_more_than_the_c_stack_holds_is_refused(monkeypatch):
-    monkeypatch.setattr(code, "_MOST_STACK_BYTES", 10_000)
+    monkeypatch.setattr(code, "_MAX_STACK_BYTES", 10_000)
     with pytest.raises(pir.Error, match="too many small tensors"):
         Executor(wide_loop(50, 32), optimize=False).run({"x": np.ones(32)})
 

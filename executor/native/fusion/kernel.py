@@ -3,21 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from executor.native.fusion.schedule import FusedLoop, is_view
-from executor.native.fusion.tiling import plan
 from executor.native.llvm.code import attributed_to
 from executor.native.llvm.registers import Reg
 from executor.native.ops.reductions import REDUCERS, Accumulator, reduced_shape
-from executor.native.runtime.faults import consume_fuel, require
-from executor.native.values.positions import Sweep, lanes_of, product, some
+from executor.native.runtime.faults import consume_fuel, require_shape
+from executor.native.values.positions import Sweep, lanes_of, product
 from executor.native.values.tensors import Buffer, Tensor, allocate_for
-from pir.errors import ShapeError
 from pir.ir import Operation, Value
-
-
-def sweep_of(kernel: FusedLoop, tensors: Mapping[Value, Tensor]) -> Sweep:
-    """`tensors` has what the kernel reads, and the lazy result of each op except the reductions."""
-    stretched = some(tensors[x].stretched for x in kernel.swept)
-    return plan(kernel, tensors[kernel.swept[0]].shape, stretched)
 
 
 def allocate_results(
@@ -41,7 +33,7 @@ def _allocate_totals(op: Operation, shape: Sequence[Reg]) -> Buffer:
     with attributed_to(op):
         if REDUCERS[op.name].needs_elements:
             is_filled = product([shape[axis] for axis in op.attributes["axis"]]) > 0
-            require(is_filled, ShapeError, "expected at least one element to reduce, found none")
+            require_shape(is_filled, "expected at least one element to reduce, found none")
         return allocate_for(op.result.tensor, reduced_shape(shape, **op.attributes))
 
 

@@ -201,16 +201,13 @@ class _Scheduler:
                 self.steps.append(SingleOp(first))  # the same memory, with another shape
                 self._retire([first], {first.result})
             else:
-                self._emit_loop(
-                    [op for op in wanted if _iteration_space(op) == _iteration_space(first)]
-                )
+                space = _iteration_space(first)
+                self._emit_loop([op for op in wanted if _iteration_space(op) == space])
 
     def _emit_loop(self, roots: list[Operation]) -> None:
         # A reduction of what the loop computes anyway costs little, and may save storing it.
-        space, inside = (
-            _iteration_space(roots[0]),
-            {op.result for op in self._producers(_results(roots))},
-        )
+        space = _iteration_space(roots[0])
+        inside = set(_results(self._producers(_results(roots))))
         roots += [
             op
             for op in self.pending.values()

@@ -1,12 +1,12 @@
 """Plans a kernel's loop nest: the axes to vectorise, to merge and to unroll."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from executor.native.fusion.schedule import FusedLoop
 from executor.native.llvm.registers import Reg, constant
-from executor.native.values.positions import Sweep, last_long_axis, product
-from executor.native.values.tensors import SMALL, lanes_for
+from executor.native.values.positions import Sweep, last_long_axis, product, some
+from executor.native.values.tensors import SMALL, Tensor, lanes_for
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.layout import ROLL
 from pir.ir import Operation, Value
@@ -17,11 +17,13 @@ _SHORT = 4
 """A last axis up to this size shares a vector with the axis before it."""
 
 
-def plan(kernel: FusedLoop, sizes: Sequence[Reg], stretched: Reg) -> Sweep:
-    shape, axes, work = _flattened(kernel, sizes), kernel.axes, kernel.work
+def plan(kernel: FusedLoop, tensors: Mapping[Value, Tensor]) -> Sweep:
+    """`tensors` has what the kernel reads, and the lazy result of each op except the reductions."""
+    stretched = some(tensors[x].stretched for x in kernel.swept)
+    shape, axes, work = _flattened(kernel, tensors[kernel.swept[0]].shape), kernel.axes, kernel.work
     axis = last_long_axis(shape)
     if axis is None:
-        return Sweep(shape, None, 1)
+        return Sweep(shape)
     if 0 <= kernel.swept[0].tensor.size <= SMALL:
         outer = [a for a in range(len(shape)) if a != axis]
         return Sweep(shape, axis, SMALL, stretched, unrolled=_unrolled(shape, outer, work))

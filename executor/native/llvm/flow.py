@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import wraps
 
 from executor.native.llvm.code import assign, listed, module, scope, write
-from executor.native.llvm.registers import Operand, Reg, alike, call, constant
+from executor.native.llvm.registers import FALSE, TRUE, Operand, Reg, alike, call
 from pir.ir.dtypes import BOOL
 
 _MAX_INLINED = 64
@@ -33,7 +33,7 @@ def rarely(condition: Reg) -> Reg:
     """The condition, with a hint to LLVM that it is usually false."""
     if condition.known is not None:
         return condition
-    return call("llvm.expect.i1", BOOL, condition, constant(False, BOOL))
+    return call("llvm.expect.i1", BOOL, condition, FALSE)
 
 
 @contextmanager
@@ -132,7 +132,7 @@ def counting(start: Operand, stop: Operand, step: int = 1) -> Iterator[Reg]:
 
 def jump(label: str, condition: Reg | None = None) -> None:
     after = module().name("b")
-    _fork(constant(True, BOOL) if condition is None else condition, label, after)
+    _fork(TRUE if condition is None else condition, label, after)
     _enter(after)
 
 

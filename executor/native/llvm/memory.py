@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from executor.native.llvm.code import assign, module, write
 from executor.native.llvm.registers import (
+    FALSE,
     POINTER,
     Operand,
     Reg,
@@ -85,7 +86,7 @@ def copy(target: Reg, source: Reg, count: Reg, dtype: DType = UINT8) -> None:
         # LLVM would turn a memcpy into a vector whose length is not a power of two.
         store(target, load(source, dtype, n))
     else:
-        call("llvm.memcpy.p0.p0.i64", None, target, source, size, constant(False, BOOL))
+        call("llvm.memcpy.p0.p0.i64", None, target, source, size, FALSE)
 
 
 def local(dtype: DType, count: int = 1) -> Reg:
@@ -163,7 +164,16 @@ class StructLayout:
             size += kinds[i][0].itemsize * kinds[i][1]
         self.size = -(-size // 8) * 8
 
-    def cells(self, start: Reg) -> list[Variable]:
-        return [
-            Variable(offset(start, self._offsets[i]), *kind) for i, kind in enumerate(self._kinds)
-        ]
+    @staticmethod
+    def holding(values: Sequence[Reg]) -> "StructLayout":
+        return StructLayout([(x.dtype, x.lanes) for x in values])
+
+    def field(self, start: Reg, i: int) -> Variable:
+        return Variable(offset(start, self._offsets[i]), *self._kinds[i])
+
+    def load(self, start: Reg) -> list[Reg]:
+        return [self.field(start, i).get() for i in range(len(self._kinds))]
+
+    def store(self, start: Reg, values: Sequence[Reg]) -> None:
+        for i, x in enumerate(values):
+            self.field(start, i).set(x)

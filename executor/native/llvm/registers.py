@@ -211,6 +211,9 @@ def constant(number: Any, dtype: DType = INT64, lanes: int = 1) -> Reg:
     return Reg(_literal(number, dtype), dtype, bounds=exact)
 
 
+TRUE, FALSE = constant(True, BOOL), constant(False, BOOL)
+
+
 def vector(numbers: Sequence[Any], dtype: DType) -> Reg:
     if len(numbers) == 1:
         return constant(numbers[0], dtype)
@@ -241,9 +244,8 @@ def splat(x: Reg, lanes: int) -> Reg:
 def _as_vector(x: Reg) -> str:
     if x.lanes > 1:
         return str(x)
-    return (
-        f"<1 x {x.type}> {pure(f'insertelement <1 x {x.type}> poison, {x}, i32 0', x.dtype).text}"
-    )
+    type = f"<1 x {x.type}>"
+    return f"{type} {pure(f'insertelement {type} poison, {x}, i32 0', x.dtype).text}"
 
 
 def shuffle(x: Reg, order: Sequence[int], other: Reg | None = None) -> Reg:
@@ -262,6 +264,12 @@ def joined(a: Reg, b: Reg) -> Reg:
     n = max(a.lanes, b.lanes)
     left, right = (shuffle(x, [min(i, x.lanes - 1) for i in range(n)]) for x in (a, b))
     return shuffle(left, [*range(a.lanes), *range(n, n + b.lanes)], right)
+
+
+def extended(x: Reg, lanes: int, wanted: int, filler: float) -> Reg:
+    """`x` in the first `lanes` lanes, and `filler` in as many more as make `wanted`."""
+    x = splat(x, lanes)
+    return x if lanes >= wanted else joined(x, constant(filler, x.dtype, wanted - lanes))
 
 
 def select(condition: Reg, a: Operand, b: Operand) -> Reg:

@@ -48,16 +48,13 @@ def bits(x: Reg) -> Reg:
     return x.bits_as(np.dtype(f"i{x.dtype.itemsize}"))
 
 
-def floor_divide(a: Reg, b: Reg) -> Reg:
-    return _divide_floats(a, b)[0] if a.dtype.kind == "f" else _divide_integers(a, b)[0]
-
-
-def remainder(a: Reg, b: Reg) -> Reg:
-    return _divide_floats(a, b)[1] if a.dtype.kind == "f" else _divide_integers(a, b)[1]
+def divide_down(a: Reg, b: Reg) -> tuple[Reg, Reg]:
+    """The quotient rounded down, and the remainder, as `numpy.divmod` gives them."""
+    return _divide_floats(a, b) if a.dtype.kind == "f" else _divide_integers(a, b)
 
 
 def _divide_integers(a: Reg, b: Reg) -> tuple[Reg, Reg]:
-    """The quotient and remainder. Both are 0 for a zero divisor, and INT_MIN // -1 wraps."""
+    """Both results are 0 for a zero divisor, and INT_MIN // -1 wraps."""
     negates = b == -1 if a.dtype.kind == "i" else constant(False, BOOL)
     divisor = select((b == 0) | negates, 1, b)
     quotient, rest = a // divisor, a % divisor

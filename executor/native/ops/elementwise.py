@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from executor.native.llvm.foreign import scipy_function
-from executor.native.llvm.registers import Reg, call, constant, intrinsic, select
+from executor.native.llvm.registers import FALSE, Reg, call, constant, intrinsic, select
 from executor.native.ops import arithmetic, transcendental
 from executor.native.ops.arithmetic import bits, is_nan, narrowed
 from executor.native.ops.shapes import broadcast_together
@@ -36,7 +36,7 @@ def _rounding(name: str) -> Callable[[Reg], Reg]:
 
 
 def _is_infinite(x: Reg) -> Reg:
-    return abs(x) == np.inf if x.dtype.kind == "f" else constant(False, BOOL)
+    return abs(x) == np.inf if x.dtype.kind == "f" else FALSE
 
 
 def _special(name: str) -> Callable[[Reg], Reg]:
@@ -51,9 +51,8 @@ def _special(name: str) -> Callable[[Reg], Reg]:
 
 def _next_half(a: Reg, b: Reg) -> Reg:
     now = half.pack(a)
-    moved = select(
-        a == 0, (half.pack(b) & 0x8000) + 1, select((a < b) == (a > 0), now + 1, now - 1)
-    )
+    neighbour = select((a < b) == (a > 0), now + 1, now - 1)
+    moved = select(a == 0, (half.pack(b) & 0x8000) + 1, neighbour)
     return select(is_nan(a) | is_nan(b), a + b, select(a == b, a, half.unpack(moved)))
 
 
@@ -68,8 +67,8 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     },
     "subtract": operator.sub,
     "divide": operator.truediv,
-    "floor_divide": arithmetic.floor_divide,
-    "remainder": arithmetic.remainder,
+    "floor_divide": lambda a, b: arithmetic.divide_down(a, b)[0],
+    "remainder": lambda a, b: arithmetic.divide_down(a, b)[1],
     "negative": operator.neg,
     "positive": lambda x: x,
     "abs": abs,

@@ -9,11 +9,11 @@ from executor.native.llvm.registers import Reg, alike, clamp, constant, select
 from executor.native.ops.arithmetic import add, narrowed
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
-from executor.native.runtime.faults import require, shape_fields
+from executor.native.runtime.faults import require, require_shape
 from executor.native.values.positions import Index, Position, product, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, check_size, elements, stored
 from pir.dialects.tensor import subscripts
-from pir.errors import IndexingError, ShapeError
+from pir.errors import IndexingError
 from pir.ir import Operation
 
 FORMS = FormTable()
@@ -40,7 +40,7 @@ def _window(window: slice, size: Reg) -> tuple[Reg, Reg, Reg]:
     assert step is not None
     if start is None and stop is None and step.known == 1:
         return constant(0), step, size
-    require(step != 0, ShapeError, "a slice's step cannot be zero")
+    require_shape(step != 0, "a slice's step cannot be zero")
     step = clamp(step, -(2**62), 2**62)
     is_back = step < 0
     least = select(is_back, -1, 0)
@@ -104,10 +104,8 @@ def _index(op: Operation, x: Tensor, *indices: Tensor) -> Tensor:
 @FORMS.eager("tensor.index_set", "tensor.index_add", fuses=lambda op: op.operands[1:2])
 def _update(op: Operation, x: Tensor, new: Tensor, *indices: Tensor) -> Tensor:
     at = _Addressing(op, x.shape, indices)
-    message = (
-        f"expected new elements of shape {shape_fields(at.shape)}, found {shape_fields(new.shape)}"
-    )
-    require(same_shape(at.shape, new.shape), ShapeError, message, *at.shape, *new.shape)
+    message = "expected new elements of shape {}, found {}"
+    require_shape(same_shape(at.shape, new.shape), message, at.shape, new.shape)
     target = x.unshared() if isinstance(x, Buffer) else stored(x)
     sweep = elements(new)
     # Index arrays may repeat a position, so those writes go one at a time, in order.

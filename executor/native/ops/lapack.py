@@ -4,6 +4,7 @@ Each matrix of a batch is copied by columns into float64, which is how NumPy com
 """
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from typing import Any
@@ -17,11 +18,11 @@ from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.ops.tables import FormTable
 from executor.native.ops.transcendental import library
 from executor.native.python.callbacks import call_kernel
-from executor.native.runtime.faults import consume_fuel, require, shape_fields
+from executor.native.runtime.faults import consume_fuel, require, require_shape
 from executor.native.values.held import Held
 from executor.native.values.positions import Index, Position, Sweep, product, same_shape
 from executor.native.values.tensors import Buffer, Tensor, allocate_for, blank
-from pir.errors import LinAlgError, ShapeError
+from pir.errors import LinAlgError
 from pir.ir import Operation
 from pir.ir.dtypes import FLOAT64, INT32, UINT8, DType
 
@@ -48,12 +49,9 @@ def _lapack(name: str, *arguments: str | Reg | Buffer) -> Reg:
     return info.get()
 
 
-def _is_upper(index: Index) -> Reg:
-    return index[0].start <= index[1].start
-
-
-def _is_lower(index: Index) -> Reg:
-    return index[0].start >= index[1].start
+def _triangle(matrix: Buffer, keeps: Callable[[Reg, Reg], Reg]) -> Callable[[Index], Reg]:
+    """The elements whose row and column `keeps` accepts, and zeros elsewhere."""
+    return lambda index: select(keeps(index[0].start, index[1].start), matrix.at(index), 0)
 
 
 class _Batch:
@@ -68,19 +66,18 @@ class _Batch:
         self.results: list[Buffer] = []
 
     def __iter__(self) -> Iterator[None]:
-        for place in Sweep(self.batch_shape, None, 1):
+        for place in Sweep(self.batch_shape):
             self.place = place
             consume_fuel(self.m * self.n * minimum(self.m, self.n) + 100)
             yield
 
     def square(self) -> Reg:
-        message = f"expected square matrices, found shape {shape_fields(self.a.shape)}"
-        require(self.m == self.n, ShapeError, message, *self.a.shape)
+        require_shape(self.m == self.n, "expected square matrices, found shape {}", self.a.shape)
         return self.n
 
     def temporary(self, *shape: Reg, dtype: DType = FLOAT64) -> Buffer:
         for size in shape:
-            require(size <= _MAX_SIZE, ShapeError, _TOO_LARGE)
+            require_shape(size <= _MAX_SIZE, _TOO_LARGE)
         known = product(shape).known
         flat = blank(dtype, shape, known is not None and known <= _MAX_ON_C_STACK)
         self.scratch.append(flat)
@@ -90,7 +87,7 @@ class _Batch:
         """Query a routine for its workspace, and return a function that calls it with one."""
         answer = self.temporary(constant(1))
         routine(answer, constant(-1))
-        require((answer.item >= 0) & (answer.item <= _MAX_SIZE), ShapeError, _TOO_LARGE)
+        require_shape((answer.item >= 0) & (answer.item <= _MAX_SIZE), _TOO_LARGE)
         size = maximum(answer.item.to(self.n.dtype), constant(1))
         work = self.temporary(size)
         return lambda: routine(work, size)
@@ -101,7 +98,7 @@ class _Batch:
         self.results = [allocate_for(x.tensor, [*self.batch_shape, *shape]) for x, shape in pairs]
 
     def load(self, buffer: Buffer, x: Tensor) -> None:
-        for index in Sweep(x.shape[-2:], None, 1):
+        for index in Sweep(x.shape[-2:]):
             buffer.put(index, x.at([*self.place, *index]).to(FLOAT64))
 
     def store(self, which: int, element: Callable[[Index], Reg]) -> None:
@@ -134,14 +131,10 @@ def _lapack_form(*names: str) -> Callable[[Callable[..., None]], Any]:
 @_lapack_form("tensor.solve", "tensor.solve_triangular")
 def _solve(batch: _Batch, b: Tensor) -> None:
     a, n, k = batch.a, batch.square(), b.shape[-1]
-    found = f"{shape_fields(a.shape)} and {shape_fields(b.shape)}"
-    message = f"expected shapes [..., n, n] and [..., n, k], found {found}"
-    require(same_shape(a.shape[:-1], b.shape[:-1]), ShapeError, message, *a.shape, *b.shape)
-    left, right, pivots = (
-        batch.temporary(n, n),
-        batch.temporary(n, k),
-        batch.temporary(n, dtype=INT32),
-    )
+    message = "expected shapes [..., n, n] and [..., n, k], found {} and {}"
+    require_shape(same_shape(a.shape[:-1], b.shape[:-1]), message, a.shape, b.shape)
+    left, right = batch.temporary(n, n), batch.temporary(n, k)
+    pivots = batch.temporary(n, dtype=INT32)
     batch.declare([n, k])
     for _ in batch:
         batch.load(left, a)
@@ -183,17 +176,14 @@ def _cholesky(batch: _Batch) -> None:
     for _ in batch:
         batch.load(factor, batch.a)
         batch.check(_lapack("dpotrf", "L", n, factor) == 0)
-        batch.store(0, lambda index: select(_is_lower(index), factor.at(index), 0))
+        batch.store(0, _triangle(factor, operator.ge))
 
 
 @_lapack_form("tensor.eigh")
 def _eigh(batch: _Batch) -> None:
     n = batch.square()
-    vectors, values, indices = (
-        batch.temporary(n, n),
-        batch.temporary(n),
-        batch.temporary(3 + 5 * n, dtype=INT32),
-    )
+    vectors, values = batch.temporary(n, n), batch.temporary(n)
+    indices = batch.temporary(3 + 5 * n, dtype=INT32)
     factorize = batch.workspace(
         lambda *work: _lapack("dsyevd", "V", "L", n, vectors, values, *work, indices, indices.size)
     )
@@ -216,7 +206,7 @@ def _qr(batch: _Batch) -> None:
     for _ in batch:
         batch.load(packed, batch.a)
         reflect()
-        batch.store(1, lambda index: select(_is_upper(index), packed.at(index), 0))
+        batch.store(1, _triangle(packed, operator.le))
         unpack()
         batch.store(0, packed.at)
 
@@ -232,11 +222,11 @@ def _svd(batch: _Batch) -> None:
     )
     batch.declare(u.shape, s.shape, vh.shape)
     for basis in (u, vh):  # which LAPACK leaves as they are if the matrix is empty
-        for row, column in Sweep(basis.shape, None, 1):
+        for row, column in Sweep(basis.shape):
             basis.put([row, column], (row.start == column.start).to(FLOAT64))
     for _ in batch:
         batch.load(a, batch.a)
-        for index in Sweep(a.shape, None, 1):  # LAPACK may never return from an infinity
+        for index in Sweep(a.shape):  # LAPACK may never return from an infinity
             batch.check(abs(a.at(index)) < math.inf)
         batch.check(factorize() == 0)
         for which, factor in enumerate((u, s, vh)):

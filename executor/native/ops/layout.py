@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 
 from executor.native.llvm.registers import Reg, constant, joined, select, splat
 from executor.native.ops.tables import FormTable, all_operands
-from executor.native.runtime.faults import require, shape_fields
+from executor.native.runtime.faults import require_shape
 from executor.native.values.positions import ORIGIN, Index, Position, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, elements
 from pir.dialects.tensor.layout import PERMUTE_DIMS
-from pir.errors import ShapeError
 from pir.ir import Operation
 
 FORMS = FormTable()
@@ -30,7 +29,7 @@ def _rearrange_axes(op: Operation, x: Tensor) -> Tensor:
     (before,), (after,) = signature.operands, signature.results
     for axis in (axis for axis, label in enumerate(before) if label is None):
         message = f"expected axis {axis} to have size 1, found {{}}"
-        require(x.shape[axis] == 1, ShapeError, message, x.shape[axis])
+        require_shape(x.shape[axis] == 1, message, x.shape[axis])
     shape = [constant(1) if label is None else x.shape[before.index(label)] for label in after]
     if isinstance(x, Buffer) and op.definition is PERMUTE_DIMS:
         # A product can pass this strided view to BLAS without a copy.
@@ -74,14 +73,9 @@ def _concat(op: Operation, *pieces: Tensor) -> Tensor:
     axis, first = op.attributes["axis"], pieces[0].shape
     shape = [*first[:axis], sum((x.shape[axis] for x in pieces), constant(0)), *first[axis + 1 :]]
     for x in pieces[1:]:
-        require(
-            same_shape([*x.shape[:axis], shape[axis], *x.shape[axis + 1 :]], shape),
-            ShapeError,
-            f"expected shapes that differ only in axis {axis}, "
-            f"found {shape_fields(first)} and {shape_fields(first)}",
-            *first,
-            *x.shape,
-        )
+        fits = same_shape([*x.shape[:axis], shape[axis], *x.shape[axis + 1 :]], shape)
+        message = f"expected shapes that differ only in axis {axis}, found {{}} and {{}}"
+        require_shape(fits, message, first, x.shape)
     whole, start = allocate_for(op.result.tensor, shape), constant(0)
     for x in pieces:
         for index in elements(x):

@@ -8,7 +8,7 @@ from executor.native.ops.indexing import checked_position
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require
 from executor.native.runtime.meters import measure
-from executor.native.values.held import Held, NativeList, to_representation
+from executor.native.values.held import Held, NativeList
 from executor.native.values.tensors import Scalar, Tensor
 from pir.errors import IndexingError
 from pir.ir import Operation
@@ -19,12 +19,6 @@ FORMS = FormTable()
 
 def _position(records: NativeList, index: Tensor) -> Reg:
     return checked_position(index.item, records.length, "a list of length")
-
-
-def _widened(op: Operation, records: NativeList) -> NativeList:
-    wide = to_representation(records, op.result.type)
-    assert isinstance(wide, NativeList)
-    return wide
 
 
 def _bytes(x: Held) -> Reg | int:
@@ -50,7 +44,8 @@ def _get(op: Operation, records: NativeList, index: Tensor) -> list[Held]:
 
 @FORMS.eager("cf.set")
 def _set(op: Operation, records: NativeList, index: Tensor, *record: Held) -> Held:
-    return _widened(op, records).replaced(_position(records, index), [x.shared() for x in record])
+    wide = records.widened(op.result.type)
+    return wide.replaced(_position(records, index), [x.shared() for x in record])
 
 
 @FORMS.eager("cf.append")
@@ -58,7 +53,7 @@ def _append(op: Operation, records: NativeList, *record: Held) -> Held:
     measure("records", lambda: 1)
     for field, x in enumerate(record):
         measure(field, partial(_bytes, x))
-    return _widened(op, records).appended([x.shared() for x in record])
+    return records.widened(op.result.type).appended([x.shared() for x in record])
 
 
 @FORMS.eager("cf.split_last")

@@ -10,11 +10,10 @@ from executor.native.llvm.registers import (
     Reg,
     any_lane,
     constant,
+    extended,
     fold_lanes,
-    joined,
     multiply_add,
     select,
-    splat,
 )
 from executor.native.ops.arithmetic import add, is_nan, multiply, narrowed, scale
 from executor.native.runtime.faults import consume_fuel
@@ -165,17 +164,12 @@ def _by_dots(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
         for _, column in across.over([1]):
             totals = [variable(constant(0, dtype, lanes)) for _ in rows]
             for (terms,) in Sweep([k], 0, lanes):
-                y = _padded(b.at([terms, column]), terms.lanes, lanes)
+                y = extended(b.at([terms, column]), terms.lanes, lanes, 0)
                 for row, total in zip(rows, totals, strict=True):
-                    x = _padded(a.at([row, terms]), terms.lanes, lanes)
+                    x = extended(a.at([row, terms]), terms.lanes, lanes, 0)
                     total.set(_accumulated(total.get(), x, y))
             for row, total in zip(rows, totals, strict=True):
                 c.put([row, column], narrowed(fold_lanes(total.get(), add), c.dtype))
-
-
-def _padded(x: Reg, lanes: int, wanted: int) -> Reg:
-    x = splat(x, lanes)
-    return x if lanes == wanted else joined(x, constant(0, x.dtype, wanted - lanes))
 
 
 def recompute_nans(a: Buffer, b: Buffer, c: Buffer) -> None:

@@ -37,9 +37,8 @@ def _merge(source: Reg, target: Reg, low: Reg, middle: Reg, high: Reg) -> None:
         i, j = left.get(), right.get()
         a, b = (load(offset(source, n, _PAIR), INT64) for n in (i, j))
         is_left = (j >= high) | ((i < middle) & (a <= b))
-        store(
-            offset(target, k, _PAIR), load(offset(source, select(is_left, i, j), _PAIR), INT64, 2)
-        )
+        pair = load(offset(source, select(is_left, i, j), _PAIR), INT64, 2)
+        store(offset(target, k, _PAIR), pair)
         left.add(is_left.to(INT64))
         right.add((~is_left).to(INT64))
 
@@ -63,25 +62,21 @@ def _merge_sort(pairs: Reg, spare: Reg, n: Reg) -> Reg:
 def _argsort(op: Operation, x: Tensor) -> Tensor:
     axis, result = op.attributes["axis"], allocate_for(op.result.tensor, x.shape)
     n = x.shape[axis]
-    scratch = blank(
-        INT64, [constant(2), n + 1, constant(2)], n.known is not None and n.known <= SMALL
-    )
+    is_short = n.known is not None and n.known <= SMALL
+    scratch = blank(INT64, [constant(2), n + 1, constant(2)], is_short)
     pairs, spare = scratch.data, offset(scratch.data, n + 1, _PAIR)
     for end in (pairs, spare):
         store(offset(end, n, _PAIR), constant(0))
     consume_fuel(32 * x.size)
     for line in lines(x, axis, vectors=False):
         for i in counting(0, n):
-            store(
-                offset(pairs, 2 * i, INT64), _sort_key(x.at(with_position(line, axis, Position(i))))
-            )
+            key = _sort_key(x.at(with_position(line, axis, Position(i))))
+            store(offset(pairs, 2 * i, INT64), key)
             store(offset(pairs, 2 * i + 1, INT64), i)
         ordered = _merge_sort(pairs, spare, n)
         for i in counting(0, n):
-            result.put(
-                with_position(line, axis, Position(i)),
-                load(offset(ordered, 2 * i + 1, INT64), INT64),
-            )
+            origin = load(offset(ordered, 2 * i + 1, INT64), INT64)
+            result.put(with_position(line, axis, Position(i)), origin)
     scratch.release()
     return result
 
@@ -92,7 +87,7 @@ def _argsort(op: Operation, x: Tensor) -> Tensor:
 def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
     result = allocate_for(op.result.tensor, keys.shape)
     consume_fuel(32 * keys.size)
-    for index in Sweep(keys.shape, None, 1):
+    for index in Sweep(keys.shape):
         key = _sort_key(keys.at(index))
 
         def halve(low: Reg, high: Reg, key: Reg = key) -> list[Reg]:

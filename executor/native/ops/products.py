@@ -10,11 +10,10 @@ from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.ops.matrices import is_static, multiply_matrices, recompute_nans
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
-from executor.native.runtime.faults import consume_fuel, require, shape_fields
+from executor.native.runtime.faults import consume_fuel, require_shape
 from executor.native.values.positions import ORIGIN, Index, Position, Sweep
 from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, stored
 from pir.dialects.tensor.layout import PERMUTE_DIMS
-from pir.errors import ShapeError
 from pir.ir import Operation, Value
 from pir.ir.dtypes import FLOAT32, FLOAT64, INT32, UINT8
 
@@ -54,15 +53,14 @@ def _matrix(x: Buffer, batch: Index) -> Buffer:
 def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
     a, b = _as_matrices(left, 0), _as_matrices(right, 1)
     (m, k), n = a.shape[-2:], b.shape[-1]
-    found = f"{shape_fields(left.shape)} and {shape_fields(right.shape)}"
-    message = f"expected shapes [..., m, k] and [..., k, n], found {found}"
-    require(k == b.shape[-2], ShapeError, message, *left.shape, *right.shape)
+    message = "expected shapes [..., m, k] and [..., k, n], found {} and {}"
+    require_shape(k == b.shape[-2], message, left.shape, right.shape)
     batch = broadcast_together([Lazy(x.dtype, x.shape[:-2], x.at) for x in (a, b)])[0].shape
     shape = [*batch, *[m] * (len(left.shape) > 1), *[n] * (len(right.shape) > 1)]
     result = allocate_for(op.result.tensor, shape)
     c = Buffer(result.dtype, [*batch, m, n], result.data, None)
     consume_fuel(c.size * k)
-    for index in Sweep(batch, None, 1):
+    for index in Sweep(batch):
         matrices = [_matrix(x, index) for x in (a, b, c)]
         _product(*matrices)
         if op.attributes.get("scales") and c.dtype.kind == "f":

@@ -6,7 +6,13 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from executor.native.llvm.memory import variable
-from executor.native.llvm.registers import Reg, constant, fold_lanes, joined, shuffle, splat
+from executor.native.llvm.registers import (
+    Reg,
+    constant,
+    extended,
+    fold_lanes,
+    shuffle,
+)
 from executor.native.ops.arithmetic import maximum, minimum
 from executor.native.values import half
 from pir.ir.dtypes import FLOAT16, FLOAT64, DType, is_float, limits
@@ -44,20 +50,15 @@ def reduced_shape(shape: Sequence[Reg], axis: Sequence[int], keepdims: bool) -> 
 
 class Accumulator:
     def __init__(self, reducer: Reducer, dtype: DType, lanes: int, terms: int | None) -> None:
-        is_wide = (
-            reducer.widens and is_float(dtype) and (terms is None or terms > _MAX_NARROW_TERMS)
-        )
+        is_long = terms is None or terms > _MAX_NARROW_TERMS
+        is_wide = reducer.widens and is_float(dtype) and is_long
         self._reducer, self._result = reducer, dtype
         self._dtype = FLOAT64 if is_wide else half.in_registers(dtype)
-        self._total = variable(self._identity(lanes))
-
-    def _identity(self, lanes: int) -> Reg:
-        return constant(self._reducer.identity(self._dtype), self._dtype, lanes)
+        self._total = variable(constant(reducer.identity(self._dtype), self._dtype, lanes))
 
     def add(self, x: Reg, lanes: int) -> None:
-        x = splat(x.to(self._dtype), lanes)
-        if lanes < self._total.lanes:
-            x = joined(x, self._identity(self._total.lanes - lanes))
+        identity = self._reducer.identity(self._dtype)
+        x = extended(x.to(self._dtype), lanes, self._total.lanes, identity)
         self._total.set(self._reducer.combine(x, self._total.get()))
 
     def result(self, width: int, reduces_rows: bool, reduces_columns: bool) -> Reg:

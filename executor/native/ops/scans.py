@@ -10,11 +10,10 @@ from executor.native.ops.arithmetic import is_nan, narrowed
 from executor.native.ops.layout import with_position
 from executor.native.ops.reductions import SCANS, reduced_shape
 from executor.native.ops.tables import FormTable, all_operands
-from executor.native.runtime.faults import consume_fuel, require
+from executor.native.runtime.faults import consume_fuel, require_shape
 from executor.native.values import half
 from executor.native.values.positions import Index, Position, Sweep, lanes_of, last_long_axis
 from executor.native.values.tensors import Buffer, Tensor, allocate_for, lanes_for
-from pir.errors import ShapeError
 from pir.ir import Operation
 from pir.ir.dtypes import INT64
 
@@ -26,9 +25,8 @@ def lines(x: Tensor, axis: int, vectors: bool = True) -> Iterator[Index]:
     consume_fuel(x.size)
     last = last_long_axis(x.shape)
     lanes = 2 * lanes_for(x.dtype) if vectors and last != axis else 1
-    return Sweep(x.shape, last, lanes, x.stretched).over(
-        [a for a in range(len(x.shape)) if a != axis]
-    )
+    others = [a for a in range(len(x.shape)) if a != axis]
+    return Sweep(x.shape, last, lanes, x.stretched).over(others)
 
 
 @FORMS.eager(*SCANS, fuses=all_operands)
@@ -52,7 +50,7 @@ def _position(op: Operation, x: Tensor) -> Tensor:
     def is_better(new: Reg, old: Reg) -> Reg:
         return beats(new, old) | (is_nan(new) & ~is_nan(old))
 
-    require(x.shape[axis] > 0, ShapeError, "expected at least one element to search, found none")
+    require_shape(x.shape[axis] > 0, "expected at least one element to search, found none")
     result = allocate_for(op.result.tensor, reduced_shape(x.shape, **op.attributes))
     kept = Buffer(INT64, reduced_shape(x.shape, [axis], keepdims=True), result.data, None)
     for line in lines(x, axis):

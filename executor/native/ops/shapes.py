@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from executor.native.llvm.code import module
-from executor.native.llvm.registers import POINTER, Reg, constant, select, vector
+from executor.native.llvm.registers import FALSE, POINTER, Reg, constant, select, vector
 from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime import heap
-from executor.native.runtime.faults import require, shape_fields
+from executor.native.runtime.faults import require_shape
 from executor.native.values import half
 from executor.native.values.held import Held, from_parts, kinds
-from executor.native.values.positions import NO, ORIGIN, Index, Position, every, product
+from executor.native.values.positions import ORIGIN, Index, Position, every, product
 from executor.native.values.tensors import (
     Buffer,
     Lazy,
@@ -22,7 +22,6 @@ from executor.native.values.tensors import (
     stored,
 )
 from pir.dialects.tensor.shapes import merge_sizes
-from pir.errors import ShapeError
 from pir.ir import Operation
 
 FORMS = FormTable()
@@ -61,7 +60,7 @@ def _size(op: Operation, x: Tensor) -> Tensor:
 def given_shape(op: Operation, operands: Sequence[Tensor]) -> list[Reg]:
     sizes = [x.item for x in operands]
     for size in sizes:
-        require(size >= 0, ShapeError, "expected a size that is not negative, found {}", size)
+        require_shape(size >= 0, "expected a size that is not negative, found {}", size)
     shape = merge_sizes(op.attributes["shape"], sizes)
     shape = [size if isinstance(size, Reg) else constant(size) for size in shape]
     check_size(shape)
@@ -85,7 +84,9 @@ def broadcast(x: Tensor, shape: Sequence[Reg]) -> Tensor:
     if isinstance(x, Lazy) and [n.text for n in x.shape] == [n.text for n in shape]:
         return x
     sizes = shape[len(shape) - len(x.shape) :]
-    stretched = [NO if m.known is not None else m != n for m, n in zip(x.shape, sizes, strict=True)]
+    stretched = [
+        FALSE if m.known is not None else m != n for m, n in zip(x.shape, sizes, strict=True)
+    ]
 
     def inward(position: Position, size: Reg, is_stretched: Reg) -> Position:
         if size.known == 1:
@@ -108,9 +109,8 @@ def broadcast_together(operands: Sequence[Tensor]) -> list[Tensor]:
             is_fixed = size.known not in (None, 1) or size.text == old.text
             shape[axis] = size if is_fixed else old if size.known else select(old == 1, size, old)
     if not (is_valid := every(fits)).known:
-        spelled = " and ".join(shape_fields(x.shape) for x in operands)
-        sizes = [size for x in operands for size in x.shape]
-        require(is_valid, ShapeError, f"expected shapes that broadcast, found {spelled}", *sizes)
+        message = "expected shapes that broadcast, found " + " and ".join(["{}"] * len(operands))
+        require_shape(is_valid, message, *(x.shape for x in operands))
     if rank > 1 and len(operands) > 1:
         check_size(shape)
     return [broadcast(x, shape) for x in operands]
@@ -120,8 +120,8 @@ def broadcast_together(operands: Sequence[Tensor]) -> list[Tensor]:
 def _broadcast_to(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     shape = given_shape(op, sizes)
     pairs = zip(reversed(x.shape), reversed(shape), strict=False)
-    message = f"cannot broadcast shape {shape_fields(x.shape)} to {shape_fields(shape)}"
-    require(every((m == 1) | (m == n) for m, n in pairs), ShapeError, message, *x.shape, *shape)
+    fits = every((m == 1) | (m == n) for m, n in pairs)
+    require_shape(fits, "cannot broadcast shape {} to {}", x.shape, shape)
     return broadcast(x, shape)
 
 
@@ -133,6 +133,5 @@ def reshaped(x: Tensor, shape: Sequence[Reg]) -> Tensor:
 @FORMS.eager("tensor.reshape")
 def _reshape(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     shape = given_shape(op, sizes)
-    message = f"cannot reshape {{}} elements to {shape_fields(shape)}"
-    require(x.size == product(shape), ShapeError, message, x.size, *shape)
+    require_shape(x.size == product(shape), "cannot reshape {} elements to {}", x.size, shape)
     return reshaped(x, shape)

@@ -36,9 +36,8 @@ _LARGEST_ANGLE = 1e6
 
 def lane_by_lane(function: Callable[..., Reg], *operands: Reg) -> Reg:
     wide = alike(*operands)
-    return reduce(
-        joined, [function(*(shuffle(x, [i]) for x in wide)) for i in range(wide[0].lanes)]
-    )
+    results = [function(*(shuffle(x, [i]) for x in wide)) for i in range(wide[0].lanes)]
+    return reduce(joined, results)
 
 
 def library(name: str) -> Callable[..., Reg]:
@@ -55,9 +54,8 @@ def polynomial(x: Reg, coefficients: Sequence[Operand]) -> Reg:
     """Estrin's scheme, whose chain of dependent steps is short. The constant term is first."""
     terms = list(coefficients)
     while len(terms) > 1:
-        pairs = [
-            multiply_add(x, high, low) for low, high in zip(terms[::2], terms[1::2], strict=False)
-        ]
+        neighbours = zip(terms[::2], terms[1::2], strict=False)
+        pairs = [multiply_add(x, high, low) for low, high in neighbours]
         terms, x = [*pairs, *terms[2 * len(pairs) :]], x * x
     return alike(terms[0], x)[0]
 

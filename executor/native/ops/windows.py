@@ -7,12 +7,11 @@ from executor.native.ops.arithmetic import narrowed
 from executor.native.ops.layout import view
 from executor.native.ops.shapes import given_shape
 from executor.native.ops.tables import FormTable
-from executor.native.runtime.faults import require, shape_fields
+from executor.native.runtime.faults import require_shape
 from executor.native.values import half
 from executor.native.values.positions import Index, every, same_shape
 from executor.native.values.tensors import Buffer, Tensor, allocate_for, elements, stored
 from pir.dialects.tensor.images import CHANNELS, shuffle_steps
-from pir.errors import ShapeError
 from pir.ir import Operation
 
 FORMS = FormTable()
@@ -24,8 +23,7 @@ def _windowed(op: Operation, shape: Sequence[Reg]) -> list[Reg]:
     sizes = shape[-len(window) :]
     spans = [(k - 1) * d + 1 for k, d in zip(window, dilation, strict=True)]
     fits = every(size >= span for size, span in zip(sizes, spans, strict=True))
-    message = f"a window that spans {spans} does not fit in {shape_fields(sizes)}"
-    require(fits, ShapeError, message, *sizes)
+    require_shape(fits, f"a window that spans {spans} does not fit in {{}}", sizes)
     counts = [(n - span) // step + 1 for n, span, step in zip(sizes, spans, stride, strict=True)]
     return [*shape[: -len(window)], *map(constant, window), *counts]
 
@@ -47,8 +45,7 @@ def _overlap_add(op: Operation, x: Tensor, *sizes: Tensor) -> Tensor:
     last = given_shape(op, sizes)
     shape = [*x.shape[: -2 * len(last)], *last]
     wanted = _windowed(op, shape)
-    message = f"expected shape {shape_fields(wanted)}, found {shape_fields(wanted)}"
-    require(same_shape(wanted, x.shape), ShapeError, message, *wanted, *x.shape)
+    require_shape(same_shape(wanted, x.shape), "expected shape {}, found {}", wanted, x.shape)
     total = allocate_for(op.result.tensor, shape)
     for index in elements(total):
         total.put(index, constant(0, half.in_registers(x.dtype)))
@@ -63,7 +60,7 @@ def _pixel_shuffle(op: Operation, x: Tensor) -> Tensor:
     factor, data_format = op.attributes["factor"], op.attributes["data_format"]
     channels = x.shape[data_format.index("C")]
     message = CHANNELS.format(factor**2, factor, "{}")
-    require(channels // factor**2 * factor**2 == channels, ShapeError, message, channels)
+    require_shape(channels // factor**2 * factor**2 == channels, message, channels)
     split, order, shape = shuffle_steps(x.shape, factor, data_format)
     split = [constant(n) if isinstance(n, int) else n for n in split]
     whole, result = stored(x), allocate_for(op.result.tensor, shape)

@@ -12,12 +12,11 @@ from executor.native.llvm.foreign import numpy_function
 from executor.native.llvm.memory import NULL, Word, copy, local
 from executor.native.llvm.registers import POINTER, Reg, call, constant
 from executor.native.runtime import heap
-from executor.native.runtime.faults import propagate_failure, require
+from executor.native.runtime.faults import propagate_failure, require_shape
 from executor.native.runtime.heap import CONTEXT, python, routine
 from executor.native.values.held import Held, NativeList, to_representation
 from executor.native.values.positions import same_shape
 from executor.native.values.tensors import Buffer, Tensor, is_small, sizes_for, stored
-from pir.errors import ShapeError
 from pir.ir.dtypes import INT32, INT64
 from pir.ir.types import ListType, TensorType, Type
 
@@ -56,9 +55,8 @@ def as_array(given: Reg, dtype: Reg) -> Reg:
     """The object itself if it is a plain array of this dtype, and else a copy that is."""
     python("Py_IncRef", None, dtype)
     any_rank, flags = constant(0, INT32), constant(_C_CONTIGUOUS | _FORCE_CAST | _ALIGNED, INT32)
-    return keep(
-        call(numpy_function(_FROM_ANY), POINTER, given, dtype, any_rank, any_rank, flags, NULL)
-    )
+    array = call(numpy_function(_FROM_ANY), POINTER, given, dtype, any_rank, any_rank, flags, NULL)
+    return keep(array)
 
 
 @routine(POINTER, POINTER, INT64, POINTER, POINTER, INT64)
@@ -93,10 +91,10 @@ def _read(given: Reg, type: Type, borrow: bool) -> Held:
 def _read_tensor(given: Reg, type: TensorType, borrow: bool) -> Tensor:
     array = checked(as_array(given, address_of(type.dtype)))
     message = f"expected a {type}, found another shape"
-    require(_RANK(array).get() == len(type.shape), ShapeError, message)
+    require_shape(_RANK(array).get() == len(type.shape), message)
     found = [Word(axis)(_SIZES(array).get()).get() for axis in range(len(type.shape))]
     shape = sizes_for(type, found)
-    require(same_shape(shape, found), ShapeError, message)
+    require_shape(same_shape(shape, found), message)
     x = Buffer(type.dtype, shape, _DATA(array).get(), CONTEXT)
     return x.shared() if borrow else x.copied(is_small(type))
 

@@ -6,17 +6,15 @@ from typing import NamedTuple
 
 from executor.kernels.registry import OUT_OF_MEMORY, locate_error
 from executor.native.llvm import flow
-from executor.native.llvm.code import module, once
+from executor.native.llvm.code import listed, module, once
 from executor.native.llvm.flow import leave, rarely, when
-from executor.native.llvm.memory import NULL, StructLayout, Variable, local, variable
-from executor.native.llvm.registers import Reg, call, constant, select
+from executor.native.llvm.memory import NULL, StructLayout, local, variable
+from executor.native.llvm.registers import FALSE, TRUE, Reg, call, constant, select
 from executor.native.runtime import heap
 from executor.native.runtime.heap import CONTEXT
-from pir.errors import Error, OutOfMemoryError
+from pir.errors import Error, OutOfMemoryError, ShapeError
 from pir.ir import Operation
 from pir.ir.dtypes import BOOL, INT64
-
-_FAILED = constant(True, BOOL)
 
 POLL_INTERVAL = 100_000
 """The fuel of a function: about how many nanoseconds it works before it reads the clock."""
@@ -49,9 +47,11 @@ def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> N
         once((require, condition.text), check)
 
 
-def shape_fields(sizes: Sequence[Reg]) -> str:
-    """The fields of a message that show a shape."""
-    return f"[{', '.join(['{}'] * len(sizes))}]"
+def require_shape(condition: Reg, message: str, *shown: Reg | Sequence[Reg]) -> None:
+    """Like `require`, for a `ShapeError`. Each `{}` of the message shows a size or a shape."""
+    fields = ["{}" if isinstance(x, Reg) else f"[{listed(['{}'] * len(x))}]" for x in shown]
+    sizes = [size for x in shown for size in ([x] if isinstance(x, Reg) else x)]
+    require(condition, ShapeError, message.format(*fields), *sizes)
 
 
 def propagate_failure(failed: Reg) -> None:
@@ -70,7 +70,7 @@ def on_trip(number: Reg) -> Iterator[None]:
     with flow.out_of_line(function.on_failure):
         stored = heap.TRIP(CONTEXT).get()
         heap.TRIP(CONTEXT).set(select(stored == 0, number, stored))
-        leave(_FAILED)
+        leave(TRUE)
     function.on_failure, function.trip = outer
 
 
@@ -100,8 +100,8 @@ def fallible(body: Callable[..., None]) -> Callable[..., Reg]:
         module().function.fuel = variable(constant(POLL_INTERVAL))
         body(*parameters)
         with flow.out_of_line(module().function.on_failure):
-            leave(_FAILED)
-        return ~_FAILED
+            leave(TRUE)
+        return FALSE
 
     return function
 
@@ -112,17 +112,13 @@ def outlined(
     """Call `body` as a separate function. Returns whether it failed, and a reader of results."""
     results: Sequence[Reg] = ()
 
-    def cells(frame: Reg) -> list[Variable]:
-        return StructLayout([(x.dtype, x.lanes) for x in results]).cells(frame)
-
     def function(frame: Reg, *parameters: Reg) -> None:
         nonlocal results
         results = body(*parameters)
-        for cell, result in zip(cells(frame), results, strict=True):
-            cell.set(result)
+        StructLayout.holding(results).store(frame, results)
 
     name = module().name("outlined.")
     flow.define(name, [CONTEXT, NULL, *arguments], fallible(function), "internal", "noinline")
-    frame = local(INT64, StructLayout([(x.dtype, x.lanes) for x in results]).size // 8)
-    failed = call(f"@{name}", BOOL, CONTEXT, frame, *arguments)
-    return failed, lambda: [cell.get() for cell in cells(frame)]
+    layout = StructLayout.holding(results)
+    frame = local(INT64, layout.size // 8)
+    return call(f"@{name}", BOOL, CONTEXT, frame, *arguments), lambda: layout.load(frame)

@@ -137,9 +137,8 @@ def _may_hold(more: Reg) -> Reg:
 
 
 def _new_block(size: Reg) -> Reg:
-    return branch(_may_hold(size), lambda: [system.allocate(size + HEADER_BYTES)], lambda: [NULL])[
-        0
-    ]
+    start = lambda: [system.allocate(size + HEADER_BYTES)]  # noqa: E731
+    return branch(_may_hold(size), start, lambda: [NULL])[0]
 
 
 def _register(block: Reg, size: Reg, size_class: Reg) -> Reg:
@@ -272,9 +271,7 @@ def reserve(block: Reg, length: Reg, room: Reg, stride: Reg, owners: Reg) -> Reg
     return new
 
 
-@routine(INT64)
-def stack_floor() -> Reg:
-    return system.stack_floor()
+stack_floor = routine(INT64)(system.stack_floor)
 
 
 def nanoseconds() -> Reg:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable
 from executor.native.llvm.code import module
 from executor.native.llvm.memory import Variable
 from executor.native.llvm.registers import POINTER, Reg, constant
-from executor.native.runtime.heap import nanoseconds
 from pir.ir.dtypes import INT64
 
 
@@ -16,11 +15,3 @@ def measure(what: Hashable, amount: Callable[[], Reg | int]) -> None:
     if meters is not None:
         counter = meters.setdefault((module().op, what), ctypes.c_int64())
         Variable(constant(ctypes.addressof(counter), POINTER), INT64).atomically("add", amount())
-
-
-def start_clock() -> None:
-    measure("nanoseconds", lambda: -nanoseconds())
-
-
-def stop_clock() -> None:
-    measure("nanoseconds", nanoseconds)

@@ -5,8 +5,8 @@ import sys
 
 from executor.native.llvm.flow import branch, when
 from executor.native.llvm.memory import NULL, load, local
-from executor.native.llvm.registers import POINTER, Reg, call, constant, select
-from pir.ir.dtypes import BOOL, INT32, INT64
+from executor.native.llvm.registers import FALSE, POINTER, Reg, call, constant, select
+from pir.ir.dtypes import INT32, INT64
 
 _IS_LINUX = sys.platform == "linux"
 _HUGE_PAGE = 1 << 21
@@ -18,7 +18,7 @@ _ASSUMED_STACK = 1 << 18
 
 
 def is_mapped(size: Reg) -> Reg:
-    return size > 2 * _HUGE_PAGE if _IS_LINUX else constant(False, BOOL)
+    return size > 2 * _HUGE_PAGE if _IS_LINUX else FALSE
 
 
 def _in_huge_pages(size: Reg) -> Reg:

@@ -15,7 +15,7 @@ from executor.native.llvm import flow
 from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch, counting, leave, repeat, when
 from executor.native.llvm.memory import NULL, StructLayout, Word, local, offset
-from executor.native.llvm.registers import POINTER, Reg, call, constant, select
+from executor.native.llvm.registers import FALSE, POINTER, TRUE, Reg, call, constant, select
 from executor.native.runtime import heap
 from executor.native.runtime.faults import consume_fuel, fallible, poll, propagate_failure
 from executor.native.runtime.heap import CONTEXT, nanoseconds, python, routine
@@ -40,8 +40,6 @@ _NEXT, _END = Word(_FIRST + 24), Word(_FIRST + 25)
 _SHARES, _CHUNK, _FAILURES, _TASK_LOOP = Word(0), Word(1), Word(2), Word(3, POINTER)
 _BATCH_WORDS = 4
 
-_YES, _NO = constant(True, BOOL), constant(False, BOOL)
-
 
 def _worker(leader: Reg, number: Reg | int) -> Reg:
     return Word(0, POINTER)(WORKERS(leader).get(), number).get()
@@ -59,7 +57,7 @@ def _cancel(leader: Reg, batch: Reg) -> None:
 def run_share(batch: Reg) -> None:
     with when(call(_TASK_LOOP(batch).get(), BOOL, CONTEXT, batch)):
         _cancel(LEADER(CONTEXT).get(), batch)
-        heap.trim(_YES)
+        heap.trim(TRUE)
 
 
 @routine(POINTER)
@@ -90,9 +88,9 @@ def worker_main() -> Reg:
                     leave(NULL)  # the leader has started another
             return [deadline]
 
-        return [_YES, now, *branch(now != seen, join, idle)]
+        return [TRUE, now, *branch(now != seen, join, idle)]
 
-    repeat(_YES, [constant(-1), constant(0)], look)
+    repeat(TRUE, [constant(-1), constant(0)], look)
     return NULL
 
 
@@ -149,7 +147,7 @@ def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
         with when(is_due >= MIN_WORK_TO_START):
             _run_on_workers(batch, count, threads)
             with when(_FAILURES(batch).get() == 0):
-                leave(_NO)
+                leave(FALSE)
             state = python("PyGILState_Ensure", INT32)
             # An assertion that Python has formatted may not be that of the lowest task.
             with when(python("PyErr_ExceptionMatches", INT32, constant(id(Error), POINTER)) != 0):
@@ -157,7 +155,7 @@ def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
             has_raised = python("PyErr_Occurred", POINTER) != NULL
             python("PyGILState_Release", None, state)
             with when(has_raised):
-                leave(_YES)
+                leave(TRUE)
     _SHARES(batch).set(0)
     _CHUNK(batch).set(count)
     return call(_TASK_LOOP(batch).get(), BOOL, CONTEXT, batch)
@@ -178,18 +176,18 @@ def claim(batch: Reg, span: Reg) -> Reg:
         with when(first < end):
             start.set(first)
             stop.set(select(first + chunk < end, first + chunk, end))
-            leave(_YES)
-    return _NO
+            leave(TRUE)
+    return FALSE
 
 
 def in_parallel(
     count: Reg, work: Reg, arguments: Sequence[Reg], enter: Callable[..., Callable[[Reg], None]]
 ) -> None:
     """Each thread gets a task from `enter(*arguments)`, and runs it for numbers below `count`."""
-    layout = StructLayout([(x.dtype, x.lanes) for x in arguments])
+    layout = StructLayout.holding(arguments)
 
     def task_loop(batch: Reg) -> None:
-        task = enter(*(cell.get() for cell in layout.cells(offset(batch, _BATCH_WORDS, INT64))))
+        task = enter(*layout.load(offset(batch, _BATCH_WORDS, INT64)))
         span = local(INT64, 2)
         Word(1)(span).set(0)
 
@@ -206,7 +204,6 @@ def in_parallel(
     module().uses_threads = True
     batch = local(INT64, _BATCH_WORDS + layout.size // 8)
     _TASK_LOOP(batch).set(Reg(f"@{name}", POINTER))
-    for cell, x in zip(layout.cells(offset(batch, _BATCH_WORDS, INT64)), arguments, strict=True):
-        cell.set(x)
+    layout.store(offset(batch, _BATCH_WORDS, INT64), arguments)
     propagate_failure(run_batch(batch, count, work))
     consume_fuel(work)

@@ -32,9 +32,8 @@ def unpack(bits: Reg) -> Reg:
     wide = bits.to(INT32)
     body = (wide & 0x7FFF) << 13
     is_finite = body < 0x7C00 << 13
-    size = select(
-        is_finite, body.bits_as(FLOAT32) * 2.0**112, (body | 0x7F80_0000).bits_as(FLOAT32)
-    )
+    finite, special = body.bits_as(FLOAT32) * 2.0**112, (body | 0x7F80_0000).bits_as(FLOAT32)
+    size = select(is_finite, finite, special)
     return (size.bits_as(INT32) | ((wide >> 15) << 31)).bits_as(FLOAT32)
 
 

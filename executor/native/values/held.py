@@ -11,7 +11,7 @@ from typing import TypeAlias
 from attrs import evolve, frozen
 
 from executor.native.llvm.flow import branch, rarely, repeat, when
-from executor.native.llvm.memory import StructLayout, Variable, load, offset, store
+from executor.native.llvm.memory import StructLayout, load, offset, store
 from executor.native.llvm.registers import POINTER, Reg, constant
 from executor.native.runtime import heap
 from executor.native.runtime.faults import allocated
@@ -36,8 +36,12 @@ def has_block(type: Type) -> bool:
     return not (isinstance(type, TensorType) and is_small(type))
 
 
-def kinds(type: Type) -> list[tuple[DType, int]]:
+def kinds(*types: Type) -> list[tuple[DType, int]]:
     """The dtype and lanes of each part."""
+    return [kind for type in types for kind in _kinds(type)]
+
+
+def _kinds(type: Type) -> list[tuple[DType, int]]:
     if not isinstance(type, TensorType):
         return [(POINTER, 1), (INT64, 1)]
     if not is_small(type):
@@ -51,8 +55,7 @@ def kinds(type: Type) -> list[tuple[DType, int]]:
 def to_representation(x: Held, type: Type) -> Held:
     """Convert a value to the representation that `type` prescribes. This consumes `x`."""
     if isinstance(x, NativeList):
-        assert isinstance(type, ListType)
-        return x if x.type == type else x.widened(type)
+        return x.widened(type)
     assert isinstance(type, TensorType)
     if type.size == 1:
         item = Scalar(x.item, type.dtype, len(type.shape))
@@ -142,13 +145,10 @@ class NativeList:
 
     @property
     def _layout(self) -> StructLayout:
-        return StructLayout(
-            [k for field in self.type.fields for k in kinds(field)], set(self._owners)
-        )
+        return StructLayout(kinds(*self.type.fields), set(self._owners))
 
-    def _cells(self, position: Reg) -> list[Variable]:
-        layout = self._layout
-        return layout.cells(offset(heap.contents(self.block), position * layout.size))
+    def _record(self, position: Reg) -> Reg:
+        return offset(heap.contents(self.block), position * self._layout.size)
 
     def _is_unshared(self) -> Reg:
         is_alone = REFERENCES(self.block).get() == 1
@@ -161,13 +161,9 @@ class NativeList:
         reserve = lambda: [allocated(heap.reserve(*arguments))]  # noqa: E731
         return evolve(self, block=branch(rarely(~is_ready), reserve, lambda: [self.block])[0])
 
-    def _write(self, position: Reg, parts: Sequence[Reg]) -> None:
-        for cell, part in zip(self._cells(position), parts, strict=True):
-            cell.set(part)
-
     def borrow(self, position: Reg) -> list[Held]:
         """The fields of a record, without references of their own."""
-        return from_parts([cell.get() for cell in self._cells(position)], self.type.fields)
+        return from_parts(self._layout.load(self._record(position)), self.type.fields)
 
     def get(self, position: Reg) -> list[Held]:
         pairs = zip(self.borrow(position), self.type.fields, strict=True)
@@ -176,22 +172,22 @@ class NativeList:
     def appended(self, record: Sequence[Held]) -> "NativeList":
         parts = to_parts(record, self.type.fields)
         new = evolve(self._with_room(self.length + 1), length=self.length + 1)
-        new._write(self.length, parts)
+        self._layout.store(new._record(self.length), parts)
         if self._owners:
             FILLED(new.block).set(new.length)
         return new
 
     def replaced(self, position: Reg, record: Sequence[Held]) -> "NativeList":
         parts, new = to_parts(record, self.type.fields), self._with_room(self.length)
-        cells = new._cells(position)
+        layout, start = self._layout, new._record(position)
         for i in self._owners:
-            heap.release(cells[i].get())
-        new._write(position, parts)
+            heap.release(layout.field(start, i).get())
+        layout.store(start, parts)
         return new
 
     def split_last(self) -> list[Held]:
         rest = evolve(self, length=self.length - 1)
-        parts = [cell.get() for cell in self._cells(rest.length)]
+        parts = self._layout.load(self._record(rest.length))
         if self._owners:
             # An unshared list hands its references over, so that a buffer is free once it is read.
             is_unshared = self._is_unshared()
@@ -201,7 +197,10 @@ class NativeList:
                 REFERENCES(parts[i]).add((~is_unshared).to(INT64))
         return [rest, *from_parts(parts, self.type.fields)]
 
-    def widened(self, type: ListType) -> "NativeList":
+    def widened(self, type: Type) -> "NativeList":
+        if type == self.type:
+            return self
+        assert isinstance(type, ListType)
         new = NativeList.tabulate(type, self.length, self.get)
         self.release()
         return new

@@ -8,11 +8,9 @@ from typing import NamedTuple, TypeAlias
 from attrs import frozen
 
 from executor.native.llvm.flow import counting, when
-from executor.native.llvm.registers import Reg, constant, select, vector
+from executor.native.llvm.registers import FALSE, TRUE, Reg, constant, select, vector
 from executor.native.runtime.faults import consume_fuel, poll
-from pir.ir.dtypes import BOOL, INT64
-
-NO = constant(False, BOOL)
+from pir.ir.dtypes import INT64
 
 
 @frozen(eq=False)
@@ -67,11 +65,11 @@ def product(sizes: Sequence[Reg]) -> Reg:
 
 
 def some(conditions: Iterable[Reg]) -> Reg:
-    return reduce(operator.or_, conditions, NO)
+    return reduce(operator.or_, conditions, FALSE)
 
 
 def every(conditions: Iterable[Reg]) -> Reg:
-    return reduce(operator.and_, conditions, constant(True, BOOL))
+    return reduce(operator.and_, conditions, TRUE)
 
 
 def same_shape(a: Sequence[Reg], b: Sequence[Reg]) -> Reg:
@@ -95,9 +93,9 @@ class Sweep:
     """A loop nest over every element of a shape, vectorised by `lanes` along one axis."""
 
     shape: Sequence[Reg]
-    axis: int | None
-    lanes: int
-    scalar: Reg = NO
+    axis: int | None = None
+    lanes: int = 1
+    scalar: Reg = FALSE
     """A run-time condition under which it falls back to one element at a time."""
     edge: int = 0
     """How many vectors at each end of that axis get code of their own, with known positions."""

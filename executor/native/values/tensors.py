@@ -8,12 +8,11 @@ from functools import reduce
 from executor.native.llvm.code import attributed_to, module, once
 from executor.native.llvm.flow import branch, rarely
 from executor.native.llvm.memory import copy, load, local, offset, store
-from executor.native.llvm.registers import Reg, constant, select, shuffle, splat
+from executor.native.llvm.registers import FALSE, Reg, constant, select, shuffle, splat
 from executor.native.runtime import heap
-from executor.native.runtime.faults import allocated, consume_fuel, require, shape_fields
+from executor.native.runtime.faults import allocated, consume_fuel, require_shape
 from executor.native.values import half
 from executor.native.values.positions import (
-    NO,
     ORIGIN,
     Index,
     Position,
@@ -23,7 +22,6 @@ from executor.native.values.positions import (
     product,
     some,
 )
-from pir.errors import ShapeError
 from pir.ir import Operation, Program
 from pir.ir.dtypes import FLOAT16, FLOAT64, DType
 from pir.ir.types import DYNAMIC, MAX_SIZE, TensorType
@@ -48,15 +46,14 @@ def small_size(program: Program) -> int:
         sizes = (x.type.size for x in op.operands if isinstance(x.type, TensorType))
         return sum(size for size in sizes if _SMALL_IF_CROWDED < size <= SMALL)
 
-    return (
-        _SMALL_IF_CROWDED if any(held(op) > _CROWDED_ELEMENTS for op in program.walk()) else SMALL
-    )
+    is_crowded = any(held(op) > _CROWDED_ELEMENTS for op in program.walk())
+    return _SMALL_IF_CROWDED if is_crowded else SMALL
 
 
 class Tensor(ABC):
     dtype: DType
     shape: Sequence[Reg]
-    stretched: Reg = NO
+    stretched: Reg = FALSE
     """Whether a dynamic size was broadcast at run time. It must then be read lane by lane."""
 
     @abstractmethod
@@ -189,8 +186,7 @@ def check_size(shape: Sequence[Reg]) -> None:
     """Check that no product of these sizes overflows."""
     if any(size.known is None for size in shape):
         total = reduce(operator.mul, [select(size < 1, 1, size).to(FLOAT64) for size in shape])
-        message = f"a tensor of shape {shape_fields(shape)} is too large for any memory"
-        require(total <= MAX_SIZE, ShapeError, message, *shape)
+        require_shape(total <= MAX_SIZE, "a tensor of shape {} is too large for any memory", shape)
 
 
 def blank(dtype: DType, shape: Sequence[Reg], small: bool, like: Buffer | None = None) -> Buffer:
