@@ -17,7 +17,7 @@ from pir.dialects.dist.layouts import Layout
 from pir.dialects.dist.ops import AGREE, PIN, RESHARD
 from pir.dialects.tensor.debug import PRINT
 from pir.dialects.tensor.shapes import SIZE, dim, product
-from pir.ir import Block, Builder, Function, Operation, Program, Rewriter, Value
+from pir.ir import Block, Builder, Function, Operation, Rewriter, Value
 from pir.ir.dtypes import INT64
 from pir.ir.types import DYNAMIC, ListType, TensorType, Type
 from pir.sharding import shards, subscripts
@@ -34,15 +34,10 @@ class Partitioner(Rewriter):
         super().__init__(Builder())
         self.layouts, self.graph = layouts, layouts.graph
         self.place = LocalRank(self.builder, layouts.mesh, rank)
-        self._rank = rank
         self._results: dict[Function, Sequence[Type]] = {}
         self._versions: dict[Value, dict[Layout, Value]] = {}
-        self._open: list[tuple[Block, bool]] = []
+        self._open: list[tuple[Block, bool]] = [(self.builder.root, False)]
         """The new blocks around the builder, outermost first, and whether each is a loop's."""
-
-    def run(self, program: Program) -> Program:
-        self._open.append((self.builder.root, False))
-        return super().run(program)
 
     def _own_layouts(self, values: Sequence[Value]) -> list[Layouts]:
         return [self.layouts.layouts(self.graph.trees[x]) for x in values]
@@ -116,6 +111,8 @@ class Partitioner(Rewriter):
 
     def region(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
         is_loop = block.parent is not None and block.parent.is_loop
+        if block.parent is None:
+            self.place.home = self.builder.block
         self._open.append((self.builder.block, is_loop))
         self._define(block.arguments, arguments)
         self.block(block)
@@ -139,15 +136,6 @@ class Partitioner(Rewriter):
     def signature(self, old: Function) -> tuple[Sequence[Type], Sequence[Type]]:
         return self._types(old.body.arguments), self._results[old]
 
-    def body(self, block: Block, *arguments: Value) -> Sequence[Value]:
-        if block.parent is None:  # a function cannot use the coordinates that its caller read
-            uneven, self.place = (
-                self.place.uneven,
-                LocalRank(self.builder, self.place.mesh, self._rank),
-            )
-            self.place.uneven = uneven
-        return self.region(block, arguments)
-
     def copy(self, op: Operation) -> Sequence[Any]:
         if is_formula(op):
             return [None]  # each user makes the shard that it needs
@@ -155,8 +143,7 @@ class Partitioner(Rewriter):
             operands, results = self.layouts.decide(op)
             return self._define(op.results, self._compute(op, operands, results), results)
         if op not in self.graph.destinations:
-            made = [self._measure(op)]
-            return self._define(op.results, made)
+            return self._define(op.results, [self._measure(op)])
         values = self._handed_on(op)
         if op.definition is PIN:
             return self._define(op.results, values)

@@ -18,9 +18,8 @@ from pir.passes.dead_code import remove_dead_code
 from pir.passes.pipeline import Options, prepare_for_engine
 from pir.sharding import halos, routes
 from pir.sharding.partitioning import Partitioner
-from pir.sharding.propagation import Layouts, Propagation
+from pir.sharding.propagation import Layouts, Propagation, leaves
 from pir.sharding.routes import Sent
-from pir.sharding.rules import has_rule
 
 
 class Sharding(NamedTuple):
@@ -43,18 +42,10 @@ class Move(NamedTuple):
     messages: Array
 
 
-def _leaves(layouts: Layouts | None) -> Iterator[Layout]:
-    if isinstance(layouts, Layout):
-        yield layouts
-    else:
-        for field in layouts or ():
-            yield from _leaves(field)
-
-
 def _only_mesh(program: Program, inputs: Mapping[str, Sharding]) -> Mesh:
     found: dict[Mesh, str] = {}
     for name, given in inputs.items():
-        found.update((layout.mesh, f"input {name!r}") for layout in _leaves(given.layouts))
+        found.update((layout.mesh, f"input {name!r}") for layout in leaves(given.layouts))
     for op in program.walk():
         if op.definition is ops.PIN and (mesh := ops.pinned_mesh(op)):
             found.setdefault(mesh, f"the pin at {op.location}")
@@ -86,7 +77,7 @@ class Plan:
         self.replicated = [
             op
             for op in graph.signatures
-            if not has_rule(op)
+            if op.definition.dimensions is None
             and any(max(layouts.mapping(graph.slot(x)), default=-1) >= 0 for x in op.operands)
         ]
         self._uneven = sorted(partitioner.place.uneven)

@@ -10,6 +10,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
 
 from attrs import evolve
@@ -22,15 +23,24 @@ from pir.dialects.tensor.indexing import INDEX_ADD
 from pir.errors import Error, UnsupportedError
 from pir.ir import Operation, Program, Value
 from pir.ir.dimensions import Signature
+from pir.ir.dtypes import is_float
 from pir.ir.regions import Edge, bodies, conditions
 from pir.ir.traits import Family
 from pir.ir.types import DYNAMIC, TensorType
 from pir.sharding.rules import infer_cuts, layouts_for
-from pir.sharding.slots import Slot, SlotGraph, Tree
+from pir.sharding.slots import Slot, SlotGraph, Tree, slots_of
 
 Layouts: TypeAlias = Layout | tuple["Layouts", ...]
 """The layout of a tensor, or those of a list's fields."""
 _MeshDims: TypeAlias = frozenset[int]
+
+_LISTS_DIFFER = "a sharded list cannot meet one with other layouts or shapes"
+
+
+def leaves(layouts: Layouts | None) -> list[Layout]:
+    if isinstance(layouts, Layout):
+        return [layouts]
+    return [layout for field in layouts or () for layout in leaves(field)]
 
 
 def is_formula(op: Operation | None) -> bool:
@@ -52,15 +62,15 @@ class Propagation:
         """Each output's value, and the slots that it is delivered in."""
         self._cuts, self._partials = _Cuts(self), _Partials(self, program)
         for name, x in program.inputs.items():
-            self._fix(self.graph.trees[x], inputs.get(name))
+            self._fix(x, inputs.get(name))
         for op in program.walk():
             if op.definition is PIN:
                 try:
-                    self._fix(self.graph.trees[op.result], pinned_layout(op, mesh))
+                    self._fix(op.result, pinned_layout(op, mesh))
                 except Error as error:
                     raise error.at(op.location, op.name) from None
             elif op.definition is CONSTANT or is_formula(op):
-                self._fix(self.graph.trees[op.result], None)
+                self._fix(op.result)
         given = dict(self._partials.facts)
         self._solve(given)
         if self._cut_outputs_like_inputs(program):
@@ -98,27 +108,21 @@ class Propagation:
     def _solve(self, given_partials: Mapping[Slot, "_Partial"]) -> None:
         before = None
         while self._cuts.facts != before:
-            self._cuts.is_backward = False
             before = dict(self._cuts.solve_points(self.graph.points).facts)
-            self._cuts.is_backward = True
-            self._cuts.solve_points(self.graph.points)
+            self._cuts.sweep_back(self.graph.points)
         self._partials.facts = dict(given_partials)
         self._partials.solve_points(self.graph.points)
 
-    def _fix(self, tree: Tree, given: Layouts | None) -> None:
-        if not isinstance(tree, Slot):
-            for position, field in enumerate(tree):
-                self._fix(field, given[position] if isinstance(given, tuple) else None)
-            return
-        slot = tree.root
-        layout = (
-            given if isinstance(given, Layout) else Layout.replicated(self.mesh, len(slot.shape))
-        )
-        cuts_dynamic = any(slot.shape[axis] == DYNAMIC for axis in layout.cuts.values())
-        if cuts_dynamic or (slot.is_fixed and self.mapping(slot) != layout.dims_mapping):
-            raise UnsupportedError("a sharded list cannot meet one with other layouts or shapes")
-        self._cuts.facts[slot], slot.is_fixed = layout.dims_mapping, True
-        self._partials.facts[slot] = _Partial(frozenset(layout.partial), layout.reduction)
+    def _fix(self, x: Value, given: Layouts | None = None) -> None:
+        """Give a value its layouts for good. Without any, it is replicated."""
+        for member, layout in zip_longest(slots_of(self.graph.trees[x]), leaves(given)):
+            slot = member.root
+            layout = layout or Layout.replicated(self.mesh, len(slot.shape))
+            cuts_dynamic = any(slot.shape[axis] == DYNAMIC for axis in layout.cuts.values())
+            if cuts_dynamic or (slot.is_fixed and self.mapping(slot) != layout.dims_mapping):
+                raise UnsupportedError(_LISTS_DIFFER)
+            self._cuts.facts[slot], slot.is_fixed = layout.dims_mapping, True
+            self._partials.facts[slot] = _Partial(frozenset(layout.partial), layout.reduction)
 
     def _cut_outputs_like_inputs(self, program: Program) -> bool:
         """Nothing ties a gradient to its input, yet it may be as little able to fit on one rank.
@@ -153,6 +157,13 @@ class _Cuts(Analysis[Dims]):
             if mapping[axis] == WHOLE and m not in mapping and node.shape[axis] != DYNAMIC:
                 mapping[axis] = m
         return tuple(mapping) if set(mapping) - {WHOLE} else ()
+
+    def sweep_back(self, points: Sequence[Operation | Edge[Slot]]) -> None:
+        """Visit each point only once, so that what follows forward from a new cut comes first."""
+        self.is_backward = True
+        for point in reversed(points):
+            self.solve_points([point])
+        self.is_backward = False
 
     def transfer(self, op: Operation) -> None:
         operands, results = self.propagation.decide(op)
@@ -199,17 +210,15 @@ class _Partials(Analysis[_Partial]):
         self.propagation, self.graph = propagation, propagation.graph
         self._needs_total = _NeedsTotal(self.graph).solve(outer_ops(program))
         self._outputs = {slot for _, slot in propagation.outputs.values() if isinstance(slot, Slot)}
-        handed_on = (
+        handed_on = [
             x
             for op in program.walk()
             for body in bodies(op)
             for x in (*body.arguments, *(() if op.is_loop else op.results))
             if isinstance(x.type, TensorType)
-        )
-        needed = {x: self._needs_total[x] for x in handed_on}
-        self._accumulators = {self.graph.slot(x) for x in needed} - {
-            self.graph.slot(x) for x in needed if needed[x]
-        }
+        ]
+        reduced = {self.graph.slot(x) for x in handed_on if self._needs_total[x]}
+        self._accumulators = set(map(self.graph.slot, handed_on)) - reduced
 
     def join(self, node: Slot, old: _Partial, new: _Partial) -> _Partial:
         return _Partial(old.dims | new.dims) if node in self._accumulators else new
@@ -250,12 +259,10 @@ class _Drift(Analysis[_MeshDims]):
     def transfer(self, op: Operation) -> None:
         mesh, slot = self.propagation.mesh, self.propagation.graph.slot
         inherited = frozenset().union(*(self[slot(x)] for x in op.operands))
+        reorders = _may_reorder(op, self.propagation.graph.signatures[op])
         for x, layout in zip(op.results, self.propagation.decide(op)[1], strict=True):
             copies = frozenset(m for m in layout.copies if mesh.shape[m] > 1)
-            is_source = x.dtype.kind == "f" and _may_reorder(
-                op, self.propagation.graph.signatures[op]
-            )
-            self.update(slot(x), copies if is_source else copies & inherited)
+            self.update(slot(x), copies if reorders and is_float(x.dtype) else copies & inherited)
 
 
 def _may_reorder(op: Operation, signature: Signature) -> bool:

@@ -87,9 +87,8 @@ class Transfer:
             return "reduce-scatter" if self.is_within_mesh else "reduce"
         before, after = self.source.cuts, self.target.cuts
         moved = [m for m in before if after.get(m) != before[m] and m not in self.target.partial]
-        if not self.is_within_mesh or any(
-            after[m] in before.values() for m in after.keys() - before
-        ):
+        takes_over = any(after[m] in before.values() for m in after.keys() - before)
+        if takes_over or not self.is_within_mesh:
             return "slice boxing"
         if not moved:
             return "pad" if self.target.partial != self.source.partial else "slice"
@@ -122,9 +121,8 @@ class Transfer:
         grid = _grid(source.mesh)[list(self._local_dims)]
         (starts, ends), (firsts, lasts) = bounds(self.shape, source), bounds(self.shape, target)
         low, high = np.maximum(starts[:, i], firsts[:, j]), np.minimum(ends[:, i], lasts[:, j])
-        meet = (
-            (grid[:, i] == grid[:, homes][:, j]).all(0) & (low < high).all(0) & self._receivers()[j]
-        )
+        is_read = (grid[:, i] == grid[:, homes][:, j]).all(0)
+        meet = is_read & (low < high).all(0) & self._receivers()[j]
         corner = (starts if is_sender else firsts)[:, here]
         low, high = (low - corner).T.tolist(), (high - corner).T.tolist()
         return [

@@ -19,10 +19,6 @@ Cuts: TypeAlias = Mapping[Label, int]
 """The mesh dim of each label that is cut."""
 
 
-def has_rule(op: Operation) -> bool:
-    return op.definition.dimensions is not None
-
-
 def signature_of(op: Operation) -> Signature:
     """The op's signature, with labels for every operand and none on a dim of unknown size."""
     dimensions = op.definition.dimensions

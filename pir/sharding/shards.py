@@ -22,7 +22,7 @@ from pir.dialects.tensor.shapes import (
     merge_sizes,
     reshape,
 )
-from pir.ir import OpBuilder, Operation, Value
+from pir.ir import Block, OpBuilder, Operation, Value
 from pir.ir.core import OpDef
 from pir.ir.dtypes import INT64, DType, limits
 from pir.ir.types import DYNAMIC, Shape, TensorType
@@ -43,17 +43,17 @@ class LocalRank:
         self.uneven: set[tuple[int, int]] = set()
         """The sizes, with their mesh dims, that make one rank's program differ from another's."""
         self._at = None if rank is None else mesh.coordinates(rank)
-        self._home = builder.block
-        self._coordinates: dict[int, Value] = {}
+        self.home = builder.block
+        """The main block or the function's body that is being written."""
+        self._coordinates: dict[tuple[Block, int], Value] = {}
 
     def coordinate(self, m: int) -> Value:
         """The coordinate is read at run time, so that ranks with equal shapes share their code."""
-        if m not in self._coordinates:
-            with self.builder.inside(self._home):
-                self._coordinates[m] = self.builder.create(
-                    dist.ops.COORDINATE, [], {"mesh_dim": m}
-                ).result
-        return self._coordinates[m]
+        if (self.home, m) not in self._coordinates:
+            with self.builder.inside(self.home):
+                op = self.builder.create(dist.ops.COORDINATE, [], {"mesh_dim": m})
+            self._coordinates[self.home, m] = op.result
+        return self._coordinates[self.home, m]
 
     def start(self, size: int, m: int) -> Value:
         each, longer = divmod(size, self.mesh.shape[m])
@@ -90,9 +90,6 @@ class Shard(NamedTuple):
     shape: Shape
     """The shape of the whole tensor."""
     layout: Layout
-
-    def holding(self, value: Value) -> "Shard":
-        return self._replace(value=value)
 
 
 Lowering: TypeAlias = Callable[[LocalRank, Operation, Sequence[Shard], Layout], Value | None]

@@ -40,23 +40,19 @@ class Slot:
 Tree: TypeAlias = Slot | tuple["Tree", ...]
 
 
+def slots_of(tree: Tree) -> list[Slot]:
+    return [tree] if isinstance(tree, Slot) else [x for field in tree for x in slots_of(field)]
+
+
 def _fresh(type: Type) -> Tree:
     if isinstance(type, TensorType):
         return Slot(type.shape)
     return tuple(map(_fresh, type.fields)) if isinstance(type, ListType) else ()
 
 
-def _slots_of(tree: Tree) -> Iterator[Slot]:
-    if isinstance(tree, Slot):
-        yield tree.root
-    else:
-        for field in tree:
-            yield from _slots_of(field)
-
-
 def _merge(kept: Tree, other: Tree) -> None:
-    for a, b in zip(_slots_of(kept), _slots_of(other), strict=True):
-        if a is not b:
+    for first, second in zip(slots_of(kept), slots_of(other), strict=True):
+        if (a := first.root) is not (b := second.root):
             a.shape = tuple(m if m == n else DYNAMIC for m, n in zip(a.shape, b.shape, strict=True))
             b.merged_into = a
 

@@ -54,10 +54,8 @@ class _LocalSubscript:
                 key[i] = self._local_index(key[i], axis, size, m)
         self.key = tuple(key)
         if self.is_owned is not None and points:
-            first = self.is_owned.ndim
-            self.is_owned = expand_dims(
-                self.is_owned, *range(first, first + len(windows) - position)
-            )
+            first, added = self.is_owned.ndim, len(windows) - position
+            self.is_owned = expand_dims(self.is_owned, *range(first, first + added))
 
     def _local_index(self, given: int | Value, axis: int, size: int, m: int) -> Value:
         builder = self.place.builder
@@ -106,7 +104,7 @@ def _put(
 def _index(place: LocalRank, op: Operation, xs: Sequence[Shard], layout: Layout) -> Value:
     local = _LocalSubscript(place, op, xs[0], xs[1:])
     selected = local.unsliced(Shard(op.result, op.result.shape, layout))
-    selected = selected.holding(local.masked(selected.value))
+    selected = selected._replace(value=local.masked(selected.value))
     for axis, _, run in local.slices:
         selected = _take(place, selected, axis, run)
     return selected.value

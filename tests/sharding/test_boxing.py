@@ -171,13 +171,13 @@ def copies(monkeypatch):
 
     for name in counts:
         monkeypatch.setattr(Device, name, counting(name, getattr(Device, name)))
-    blank = boxing._blank
+    blank = boxing._new
 
     def guarded(device, *args):
         assert "device1" not in str(device)
         return blank(device, *args)
 
-    monkeypatch.setattr(boxing, "_blank", guarded)
+    monkeypatch.setattr(boxing, "_new", guarded)
     return counts
 
 

@@ -78,6 +78,15 @@ def test_a_layout_that_takes_several_trips_to_arrive(engine):
     assert_same([pir.jit(f, engine=engine)(x)], [2 * X])
 
 
+def test_indices_that_every_rank_computes_are_not_cut_and_then_gathered():
+    def f(v, w):
+        return xp.sum(v.at[xp.arange(4) * 3 % 4].set(w) * xp.cos(xp.arange(4.0)))
+
+    v = pir.shard(np.ones(4), Mesh(2), [0])
+    plan = distributed.plan(pir.value_and_grad(f, (0, 1)), v, np.ones(4))
+    assert plan.moves and not any("int64" in move.what for move in plan.moves)
+
+
 def test_a_state_that_grows_keeps_its_other_cuts(engine):
     def f(x):
         grow = lambda v: xp.concat([v, v[-1:] * 1.5])  # noqa: E731
