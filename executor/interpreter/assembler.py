@@ -16,7 +16,6 @@ from pir.dialects.tensor.constants import CONSTANT
 from pir.dialects.tensor.indexing import INDEX
 from pir.dialects.tensor.shapes import DIM, SIZE
 from pir.ir import Block, Function, Operation, Program, Value
-from pir.ir.core import with_callees
 from pir.ir.traits import Family
 from pir.ir.types import HandleType, TensorType
 from pir.scopes import collector_paused
@@ -30,7 +29,7 @@ _READERS = (INDEX, DIM, SIZE, lists.GET, lists.LENGTH)
 def compile_program(
     program: Program, device: Device = HOST
 ) -> Callable[[Sequence[Any]], Sequence[Any]]:
-    codes = {function: Code() for function in with_callees(program.block.callees())}
+    codes = {function: Code() for function in program.functions}
     updated, main = Updated(program), Code()
     for function, code in codes.items():
         _Assembler(code, codes, updated, device).function(function)

@@ -21,7 +21,6 @@ from executor.native.values.held import from_parts, to_parts
 from executor.native.values.tensors import small_size
 from pir.errors import Error, OutOfMemoryError, on_trip
 from pir.ir import Function, Program, types_of
-from pir.ir.core import with_callees
 from pir.scopes import collector_paused
 
 # It is entered with the GIL, so that ctypes raises whatever exception it leaves behind.
@@ -53,7 +52,7 @@ def write_program(program: Program, metered: bool = False) -> Module:
     with writing(new_module()) as module:
         module.small = small_size(program)
         module.meters = {} if metered else None
-        define_functions(with_callees(program.block.callees()), write_function)
+        define_functions(program.functions, write_function)
         flow.define("main", [CONTEXT, NULL], fallible(main))
     return module
 

@@ -11,7 +11,6 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Generic, Self, TypeVar
 
 from pir.ir import Operation, Program
-from pir.ir.core import with_callees
 from pir.ir.regions import Edge, edges_into, edges_out_of
 
 Fact = TypeVar("Fact")
@@ -19,8 +18,7 @@ Fact = TypeVar("Fact")
 
 def outer_ops(program: Program) -> list[Operation]:
     """The ops that stand in no region: those of the main block, and of each function."""
-    functions = with_callees(program.block.callees())
-    return [*program.block.ops, *(op for function in functions for op in function.body.body)]
+    return [*program.block.ops, *(op for f in program.functions for op in f.body.body)]
 
 
 class Analysis(Generic[Fact]):

@@ -17,7 +17,8 @@ class Updated(Analysis[bool]):
 
     def __init__(self, program: Program) -> None:
         super().__init__(False)
-        self.solve(outer_ops(program))
+        if any(op.definition.family is Family.UPDATE for op in program.walk()):
+            self.solve(outer_ops(program))
 
     def transfer(self, op: Operation) -> None:
         if op.definition.family is Family.UPDATE:

@@ -1,6 +1,6 @@
 """A Python loop as a loop of the IR. Its body is traced until its state's types are stable."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pir.capture import regions, templates
@@ -9,7 +9,7 @@ from pir.capture.regions import Aliases, OuterState, RegionTrace, Target, Unstab
 from pir.capture.templates import Template, conflict_in, describe
 from pir.capture.variables import Maybe, refuse
 from pir.dialects.builtin import declare_input
-from pir.ir import Value, types_of
+from pir.ir import Operation, Program, Value, types_of
 from pir.ir.types import INDEX, PREDICATE
 from pir.location import caller
 from pir.tracing.cells import Cell
@@ -92,9 +92,12 @@ class StagedLoop:
     def has_conflicts(self) -> bool:
         return any(map(conflict_in, self._joined))
 
+    def _ops(self) -> Iterator[Operation]:
+        return Program(self._region.builder.root).walk()
+
     @property
     def size(self) -> int:
-        return sum(1 for _ in self._region.builder.root.walk_with_callees())
+        return sum(1 for _ in self._ops())
 
     @property
     def has_growing_ints(self) -> bool:
@@ -102,13 +105,12 @@ class StagedLoop:
 
     @property
     def is_nested(self) -> bool:
-        return any(op.is_loop for op in self._region.builder.root.walk_with_callees())
+        return any(op.is_loop for op in self._ops())
 
     @property
     def is_plain(self) -> bool:
         """Whether it works on Python's own values alone, so that Python could run it."""
-        ops = self._region.builder.root.walk_with_callees()
-        has_arrays = any(getattr(x.type, "shape", ()) for op in ops for x in op.results)
+        has_arrays = any(getattr(x.type, "shape", ()) for op in self._ops() for x in op.results)
         is_traced = any(isinstance(x.source, Tracer) for _, x in self._slots(self._initial))
         return not (self._region.hidden or has_arrays or is_traced)
 

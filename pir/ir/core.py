@@ -298,16 +298,6 @@ class Block:
     def callees(self) -> list["Function"]:
         return list({op.callee: None for op in self.walk() if op.callee})
 
-    def walk_with_callees(self) -> Iterator[Operation]:
-        """The block's ops, and then those of every function that they call, however indirectly."""
-        callees = []
-        for op in self.walk():
-            yield op
-            if op.definition.flow and op.callee:
-                callees.append(op.callee)
-        for function in with_callees(callees):
-            yield from function.body.walk()
-
     def enclosing_loops(self) -> Iterator[Operation]:
         """The loops around this block, innermost first."""
         op = self.parent

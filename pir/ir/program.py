@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from pir.errors import InputError, count, listing, located
 from pir.ir.backend import CompiledByName, backend
-from pir.ir.core import Block, Operation, Value
+from pir.ir.core import Block, Function, Operation, Value, with_callees
 from pir.ir.printer import print_program
 from pir.ir.types import Array
 
@@ -38,9 +40,14 @@ class Program:
         found = ((name, op.attributes.get("default")) for name, op in self._ports(is_input=True))
         return {name: default.array for name, default in found if default is not None}
 
+    @cached_property
+    def functions(self) -> list[Function]:
+        """Those that the program calls, however indirectly."""
+        return with_callees(self.block.callees())
+
     def walk(self) -> Iterator[Operation]:
         """Every op: those of the main block, and then those of each function."""
-        return self.block.walk_with_callees()
+        return chain(self.block.walk(), *[function.body.walk() for function in self.functions])
 
     @located
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -10,7 +10,7 @@
 """
 
 from pir.errors import Error, ProgramError, TypeMismatchError, count
-from pir.ir.core import Block, Function, Operation, Value, types_of, with_callees
+from pir.ir.core import Block, Function, Operation, Value, types_of
 from pir.ir.program import Program
 from pir.ir.traits import MANY
 from pir.ir.types import fits, spell
@@ -21,7 +21,7 @@ def verify(program: Program) -> None:
     if not isinstance(program, Program):
         raise TypeMismatchError(f"expected a pir.Program, found {type(program).__name__}")
     _verify_block(program.block, set(), is_top=True)
-    for function in with_callees(program.block.callees()):
+    for function in program.functions:
         verify_function(function, function.body)
     seen: dict[tuple[bool, str], Operation] = {}
     for op in program.block.ops:

@@ -1,7 +1,6 @@
 """Alias analysis for Paddle's in-place ops, and the detection of its placeholders."""
 
 from pir.ir import Block, Operation, Program, Value
-from pir.ir.core import with_callees
 from pir.paddle.ops import RULES
 from pir.paddle.ops.operands import OperandKind
 
@@ -16,7 +15,7 @@ class Aliases:
     def __init__(self, program: Program) -> None:
         self._earlier: dict[Value, Value] = {}
         self._search(program.block)
-        for function in with_callees(program.block.callees()):
+        for function in program.functions:
             self._search(function.body)
 
     def __getitem__(self, value: Value) -> Value:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pir.ir import Builder, Function, Operation, Program, Rewriter
-from pir.ir.core import with_callees
 
 _MOST_OPS = 24
 """The size of the largest function that is inlined, with all that it calls inlined too."""
@@ -16,7 +15,7 @@ _MOST_OPS = 24
 
 def inline_small_functions(program: Program) -> Program:
     """Put the body of a small function in place of each call of it."""
-    small = {f for f in with_callees(program.block.callees()) if _spend(f, _MOST_OPS) >= 0}
+    small = {f for f in program.functions if _spend(f, _MOST_OPS) >= 0}
     return inline_calls(program, lambda call: call.callee in small)
 
 

@@ -11,7 +11,6 @@ from pir.dialects.dist.layouts import Layout, Mesh, span
 from pir.dialects.tensor.constants import number_of
 from pir.errors import InputError, count
 from pir.ir import Block, Operation, Program, Value
-from pir.ir.core import with_callees
 from pir.ir.types import DYNAMIC, Array, Type
 from pir.location import Location
 from pir.passes.dead_code import remove_dead_code
@@ -109,7 +108,7 @@ class Plan:
 
     def _blocks(self) -> dict[Block, str]:
         """The main block and each function's body, with words for when it runs."""
-        functions = with_callees(self.program.block.callees())
+        functions = self.program.functions
         called = {function.body: f"each call of {function.name!r}" for function in functions}
         return {self.program.block: "outside loops", **called}
 

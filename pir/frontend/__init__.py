@@ -1,0 +1,1 @@
+"""Names that stored pickles refer to, in `eager.py`. pir itself imports nothing from here."""
