@@ -137,16 +137,13 @@ def profile_program(
     for (op, what), counter in (module.meters or {}).items():
         assert op is not None
         counts.setdefault(op, {})[what] = counter.value
+    callbacks = {op: n["callbacks"] for op, n in counts.items() if n.get("callbacks")}
     return Profile(
         dict(zip(ready.outputs, results, strict=True)),
         stages,
         [_loop(op, n) for op, n in counts.items() if op.is_loop],
         [_stack(op, n) for op, n in counts.items() if n.get("records")],
-        [
-            CallbackProfile(op.name, op.location, c)
-            for op, n in counts.items()
-            if (c := n.get("callbacks"))
-        ],
+        [CallbackProfile(op.name, op.location, calls) for op, calls in callbacks.items()],
     )
 
 

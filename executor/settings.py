@@ -35,11 +35,8 @@ def memory_limit() -> int:
 def thread_count() -> int:
     text = os.environ.get("PIR_NUM_THREADS", "").strip()
     if not text:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
     if not text.isdecimal() or not 1 <= int(text) <= 1024:
         raise InputError(f"expected PIR_NUM_THREADS to be from 1 to 1024, found {text!r}")
     return int(text)

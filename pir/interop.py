@@ -13,6 +13,7 @@ from pir.api.derivatives import jvp, vjp
 from pir.api.jit import jit
 from pir.api.vmap import vmap
 from pir.errors import UnsupportedError
+from pir.ir.dtypes import has_derivative
 from pir.location import caller
 from pir.tracing import trees
 from pir.tracing.tracer import lift
@@ -63,7 +64,7 @@ class _Flat:
 
         def floats(*chosen: Any) -> list[Any]:
             result = self.function(*trees.replaced(leaves, wrt, chosen))
-            return [y for y in map(lift, trees.flatten(result)[0]) if y.dtype.kind == "f"]
+            return [y for y in map(lift, trees.flatten(result)[0]) if has_derivative(y.dtype)]
 
         return floats
 

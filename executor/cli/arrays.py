@@ -39,10 +39,9 @@ def read_value(name: str, text: str) -> Any:
         with _reading(text, "a .npy file"), open(text, "rb") as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
     plain = " ".join(text.removeprefix("\ufeff").replace("\u2212", "-").split())
+    plain = re.sub(r"[A-Za-z]+", lambda word: _SPELLINGS.get(word[0], word[0]), plain)
     try:
-        return json.loads(
-            re.sub(r"[A-Za-z]+", lambda word: _SPELLINGS.get(word[0], word[0]), plain)
-        )
+        return json.loads(plain)
     except (ValueError, RecursionError):
         raise InputError(
             f"input {name!r}: expected a JSON number or list, such as 0.5 or [1,2], "

@@ -10,6 +10,7 @@ from executor.interpreter.machine import BasicBlock, Code, Exit, If, Invoke, Jum
 from executor.kernels.registry import fault, resolve
 from pir.analysis.ownership import OpStep, Updated, inherited, lifetimes, moves
 from pir.devices import HOST, Device, is_foreign
+from pir.dialects.builtin import OUTPUT
 from pir.dialects.cf import lists, stacks
 from pir.dialects.cf.control import YIELD
 from pir.dialects.tensor.constants import CONSTANT
@@ -17,7 +18,7 @@ from pir.dialects.tensor.indexing import INDEX
 from pir.dialects.tensor.shapes import DIM, SIZE
 from pir.ir import Block, Function, Operation, Program, Value
 from pir.ir.traits import Family
-from pir.ir.types import HandleType, TensorType
+from pir.ir.types import ListType, TensorType
 from pir.scopes import collector_paused
 
 _FRESH_FAMILIES = (Family.ELEMENTWISE, Family.REDUCTION, Family.CONTRACTION)
@@ -35,7 +36,8 @@ def compile_program(
         _Assembler(code, codes, updated, device).function(function)
     assembler = _Assembler(main, codes, updated, device)
     inputs = assembler.slots(program.inputs.values())
-    outputs = [(assembler.slot(op.operands[0]), op) for op in program.block.ops if _is_output(op)]
+    ports = (op for op in program.block.ops if op.definition is OUTPUT)
+    outputs = [(assembler.slot(op.operands[0]), op) for op in ports]
     assembler.block(program.block, kept=set(program.outputs.values()))
 
     def run(values: Sequence[Any]) -> Sequence[Any]:
@@ -47,10 +49,6 @@ def compile_program(
         return [_export(frame.slots[slot], op, device) for slot, op in outputs]
 
     return run
-
-
-def _is_output(op: Operation) -> bool:
-    return op.definition.port is not None and not op.definition.port.is_input
 
 
 def _import(value: Any, device: Device) -> Any:
@@ -73,20 +71,14 @@ def _export(value: Any, op: Operation, device: Device) -> Any:
 
 def _is_storage(value: Value) -> bool:
     """Whether it is large enough to be worth freeing early."""
-    return not isinstance(value.type, HandleType) and (
-        not isinstance(value.type, TensorType) or value.ndim > 0
-    )
+    return value.ndim > 0 if isinstance(value.type, TensorType) else type(value.type) is ListType
 
 
 class _Assembler:
     """Fills one code. A function's first slots are its parameters, and the next its results."""
 
     def __init__(
-        self,
-        code: Code,
-        codes: Mapping[Function, Code],
-        updated: Updated,
-        device: Device,
+        self, code: Code, codes: Mapping[Function, Code], updated: Updated, device: Device
     ) -> None:
         self.codes, self.updated, self.device = codes, updated, device
         self.current, self.initial = code.entry, code.initial
@@ -198,9 +190,8 @@ class _Assembler:
             case stacks.POP:
                 return ins.Pop(operands[0], results)
             case stacks.HAS_ELEMENTS:
-                return ins.HasElements(
-                    operands[0], results[0], [self.device.put(x)[()] for x in (False, True)]
-                )
+                truths = [self.device.put(x)[()] for x in (False, True)]
+                return ins.HasElements(operands[0], results[0], truths)
             case stacks.FREEZE:
                 return ins.Freeze(operands[0], results[0])
         kernel = resolve(op, self.device)

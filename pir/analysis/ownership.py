@@ -40,7 +40,7 @@ class OpStep(NamedTuple):
 
     @property
     def reads(self) -> Sequence[Value]:
-        return [*self.op.operands, *self.op.captures()]
+        return self.op.reads()
 
     @property
     def writes(self) -> Sequence[Value]:

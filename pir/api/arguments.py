@@ -65,11 +65,9 @@ def statics(
     listed = [n for n, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
     if inspect.Parameter.VAR_KEYWORD not in kinds and (unknown := named - set(parameters)):
         raise InputError(f"static_argnames: there is no parameter {min(unknown)!r}", caller())
+    takes_any = inspect.Parameter.VAR_POSITIONAL in kinds
     for place in places:
-        is_listed = type(place) is int and -len(listed) <= place < len(listed)
-        if not is_listed and (
-            type(place) is not int or inspect.Parameter.VAR_POSITIONAL not in kinds
-        ):
+        if type(place) is not int or not (takes_any or -len(listed) <= place < len(listed)):
             raise InputError(f"static_argnums: there is no parameter {place!r}", caller())
     named |= {name for i, name in enumerate(listed) if i in places}
     places |= {i for i, name in enumerate(listed) if name in named}

@@ -14,7 +14,6 @@ from pir.errors import InputError, ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.dtypes import BOOL, INT64
 from pir.ir.types import DYNAMIC, TensorType
-from pir.location import caller
 from pir.numpy._eager import reusable, traceable
 from pir.numpy._tracer import stage
 from pir.tracing import trees
@@ -27,7 +26,7 @@ def _scalar(x: Any, kinds: str, wanted: str) -> Tracer:
     traced = None if x is None or isinstance(x, tuple | list | dict) else lift(x)
     if traced is None or traced.dtype.kind not in kinds or {*traced.value.shape} - {1, DYNAMIC}:
         found = repr(x) if traced is None else traced.value.type
-        raise TypeMismatchError(f"expected {wanted}, found {found}", caller())
+        raise TypeMismatchError(f"expected {wanted}, found {found}")
     return traced
 
 
@@ -36,8 +35,7 @@ def _budget(checkpoints: Any) -> dict[str, Any]:
         return {}
     if isinstance(checkpoints, bool) or not isinstance(checkpoints, Integral) or checkpoints < 1:
         raise InputError(
-            f"expected `checkpoints` to be None or an integer above 0, found {checkpoints!r}",
-            caller(),
+            f"expected `checkpoints` to be None or an integer above 0, found {checkpoints!r}"
         )
     return {"checkpoints": min(int(checkpoints), 2**31)}
 
@@ -148,7 +146,7 @@ def cond(
     """
     if operand is not ...:
         if operands:
-            raise InputError("expected `operand` or positional operands, found both", caller())
+            raise InputError("expected `operand` or positional operands, found both")
         operands = (operand,)
     true_fun = captured_body(true_fun)
     false_fun = captured_body(false_fun)
@@ -159,7 +157,7 @@ def cond(
     mismatch = "`{}` is {} in the true branch but {} in the false one".format
     if then.structure != otherwise.structure:
         both = (trees.describe(side.structure, side.results) for side in (then, otherwise))
-        raise TypeMismatchError(mismatch("result", *both), caller())
+        raise TypeMismatchError(mismatch("result", *both))
     names = trees.leaf_names(then.structure, "result")
     types = list(map(partial(merge, mismatch), names, then.results, otherwise.results))
     results = condition.builder.branch(
@@ -219,16 +217,16 @@ def scan(
 
 def _scan_length(sequences: Sequence[Value], length: Any) -> Size:
     if any(x.ndim == 0 for x in sequences):
-        raise ShapeError("expected arrays to scan over, found one of rank 0", caller())
+        raise ShapeError("expected arrays to scan over, found one of rank 0")
     sizes = [dim(x, 0) for x in sequences]
     if length is not None:
         traced = _scalar(length, "iu", "the length to be one integer").value
         sizes.append(astype(traced, INT64) if isinstance(length, Tracer) else int(length))
     if not sizes:
-        raise InputError("expected scan to get `xs` or `length`", caller())
+        raise InputError("expected scan to get `xs` or `length`")
     known = sorted({size for size in sizes if isinstance(size, int)})
     if len(known) > 1 or (known and known[0] < 0):
-        raise ShapeError(f"expected one length to scan over, found {known}", caller())
+        raise ShapeError(f"expected one length to scan over, found {known}")
     # Where lengths differ only at run time, the longest runs off the end of the others.
     longest: Size = known[0] if known else 0
     for size in sizes:

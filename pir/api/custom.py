@@ -22,6 +22,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.errors import InputError, UnsupportedError, count
 from pir.ir import Block
 from pir.ir.core import OpDef
+from pir.ir.dtypes import has_derivative
 from pir.location import caller
 from pir.numpy._eager import reusable
 from pir.numpy._tracer import stage
@@ -44,7 +45,7 @@ def _region(staged: Staged) -> Block:
 
 
 def _float_types(arrays: Sequence[Abstract]) -> list[Abstract]:
-    return [Abstract(x.type) for x in arrays if x.type.dtype.kind == "f"]
+    return [Abstract(x.type) for x in arrays if has_derivative(x.type.dtype)]
 
 
 def _traced_part(tree: Tree) -> tuple[list[Tracer], Callable[[Iterator[Tracer]], Tree]]:
@@ -101,7 +102,7 @@ class _RuleCall:
         return [
             on_values(zeros_like, like) if x is None else seed(x, like, role)
             for x, like in zip(leaves, likes, strict=True)
-            if like.dtype.kind == "f"
+            if has_derivative(like.dtype)
         ]
 
     def record(self, definition: OpDef, *rules: Staged) -> Tree:
@@ -147,8 +148,7 @@ class _Custom:
             args, given = bound.args, {name: kwargs[name] for name in bound.kwargs.keys() & kwargs}
         if given:
             raise InputError(
-                f"expected arguments that a rule can take by position, found {sorted(given)}",
-                caller(),
+                f"expected arguments that a rule can take by position, found {sorted(given)}"
             )
         return args
 
@@ -182,7 +182,7 @@ class custom_jvp(_Custom):
         def jvp(primals: Sequence[Tree], tangents: Sequence[Tree]) -> tuple[Tree, Tree]:
             if len(parts) > len(primals):
                 wanted = count(len(primals), "rule")
-                raise InputError(f"defjvps: expected {wanted}, found {len(parts)}", caller())
+                raise InputError(f"defjvps: expected {wanted}, found {len(parts)}")
             result, pairs = self(*primals), zip(parts, tangents, strict=False)
             terms = [part(tangent, result, *primals) for part, tangent in pairs if part]
             return result, trees.map_leaves(lambda *xs: sum(xs), *terms) if terms else None
@@ -192,7 +192,7 @@ class custom_jvp(_Custom):
     def _trace_rules(self, call: _RuleCall) -> Sequence[Staged]:
         rule, n = self._rule, len(call.types)
         if rule is None:
-            raise InputError(f"custom_jvp: expected defjvp before {call.name} is called", caller())
+            raise InputError(f"custom_jvp: expected defjvp before {call.name} is called")
 
         def flat(*xs: Tracer) -> list[Tracer]:
             both = (xs[:n], with_zeros(xs[n:], xs[:n]))
@@ -230,7 +230,7 @@ class custom_vjp(_Custom):
 
     def _trace_rules(self, call: _RuleCall) -> Sequence[Staged]:
         if self._rules is None:
-            raise InputError(f"custom_vjp: expected defvjp before {call.name} is called", caller())
+            raise InputError(f"custom_vjp: expected defvjp before {call.name} is called")
         (fwd, bwd), results = self._rules, call.function.results
 
         restore: Callable[[Iterator[Tracer]], Tree]
@@ -248,7 +248,7 @@ class custom_vjp(_Custom):
             given, builder = iter(xs), active_trace().builder
             kept = restore(given)
             leaves = [
-                next(given) if y.type.dtype.kind == "f" else wrap(builder.placeholder(y.type))
+                next(given) if has_derivative(y.type.dtype) else wrap(builder.placeholder(y.type))
                 for y in results
             ]
             returned = bwd(*call.fixed, kept, call.function.structure.unflatten(leaves))

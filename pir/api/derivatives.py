@@ -19,10 +19,11 @@ from pir.api.differentiable import (
 )
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import dims, may_equal, reshape
-from pir.errors import ShapeError, TypeMismatchError
+from pir.errors import ShapeError, TypeMismatchError, located
 from pir.ir import Value
+from pir.ir.dtypes import has_derivative
 from pir.ir.types import Shape
-from pir.location import Location, caller
+from pir.location import Location
 from pir.numpy._eager import call, reusable
 from pir.tracing import trees
 from pir.tracing.tracer import Tracer, active_trace, on_values, wrap
@@ -47,8 +48,7 @@ def value_and_grad(
         if not f.result.is_leaf() or f.types[0].shape or not f.floats:
             found = trees.describe(f.result, f.types)
             raise TypeMismatchError(
-                f"expected the function to return one float, found {found}; sum it, or use pir.vjp",
-                caller(),
+                f"expected the function to return one float, found {found}; sum it, or use pir.vjp"
             )
         one = wrap(active_trace().builder.constant(1, f.types[0].dtype))
         program = autodiff.vjp(f.staged.program, f.wrt, [0])
@@ -87,6 +87,7 @@ class _Pullback:
     def __init__(self, pull: Callable[[Sequence[Any], Tree], Tree], kept: Sequence[Any]) -> None:
         self._pull, self._kept = pull, kept
 
+    @located
     def __call__(self, cotangent: Tree) -> Tree:
         return self._pull(self._kept, cotangent)
 
@@ -102,6 +103,7 @@ class _Pullback:
 trees.register(_Pullback, _Pullback.flatten, _Pullback.unflatten)
 
 
+@located
 def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple[Any, ...]:
     """Run `fun`, and return its result with a pullback; with `has_aux`, also its aux.
 
@@ -142,14 +144,13 @@ def jvp(
     check_callable(fun)
     if not (isinstance(primals, tuple | list) and isinstance(tangents, tuple | list)):
         raise TypeMismatchError(
-            "expected the primals and the tangents as tuples, with one entry for each argument",
-            caller(),
+            "expected the primals and the tangents as tuples, with one entry for each argument"
         )
     f = Differentiable.of(fun, range(len(primals)), has_aux, primals, {}, allow_int=True)
     leaves = trees.flatten_like(tuple(tangents), f.structure, "tangents")
     seeds = []
     for tangent, primal, name in zip(leaves, f.primals, f.names, strict=True):
-        if primal.dtype.kind == "f":
+        if has_derivative(primal.dtype):
             seeds.append(seed(tangent, primal, f"`{name}`'s tangent"))
         elif tangent.dtype != primal.dtype if isinstance(tangent, Tracer) else np.any(tangent):
             raise not_floats(name, type_of(primal))
@@ -175,5 +176,4 @@ def seed(given: Any, like: Any, role: str) -> Any:
 
 def check_shape(found: Shape, wanted: Shape, role: str, at: Location | None = None) -> None:
     if not may_equal(found, wanted):
-        message = f"expected {role} of shape {list(wanted)}, found {list(found)}"
-        raise ShapeError(message, at or caller())
+        raise ShapeError(f"expected {role} of shape {list(wanted)}, found {list(found)}", at)

@@ -9,6 +9,7 @@ import numpy as np
 from pir import numpy as xp
 from pir.api.capturing import captured
 from pir.errors import Error, InputError, TypeMismatchError, UnsupportedError, count, located
+from pir.ir.dtypes import has_derivative
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy._tracer import stage
@@ -34,7 +35,7 @@ def type_of(array: Any) -> TensorType:
 
 def not_floats(name: str, type: TensorType) -> Error:
     return TypeMismatchError(
-        f"expected `{name}` to hold floats, to differentiate by it; found {type.dtype}", caller()
+        f"expected `{name}` to hold floats, to differentiate by it; found {type.dtype}"
     )
 
 
@@ -46,7 +47,7 @@ def check_real(holomorphic: bool) -> None:
 def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
     """A derivative for each array: the next of `floats`, or zeros if it holds no floats."""
     rest = iter(floats)
-    return [next(rest) if type_of(x).dtype.kind == "f" else xp.zeros_like(x) for x in likes]
+    return [next(rest) if has_derivative(type_of(x).dtype) else xp.zeros_like(x) for x in likes]
 
 
 class Differentiable(NamedTuple):
@@ -79,13 +80,12 @@ class Differentiable(NamedTuple):
             result = entry(*trees.replaced(args, chosen, structure.unflatten(tracers)), **kwargs)
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
                 raise TypeMismatchError(
-                    f"expected a pair (result, aux), since has_aux is set; found {result!r}",
-                    caller(),
+                    f"expected a pair (result, aux), since has_aux is set; found {result!r}"
                 )
             return tuple(result) if has_aux else (result, None)
 
         for label, type in zip(labels, types, strict=True):
-            if type.dtype.kind != "f" and not allow_int:
+            if not has_derivative(type.dtype) and not allow_int:
                 raise not_floats(label, type)
         with setting(ORDER, ORDER.get() + 1):
             staged = stage(flat, list(map(Abstract, types, map(is_weak, leaves))))
@@ -97,7 +97,7 @@ class Differentiable(NamedTuple):
 
     @property
     def wrt(self) -> list[int]:
-        return [i for i, x in enumerate(self.primals) if type_of(x).dtype.kind == "f"]
+        return [i for i, x in enumerate(self.primals) if has_derivative(type_of(x).dtype)]
 
     @property
     def result(self) -> trees.Structure:
@@ -110,7 +110,7 @@ class Differentiable(NamedTuple):
 
     @property
     def floats(self) -> list[int]:
-        return [i for i, type in enumerate(self.types) if type.dtype.kind == "f"]
+        return [i for i, type in enumerate(self.types) if has_derivative(type.dtype)]
 
     def split(self, outputs: Sequence[Any]) -> tuple[Tree, Tree, list[Any]]:
         """Split the outputs of a derivative's program into the result, the aux and the rest."""
@@ -128,10 +128,9 @@ def positions(numbers: int | Sequence[int], given: int, role: str) -> list[int]:
     if any(type(number) is not int or not -given <= number < given for number in listed):
         raise InputError(
             f"expected {role} among the {count(given, 'positional argument')} given, "
-            f"found {numbers!r}",
-            caller(),
+            f"found {numbers!r}"
         )
     normal = [number % given for number in listed]
     if len(set(normal)) < len(normal):
-        raise InputError(f"expected each of {role} once, found {numbers!r}", caller())
+        raise InputError(f"expected each of {role} once, found {numbers!r}")
     return normal

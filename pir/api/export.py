@@ -1,18 +1,17 @@
 """`trace`: a Python function as a program that stands alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from pir.api.arguments import declare, read_call
 from pir.api.capturing import captured
-from pir.dialects.builtin import INPUT
 from pir.errors import ProgramError
-from pir.ir import Builder, Operation, Program, Rewriter, Value
-from pir.ir.types import Array
+from pir.ir import Program
 from pir.location import caller
 from pir.numpy._tracer import stage
+from pir.passes.replacing import replace_ops
 from pir.tracing.staging import Staged
 from pir.tracing.tracer import active_trace
 
@@ -36,16 +35,6 @@ def standalone(staged: Staged) -> Program:
     """A staged function's program, with constants in place of its hidden inputs."""
     if not all(isinstance(x, np.ndarray) for x in staged.hidden):
         raise ProgramError("expected a function that closes over NumPy arrays only", caller())
-    hidden = list(staged.program.inputs.values())[len(staged.program.inputs) - len(staged.hidden) :]
-    return _Embedder(dict(zip(hidden, staged.hidden, strict=True))).run(staged.program)
-
-
-class _Embedder(Rewriter):
-    def __init__(self, arrays: dict[Value, Array]) -> None:
-        super().__init__(Builder())
-        self.arrays = arrays
-
-    def copy(self, op: Operation) -> Sequence[Value]:
-        if op.definition is INPUT and op.result in self.arrays:
-            return [self.builder.constant(self.arrays[op.result])]
-        return super().copy(op)
+    inputs = [x.op for x in staged.program.inputs.values() if x.op]
+    arrays = dict(zip(reversed(inputs), reversed(staged.hidden), strict=False))
+    return replace_ops(staged.program, arrays, lambda copy, op: [copy.builder.constant(arrays[op])])

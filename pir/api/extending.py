@@ -99,32 +99,26 @@ class Op:
             return list(terms) if isinstance(terms, tuple | list) else [terms]
 
         pairs = zip(cotangents, op.results, strict=True)
-        given = [
-            *(full_like(y, 0) if g is None else g for g, y in pairs),
-            *op.results,
-            *op.operands,
-        ]
+        seeds = [full_like(y, 0) if g is None else g for g, y in pairs]
+        given = [*seeds, *op.results, *op.operands]
         # The rule belongs to no trace that may be under way, so it is traced outside them all.
         staged = contextvars.Context().run(stage, flat, [Abstract(x.tensor) for x in given])
         made = Rewriter(given[0].builder).inline(standalone(staged), given)
         return self._checked(op, staged.structure.unflatten(made))
 
     def _checked(self, op: Operation, terms: Any) -> Sequence[Cotangent]:
-        if len(terms) != len(op.operands) or not all(
-            g is None or isinstance(g, Value) for g in terms
-        ):
+        if len(terms) != len(op.operands) or not all(isinstance(g, Value | None) for g in terms):
             wanted = count(len(op.operands), "cotangent")
             raise TypeMismatchError(
                 f"expected the derivative of {self.name} to give {wanted}, found {terms}",
                 op.location,
             )
         role = f"the derivative of {self.name} to give a cotangent"
-        for g, x in zip(terms, op.operands, strict=True):
+        pairs = list(zip(terms, op.operands, strict=True))
+        for g, x in pairs:
             if g is not None:
                 check_shape(g.shape, x.shape, role, op.location)
-        return [
-            g if g is None else astype(g, x.dtype) for g, x in zip(terms, op.operands, strict=True)
-        ]
+        return [g if g is None else astype(g, x.dtype) for g, x in pairs]
 
 
 def define_op(name: str) -> Callable[[Callable[..., Any]], Op]:

@@ -11,10 +11,9 @@ from pir.api.derivatives import grad, jvp
 from pir.api.differentiable import array_of
 from pir.api.jit import jit
 from pir.devices import HOST, Sharded, device_of, is_foreign
-from pir.errors import DerivativeError, InputError
-from pir.ir.dtypes import DType
+from pir.errors import DerivativeError, InputError, located
+from pir.ir.dtypes import DType, has_derivative
 from pir.ir.types import Array
-from pir.location import caller
 from pir.tracing import trees
 from pir.tracing.arrays import type_of
 from pir.tracing.tracer import lift
@@ -24,6 +23,7 @@ _PARTS = 64
 """A larger input is checked in this many parts, and then again within a part that disagrees."""
 
 
+@located
 def check_grads(
     f: Callable[..., Any],
     args: Sequence[Any],
@@ -43,17 +43,15 @@ def check_grads(
     """
     f = captured(f)
     if not isinstance(args, tuple | list):
-        raise InputError(
-            f"check_grads: expected the arguments as a tuple, found {args!r}", caller()
-        )
+        raise InputError(f"check_grads: expected the arguments as a tuple, found {args!r}")
     if type(order) is not int or order < 1:
-        raise InputError(f"check_grads: expected an order of 1 or more, found {order!r}", caller())
+        raise InputError(f"check_grads: expected an order of 1 or more, found {order!r}")
     if not modes or not set(modes) <= set(_MODES):
-        raise InputError(f"check_grads: expected modes 'fwd' or 'rev', found {modes!r}", caller())
+        raise InputError(f"check_grads: expected modes 'fwd' or 'rev', found {modes!r}")
     leaves, structure = trees.flatten((tuple(args), {}))
     free = [i for i, leaf in enumerate(leaves) if _holds_floats(leaf)]
     if not free:
-        raise InputError("check_grads: expected an argument that holds floats", caller())
+        raise InputError("check_grads: expected an argument that holds floats")
     names = trees.argument_names(f, structure)
     likes = [array_of(leaves[i]) for i in free]
 
@@ -74,7 +72,7 @@ def check_grads(
 
 
 def _holds_floats(leaf: Any) -> bool:
-    return (type_of(leaf) if is_foreign(leaf) else np.asarray(leaf)).dtype.kind == "f"
+    return has_derivative((type_of(leaf) if is_foreign(leaf) else np.asarray(leaf)).dtype)
 
 
 def _fetched(x: Any) -> Array:
@@ -90,7 +88,7 @@ def _placed(x: Array, like: Any) -> Any:
 
 def _weighted(result: Any) -> Any:
     """Reduce a result to one number, by a weighted sum of all its floats."""
-    arrays = [x for x in map(lift, trees.flatten(result)[0]) if x.dtype.kind == "f"]
+    arrays = [x for x in map(lift, trees.flatten(result)[0]) if has_derivative(x.dtype)]
     if len(arrays) == 1 and not arrays[0].ndim:
         return arrays[0]
     total = lift(0.0)
@@ -122,7 +120,7 @@ class _Comparison:
             if problem := self._search(value, slope, position, np.arange(x.size)):
                 order = path.count("over") + 1 + bool(path)
                 how = f"{_MODES[mode]} {'over ' * bool(path)}{path}mode"
-                raise DerivativeError(f"check_grads: at order {order}, {how} {problem}", caller())
+                raise DerivativeError(f"check_grads: at order {order}, {how} {problem}")
         direction = [np.asarray(self.random.uniform(0.5, 1, x.shape), x.dtype) for x in self.point]
         return lambda xs: along(xs, direction)
 

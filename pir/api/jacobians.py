@@ -15,7 +15,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, arange, broadcast_to, dims, product, reshape
 from pir.errors import TypeMismatchError
 from pir.ir import Value
-from pir.location import caller
+from pir.ir.dtypes import has_derivative
 from pir.numpy._eager import call, reusable
 from pir.passes.effects import remove_effects
 from pir.tracing import trees
@@ -76,15 +76,13 @@ def _jacobian(
         f = Differentiable.of(fun, argnums, has_aux, args, kwargs, allow_int)
         if len(f.floats) < len(f.types):
             found = trees.describe(f.result, f.types)
-            raise TypeMismatchError(
-                f"expected a result of floats, for its Jacobian; found {found}", caller()
-            )
+            raise TypeMismatchError(f"expected a result of floats, for its Jacobian; found {found}")
         outputs, block = mode(f)
 
         def leaf(i: int, j: int) -> Value:
             x = value_of(f.primals[j])
             shape = [*dims(outputs[i]), *dims(x)]
-            if x.dtype.kind == "f":
+            if has_derivative(x.dtype):
                 return reshape(block(i, j), shape)
             return broadcast_to(x.builder.constant(0, x.dtype), shape)
 

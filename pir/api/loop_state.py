@@ -8,7 +8,6 @@ from pir.dialects.tensor.promotion import Kind, astype, common_dtype
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.types import TensorType, join
-from pir.location import caller
 from pir.numpy._tracer import stage
 from pir.tracing import trees
 from pir.tracing.staging import Abstract, Staged
@@ -24,9 +23,9 @@ def merge(mismatch: Callable[..., str], name: str, a: Abstract, b: Abstract) -> 
     dtype = common_dtype([_kind(a), _kind(b)])
     type = join(TensorType(a.type.shape, dtype), TensorType(b.type.shape, dtype))
     if any(not x.weak and x.type.dtype != dtype for x in (a, b)):
-        raise TypeMismatchError(f"{mismatch(name, a, b)}; convert with astype", caller())
+        raise TypeMismatchError(f"{mismatch(name, a, b)}; convert with astype")
     if not isinstance(type, TensorType):
-        raise ShapeError(f"{mismatch(name, a, b)}; a size may differ, but not the rank", caller())
+        raise ShapeError(f"{mismatch(name, a, b)}; a size may differ, but not the rank")
     return Abstract(type, a.weak and b.weak)
 
 
@@ -82,10 +81,8 @@ def trace_body(
         returned = staged.structure.child(0)
         after = staged.results[: returned.num_leaves]
         if returned != structure:
-            found = mismatch(
-                name, trees.describe(structure, types), trees.describe(returned, after)
-            )
-            raise TypeMismatchError(f"{found}; its structure cannot change", caller())
+            both = trees.describe(structure, types), trees.describe(returned, after)
+            raise TypeMismatchError(f"{mismatch(name, *both)}; its structure cannot change")
         names = trees.leaf_names(structure, name)
         merged = list(map(partial(merge, mismatch), names, types, after))
         if merged == types:

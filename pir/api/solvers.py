@@ -16,11 +16,10 @@ from pir.autodiff.programs import call
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.promotion import astype, common_dtype
-from pir.dialects.tensor.shapes import Size, apply, dims, product, reshape
+from pir.dialects.tensor.shapes import Size, apply, dims, product, ravel, reshape
 from pir.errors import InputError
 from pir.ir import Value
-from pir.ir.dtypes import FLOAT64, INT64
-from pir.location import caller
+from pir.ir.dtypes import FLOAT64, INT64, has_derivative
 from pir.numpy._eager import reusable
 from pir.numpy._tracer import stage
 from pir.passes.effects import remove_effects
@@ -38,15 +37,15 @@ class _VectorFunction:
     def __init__(self, who: str, f: Callable[..., Tree], start: Tree, args: Sequence[Any]) -> None:
         leaves, self._structure = trees.flatten(start)
         if not leaves:
-            raise InputError(f"{who}: expected a starting point, found {start!r}", caller())
+            raise InputError(f"{who}: expected a starting point, found {start!r}")
         self._who, entry = who, captured(f)
         self.on_tree: Callable[[Tree], Tree] = lambda x: entry(x, *args)
         self._role = f"{who}'s function to give a result"
         # A Python number, or an integer, takes its dtype from what the function makes of it.
         self._likes = arrays = [lift(leaf) for leaf in leaves]
-        if any(x.weak or x.dtype.kind != "f" for x in arrays):
+        if any(x.weak or not has_derivative(x.dtype) for x in arrays):
             made = stage(self._results, [Abstract.of(x) for x in arrays]).results
-            dtypes = (y.type.dtype if y.type.dtype.kind == "f" else FLOAT64 for y in made)
+            dtypes = (y.type.dtype if has_derivative(y.type.dtype) else FLOAT64 for y in made)
             self._likes = [wrap(astype(x.value, t)) for x, t in zip(arrays, dtypes, strict=True)]
         self.dtype = common_dtype([x.dtype for x in self._likes])
         self.epsilon = float(np.finfo(self.dtype).eps)
@@ -64,7 +63,7 @@ class _VectorFunction:
     def vector(self, tree: Tree, role: str) -> Value:
         pairs = zip(trees.flatten_like(tree, self._structure, role), self._likes, strict=True)
         arrays = [astype(value_of(seed(x, like, role)), self.dtype) for x, like in pairs]
-        return concat([reshape(x, [product(dims(x))]) for x in arrays])
+        return concat(list(map(ravel, arrays)))
 
     def tree(self, vector: Value) -> Tree:
         likes = [value_of(x) for x in self._likes]
@@ -82,7 +81,7 @@ class _VectorFunction:
         for name, given in (("tol", default if tol is None else tol), ("max_steps", max_steps)):
             if not (given.ndim == 0 if isinstance(given, Tracer) else _is_amount(given)):
                 raise InputError(
-                    f"{self._who}: expected `{name}` to be a number >= 0, found {given!r}", caller()
+                    f"{self._who}: expected `{name}` to be a number >= 0, found {given!r}"
                 )
         tolerance = value_of(default if tol is None else tol)
         return astype(tolerance, self.dtype), astype(value_of(max_steps), INT64)

@@ -13,7 +13,6 @@ from pir.dialects.tensor.shapes import Size, broadcast_to, dim, dims, reshape
 from pir.errors import Error, InputError, ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.types import TensorType
-from pir.location import caller
 from pir.numpy._eager import reusable
 from pir.numpy._tracer import stage
 from pir.tracing import trees
@@ -69,17 +68,14 @@ def _axes(prefix: Tree, tree: Tree, role: str) -> list[int | None]:
     """One axis for each leaf of a tree."""
     axes, structure = trees.flatten_with_none(prefix)
     if any(axis is not None and not _is_integer(axis) for axis in axes):
-        raise TypeMismatchError(
-            f"vmap: expected integers or None in {role}, found {prefix!r}", caller()
-        )
+        raise TypeMismatchError(f"vmap: expected integers or None in {role}, found {prefix!r}")
     try:
         parts = structure.flatten_up_to(tree)
     except ValueError:
         leaves, found = trees.flatten(tree)
         raise InputError(
             f"vmap: expected {role} to be a prefix of {trees.describe(found, '*' * len(leaves))}, "
-            f"found {prefix!r}",
-            caller(),
+            f"found {prefix!r}"
         ) from None
     pairs = zip((None if axis is None else int(axis) for axis in axes), parts, strict=True)
     return [axis for axis, part in pairs for _ in trees.flatten(part)[0]]
@@ -93,12 +89,12 @@ def _move(x: Value, source: int, destination: int, name: str) -> Value:
     try:
         return moveaxis(x, source, destination)
     except Error as error:
-        raise ShapeError(f"vmap: `{name}`: {error.message}", caller()) from None
+        raise ShapeError(f"vmap: `{name}`: {error.message}") from None
 
 
 def _rows(leaf: Any, axis: int, name: str) -> Value:
     if not (x := value_of(leaf)).ndim:
-        raise ShapeError(f"vmap: `{name}` has no axis to map over; give None in in_axes", caller())
+        raise ShapeError(f"vmap: `{name}` has no axis to map over; give None in in_axes")
     return _move(x, axis, 0, name)
 
 
@@ -106,14 +102,14 @@ def _count_lanes(arguments: dict[str, Value], axis_size: int | None) -> Size:
     sizes = {f"`{name}`": dim(x, 0) for name, x in arguments.items()}
     if axis_size is not None:
         if not _is_integer(axis_size) or axis_size < 0:
-            raise InputError(f"vmap: expected a size as axis_size, found {axis_size!r}", caller())
+            raise InputError(f"vmap: expected a size as axis_size, found {axis_size!r}")
         sizes["axis_size"] = int(axis_size)
     if not sizes:
-        raise InputError("vmap: expected an argument to map over, or axis_size", caller())
+        raise InputError("vmap: expected an argument to map over, or axis_size")
     known = {name: size for name, size in sizes.items() if isinstance(size, int)}
     if len(set(known.values())) > 1:
         found = ", ".join(f"{size} for {name}" for name, size in known.items())
-        raise ShapeError(f"vmap: expected one number of lanes, found {found}", caller())
+        raise ShapeError(f"vmap: expected one number of lanes, found {found}")
     return next(iter((known or sizes).values()))
 
 
@@ -125,5 +121,5 @@ def _placed(x: Value, rank: int, axis: int | None, name: str, lanes: Size) -> Va
     if axis is not None:
         return _move(with_lanes(x, rank, lanes), 0, axis, name)
     if x.ndim > rank:
-        raise ShapeError(f"vmap: `{name}` may differ between lanes, but out_axes is None", caller())
+        raise ShapeError(f"vmap: `{name}` may differ between lanes, but out_axes is None")
     return x

@@ -18,6 +18,7 @@ from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Program, Rewriter, Value, types_of
+from pir.ir.core import pick
 from pir.ir.program import parameters
 from pir.ir.types import INDEX, TensorType
 from pir.passes.effects import remove_effects
@@ -43,10 +44,8 @@ class _CheckpointedLoop:
         body, n = remove_effects(body), len(op.results)
         self.slots = positions_in(op.regions[0].arguments, active)
         self.shared = {i: x for i, x in enumerate(self.captured, n) if x in active}
-        wrt = [*self.slots, *self.shared]
-        self.derivative = autodiff.cotangents_only(
-            body, wrt, [1 + i for i in self.slots], list(self.shared)
-        )
+        wrt, of = [*self.slots, *self.shared], [1 + i for i in self.slots]
+        self.derivative = autodiff.cotangents_only(body, wrt, of, list(self.shared))
         self.needed = self._read_by(self.derivative)
         while True:
             self.step = keep_outputs(body, [1 + i for i in self.needed])
@@ -71,13 +70,11 @@ class _CheckpointedLoop:
 
         def trip(*values: Value) -> Sequence[Value]:
             *state, trips, kept, due = values
-            store = partial(
-                store_checkpoint, kept, self.budget, trips, [state[i] for i in self.needed]
-            )
+            store = partial(store_checkpoint, kept, self.budget, trips, pick(state, self.needed))
             schedule = self.builder.branch(trips == due, store, lambda: [kept, due])
             return [*Rewriter(self.builder).region(self.op.regions[0], state), trips + 1, *schedule]
 
-        none = lists.empty_list(self.builder, [INDEX, INDEX, *(types[i] for i in self.needed)])
+        none = lists.empty_list(self.builder, [INDEX, INDEX, *pick(types, self.needed)])
         condition, *initial = self.op.operands
         guess = [*types, INDEX, none.type, INDEX]
         return self.builder.loop(condition, [*initial, 0, none, 0], trip, guess)[:-1]

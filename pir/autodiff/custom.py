@@ -51,9 +51,8 @@ def vjp_forward(
     elif linear := transposable(autodiff, rule, wrt, of, subject):
         zeros = arguments([zeros_like(x) for x in likes])
         refuse_offset(linear, wrt, of, zeros, subject)
-        tangents = call(
-            forward.builder, autodiff.cotangents_only(linear, wrt, of), [*zeros, *seeds]
-        )
+        transposed = autodiff.cotangents_only(linear, wrt, of)
+        tangents = call(forward.builder, transposed, [*zeros, *seeds])
     else:
         tangents = transpose_by_columns(rule, of, arguments, likes, seeds, subject)
     return made[:n], _with_closure(autodiff, forward, op, tangents)
@@ -62,7 +61,7 @@ def vjp_forward(
 def user_op_forward(
     autodiff: Autodiff, op: Operation, forward: Forward
 ) -> tuple[Sequence[Value], Tangents]:
-    """Forward mode for an op subjectse `vjp` is a user's, and so is not known to be linear."""
+    """Forward mode for an op whose `vjp` is a user's, and so is not known to be linear."""
     made, tangents = by_definition(op, forward)
     new, vjp = made[0].op, op.definition.vjp
     assert new is not None and vjp is not None
@@ -117,9 +116,8 @@ def jvp_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cot
     wrt, of, given = list(operands), list(known), list(known.values())
     if linear := transposable(autodiff, rule, wrt, of, subject):
         forward, backward = autodiff.split_vjp(linear, list(active), of)
-        forward = keep_outputs(
-            forward, [*range(n), *range(len(rule.outputs), len(forward.outputs))]
-        )
+        residuals = range(len(rule.outputs), len(forward.outputs))
+        forward = keep_outputs(forward, [*range(n), *residuals])
 
         def on_zeros() -> Sequence[Value]:
             zeros = arguments(list(map(zeros_like, likes)))

@@ -23,12 +23,8 @@ def cheapest_cut(
     for start in range(len(starts)):
         while network.augment((start, False)):
             pass
-    blocked = network.blocked
-    return [
-        node
-        for i, node in enumerate(network.nodes)
-        if (i, False) in blocked and (i, True) not in blocked
-    ]
+    blocked, numbered = network.blocked, enumerate(network.nodes)
+    return [node for i, node in numbered if (i, False) in blocked and (i, True) not in blocked]
 
 
 class _Network(Generic[Node]):

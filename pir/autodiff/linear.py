@@ -20,6 +20,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import BROADCAST_TO, apply, dims, full_like, product, reshape
 from pir.errors import UnsupportedError, verbatim
 from pir.ir import Operation, Program, Value
+from pir.ir.core import pick
 from pir.ir.dtypes import FLOAT64
 from pir.ir.program import parameters, results
 from pir.ir.regions import conditions
@@ -27,7 +28,8 @@ from pir.ir.traits import Effect, Family
 from pir.passes.call_inlining import inline_calls
 from pir.passes.effects import remove_effects
 from pir.passes.pipeline import prepare_for_transform
-from pir.passes.rule_inlining import inline_rules_of
+from pir.passes.replacing import replace_ops
+from pir.passes.rule_inlining import without_rule
 
 _PROBE = -3
 """The input at which linearity is tested. It differs from a unit vector in sign and in size."""
@@ -43,14 +45,13 @@ def transposable(
     None if its trip count depends on those inputs: a run on zeros then says nothing about it.
     """
     while True:
-        rule = prepare_for_transform(
-            inline_calls(rule, lambda op: not op.attributes["callee"].is_recursive)
-        )
+        rule = inline_calls(rule, lambda op: not op.attributes["callee"].is_recursive)
+        rule = prepare_for_transform(rule)
         through = _through(rule, wrt, of)
         if not (with_rules := {op for op in rule.block.walk() if _has_rule(op, through)}):
             break
         # Where a rule applies a function to a tangent, it means the function and not its rule.
-        rule = inline_rules_of(rule, with_rules)
+        rule = replace_ops(rule, with_rules, without_rule)
     if any(_iterates_on(op, through) for op in rule.block.walk()):
         return None
     smooth = active_values(rule.block.ops, *_endpoints(rule, wrt, of))
@@ -69,9 +70,8 @@ def refuse_offset(
     """
     if all(map(_is_zero, _offsets(rule.block.ops, *_endpoints(rule, wrt, of)))):
         return
-    for image in call(
-        zeros[0].builder, keep_outputs(remove_effects(rule, Effect.OBSERVABLE), of), zeros
-    ):
+    silent = keep_outputs(remove_effects(rule, Effect.OBSERVABLE), of)
+    for image in call(zeros[0].builder, silent, zeros):
         # NaN passes: that is what a linear rule makes of zero times infinity.
         _refuse(apply("any", abs(image) > 0), subject, "it does not take zeros to zeros")
 
@@ -102,8 +102,7 @@ def _refuse(is_wrong: Value, subject: str, fault: str) -> None:
 
 
 def _endpoints(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> list[list[Value]]:
-    inputs, outputs = parameters(rule), results(rule)
-    return [[inputs[i] for i in wrt], [outputs[i] for i in of]]
+    return [pick(parameters(rule), wrt), pick(results(rule), of)]
 
 
 def _through(rule: Program, wrt: Sequence[int], of: Sequence[int]) -> set[Value]:

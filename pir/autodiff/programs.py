@@ -55,9 +55,7 @@ def outline(region: Block) -> tuple[Program, list[Value]]:
     captured = [value for value in region.captures() if not value.made_by(CONSTANT)]
     with copy.builder.at(region.ops[-1].location):
         inputs = [*region.arguments, *captured]
-        copy.values.update(
-            zip(inputs, add_inputs(copy.builder, (x.type for x in inputs)), strict=True)
-        )
+        copy.values.update(zip(inputs, add_inputs(copy.builder, types_of(inputs)), strict=True))
         for value in region.captures():
             if constant := value.made_by(CONSTANT):
                 copy.visit(constant)
@@ -67,5 +65,5 @@ def outline(region: Block) -> tuple[Program, list[Value]]:
 def keep_outputs(program: Program, positions: Iterable[int]) -> Program:
     """The program with only these outputs, and only what they need."""
     builder = Builder()
-    outputs = call(builder, program, add_inputs(builder, (x.type for x in parameters(program))))
+    outputs = call(builder, program, add_inputs(builder, types_of(parameters(program))))
     return optimize(add_outputs(builder, [outputs[i] for i in positions]))

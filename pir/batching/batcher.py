@@ -73,10 +73,6 @@ class _MoreStateVaries(Exception):
     """More of a loop's state turned out to differ between lanes."""
 
 
-def _reads(op: Operation) -> list[Value]:
-    return [*op.operands, *op.captures()]
-
-
 def _has_one_shape(type: Type) -> bool:
     return isinstance(type, TensorType) and type.is_static
 
@@ -107,7 +103,7 @@ class _Batcher(Rewriter):
     def _is_shared(self, op: Operation) -> bool:
         """Whether the op can run once for all lanes. With no lanes, nothing may fail."""
         may_be_empty = isinstance(self.lanes, Value) or not self.lanes
-        return not (self.varies(_reads(op)) or (may_be_empty and _may_fail(op)))
+        return not (self.varies(op.reads()) or (may_be_empty and _may_fail(op)))
 
     def varies(self, old: Iterable[Value]) -> bool:
         return any(has_lanes(self.values[x].type, x.type) for x in old)
@@ -116,7 +112,7 @@ class _Batcher(Rewriter):
         self.ops(block.body, block.yielded)
 
     def ops(self, ops: Sequence[Operation], wanted: Sequence[Value]) -> None:
-        last_use = {value: i for i, op in enumerate(ops) for value in _reads(op)}
+        last_use = {value: i for i, op in enumerate(ops) for value in op.reads()}
         last_use.update((value, len(ops)) for value in wanted)
         start = 0
         while start < len(ops):
@@ -144,7 +140,7 @@ class _Batcher(Rewriter):
         position, last, has_assertions = start, start, False
         while position <= last and position < len(ops):
             op, position = ops[position], position + 1
-            reads = _reads(op)
+            reads = op.reads()
             if not has_assertions and made.isdisjoint(reads) and self._is_shared(op):
                 self.visit(op)
                 continue
@@ -175,7 +171,7 @@ class _Batcher(Rewriter):
     def _in_lane(self, lane: Value, ops: Sequence[Operation]) -> Rewriter:
         """Copy ops as one lane runs them."""
         copy, inside = Rewriter(self.builder), {result for op in ops for result in op.results}
-        for old in dict.fromkeys(x for op in ops for x in _reads(op) if x not in inside):
+        for old in dict.fromkeys(x for op in ops for x in op.reads() if x not in inside):
             new = self.values[old]
             if empty := new.made_by(lists.LIST):  # each lane grows its own
                 copy.visit(empty)
@@ -238,10 +234,7 @@ class _Batcher(Rewriter):
 
     def call(self, op: Operation, callee: Function) -> Sequence[Value]:
         """Each result of a batched function has lanes, and so must have one shape."""
-        operands, size = (
-            self.map(op.operands),
-            self.lanes if isinstance(self.lanes, int) else DYNAMIC,
-        )
+        size = self.lanes if isinstance(self.lanes, int) else DYNAMIC
         varying = [self.varies([x]) for x in op.operands]
         lifted = [*compress(callee.parameters, varying), *callee.results]
         if _may_fail(op) or not all(map(_has_one_shape, lifted)):
@@ -262,7 +255,7 @@ class _Batcher(Rewriter):
 
         declare = partial(variant, callee, ".batched", taken, given)
         function = self.derived.function((callee, *varying), declare, body)
-        return self.builder.call(function, self.lanes, *operands)
+        return self.builder.call(function, self.lanes, *self.map(op.operands))
 
     def _uniform(self, condition: Value) -> Value:
         if self.varies([condition]):

@@ -150,11 +150,7 @@ def _numpy(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if isinstance(function, type) and issubclass(function, np.generic):
             return xp.astype(args[0], function)
         return call_function(function, args, kwargs)
-    if (
-        name in FROM_SHAPE
-        and getattr(np, name) is function
-        and _holds_numbers(function, args, kwargs)
-    ):
+    if name in FROM_SHAPE and getattr(np, name) is function and _holds_numbers(args, kwargs):
         return call_function(function, args, kwargs)
     result = run_unchanged(function, args, kwargs, f"`{name}` is not captured")
     if is_rng(result):
@@ -162,9 +158,8 @@ def _numpy(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     return as_traced(result)
 
 
-def _holds_numbers(function: Any, args: Any, kwargs: Any) -> bool:
+def _holds_numbers(args: Any, kwargs: Any) -> bool:
     """Whether a call such as `np.zeros(...)` asks for a dtype that pir has."""
-    kinds = [
-        x for x in (*args[1:], *kwargs.values()) if isinstance(x, type | np.dtype | str | complex)
-    ]
+    options = (*args[1:], *kwargs.values())
+    kinds = [x for x in options if isinstance(x, type | np.dtype | str | complex)]
     return all(x in ("C", "F") or np.result_type(x).kind in "biuf" for x in kinds)

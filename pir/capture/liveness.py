@@ -101,11 +101,8 @@ class LiveVariables:
         match node:
             case ast.If():
                 self._live[node] = live
-                return (
-                    self._block(node.body, live)
-                    | self._block(node.orelse, live)
-                    | read([node.test])
-                )
+                sides = self._block(node.body, live) | self._block(node.orelse, live)
+                return sides | read([node.test])
             case ast.While():
                 return self._loop(node, live | read([node.test]), set(), set())
             case ast.For():

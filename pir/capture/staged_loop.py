@@ -151,10 +151,7 @@ class StagedLoop:
             aliases = {k: whole for k, whole in aliases.items() if whole or k in self._last_links}
         values = regions.slots_from_ir(self._joined, aliases, results)
         for i, (value, final) in enumerate(zip(values, self._final, strict=True)):
-            if (
-                has_run
-                and isinstance(value, Maybe)
-                and templates.as_option(final, None).flag.source is True
-            ):
+            is_set = templates.as_option(final, None).flag.source is True
+            if has_run and isinstance(value, Maybe) and is_set:
                 values[i] = value.value
         regions.assign(self._places, values)

@@ -93,13 +93,10 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
     if is_traceable(x):
         x = active_trace().array(x, may_have_changed=False)
     if isinstance(x, Tracer):
-        invalidated = (
-            m.invalidated[x.cell] for m in active_trace().ancestry() if x.cell in m.invalidated
-        )
-        if where := next(invalidated, None):
-            return Opaque(
-                Conflict(f"this array may share memory with one written at {where}; copy it")
-            )
+        writes = (trace.invalidated.get(x.cell) for trace in active_trace().ancestry())
+        if where := next(filter(None, writes), None):
+            reason = f"this array may share memory with one written at {where}; copy it"
+            return Opaque(Conflict(reason))
         bound = MAX_COUNT if x.bound <= MAX_COUNT or x.dtype.kind != "i" else MAX_INT
         return Leaf(x, x.type, x.weak, x.is_array, is_row_major(x), bound)
     if isinstance(x, bool | int | float | np.generic) and np.asarray(x).dtype in DTYPES:
@@ -177,11 +174,8 @@ def join(a: Template, b: Template, name: str) -> Template:
         made = _join_nodes(a, b, name)  # type: ignore[arg-type]
     elif is_list(a) and is_list(b):
         row = join(row_of(a, name), row_of(b, name), f"an element of {name}")
-        made = (
-            a
-            if isinstance(a, ListOf) and a.source is MERGED and row is a.row
-            else ListOf(MERGED, row)
-        )
+        is_covered = isinstance(a, ListOf) and a.source is MERGED and row is a.row
+        made = a if is_covered else ListOf(MERGED, row)
     return made or Opaque(Conflict(_conflict(a, b, name)))
 
 

@@ -259,6 +259,9 @@ class Operation:
         """The values from outside that the regions use."""
         return list({value: None for region in self.regions for value in region.captures()})
 
+    def reads(self) -> list[Value]:
+        return [*self.operands, *self.captures()]
+
     def __repr__(self) -> str:
         return f"<{self.name} at {self.location}>"
 

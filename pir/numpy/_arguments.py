@@ -104,11 +104,9 @@ def common_shape(*given: Sequence[Any]) -> tuple[Any, ...]:
     known = shapes.broadcast_shapes(*(shapes.split_sizes(sizes)[0] for sizes in each))
     result: list[Size] = list(known)
     for axis in range(-len(known), 0):
-        traced = [s[axis] for s in each if -axis <= len(s) and isinstance(s[axis], Value)]
+        traced = [n for s in each if -axis <= len(s) and isinstance(n := s[axis], Value)]
         if known[axis] < 0:
             result[axis] = traced[0]
             for size in traced[1:]:
-                result[axis] = active_trace().builder.op(
-                    "tensor.where", size == 1, result[axis], size
-                )
+                result[axis] = size.builder.op("tensor.where", size == 1, result[axis], size)
     return tuple(map(size_of, result))

@@ -25,36 +25,11 @@ from pir.numpy._reductions import max, min, sum
 from pir.tracing.tracer import Tracer, apply, lift, on_values, wrap
 
 __all__ = [
-    "LinAlgError",
-    "cholesky",
-    "cond",
-    "cross",
-    "det",
-    "diagonal",
-    "eigh",
-    "eigvalsh",
-    "inv",
-    "lstsq",
-    "matmul",
-    "matrix_norm",
-    "matrix_power",
-    "matrix_rank",
-    "matrix_transpose",
-    "multi_dot",
-    "norm",
-    "outer",
-    "pinv",
-    "qr",
-    "slogdet",
-    "solve",
-    "solve_triangular",
-    "svd",
-    "svdvals",
-    "tensordot",
-    "trace",
-    "vecdot",
-    "vector_norm",
-]
+    "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eigh", "eigvalsh", "inv",
+    "lstsq", "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose",
+    "multi_dot", "norm", "outer", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd",
+    "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
+]  # fmt: skip
 
 
 class SlogdetResult(NamedTuple):
@@ -254,10 +229,8 @@ def lstsq(a: Any, b: Any, /, rcond: Any = None) -> tuple[Any, ...]:
     if isinstance(m < n, bool) and m < n:
         x = by_svd()
     else:
-        is_full = (rank == n).value
-        x = wrap(
-            *is_full.builder.branch(is_full, lambda: [by_qr().value], lambda: [by_svd().value])
-        )
+        is_full, builder = (rank == n).value, a.value.builder
+        x = wrap(*builder.branch(is_full, lambda: [by_qr().value], lambda: [by_svd().value]))
     squares = sum((b - a @ x) ** 2, 0).ravel()
     return x, squares[: squares.shape[0] * ((rank == n) & (m > n))], astype(rank, np.int32), s
 

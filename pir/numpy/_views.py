@@ -214,7 +214,7 @@ def replace(x: Tracer, new: Value) -> None:
 def assign(x: Tracer, given: Any, values: Any) -> None:
     """`x[given] = values`."""
     if not x.is_array:
-        raise TypeMismatchError("a scalar does not support item assignment", caller())
+        raise TypeMismatchError("a scalar does not support item assignment")
     view = values.view if isinstance(values, Tracer) else None
     if isinstance(view, Window) and view.base is x and view.subscript is given:
         return  # the end of `x[given] += ...`, which wrote through this view
@@ -236,17 +236,16 @@ def store(out: Any, result: Any) -> Tracer:
     if not isinstance(out, Tracer) or not out.is_array:
         raise TypeMismatchError(
             "a traced value cannot be written into a NumPy array in code that is not captured; "
-            "write `a = a + x` for `a += x`",
-            caller(),
+            "write `a = a + x` for `a += x`"
         )
     result = lift(result)
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise TypeMismatchError(
-            f"cannot write a result of {result.dtype} into an array of {out.dtype}", caller()
+            f"cannot write a result of {result.dtype} into an array of {out.dtype}"
         )
     if result.ndim > out.ndim:
         found = list(map(size_of, result.type.shape))
-        raise ShapeError(f"cannot write a result of shape {found} into {out.type}", caller())
+        raise ShapeError(f"cannot write a result of shape {found} into {out.type}")
     replace(out, _filled(out, asarray(result, out.dtype)))
     return out
 

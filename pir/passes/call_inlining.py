@@ -5,9 +5,9 @@ y = call f(x)                  becomes        y = x * x
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from pir.ir import Builder, Function, Operation, Program, Rewriter
+from pir.ir import Function, Operation, Program, Rewriter, Value
+from pir.passes.replacing import replace_ops
 
 _MOST_OPS = 24
 """The size of the largest function that is inlined, with all that it calls inlined too."""
@@ -22,7 +22,11 @@ def inline_small_functions(program: Program) -> Program:
 def inline_calls(program: Program, is_chosen: Callable[[Operation], bool]) -> Program:
     """Inline the chosen calls, none of which may be of a recursive function."""
     calls = {op for op in program.walk() if op.callee and is_chosen(op)}
-    return _CallInliner(calls).run(program) if calls else program
+    return replace_ops(program, calls, _inline)
+
+
+def _inline(rewriter: Rewriter, call: Operation) -> Sequence[Value]:
+    return rewriter.region(call.attributes["callee"].body, rewriter.map(call.operands))
 
 
 def _spend(function: Function, budget: int) -> int:
@@ -32,14 +36,3 @@ def _spend(function: Function, budget: int) -> int:
             break
         budget = _spend(op.callee, budget - 1) if op.callee else budget - 1
     return budget
-
-
-class _CallInliner(Rewriter):
-    def __init__(self, inlined: set[Operation]) -> None:
-        super().__init__(Builder())
-        self.inlined = inlined
-
-    def call(self, op: Operation, callee: Function) -> Sequence[Any]:
-        if op in self.inlined:
-            return self.region(callee.body, self.map(op.operands))
-        return super().call(op, callee)

@@ -66,9 +66,8 @@ class _Sweeper(Rewriter):
     def body(self, block: Block, *arguments: Value) -> Sequence[Value]:
         if block not in self.returned:  # its op is opaque
             return self.region(block, arguments)
-        yielded = self.region(
-            block, _scatter(arguments, self._live(block.arguments), block.arguments)
-        )
+        placed = _scatter(arguments, self._live(block.arguments), block.arguments)
+        yielded = self.region(block, placed)
         return _live_tail(yielded, leaving(block), sorted(self.returned[block]))
 
     def _push_or_pop(self, op: Operation) -> Sequence[Any]:

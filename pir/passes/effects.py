@@ -4,25 +4,20 @@ y = sqrt(x); print(y); assert(y < 9)        becomes        y = sqrt(x)
 """
 
 from pir.dialects.cf.rules import CUSTOM_VJP
-from pir.ir import Builder, Operation, Program, Rewriter
+from pir.ir import Operation, Program
 from pir.ir.traits import Effect
+from pir.passes.replacing import replace_ops
 
 
 def remove_effects(program: Program, effects: Effect = Effect.REQUIRED) -> Program:
     """Drop each op that exists only for one of these effects."""
-    return _Remover(effects).run(program)
+    ops = {op for op in program.walk() if op.definition.effect & effects and _can_go(op)}
+    return replace_ops(program, ops, lambda rewriter, op: ())
 
 
-class _Remover(Rewriter):
-    def __init__(self, effects: Effect) -> None:
-        super().__init__(Builder())
-        self.effects = effects
-
-    def visit(self, op: Operation) -> None:
-        definition = op.definition
-        is_effect = definition.effect & self.effects and not (definition.port or op.results)
-        if not is_effect or _is_in_backward_rule(op):  # which has yet to run for the first time
-            super().visit(op)
+def _can_go(op: Operation) -> bool:
+    """A backward rule keeps its effects, since it has yet to run for the first time."""
+    return not (op.definition.port or op.results or _is_in_backward_rule(op))
 
 
 def _is_in_backward_rule(op: Operation) -> bool:

@@ -73,16 +73,10 @@ class Folder(Rewriter):
         return results if simpler is None else [simpler]
 
     def _evaluate(self, op: Operation | None) -> Value | None:
-        if (
-            op is None
-            or not op.operands
-            or len(op.results) != 1
-            or op.effects
-            or op.definition.flow
-        ):
+        if op is None or op.effects or op.definition.flow or len(op.results) != 1:
             return None
         type = op.result.type
-        if not isinstance(type, TensorType) or type.size > _MAX_FOLDED_SIZE:
+        if not op.operands or not isinstance(type, TensorType) or type.size > _MAX_FOLDED_SIZE:
             return None
         arrays = [array for array in map(constant_of, op.operands) if array is not None]
         if not type.is_static or len(arrays) < len(op.operands):

@@ -2,22 +2,21 @@
 
 from collections.abc import Sequence
 
-from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir import Operation, Program, Rewriter, Value
 from pir.passes.dead_code import remove_dead_code
+from pir.passes.replacing import replace_ops
 
 
-class _Expander(Rewriter):
-    def rewrite(self, op: Operation) -> Sequence[Value]:
-        if expand := op.definition.expand:
-            return expand(self.builder, op, *self.map(op.operands))
-        return super().rewrite(op)
+def _expand(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
+    assert op.definition.expand is not None
+    return op.definition.expand(rewriter.builder, op, *rewriter.map(op.operands))
 
 
 def lower(program: Program) -> Program:
     """Rewrite a program in the `tensor` and `cf` ops that engines run."""
     for lower_dialect in {op.definition.lower_dialect for op in program.walk()}:
         program = lower_dialect(program) if lower_dialect else program
-    if any(op.definition.expand for op in program.walk()):
-        # An expansion may have assertions, which would keep a dead op alive.
-        program = _Expander(Builder()).run(remove_dead_code(program))
-    return program
+    if not any(op.definition.expand for op in program.walk()):
+        return program
+    program = remove_dead_code(program)  # an expansion's assertions would keep a dead op alive
+    return replace_ops(program, {op for op in program.walk() if op.definition.expand}, _expand)

@@ -11,18 +11,21 @@ from collections.abc import Sequence
 from functools import reduce
 
 from pir.dialects.tensor.shapes import apply
-from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir import Operation, Program, Rewriter, Value
+from pir.ir.dtypes import is_float
 from pir.ir.traits import Family
 from pir.ir.types import TensorType
+from pir.passes.replacing import replace_ops
 
 
 def check_nans(program: Program) -> Program:
     """Assert that no op makes a NaN. This keeps every op alive, so it runs late."""
-    return _Checker(Builder()).run(program)
+    ops = {op for op in program.walk() if _floats(op.results) and not _only_moves_elements(op)}
+    return replace_ops(program, ops, _checked)
 
 
 def _floats(values: Sequence[Value]) -> list[Value]:
-    return [x for x in values if isinstance(x.type, TensorType) and x.dtype.kind == "f"]
+    return [x for x in values if isinstance(x.type, TensorType) and is_float(x.dtype)]
 
 
 def _holds_nan(values: Sequence[Value]) -> Value:
@@ -34,12 +37,9 @@ def _only_moves_elements(op: Operation) -> bool:
     return not op.operands or op.name.startswith("cf.") or op.definition.family is Family.INDEX_MAP
 
 
-class _Checker(Rewriter):
-    def copy(self, op: Operation) -> Sequence[Value]:
-        results = super().copy(op)
-        made, given = _floats(results), _floats(self.map(op.operands))
-        if made and not _only_moves_elements(op):
-            way = "back" if op.location.is_backward else "forward"
-            is_fine = ~_holds_nan(made) | (_holds_nan(given) if given else False)
-            self.builder.op("cf.assert", is_fine, message=f"{op.name} made a NaN on the way {way}")
-        return results
+def _checked(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
+    results, given = rewriter.copy(op), _floats(rewriter.map(op.operands))
+    way = "back" if op.location.is_backward else "forward"
+    is_fine = ~_holds_nan(_floats(results)) | (_holds_nan(given) if given else False)
+    rewriter.builder.op("cf.assert", is_fine, message=f"{op.name} made a NaN on the way {way}")
+    return results

@@ -8,18 +8,17 @@ The root has no derivative at `v = 0`, and its square has them all. The result m
 last bit, so this is no part of `fold`, and it runs even where a program is not optimised.
 """
 
-from collections.abc import Sequence
-
 from pir.dialects.tensor.arithmetic import MULTIPLY, POW, SQRT
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.reductions import SUM
-from pir.ir import Builder, Operation, Program, Rewriter, Value
+from pir.ir import Operation, Program, Value
+from pir.passes.replacing import replace_ops
 
 
 def cancel_squared_norms(program: Program) -> Program:
     """Compute `norm(v) ** 2` without the root, so that it is smooth at zero."""
     sums = {op: total for op in program.walk() if (total := _sum_of_squares(op)) is not None}
-    return _Canceller(sums).run(program) if sums else program
+    return replace_ops(program, sums, lambda rewriter, op: rewriter.map([sums[op]]))
 
 
 def _base(op: Operation | None) -> Value | None:
@@ -35,12 +34,3 @@ def _sum_of_squares(op: Operation) -> Value | None:
     root = None if norm is None else norm.made_by(SQRT)
     total = root and root.operands[0].made_by(SUM)
     return total.result if total and _base(total.operands[0].op) is not None else None
-
-
-class _Canceller(Rewriter):
-    def __init__(self, sums: dict[Operation, Value]) -> None:
-        super().__init__(Builder())
-        self.sums = sums
-
-    def copy(self, op: Operation) -> Sequence[Value]:
-        return self.map([self.sums[op]]) if op in self.sums else super().copy(op)

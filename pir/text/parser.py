@@ -112,10 +112,8 @@ class _Reader:
                 f"there is already a function named {syntax.name!r}, at {first.location}", location
             )
         with self.builder.at(location):
-            function = self.builder.function(
-                syntax.name, self.declared(syntax.body), syntax.results
-            )
-        self.functions[syntax.name] = function
+            types = self.declared(syntax.body), syntax.results
+            self.functions[syntax.name] = self.builder.function(syntax.name, *types)
 
     def define(self, names: Sequence[Token], values: Sequence[Value]) -> None:
         for name, value in zip(names, values, strict=True):
@@ -178,9 +176,8 @@ class _Reader:
                 if definition.foreign and regions[-1].terminator is None:
                     self.builder.op("cf.yield")  # Paddle leaves it out of an idle branch
         attributes = self.with_callee(op) if definition is CALL else op.attributes
-        return self.builder.create(
-            definition, operands, attributes, regions, op.result_types
-        ).results
+        made = self.builder.create(definition, operands, attributes, regions, op.result_types)
+        return made.results
 
     def with_callee(self, call: OpSyntax) -> dict[str, Any]:
         name = call.attributes.get("callee")

@@ -104,6 +104,8 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
     def sequence(self, children: list[Any]) -> tuple[Any, ...]:
         return tuple(children)
 
+    full_signature = sequence
+
     def start(self, children: list[Any]) -> ProgramSyntax:
         return ProgramSyntax(*children)
 
@@ -147,9 +149,6 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
         return OpSyntax(
             token, names("results"), match["name"], names("operands"), attributes, given, made, ()
         )
-
-    def full_signature(self, children: list[Any]) -> tuple[Any, Any]:
-        return children[0], children[1]
 
     def result_signature(self, children: list[Any]) -> tuple[Any, Any]:
         return None, children[0]

@@ -191,8 +191,5 @@ class Snapshot:
             names.discard("__annotate_func__")  # made by Python; it closes over the whole class
         if fresh := sorted(names - done):
             done.update(fresh)
-            self._save(
-                ClassAttributes(owner, label, fresh)
-                if is_class
-                else NamedEntries(own, label, fresh)
-            )
+            kind, target = (ClassAttributes, owner) if is_class else (NamedEntries, own)
+            self._save(kind(target, label, fresh))

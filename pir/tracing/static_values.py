@@ -56,7 +56,7 @@ def _ancestors(value: Value) -> list[Operation]:
         op = pending.pop().op
         if op is not None and op not in found:
             found.add(op)
-            pending += [*op.operands, *op.captures()]
+            pending += op.reads()
     return [op for op in value.block.ops if op in found]
 
 

@@ -167,12 +167,10 @@ def lift(x: Any) -> "Tracer":
         array = as_array(x)
     except Error as error:
         raise error.at(caller()) from None
-    is_input = trace.scalars_vary and array.ndim == 0
-    value = (
-        trace.add_hidden(array, TensorType((), array.dtype))
-        if is_input
-        else trace.builder.constant(array)
-    )
+    if trace.scalars_vary and array.ndim == 0:
+        value = trace.add_hidden(array, TensorType((), array.dtype))
+    else:
+        value = trace.builder.constant(array)
     return trace.wrap(value, is_weak(x), abs(x) if type(x) is int else MAX_COUNT)
 
 

@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import optree
 
 from pir.errors import TypeMismatchError
-from pir.location import caller
 
 Tree: TypeAlias = Any
 Structure: TypeAlias = optree.PyTreeSpec
@@ -87,8 +86,7 @@ def flatten_like(tree: Tree, structure: Structure, role: str) -> list[Any]:
         wanted = describe(structure, "*" * structure.num_leaves)
         raise TypeMismatchError(
             f"expected {role} with the structure {wanted}, "
-            f"found {describe(found, '*' * len(leaves))}",
-            caller(),
+            f"found {describe(found, '*' * len(leaves))}"
         )
     return leaves
 
@@ -96,5 +94,5 @@ def flatten_like(tree: Tree, structure: Structure, role: str) -> list[Any]:
 def unpack(returned: Any, length: int, expected: str) -> tuple[Any, ...]:
     """The items of the tuple or list that a user's function returned."""
     if not isinstance(returned, tuple | list) or len(returned) != length:
-        raise TypeMismatchError(f"expected {expected}, found {returned!r}", caller())
+        raise TypeMismatchError(f"expected {expected}, found {returned!r}")
     return tuple(returned)

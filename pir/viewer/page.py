@@ -106,7 +106,7 @@ def _backward_ops(program: Program) -> set[Operation]:
         if (port := op.definition.port) and not port.is_input
         if op.attributes[port.key].startswith("grad_")
     }
-    makers = {op: {x.op for x in (*op.operands, *op.captures())} for op in ops}
+    makers = {op: {x.op for x in op.reads()} for op in ops}
     backward: set[Operation] = set()
     for op in ops:
         reads = any(inner.definition in (POP, HAS_ELEMENTS) for inner in op.walk())

@@ -63,4 +63,5 @@ def test_rewrite(path, tmp_path):
 
 def test_every_pass_has_a_file():
     modules = {module.name for module in iter_modules(pir.passes.__path__)}
-    assert modules - {path.stem for path in HERE.glob("passes/*.pir")} == {"rebinding"}
+    helpers = {"rebinding", "replacing"}
+    assert modules - {path.stem for path in HERE.glob("passes/*.pir")} == helpers

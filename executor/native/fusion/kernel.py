@@ -22,9 +22,8 @@ def allocate_results(
     reusable = {x: tensors[x] for x in kernel.reads if x in ending and x not in viewed}
     results = {op.result: _allocate_totals(op, shape) for op in kernel.reductions}
     for x in kernel.maps:
-        like = next(
-            (reusable.pop(y) for y in reusable if y.type == x.type and x.tensor.is_static), None
-        )
+        alike = [y for y in reusable if y.type == x.type and x.tensor.is_static]
+        like = reusable.pop(alike[0]) if alike else None
         results[x] = allocate_for(x.tensor, shape, like if isinstance(like, Buffer) else None)
     return results
 

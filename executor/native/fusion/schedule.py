@@ -34,7 +34,7 @@ class SingleOp(NamedTuple):
 
     @property
     def reads(self) -> Sequence[Value]:
-        return _inputs(self.fused, [*self.op.operands, *self.op.captures()])
+        return _inputs(self.fused, self.op.reads())
 
     @property
     def writes(self) -> Sequence[Value]:
@@ -187,12 +187,8 @@ class _Scheduler:
         return producers[::-1]
 
     def flush(self) -> None:
-        roots = [
-            value
-            for value in self.pending
-            if not (users := self._users(value)) or not all(map(self._is_pending, users))
-        ]
-        self.store(roots)
+        uses = ((value, self._users(value)) for value in self.pending)
+        self.store([x for x, users in uses if not users or not all(map(self._is_pending, users))])
 
     def store(self, values: Sequence[Value]) -> None:
         while wanted := [self.pending[x] for x in values if x in self.pending]:

@@ -16,6 +16,7 @@ from pir.errors import ProgramError, ShapeError, TypeMismatchError
 from pir.ir import OpBuilder, Operation, Value, types_of
 from pir.ir.core import Cotangent, Sparse
 from pir.ir.definition import always, define
+from pir.ir.dtypes import has_derivative
 from pir.ir.traits import MANY, Family
 from pir.ir.types import DYNAMIC, INDEX, ListType, TensorType, Type, fits, join_each, spell
 
@@ -217,7 +218,7 @@ def collected(rows: Value) -> Value:
 def has_cotangent(type: Type) -> bool:
     if isinstance(type, ListType):
         return any(map(has_cotangent, type.fields))
-    return isinstance(type, TensorType) and type.dtype.kind == "f"
+    return isinstance(type, TensorType) and has_derivative(type.dtype)
 
 
 def cotangent_type(type: Type) -> Type:

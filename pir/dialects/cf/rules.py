@@ -12,6 +12,7 @@ from pir.errors import TypeMismatchError
 from pir.ir import Block, Operation, Value, attributes, types_of
 from pir.ir.core import Field
 from pir.ir.definition import define
+from pir.ir.dtypes import has_derivative
 from pir.ir.traits import MANY, RegionFlow
 from pir.ir.types import Type, join_each, spell
 
@@ -96,7 +97,7 @@ def ROOT(op: Operation) -> Sequence[Type]:
     region uses from outside. How the operand was found plays no part.
     """
     (x,) = op.operands
-    if x.ndim != 1 or x.dtype.kind != "f":
+    if x.ndim != 1 or not has_derivative(x.dtype):
         raise TypeMismatchError(f"expected a vector of floats, found {x.type}")
     _expect("the residual", op.operands, _call(op).yielded)
     return [x.type]

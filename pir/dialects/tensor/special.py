@@ -84,13 +84,12 @@ def logsumexp(
     x: Value, axes: Sequence[int], keepdims: bool = False, weights: Value | None = None
 ) -> Value:
     wide = widen(x)
-    largest = _finite_maximum(
-        wide if weights is None else where(weights == 0, -math.inf, wide), axes
-    )
-    shifted = wide - largest
-    total = (
-        _log_sum_near_one(shifted, axes) if weights is None else _log_sum(shifted, axes, weights)
-    )
+    if weights is None:
+        largest = _finite_maximum(wide, axes)
+        total = _log_sum_near_one(wide - largest, axes)
+    else:
+        largest = _finite_maximum(where(weights == 0, -math.inf, wide), axes)
+        total = _log_sum(wide - largest, axes, weights)
     result = astype(total + largest, x.dtype)
     return result if keepdims else squeeze(result, *axes)
 
