@@ -43,7 +43,7 @@ def test_ctrl_c_stops_a_recursion_whose_calls_are_in_separate_chunks(monkeypatch
 
 
 WIDE_RECURSION = """
-import threading, pir
+import contextlib, threading, pir
 from executor import Executor
 
 b, count = pir.Builder(), 2500
@@ -60,7 +60,8 @@ def runaway():
 
 runaway()
 for kibibytes in range(40, 88, 4):
-    threading.stack_size(kibibytes << 10)
+    with contextlib.suppress(ValueError):  # the smallest stack depends on Python's version
+        threading.stack_size(kibibytes << 10)
     (thread := threading.Thread(target=runaway)).start()
     thread.join()
 """
