@@ -26,7 +26,13 @@ from pir.api.solvers import fixed_point, root
 from pir.api.vmap import vmap
 from pir.autodiff import differentiate
 from pir.distributed import Mesh, shard
-from pir.errors import ConvergenceError, DerivativeError, Error
+from pir.errors import (
+    ConvergenceError,
+    DerivativeError,
+    DerivativeWarning,
+    Error,
+    PerformanceWarning,
+)
 from pir.ir import Builder, Program, verify
 from pir.ir.core import OpDef as _OpDef
 from pir.ir.definition import declare_dialect as _declare_dialect
@@ -35,8 +41,10 @@ __all__ = [
     "Builder",
     "ConvergenceError",
     "DerivativeError",
+    "DerivativeWarning",
     "Error",
     "Mesh",
+    "PerformanceWarning",
     "Program",
     "check_grads",
     "checkpoint",

@@ -82,6 +82,10 @@ class UnsupportedError(Error, NotImplementedError):
     """The request makes sense, but pir cannot do it."""
 
 
+class NeedsPythonError(UnsupportedError):
+    """Only Python itself can give the right result. `jit` then runs the function as it is."""
+
+
 class OutOfMemoryError(Error, MemoryError):
     """There is too little memory to run a program, or to compile it."""
 
@@ -92,6 +96,14 @@ class DerivativeError(Error, AssertionError):
 
 class RankError(Error, RuntimeError):
     """The ranks of a sharded program do not fit its mesh, disagree, or have lost one of them."""
+
+
+class DerivativeWarning(UserWarning):
+    """A derivative is that of the program as it ran, and probably not the one that was meant."""
+
+
+class PerformanceWarning(UserWarning):
+    """The result is right, but it comes more slowly than it could."""
 
 
 def located(function: Callable[P, T]) -> Callable[P, T]:

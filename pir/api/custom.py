@@ -266,7 +266,11 @@ def checkpoint(fun: _Function) -> _Function:
     @wraps(fun)
     @reusable
     def checkpointed(*args: Any, **kwargs: Any) -> Any:
-        staged = stage(lambda: fun(*args, **kwargs))
+        def once() -> Any:
+            active_trace().arguments = {}
+            return fun(*args, **kwargs)
+
+        staged = stage(once)
         op = active_trace().builder.create(CHECKPOINT, [], {}, [_region(staged)])
         return rebuild(staged.structure, op.results, staged.results)
 

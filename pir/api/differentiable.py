@@ -16,7 +16,7 @@ from pir.numpy._tracer import stage
 from pir.scopes import setting
 from pir.tracing import arrays, trees
 from pir.tracing.staging import Abstract, Staged
-from pir.tracing.tracer import Tracer, current_trace, is_weak, lift
+from pir.tracing.tracer import Tracer, active_trace, current_trace, is_weak, lift
 from pir.tracing.trees import Tree
 
 ORDER: ContextVar[int] = ContextVar("order", default=0)
@@ -77,6 +77,7 @@ class Differentiable(NamedTuple):
         labels = [label for child, i in pairs for label in trees.leaf_names(child, names[i])]
 
         def flat(*tracers: Tracer) -> tuple[Tree, Tree]:
+            active_trace().arguments = {x.value: y for x, y in zip(tracers, given, strict=True)}
             result = entry(*trees.replaced(args, chosen, structure.unflatten(tracers)), **kwargs)
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
                 raise TypeMismatchError(

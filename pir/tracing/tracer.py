@@ -72,6 +72,10 @@ class Trace(CellStore):
         """The arrays that were formatted into strings."""
         self.is_repeated = False
         """Whether what is traced once here may run any number of times."""
+        self.arguments: dict[Value, Any] | None = None if self.parent else {}
+        """The array or outer tracer for each argument, if this runs exactly once where it is."""
+        self.journal: Any = None
+        """In the root, capture's log of Python's state."""
         self.has_growing_ints = False
         """Whether it records powers or products of Python ints, which soon outgrow 64 bits."""
         self.preexisting: Container[int] = ()
