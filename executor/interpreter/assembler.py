@@ -7,6 +7,7 @@ import numpy as np
 
 from executor.interpreter import instructions as ins
 from executor.interpreter.machine import BasicBlock, Code, Exit, If, Invoke, Jump, Machine, While
+from executor.kernels.python import Raised, quietly
 from executor.kernels.registry import fault, resolve
 from pir.analysis.ownership import OpStep, Updated, inherited, lifetimes, moves
 from pir.devices import HOST, Device, is_foreign
@@ -44,8 +45,10 @@ def compile_program(
         frame = main.new_frame()
         for slot, value in zip(inputs, values, strict=True):
             frame.slots[slot] = _import(value, device)
-        with np.errstate(all="ignore"):
-            Machine(frame).run(main.entry)
+        try:
+            quietly(Machine(frame).run, main.entry)
+        except Raised as raised:
+            raised.unwrap()
         return [_export(frame.slots[slot], op, device) for slot, op in outputs]
 
     return run

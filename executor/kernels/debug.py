@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from executor.kernels.python import perform
 from executor.kernels.tables import KernelTable
 from pir.devices import Device
 from pir.dialects.cf.assertions import error_class
@@ -12,7 +13,8 @@ KERNELS = KernelTable()
 
 @KERNELS.everywhere("tensor.print")
 def _print(device: Device, *arrays: Any, message: str, end: str = "\n") -> None:
-    print(render(message, [*map(device.get, arrays)]), end=end, flush=True)
+    text = render(message, [*map(device.get, arrays)])
+    perform(lambda: print(text, end=end, flush=True))
 
 
 @KERNELS.everywhere("cf.assert")

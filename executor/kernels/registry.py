@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
-import numpy as np
-
 from executor.kernels import (
+    callbacks,
     collectives,
     debug,
     elementwise,
@@ -25,6 +24,7 @@ from executor.kernels import (
 )
 from executor.kernels.adapters import checked, on_host, or_else
 from executor.kernels.lists import OUT_OF_MEMORY as OUT_OF_MEMORY
+from executor.kernels.python import Raised, quietly
 from executor.kernels.tables import DTypes, F, KernelTable
 from executor.kernels.tables import Kernel as Kernel
 from executor.kernels.tables import KernelKey as KernelKey
@@ -39,7 +39,7 @@ from pir.ir.types import TensorType
 _BINDERS = KernelTable(
     (collectives.KERNELS | debug.KERNELS | elementwise.KERNELS | linalg.KERNELS)
     | (indexing.KERNELS | portable_indexing.KERNELS | layout.KERNELS | windows.KERNELS)
-    | (reductions.KERNELS | lists.KERNELS)
+    | (reductions.KERNELS | lists.KERNELS | callbacks.KERNELS)
 )
 _LOCK = threading.RLock()
 """Held to change the table or to iterate over it. A single lookup needs no lock."""
@@ -146,7 +146,8 @@ def fault(error: Exception, op: Operation) -> Exception:
 def evaluate(op: Operation, operands: Sequence[Any]) -> Any:
     """Run one op on NumPy arrays, which it leaves as they are."""
     try:
-        with np.errstate(all="ignore"):
-            return resolve(op)(*(x.copy() for x in operands))
+        return quietly(resolve(op), *(x.copy() for x in operands))
+    except Raised as raised:
+        raised.unwrap()
     except Exception as error:
         raise fault(error, op) from None

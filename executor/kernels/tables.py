@@ -5,6 +5,7 @@ kernels, reductions and products must return new arrays. One of the update famil
 first operand, which the engine has copied unless nothing else refers to it.
 """
 
+import operator
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -47,6 +48,10 @@ class KernelTable(dict[KernelKey, Callable[[Operation, Device], Kernel]]):
     def everywhere(self, op: str, dtypes: DTypes = None) -> Callable[[F], F]:
         """Like `portable`, for a function that serves NumPy as well."""
         return self._entry(op, dtypes, [HOST.library, PORTABLE], _with_device)
+
+    def binder_everywhere(self, op: str) -> Callable[[F], F]:
+        """For a function that makes the kernel from the op and the `Device`, for any library."""
+        return self._entry(op, None, [HOST.library, PORTABLE], operator.call)
 
     def _entry(
         self, op: str, dtypes: DTypes, backends: Iterable[str], bind: Callable[..., Kernel]

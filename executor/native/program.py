@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from executor import settings
+from executor.kernels.python import Raised
 from executor.native.blocks import BlockWriter, write_function
 from executor.native.functions import define_functions
 from executor.native.llvm import flow
@@ -84,6 +85,8 @@ class NativeProgram:
             has_failed = False
             outputs: Any = context.kept[-1]
             return list(outputs)
+        except Raised as raised:
+            raised.unwrap()
         except Error as error:
             trip = context.take(heap.TRIP)
             raise on_trip(error, trip) if trip else error from None

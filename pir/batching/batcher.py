@@ -17,6 +17,7 @@ from typing import Any
 from pir.batching.rules import batched, has_lanes, one_lane, spread
 from pir.dialects.cf import lists
 from pir.dialects.cf.assertions import ASSERT
+from pir.dialects.cf.callbacks import KEEP
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, reshape
@@ -188,6 +189,8 @@ class _Batcher(Rewriter):
         flow = op.definition.flow
         if op.definition is ASSERT:
             return self._assertion(op)
+        if op.definition is KEEP:
+            return self.copy(op)
         if flow is not None and not flow.is_opaque:
             return super().rewrite(op)
         made = None if op.regions else batched(op, self.map(op.operands), self.lanes)

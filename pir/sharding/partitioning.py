@@ -7,12 +7,13 @@
 A value is resharded once for all its users, and before the loops in which it does not change.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from attrs import evolve
 
+from pir.dialects.cf.callbacks import CALLBACK
 from pir.dialects.dist.layouts import Layout
 from pir.dialects.dist.ops import AGREE, PIN, RESHARD
 from pir.dialects.tensor.debug import PRINT
@@ -171,7 +172,19 @@ class Partitioner(Rewriter):
                 return [made]
         types = [x.type for x in op.results] if op.definition.declared else None
         create = partial(self.builder.create, op.definition, values, op.attributes, types=types)
-        if op.definition is PRINT:
-            others = sum(map(self.place.coordinate, range(self.layouts.mesh.ndim)))
-            return self.builder.branch(others == 0, lambda: create().results, tuple)
-        return create().results
+        return (
+            self._on_first_rank(op, create)
+            if op.definition in (PRINT, CALLBACK)
+            else create().results
+        )
+
+    def _on_first_rank(self, op: Operation, create: Callable[[], Operation]) -> Sequence[Value]:
+        """An effect happens once, and the other ranks are sent its results."""
+        builder, mesh = self.builder, self.layouts.mesh
+        is_first = sum(map(self.place.coordinate, range(mesh.ndim))) == 0
+        made = builder.branch(
+            is_first,
+            lambda: create().results,
+            lambda: [builder.placeholder(x.type) for x in op.results],
+        )
+        return [builder.op(AGREE.name, x, mesh=mesh.shape) for x in made]

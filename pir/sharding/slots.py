@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from pir.dialects.cf import lists, stacks
+from pir.dialects.cf.callbacks import KEEP
 from pir.dialects.cf.control import YIELD
 from pir.dialects.dist.ops import PIN
 from pir.dialects.tensor.shapes import DIM, SIZE
@@ -114,6 +115,8 @@ class SlotGraph:
             return _after_conditions(op.operands, targets)
         if definition is PIN:
             return results
+        if definition is KEEP:
+            return self._of(op.operands)
         if definition.port or definition is lists.LIST:
             return [_fresh(x.type) for x in op.operands]
         if definition.effect is Effect.STACK:

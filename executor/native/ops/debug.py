@@ -1,10 +1,11 @@
-"""The native form of an assertion, which returns to Python only to fail."""
+"""The native forms of `cf.keep` and of an assertion, which returns to Python only to fail."""
 
 from executor.native.llvm.flow import rarely, when
 from executor.native.ops.tables import FormTable
 from executor.native.python.callbacks import call_kernel
 from executor.native.runtime.faults import require
 from executor.native.runtime.heap import MAX_DETAILS
+from executor.native.values.held import Held
 from executor.native.values.tensors import Tensor
 from pir.dialects.cf.assertions import error_class
 from pir.ir import Operation
@@ -21,4 +22,10 @@ def _assert(op: Operation, holds: Tensor, *shown: Tensor) -> list[Tensor]:
     else:  # only the kernel can format these values
         with when(rarely(~holds.item)):
             call_kernel(op, [holds, *shown])
+    return []
+
+
+@FORMS.eager("cf.keep")
+def _keep(op: Operation, *operands: Held) -> list[Tensor]:
+    """It fuses nothing, so every element of its operands has been computed."""
     return []

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from executor.kernels.python import quietly
 from executor.kernels.registry import fault, resolve
 from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg, constant
@@ -23,8 +24,7 @@ def _caller(op: Operation) -> Callable[..., Sequence[Any]]:
 
     def run(*operands: Any) -> Sequence[Any]:
         try:
-            with np.errstate(all="ignore"):
-                made = kernel(*(x[()] if isinstance(x, np.ndarray) else x for x in operands))
+            made = quietly(kernel, *(x[()] if isinstance(x, np.ndarray) else x for x in operands))
         except Exception as error:
             raise fault(error, op) from None
         return [made] if len(op.results) == 1 else made or ()
