@@ -12,6 +12,7 @@ from os import PathLike as _PathLike
 from typing import Any as _Any
 
 from pir import debug, distributed, interop, nn, numpy, random, special
+from pir.api.callback import callback
 from pir.api.capturing import no_capture
 from pir.api.control_flow import cond, fori_loop, scan, stop_gradient, while_loop
 from pir.api.custom import checkpoint, custom_jvp, custom_vjp
@@ -46,6 +47,7 @@ __all__ = [
     "Mesh",
     "PerformanceWarning",
     "Program",
+    "callback",
     "check_grads",
     "checkpoint",
     "cond",

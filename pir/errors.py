@@ -1,8 +1,9 @@
 """Everything that pir raises. Each class is also the built-in one that a user would catch."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import ParamSpec, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -104,6 +105,16 @@ class DerivativeWarning(UserWarning):
 
 class PerformanceWarning(UserWarning):
     """The result is right, but it comes more slowly than it could."""
+
+
+_WARNED: dict[str, dict[Any, Any]] = {}
+"""For each file, what `warnings` keeps so as to show a warning once."""
+
+
+def warn_at(location: Location, message: str, category: type[Warning]) -> None:
+    """Warn about a line that is not running, such as the one that an op came from."""
+    registry = _WARNED.setdefault(location.file, {})
+    warnings.warn_explicit(message, category, location.file, location.line, registry=registry)
 
 
 def located(function: Callable[P, T]) -> Callable[P, T]:

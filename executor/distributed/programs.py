@@ -16,6 +16,7 @@ from executor.distributed.worlds import world
 from executor.engines import compile_for_device
 from pir import devices
 from pir.devices import HOST, Device, Sharded
+from pir.dialects.cf.callbacks import without_random_names
 from pir.dialects.dist.layouts import Layout
 from pir.errors import located
 from pir.ir import Program
@@ -59,7 +60,9 @@ class _Runner:
         options = options._replace(optimize=True, input_types=())
         compiled = cache(lambda local: compile_for_device(local, engine, device, options))
         self.code = {r: compiled(plan.program_for(r)) for r in world().local(plan.mesh.ranks)}
-        self.digest = cache(lambda: zlib.crc32(f"{plan.mesh} {plan.program}".encode()))
+        self.digest = cache(
+            lambda: zlib.crc32(without_random_names(f"{plan.mesh} {plan.program}").encode())
+        )
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         plan, device = self.plan, self.device

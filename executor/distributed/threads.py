@@ -3,6 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
@@ -90,7 +91,11 @@ class Threads:
             rank.status = Status((sys.maxsize, 0), 0, f"the end of {activity}")
             ended.put(None)
 
-        threads = [Thread(target=run, args=[rank], daemon=True) for rank in group.ranks.values()]
+        # A callback sees the caller's context variables.
+        threads = [
+            Thread(target=copy_context().run, args=[run, rank], daemon=True)
+            for rank in group.ranks.values()
+        ]
         try:
             for thread in threads:
                 thread.start()

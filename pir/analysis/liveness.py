@@ -19,8 +19,9 @@ class Liveness(Analysis[bool]):
 
     is_backward = True
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, required: Effect = Effect.REQUIRED) -> None:
         super().__init__(False)
+        self._required = required
         self.solve(outer_ops(program))
 
     def transfer(self, op: Operation) -> None:
@@ -33,7 +34,8 @@ class Liveness(Analysis[bool]):
             return True
         if op.definition in (PUSH, POP):
             return self[Stack.of(op.operands[0])]
-        return bool((op.effects if op.callee else op.definition.effect) & Effect.REQUIRED)
+        effects = op.effects if op.callee else op.definition.effect
+        return op.definition.port is not None or bool(effects & self._required)
 
     def _needs(self, op: Operation) -> Iterator[Hashable]:
         if bodies(op):

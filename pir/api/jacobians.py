@@ -9,7 +9,11 @@ from pir import autodiff
 from pir.api.capturing import check_callable
 from pir.api.differentiable import Differentiable, check_real
 from pir.api.vmap import with_lanes
+from pir.autodiff.preludes import split_prelude
+from pir.autodiff.programs import keep_outputs, quiet_outputs
 from pir.batching import batch
+from pir.dialects.cf.callbacks import has_callbacks
+from pir.dialects.cf.lists import zeros_like
 from pir.dialects.tensor.layout import moveaxis
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, arange, broadcast_to, dims, product, reshape
@@ -19,6 +23,7 @@ from pir.ir.dtypes import has_derivative
 from pir.numpy._eager import call, reusable
 from pir.passes.effects import remove_effects
 from pir.tracing import trees
+from pir.tracing.staging import inline
 from pir.tracing.tracer import active_trace, value_of, wrap
 
 _Blocks: TypeAlias = Callable[[int, int], Value]
@@ -44,9 +49,23 @@ class _Basis:
 
 def _forward(f: Differentiable) -> tuple[list[Value], _Blocks]:
     inputs, basis = list(map(value_of, f.inputs)), _Basis(list(map(value_of, f.primals)))
-    program = autodiff.tangents_only(remove_effects(f.staged.program), f.wrt, f.floats)
-    made = batch(active_trace().builder, program, [*inputs, *basis.vectors], basis.lanes)
-    outputs = f.staged.inline(inputs[: len(f.primals)])  # for its effects, its sizes and the aux
+    if has_callbacks(f.staged.program):
+        both, n = autodiff.jvp(f.staged.program, f.wrt, f.floats), len(f.staged.results)
+        prelude, rest = split_prelude(both, range(len(inputs), len(both.inputs)))
+        primal = quiet_outputs(rest, range(n))
+        if has_callbacks(primal):  # one callback gives both a result and its tangent
+            return _reverse(f)
+        zeros = [zeros_like(inputs[i]) for i in f.wrt]
+        logs = inline(prelude, [*inputs, *zeros])
+        outputs = inline(primal, [*inputs, *zeros, *logs])
+        program = keep_outputs(rest, range(n, len(rest.outputs)))
+    else:
+        logs = []
+        outputs = f.staged.inline(
+            inputs[: len(f.primals)]
+        )  # for its effects, its sizes and the aux
+        program = autodiff.tangents_only(remove_effects(f.staged.program), f.wrt, f.floats)
+    made = batch(active_trace().builder, program, [*inputs, *basis.vectors, *logs], basis.lanes)
     return outputs, lambda i, j: moveaxis(basis.part(made[i], outputs[i].ndim, j), 0, -1)
 
 

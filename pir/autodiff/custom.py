@@ -11,18 +11,28 @@ from typing import NoReturn
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents, by_definition
 from pir.autodiff.linear import refuse_offset, transposable, transpose_by_columns
-from pir.autodiff.programs import call, float_positions, keep_outputs, outline
+from pir.autodiff.preludes import split_prelude
+from pir.autodiff.programs import call, float_positions, keep_outputs, outline, quiet_outputs
 from pir.autodiff.reverse import Seeds, replace
 from pir.autodiff.transforms import Autodiff
+from pir.dialects.cf.callbacks import has_callbacks
 from pir.dialects.cf.lists import add, zeros_like
 from pir.dialects.cf.rules import floats
 from pir.errors import UnsupportedError
-from pir.ir import Operation, Rewriter, Value, types_of
-from pir.passes.effects import remove_effects
+from pir.ir import Operation, Program, Rewriter, Value, types_of
+from pir.passes.effects import as_replay
 
 
 def _subject(mode: str, op: Operation) -> str:
     return f"for {mode} mode, the rule of {op.attributes['name']}"
+
+
+def _for_closure(function: Program) -> Program:
+    purpose = (
+        "for the derivative by a value that a function with a custom rule closes over; "
+        "pass that value as an argument"
+    )
+    return as_replay(function, purpose)
 
 
 def jvp_forward(
@@ -43,9 +53,14 @@ def vjp_forward(
     of = [i for i, x in enumerate(operands) if x in forward.active]
     seeds, subject = forward.dense([operands[i] for i in of]), _subject("forward", op)
 
-    def arguments(cotangents: Sequence[Value]) -> list[Value]:
-        return [*made[n:], *cotangents, *forward.map(captured)]
+    logs: list[Value] = []
 
+    def arguments(cotangents: Sequence[Value]) -> list[Value]:
+        return [*made[n:], *cotangents, *forward.map(captured), *logs]
+
+    if of and has_callbacks(rule):
+        prelude, rule = split_prelude(rule, wrt)
+        logs += call(forward.builder, prelude, arguments([zeros_like(x) for x in likes]))
     if not of:
         tangents = list(map(zeros_like, likes))
     elif linear := transposable(autodiff, rule, wrt, of, subject):
@@ -78,7 +93,9 @@ def user_op_forward(
     wrt, of = range(len(zeros)), range(len(rule.outputs))
     subject = f"for forward mode, the rule of {op.name}"
     if (linear := transposable(autodiff, rule, wrt, of, subject)) is None:
-        raise UnsupportedError(f"{subject} cannot be transposed: it iterates on its cotangent")
+        raise UnsupportedError(
+            f"{subject} cannot be transposed: it iterates on its cotangent, or calls back"
+        )
     refuse_offset(linear, wrt, of, [*zeros, *captured], subject)
     return made, tangents
 
@@ -92,13 +109,13 @@ def _with_closure(
         return tangents
     arguments = [*forward.map([*op.operands, *captured]), *forward.dense(list(active.values()))]
     derivative = autodiff.tangents_only(
-        remove_effects(function), list(active), float_positions(op.results)
+        _for_closure(function), list(active), float_positions(op.results)
     )
     return list(map(add, tangents, call(forward.builder, derivative, arguments)))
 
 
 def jvp_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
-    autodiff.replay(op.regions[0], op.operands, seeds, cotangents)
+    autodiff.replay(op.regions[0], op.operands, seeds, cotangents, silence=_for_closure)
     builder, n, first = op.block.builder, len(op.results), len(op.operands)
     rule, captured = outline(op.regions[1])
     operands = dict(enumerate(floats(op.operands), first))
@@ -114,6 +131,10 @@ def jvp_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cot
     if not active:
         return
     wrt, of, given = list(operands), list(known), list(known.values())
+    if calls_back := has_callbacks(rule):
+        prelude, rule = split_prelude(rule, wrt)
+        with builder.splice(op.block, op.block.ops.index(op)), builder.at(op.location):
+            captured += call(builder, prelude, arguments(list(map(zeros_like, likes))))
     if linear := transposable(autodiff, rule, wrt, of, subject):
         forward, backward = autodiff.split_vjp(linear, list(active), of)
         residuals = range(len(rule.outputs), len(forward.outputs))
@@ -127,12 +148,15 @@ def jvp_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cot
         totals = call(builder, backward, [*given, *replace(op, on_zeros)[n:]])
     else:
         totals = transpose_by_columns(rule, of, arguments, likes, given, subject)
+        if calls_back:  # the prelude has stood in for the function, which must not run as well
+            primal = quiet_outputs(rule, range(n))
+            replace(op, lambda: call(builder, primal, arguments(list(map(zeros_like, likes)))))
     for operand, total in zip(likes, totals, strict=True):
         cotangents.add(operand, total)
 
 
 def vjp_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
-    autodiff.replay(op.regions[0], op.operands, seeds, cotangents)
+    autodiff.replay(op.regions[0], op.operands, seeds, cotangents, silence=_for_closure)
     builder, operands, results = op.block.builder, op.operands, op.results
     if cotangents.active.isdisjoint(operands):
         return

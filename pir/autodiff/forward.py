@@ -13,11 +13,10 @@ from attrs import frozen
 
 from pir.analysis.activity import active_values, positions_in
 from pir.autodiff.cotangents import Cotangents
-from pir.autodiff.reverse import Reverse, ReverseRule
+from pir.autodiff.reverse import Reverse, ReverseRule, no_rule
 from pir.dialects.cf import lists
 from pir.dialects.cf.lists import conform, cotangent_type, has_cotangent, zeros_like
 from pir.dialects.cf.rules import floats
-from pir.errors import UnsupportedError
 from pir.ir import Block, Function, OpBuilder, Operation, Rewriter, Value, types_of
 from pir.ir.core import OpDef, Sparse, pick
 from pir.ir.derived import DerivedFunctions, variant
@@ -108,7 +107,7 @@ def by_definition(op: Operation, forward: Forward) -> tuple[Sequence[Value], Tan
     definition = op.definition
     tangents = [forward.tangents.get(x) if x in forward.active else None for x in op.operands]
     if definition.vjp is None:
-        raise UnsupportedError(f"forward mode: {op.name} has no derivative rule", op.location)
+        raise no_rule(op, "forward")
     results = forward.copy(op)
     new = results[0].op
     assert new is not None

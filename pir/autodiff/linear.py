@@ -8,9 +8,10 @@ from functools import reduce
 
 from pir.analysis.activity import active_values, dependent_values
 from pir.autodiff.implicit import loose_tolerance
-from pir.autodiff.programs import call, keep_outputs
+from pir.autodiff.programs import call, quiet_outputs
 from pir.autodiff.transforms import Autodiff
 from pir.dialects.cf.assertions import check
+from pir.dialects.cf.callbacks import CALLBACK
 from pir.dialects.cf.control import repeat
 from pir.dialects.cf.lists import add, has_cotangent, zeros_like
 from pir.dialects.cf.rules import CUSTOM_JVP, CUSTOM_VJP, OPAQUE
@@ -26,7 +27,7 @@ from pir.ir.program import parameters, results
 from pir.ir.regions import conditions
 from pir.ir.traits import Effect, Family
 from pir.passes.call_inlining import inline_calls
-from pir.passes.effects import remove_effects
+from pir.passes.effects import as_replay
 from pir.passes.pipeline import prepare_for_transform
 from pir.passes.replacing import replace_ops
 from pir.passes.rule_inlining import without_rule
@@ -42,7 +43,8 @@ def transposable(
 ) -> Program | None:
     """The rule in a form that reverse mode transposes, from the outputs `of` to the inputs `wrt`.
 
-    None if its trip count depends on those inputs: a run on zeros then says nothing about it.
+    None if its trip count depends on those inputs, or it hands them to a callback: a run on zeros
+    then says nothing about it.
     """
     while True:
         rule = inline_calls(rule, lambda op: not op.attributes["callee"].is_recursive)
@@ -52,7 +54,7 @@ def transposable(
             break
         # Where a rule applies a function to a tangent, it means the function and not its rule.
         rule = replace_ops(rule, with_rules, without_rule)
-    if any(_iterates_on(op, through) for op in rule.block.walk()):
+    if any(_iterates_on(op, through) or _calls_back(op, through) for op in rule.block.walk()):
         return None
     smooth = active_values(rule.block.ops, *_endpoints(rule, wrt, of))
     transposed = prepare_for_transform(autodiff.cotangents_only(rule, wrt, of))
@@ -70,7 +72,7 @@ def refuse_offset(
     """
     if all(map(_is_zero, _offsets(rule.block.ops, *_endpoints(rule, wrt, of)))):
         return
-    silent = keep_outputs(remove_effects(rule, Effect.OBSERVABLE), of)
+    silent = as_replay(quiet_outputs(rule, of), f"to check {subject}", Effect.OBSERVABLE)
     for image in call(zeros[0].builder, silent, zeros):
         # NaN passes: that is what a linear rule makes of zero times infinity.
         _refuse(apply("any", abs(image) > 0), subject, "it does not take zeros to zeros")
@@ -120,6 +122,10 @@ def _iterates_on(op: Operation, values: set[Value]) -> bool:
     return not values.isdisjoint(deciding)
 
 
+def _calls_back(op: Operation, through: set[Value]) -> bool:
+    return op.definition is CALLBACK and not through.isdisjoint(op.results)
+
+
 def _has_rule(op: Operation, through: set[Value]) -> bool:
     return op.definition in (CUSTOM_JVP, CUSTOM_VJP, OPAQUE) and not through.isdisjoint(op.results)
 
@@ -136,7 +142,7 @@ def transpose_by_columns(
 
     `arguments` gives the rule's inputs for values of the linear ones, which are like `likes`.
     """
-    builder, rule = likes[0].builder, keep_outputs(remove_effects(rule, Effect.OBSERVABLE), of)
+    builder, rule = likes[0].builder, quiet_outputs(rule, of)
     zeros = [zeros_like(x) for x in likes]
 
     def terms(given: Sequence[Value]) -> list[Value]:

@@ -11,8 +11,10 @@ from pir.dialects.tensor.constants import CONSTANT
 from pir.ir import Block, Builder, OpBuilder, Program, Rewriter, Value, types_of
 from pir.ir.core import with_callees
 from pir.ir.program import parameters
+from pir.ir.traits import Effect
 from pir.ir.types import Type
 from pir.passes import optimize
+from pir.passes.effects import remove_effects
 from pir.passes.stack_threading import thread_stacks
 
 
@@ -67,3 +69,8 @@ def keep_outputs(program: Program, positions: Iterable[int]) -> Program:
     builder = Builder()
     outputs = call(builder, program, add_inputs(builder, types_of(parameters(program))))
     return optimize(add_outputs(builder, [outputs[i] for i in positions]))
+
+
+def quiet_outputs(program: Program, positions: Iterable[int]) -> Program:
+    """Like `keep_outputs`, with no print, and only the callbacks that those outputs need."""
+    return optimize(remove_effects(keep_outputs(program, positions), Effect.OBSERVABLE))

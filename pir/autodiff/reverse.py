@@ -19,6 +19,7 @@ from typing import TypeAlias
 from pir.analysis.activity import active_values, positions_in
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.records import connect
+from pir.dialects.cf.callbacks import CALLBACK
 from pir.dialects.cf.control import IF, WHILE, add_state
 from pir.dialects.cf.lists import cotangent_type
 from pir.dialects.cf.stacks import CREATE_STACK, HAS_ELEMENTS
@@ -95,7 +96,7 @@ class Reverse:
 
     def _op(self, op: Operation, cotangents: Cotangents) -> None:
         if op.definition.vjp is None:
-            raise UnsupportedError(f"reverse mode: {op.name} has no derivative rule", op.location)
+            raise no_rule(op, "reverse")
         terms = op.definition.vjp(op, *map(cotangents.take_if_any, op.results))
         for operand, term in zip(op.operands, terms, strict=False):
             cotangents.add(operand, term)
@@ -209,6 +210,18 @@ class Reverse:
 
     def _has_elements(self, stack: Stack) -> Value:
         return self.builder.create(HAS_ELEMENTS, stack.origin.results[:1], {}).result
+
+
+def no_rule(op: Operation, mode: str) -> Error:
+    """The error for an op that a derivative would have to pass through, and cannot."""
+    if op.definition is not CALLBACK:
+        return UnsupportedError(f"{mode} mode: {op.name} has no derivative rule", op.location)
+    return UnsupportedError(
+        f"a derivative would have to pass through {op.attributes['function'].label!r}, which runs "
+        "as a callback into Python; give it a rule with pir.custom_jvp or pir.custom_vjp, or put "
+        "pir.stop_gradient around its result",
+        op.location,
+    )
 
 
 def _accumulator(x: Value, cotangents: Cotangents) -> Value | None:

@@ -16,6 +16,7 @@ from pir.autodiff.programs import (
     outline,
 )
 from pir.autodiff.records import read_sizes_early, remove_unused
+from pir.autodiff.replayable import keep_replayable_checkpoints
 from pir.autodiff.reverse import Reverse, Seeds
 from pir.dialects.cf.lists import cotangent_type
 from pir.dialects.cf.stacks import FREEZE, OPEN
@@ -27,7 +28,7 @@ from pir.ir.program import parameters, results
 from pir.ir.stacks import Stack
 from pir.ir.traits import Effect
 from pir.ir.types import HandleType, Type
-from pir.passes.effects import remove_effects
+from pir.passes.effects import as_replay, remove_effects
 from pir.passes.pipeline import optimize, prepare_for_transform
 from pir.scopes import collector_paused
 
@@ -126,15 +127,19 @@ class Autodiff:
         seeds: Seeds,
         cotangents: Cotangents,
         read: Callable[[Value], Value] = lambda x: x,
+        silence: Callable[[Program], Program] = remove_effects,
     ) -> None:
-        """Run a region again, for the cotangents of what it captures. `read` wraps those."""
+        """Run a region again, for the cotangents of what it captures.
+
+        `read` wraps those, and `silence` takes away the effects that the region has already had.
+        """
         program, captured = outline(region)
         active = {i: x for i, x in enumerate(captured, len(arguments)) if x in cotangents.active}
         if not active:
             return
         sums = ((i, cotangents.take_if_dense(x)) for i, x in active.items())
         onto = {i: total for i, total in sums if total is not None}
-        derivative = self.cotangents_only(remove_effects(program), [*active], [*seeds], [*onto])
+        derivative = self.cotangents_only(silence(program), [*active], [*seeds], [*onto])
         given = [*arguments, *map(read, captured), *seeds.values(), *onto.values()]
         totals = call(region.builder, derivative, given)
         for value, total in zip(active.values(), totals, strict=True):
@@ -148,7 +153,8 @@ class Autodiff:
         region = builder.region(lambda *xs: [function(*xs)], types_of(primals))
         program, captured = outline(region)
         region.discard()
-        backward = self.cotangents_only(remove_effects(program), range(len(primals)), [0])
+        silent = as_replay(program, "for the derivative of the function around it")
+        backward = self.cotangents_only(silent, range(len(primals)), [0])
         return call(builder, backward, [*primals, *captured, cotangent])
 
 
@@ -156,7 +162,7 @@ class Autodiff:
 def open_copy(program: Program) -> tuple[Builder, Program]:
     """A copy of the program for reverse mode to change, in a builder that is still open."""
     builder = Builder()
-    Rewriter(builder).block(prepare_for_transform(program).block)
+    Rewriter(builder).block(keep_replayable_checkpoints(prepare_for_transform(program)).block)
     return builder, Program(builder.root)
 
 

@@ -1,6 +1,7 @@
 """Calls into Python, the names by which programs know their functions, and `cf.keep`."""
 
 import os
+import re
 import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -9,7 +10,7 @@ from typing import Any, TypeAlias
 
 from pir.dialects.builtin import check_data
 from pir.errors import TypeMismatchError
-from pir.ir import OpBuilder, Operation, Value, attributes, types_of
+from pir.ir import OpBuilder, Operation, Program, Value, attributes, types_of
 from pir.ir.core import Field
 from pir.ir.definition import define, no_gradient
 from pir.ir.traits import MANY, Effect
@@ -52,6 +53,11 @@ def name_function(function: PythonFunction) -> FunctionName:
     return FunctionName(name)
 
 
+def without_random_names(text: str) -> str:
+    """A program's text, as far as processes that built it alike agree on it."""
+    return re.sub(r'#[0-9a-f]{16}"', '"', text)
+
+
 def _function_name(given: Any, op: Operation) -> FunctionName:
     return FunctionName(attributes.string(given, op))
 
@@ -87,6 +93,10 @@ def call_back(
     """Add a call of `function(*arrays)`, which returns a sequence with an array of each type."""
     given = {"function": name_function(function)}
     return builder.create(CALLBACK, operands, given, types=types).results
+
+
+def has_callbacks(program: Program) -> bool:
+    return any(op.definition is CALLBACK for op in program.walk())
 
 
 @define("cf.keep", operands=(0, MANY), effect=Effect.MAY_FAIL, vjp=no_gradient)
