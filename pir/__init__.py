@@ -1,4 +1,4 @@
-"""Exact gradients of loops whose trip count depends on the data, in native code.
+"""Gradients of loops whose trip count depends on the data, in native code.
 
 The names in `__all__` here and in the modules that it lists are the public interface, with
 `executor.Executor`. Read `ir/core.py` first for what a program is, and `api/jit.py` for how a

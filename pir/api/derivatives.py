@@ -1,6 +1,7 @@
 """Derivatives of Python functions, in either mode. They take the arguments that JAX's do."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any
 
@@ -17,6 +18,7 @@ from pir.api.differentiable import (
     type_of,
     with_zeros,
 )
+from pir.autodiff.blind_spots import warn_of_blind_spots
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import dims, may_equal, reshape
 from pir.errors import ShapeError, TypeMismatchError, located
@@ -25,9 +27,33 @@ from pir.ir.dtypes import has_derivative
 from pir.ir.types import Shape
 from pir.location import Location
 from pir.numpy._eager import call, reusable
+from pir.scopes import setting
 from pir.tracing import trees
 from pir.tracing.tracer import Tracer, active_trace, on_values, wrap
 from pir.tracing.trees import Tree
+
+_INNER: ContextVar[list[object] | None] = ContextVar("inner_derivatives", default=None)
+"""The functions that the one which is being traced for a derivative has itself differentiated."""
+
+
+def trace_to_differentiate(
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int],
+    has_aux: bool,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    allow_int: bool,
+) -> Differentiable:
+    """`Differentiable.of`, with a warning if comparisons hide a part of the derivative."""
+    if (siblings := _INNER.get()) is not None:
+        siblings.append(fun)
+    inner: list[object] = []
+    with setting(_INNER, inner):
+        f = Differentiable.of(fun, argnums, has_aux, args, kwargs, allow_int)
+    program = f.staged.program
+    holds_derivative = bool(inner) or any(op.location.is_backward for op in program.walk())
+    warn_of_blind_spots(program, {i: f.names[i] for i in f.wrt}, f.floats, holds_derivative)
+    return f
 
 
 def value_and_grad(
@@ -44,7 +70,7 @@ def value_and_grad(
     @wraps(fun)
     @reusable
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        f = Differentiable.of(fun, argnums, has_aux, args, kwargs, allow_int)
+        f = trace_to_differentiate(fun, argnums, has_aux, args, kwargs, allow_int)
         if not f.result.is_leaf() or f.types[0].shape or not f.floats:
             found = trees.describe(f.result, f.types)
             raise TypeMismatchError(
@@ -110,7 +136,7 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
     The pullback takes a cotangent like the result, and returns a tuple with one for each of
     `primals`. It keeps what this run recorded, and can be called any number of times.
     """
-    f = Differentiable.of(fun, range(len(primals)), has_aux, primals, {}, allow_int=True)
+    f = trace_to_differentiate(fun, range(len(primals)), has_aux, primals, {}, allow_int=True)
     if f.primals and not f.wrt:  # the user probably wrote 3 for 3.0, and does not want zeros
         raise not_floats(f.names[0], type_of(f.primals[0]))
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
@@ -146,7 +172,7 @@ def jvp(
         raise TypeMismatchError(
             "expected the primals and the tangents as tuples, with one entry for each argument"
         )
-    f = Differentiable.of(fun, range(len(primals)), has_aux, primals, {}, allow_int=True)
+    f = trace_to_differentiate(fun, range(len(primals)), has_aux, primals, {}, allow_int=True)
     leaves = trees.flatten_like(tuple(tangents), f.structure, "tangents")
     seeds = []
     for tangent, primal, name in zip(leaves, f.primals, f.names, strict=True):

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from pir import autodiff
 from pir.api.capturing import check_callable
+from pir.api.derivatives import trace_to_differentiate
 from pir.api.differentiable import Differentiable, check_real
 from pir.api.vmap import with_lanes
 from pir.autodiff.preludes import split_prelude
@@ -92,7 +93,7 @@ def _jacobian(
     @wraps(fun)
     @reusable
     def differentiated(*args: Any, **kwargs: Any) -> Any:
-        f = Differentiable.of(fun, argnums, has_aux, args, kwargs, allow_int)
+        f = trace_to_differentiate(fun, argnums, has_aux, args, kwargs, allow_int)
         if len(f.floats) < len(f.types):
             found = trees.describe(f.result, f.types)
             raise TypeMismatchError(f"expected a result of floats, for its Jacobian; found {found}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pir.autodiff.blind_spots import warn_of_blind_spots
 from pir.autodiff.programs import finish
 from pir.autodiff.rules import AUTODIFF
 from pir.autodiff.transforms import open_copy
@@ -26,6 +27,9 @@ def differentiate(program: Program, wrt: Sequence[str] | str, *, of: str | None 
     for name in names:
         _check_input(program, name)
     of = _check_output(program, of)
+    positions = {i: name for i, name in enumerate(program.inputs) if name in names}
+    # Text does not say whether an output is itself a derivative.
+    warn_of_blind_spots(program, positions, [[*program.outputs].index(of)], may_be_steps=True)
     builder, forward = open_copy(program)
     loss, inputs, taken = forward.outputs[of], forward.inputs, set(forward.outputs)
     with builder.at(_location(loss)):

@@ -13,9 +13,9 @@ _MOST_OPS = 24
 """The size of the largest function that is inlined, with all that it calls inlined too."""
 
 
-def inline_small_functions(program: Program) -> Program:
+def inline_small_functions(program: Program, most_ops: int = _MOST_OPS) -> Program:
     """Put the body of a small function in place of each call of it."""
-    small = {f for f in program.functions if _spend(f, _MOST_OPS) >= 0}
+    small = {f for f in program.functions if _spend(f, most_ops) >= 0}
     return inline_calls(program, lambda call: call.callee in small)
 
 
