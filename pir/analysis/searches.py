@@ -27,6 +27,7 @@ _ORDERS = _tensor_ops("less less_equal greater greater_equal")
 _TESTS = _ORDERS | _tensor_ops("equal not_equal signbit")
 _BEST = _tensor_ops("argmin argmax")
 _COMPARISONS = _TESTS | _BEST | _tensor_ops("argsort searchsorted")
+_ROUNDINGS = _tensor_ops("sign floor ceil trunc round floor_divide")
 _COPIES = _tensor_ops("where astype positive")
 _SUMS = _tensor_ops("add subtract negative")
 _PRODUCTS = _tensor_ops("multiply divide")
@@ -45,6 +46,13 @@ class Search(NamedTuple):
 
 def is_comparison(op: Operation) -> bool:
     return op.name in _COMPARISONS and has_cotangent(op.operands[0].type)
+
+
+def is_rounding(op: Operation) -> bool:
+    """Whether it maps a float to a whole number, and so compares it with the boundaries."""
+    if op.name == "tensor.astype":
+        return has_cotangent(op.operands[0].type) and not has_cotangent(op.result.type)
+    return op.name in _ROUNDINGS and has_cotangent(op.operands[0].type)
 
 
 def find_searches(program: Program, graph: Influence, inputs: set[Value]) -> Iterator[Search]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pir.analysis.influence import Influence, reach
-from pir.analysis.searches import Search, find_searches, is_comparison
+from pir.analysis.searches import Search, find_searches, is_comparison, is_rounding
+from pir.dialects.cf.lists import has_cotangent
 from pir.dialects.tensor.arithmetic import ADD, SUBTRACT
 from pir.errors import DerivativeWarning, warn_at
 from pir.ir import Operation, Program, Value
@@ -42,7 +43,7 @@ def warn_of_blind_spots(
     With `may_be_steps`, a function that is flat between jumps is no cause for a warning by itself.
     The derivative of a `relu` is one.
     """
-    if not any(map(is_comparison, program.walk())):
+    if not any(map(_jumps, program.walk())):
         return
     program = inline_small_functions(thread_stacks(program), _MOST_INLINED)
     names = dict(zip(pick(parameters(program), wrt), wrt.values(), strict=True))
@@ -57,10 +58,23 @@ def warn_of_blind_spots(
             warn_at(comparison.location, text + _CURE, DerivativeWarning)
 
 
+def _jumps(op: Operation) -> bool:
+    """Whoever rounds in a formula can see the steps. An index, a count or a loop hides them."""
+    if is_rounding(op):
+        return not has_cotangent(op.result.type) or _is_in_loop(op)
+    return is_comparison(op)
+
+
+def _is_in_loop(op: Operation) -> bool:
+    parent = op.block.parent
+    return parent is not None and (parent.is_loop or _is_in_loop(parent))
+
+
 def _describe(comparison: Operation) -> str:
     location, name = comparison.location, comparison.name.removeprefix("tensor.")
     source = linecache.getline(location.file, location.line).strip().removesuffix(":")
-    return f"the comparison ({name}) {f'in `{source:.100}` ' if source else ''}at {location}"
+    kind = "comparison" if is_comparison(comparison) else "rounding"
+    return f"the {kind} ({name}) {f'in `{source:.100}` ' if source else ''}at {location}"
 
 
 def _missed_searches(
@@ -78,8 +92,9 @@ def _missed_searches(
 def _partly_missed(graph: Influence, search: Search, y: Value) -> set[Value]:
     """The inputs by which `y` has some derivative, which the search's answer should add to."""
     loop = search.answer.op
+    assert loop is not None
     beside = reach([y], lambda x: () if x.op is loop else graph.smoothly_made_of(x))
-    after = reach([search.answer], graph.smoothly_made_into)
+    after = reach(loop.results, graph.smoothly_made_into)
     if any(x.op is not loop and _refines(graph, x, after) for x in after & beside):
         return set()
     # At an optimum the objective is level, so evaluating it there does give its derivative.
@@ -103,11 +118,11 @@ def _flat_function(
     program: Program, graph: Influence, inputs: set[Value], outputs: Sequence[Value]
 ) -> list[_BlindSpot]:
     """If comparisons are all that leads from any input to any output, the first of them."""
-    parts = reach(outputs, lambda x: () if x.op and is_comparison(x.op) else graph.made_of(x))
+    parts = reach(outputs, lambda x: () if x.op and _jumps(x.op) else graph.made_of(x))
     if not inputs.isdisjoint(parts):
         return []
     between = reach(outputs, graph.depends_on) & reach(inputs, graph.made_into)
-    for op in filter(is_comparison, program.walk()):
+    for op in filter(_jumps, program.walk()):
         if op.results[0] in between:
             return [_BlindSpot(op, inputs & reach(op.operands, graph.made_of), _ONLY)]
     return []

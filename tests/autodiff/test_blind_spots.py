@@ -90,9 +90,23 @@ def event_time(a):
     return t
 
 
+def steps_by_sign(a):
+    x = 0.0
+    for i in range(50):
+        x -= 4 * 0.5**i * np.sign(x**3 - a)  # blind
+    return x
+
+
+def table_lookup(a):
+    return GRID[int(a * 1000)]  # blind
+
+
 SEARCHES = [bisect, bisect_with_exits, halving_steps, golden, grid_loop, grid_array]
 WRONG = {
-    **{f.__name__: f for f in (*SEARCHES, event_time, bisect_as_functions)},
+    **{
+        f.__name__: f
+        for f in (*SEARCHES, event_time, bisect_as_functions, steps_by_sign, table_lookup)
+    },
     "times the input": lambda a: a * bisect(a),
     "with exits, times the input": lambda a: a * bisect_with_exits(a),
     "a bracket from the input": lambda a: bisect(a, a),
@@ -103,7 +117,7 @@ WRONG = {
 
 def warned(function, *args, about="`a`"):
     with pytest.warns(
-        pir.DerivativeWarning, match=rf"on {about} .*comparison.*pir\.root"
+        pir.DerivativeWarning, match=rf"on {about} .*(comparison|rounding).*pir\.root"
     ) as caught:
         result = function(*args)
     assert all(linecache.getline(w.filename, w.lineno).endswith("# blind\n") for w in caught)
@@ -259,8 +273,9 @@ def test_a_search_with_the_right_derivative_is_quiet(name):
         lambda a, b: descent(a, b),
         lambda a, b: running_best(a),
         masked_sum,
+        lambda a, b: (a - int(a), GRID[int(b)] * a),
         lambda a, b: (np.where(a > b, a, 0.0), max(a, 0.0), (a > b) * 1.0),
-        lambda a, b: (np.sign(a), np.floor(a), np.round(b), a // b, round(a) * 1.0),
+        lambda a, b: (np.sign(a), np.floor(a), np.round(b), a // b),
         lambda a, b: a * pir.stop_gradient(bisect(b)),
         lambda a, b: bisect(pir.stop_gradient(a)),
         lambda a, b: (a * GRID)[np.argmax(b * GRID)],

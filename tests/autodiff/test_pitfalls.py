@@ -212,6 +212,11 @@ MODES = ["forward", "reverse"]
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
+# Two cases, the stopped step and the event, are flat on purpose.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:the result depends on `(end|q|x)` only through .*(< end|< q):pir.DerivativeWarning"
+)
+
 
 def check(found, wanted):
     for a, b in zip(found, wanted, strict=True):

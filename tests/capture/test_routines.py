@@ -38,6 +38,8 @@ def test_value_and_writes(name, engine):
         np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-12, strict=True)
 
 
+# The differences are too small to change a comparison, so they miss what a golden section does.
+@pytest.mark.filterwarnings("ignore:.* through a search, .*cosh:pir.DerivativeWarning")
 @pytest.mark.parametrize("name", [k for k, (_, a) in routines.ROUTINES.items() if floats_of(a)[0]])
 def test_gradient(name, engine):
     function, args = routines.ROUTINES[name]

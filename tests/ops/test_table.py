@@ -19,6 +19,9 @@ from tests.ops.table import ROWS
 ANSWERED_WHILE_TRACING = {"can_cast", "finfo", "iinfo", "result_type"}
 """These give no array. `test_numpy.py` has them."""
 
+# `norm(v, 0)` counts the elements that are not zero.
+pytestmark = pytest.mark.filterwarnings(r"ignore:.*at linalg.norm\(v, 0\):pir.DerivativeWarning")
+
 SMOOTH = [row for row in ROWS if harness.losses_of(row)]
 
 
