@@ -1,6 +1,6 @@
 """Adapters that let other libraries call pir's functions. pir depends on none of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache, wraps
 from importlib import import_module
 from itertools import compress
@@ -11,6 +11,7 @@ import numpy as np
 from pir.api.capturing import captured
 from pir.api.derivatives import jvp, vjp
 from pir.api.jit import jit
+from pir.api.keys import dict_keys
 from pir.api.vmap import vmap
 from pir.errors import UnsupportedError
 from pir.ir.dtypes import has_derivative
@@ -34,7 +35,7 @@ def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callabl
     operator = _operator()
 
     @lru_cache(_CACHE_SIZE)
-    def flat(structure: trees.Structure) -> _Flat:
+    def flat(structure: trees.Structure, keys: Hashable) -> _Flat:
         def on_leaves(*leaves: Any) -> Any:
             args, kwargs = structure.unflatten(leaves)
             return function(*args, **kwargs)
@@ -44,7 +45,7 @@ def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callabl
     @wraps(function)
     def on_tensors(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = trees.flatten((args, kwargs))
-        call = _Request(flat(structure))
+        call = _Request(flat(structure, dict_keys((args, kwargs), structure)))
         results = operator.apply(call, *leaves)
         return call.structure.unflatten(results)
 
