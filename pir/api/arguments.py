@@ -1,55 +1,30 @@
 """Reads the arguments of a jitted call: what is an input, and what is part of the program."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache, lru_cache
 from numbers import Number
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from pir.api.keys import Static as Static
+from pir.api.keys import dict_keys
 from pir.devices import Device, common_device, device_of, is_foreign
 from pir.dialects.builtin import declare_input
 from pir.errors import Error, InputError, UnsupportedError
 from pir.ir.dtypes import DTYPES, FLOAT64, INT64
-from pir.ir.types import Array, TensorType
+from pir.ir.types import TensorType
 from pir.location import caller
 from pir.tracing import trees
-from pir.tracing.arrays import as_input, type_of
+from pir.tracing.arrays import as_input, loses_meaning, redefines_arrays, type_of
+from pir.tracing.memory import places_of, shares_memory
 from pir.tracing.tracer import Tracer, active_trace
 
 _LEAVES = frozenset({np.ndarray, np.float64, float, int})
 _SMALL = 2**31
 _FLOAT = ((), FLOAT64, float)
 _INTS = {True: ((), INT64, _SMALL), False: ((), INT64, 2**63)}
-
-
-class Static:
-    """An argument that is not traced. It equals another if they have one type and are equal."""
-
-    __slots__ = ("_key", "value")
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        self._key = _key(value)
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Static) and self._key == other._key
-
-
-def _key(x: Any) -> Any:
-    if isinstance(x, tuple | list):
-        return type(x), *map(_key, x)
-    if type(x) is dict:
-        return dict, *map(_key, x.items())
-    try:
-        hash(x)
-    except TypeError:
-        return id(x)
-    return type(x), repr(x) if isinstance(x, float | np.floating) else x
 
 
 def statics(
@@ -83,13 +58,17 @@ def statics(
 
 
 CallSignature: TypeAlias = tuple[Any, ...]
-"""For each leaf, a `Static` or `(shape, dtype, kind)`. The kind is a type, or an int's bound."""
+"""For each leaf, a `Static` or `(shape, dtype, kind)`.
+
+The kind is a type, an int's bound, or the strides of an array that is not row-major.
+"""
 
 
 class JitCall(NamedTuple):
     """The flattened arguments of one call. The first three fields are the cache's key."""
 
-    outline: trees.Structure | None
+    outline: Hashable
+    """The structure, and the keys of each dict in their order."""
     signature: CallSignature
     device: Device | None
     """Where the arrays are, if not on the host."""
@@ -113,7 +92,7 @@ def read_call(
 ) -> JitCall:
     if kwargs or not _LEAVES.issuperset(map(type, args)):
         leaves, structure = trees.flatten((args, kwargs))
-        outline: Any = structure
+        outline: Hashable = structure, dict_keys((args, kwargs), structure)
     else:  # a structure is slow to find and to compare, and most calls have the simplest
         leaves, structure, outline = list(args), _flat(len(args)), None
     arrays: list[Any] = []
@@ -121,12 +100,15 @@ def read_call(
     device = None
     for leaf in leaves:
         kind = type(leaf)
-        if kind is np.ndarray and leaf.dtype in DTYPES:
+        if kind is np.ndarray and (dtype := leaf.dtype) in DTYPES:
             arrays.append(leaf)
-            signature.append((leaf.shape, leaf.dtype, np.ndarray))
+            signature.append((leaf.shape, dtype, kind if leaf.flags.c_contiguous else leaf.strides))
         elif kind is float or (kind is int and abs(leaf) < 2**63):
             arrays.append(np.array(leaf))
             signature.append(_FLOAT if kind is float else _INTS[abs(leaf) <= _SMALL])
+        elif kind is not Static and is_special_argument(leaf):
+            name = trees.argument_names(function, structure)[len(signature)]
+            raise loses_meaning(leaf, f"the argument `{name}`")
         elif kind is Static or not _is_data(leaf):
             signature.append(leaf if kind is Static else Static(leaf))
         else:
@@ -138,16 +120,38 @@ def read_call(
             except Error as error:
                 name = trees.argument_names(function, structure)[len(signature)]
                 raise InputError(f"argument {name}: {error.message}", caller()) from None
-            kind = np.ndarray if isinstance(leaf, np.ndarray) else np.generic
-            signature.append((given.shape, given.dtype, kind))
+            signature.append((given.shape, given.dtype, _kind(leaf)))
             if given is not array and device is None:
                 names = trees.argument_names(function, structure)
                 device = common_device(zip(names, map(device_of, leaves), strict=True))
-    return JitCall(outline, tuple(signature), device, structure, arrays, leaves)
+    # This skips the constructor's own frame, which is a tenth of a small call.
+    return tuple.__new__(JitCall, (outline, tuple(signature), device, structure, arrays, leaves))
 
 
-def declare(function: Callable[..., Any], call: JitCall) -> list[Any]:
-    """Declare the program's inputs, and return what the traced function receives for each leaf."""
+def _kind(leaf: Any) -> Any:
+    if not isinstance(leaf, np.ndarray):
+        return np.generic
+    return np.ndarray if leaf.flags.c_contiguous else leaf.strides
+
+
+def is_special_argument(x: Any) -> bool:
+    """Whether `x` holds an array, but a function that got the array would act otherwise."""
+    return _is_special(type(x)) and not is_foreign(x)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256)
+def _is_special(kind: type) -> bool:
+    is_sparse = any(base.__module__.startswith("scipy.sparse._base") for base in kind.__mro__)
+    is_convertible = hasattr(kind, "__array__") and not issubclass(kind, np.generic)
+    return is_sparse or (is_convertible and redefines_arrays(kind))
+
+
+def declare(function: Callable[..., Any], call: JitCall, may_overlap: bool = False) -> list[Any]:
+    """Declare the program's inputs, and return what the traced function receives for each leaf.
+
+    With `may_overlap`, the inputs share memory as the arrays of this call do, under any transform
+    inside. The program then serves only calls with the same `overlaps` of `Trace.overwritten`.
+    """
     trace, given = active_trace(), []
     names = trees.argument_names(function, call.structure)
     for name, entry, leaf in zip(names, call.signature, call.leaves, strict=True):
@@ -156,14 +160,16 @@ def declare(function: Callable[..., Any], call: JitCall) -> list[Any]:
             continue
         shape, dtype, kind = entry
         x = trace.wrap(declare_input(trace.builder, name, TensorType(shape, dtype)))
-        x.weak, x.is_array = kind not in (np.ndarray, np.generic), x.is_array or kind is np.ndarray
-        x.bound = kind if type(kind) is int else x.bound
-        x.cell.is_row_major = kind is np.ndarray and leaf.flags.c_contiguous
+        if isinstance(leaf, np.ndarray):
+            x.cell.stand_for(leaf)
+            x.cell.memory = leaf if may_overlap else None
+        elif kind is not np.generic:
+            x.weak, x.bound = True, kind if type(kind) is int else x.bound
         given.append(x)
     return given
 
 
-Overlap: TypeAlias = tuple[tuple[int, int, tuple[int, ...]], ...]
+Overlap: TypeAlias = tuple[tuple[int, int, Sequence[int]], ...]
 """Arrays that share a buffer: for each, its position, and its offset and strides in elements."""
 
 
@@ -175,8 +181,7 @@ def overlaps(arrays: Sequence[Any], written: Iterable[int]) -> tuple[Overlap, ..
         group = {
             j
             for j, other in enumerate(arrays)
-            if isinstance(other, np.ndarray)
-            and (j == i or (np.may_share_memory(mine, other) and np.shares_memory(mine, other)))
+            if isinstance(other, np.ndarray) and (j == i or shares_memory(mine, other))
         }
         if len(group) > 1:
             touching = [g for g in groups if g & group]
@@ -184,17 +189,11 @@ def overlaps(arrays: Sequence[Any], written: Iterable[int]) -> tuple[Overlap, ..
     return tuple(_places({i: arrays[i] for i in sorted(group)}) for group in groups)
 
 
-def _places(group: dict[int, Array]) -> Overlap:
-    start = min(np.lib.array_utils.byte_bounds(x)[0] for x in group.values())
-    (dtype, *others), places = {x.dtype for x in group.values()}, []
-    for i, x in group.items():
-        steps = [x.ctypes.data - start, *x.strides]
-        if others or any(step % dtype.itemsize for step in steps):
-            raise UnsupportedError(
-                "the function writes to memory that its arguments share with different dtypes; "
-                "pass a copy of one",
-                caller(),
-            )
-        offset, *strides = (step // dtype.itemsize for step in steps)
-        places.append((i, offset, tuple(strides)))
-    return tuple(places)
+def _places(group: dict[int, Any]) -> Overlap:
+    if (places := places_of(list(group.values()))) is None:
+        raise UnsupportedError(
+            "the function writes to memory that its arguments share with different dtypes; "
+            "pass a copy of one",
+            caller(),
+        )
+    return tuple((i, *place) for i, place in zip(group, places, strict=True))

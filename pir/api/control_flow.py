@@ -15,6 +15,7 @@ from pir.ir import Value
 from pir.ir.dtypes import BOOL, INT64
 from pir.ir.types import DYNAMIC, TensorType
 from pir.numpy._eager import reusable, traceable
+from pir.numpy._meanings import rows_of
 from pir.numpy._tracer import stage
 from pir.tracing import trees
 from pir.tracing.staging import Abstract
@@ -187,7 +188,7 @@ def scan(
     f = captured_body(f)
     builder = active_trace().builder
     leaves, structure = trees.flatten(xs)
-    sequences = [value_of(leaf) for leaf in leaves]
+    sequences = [value_of(rows_of(leaf)) for leaf in leaves]
     trips = _scan_length(sequences, length)
     rows = [Abstract(TensorType(x.shape[1:], x.dtype)) for x in sequences]
     body = trace_body(

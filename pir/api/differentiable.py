@@ -12,6 +12,8 @@ from pir.errors import Error, InputError, TypeMismatchError, UnsupportedError, c
 from pir.ir.dtypes import has_derivative
 from pir.ir.types import TensorType
 from pir.location import caller
+from pir.numpy._layouts import may_be_reordered
+from pir.numpy._meanings import as_data, in_place_of
 from pir.numpy._tracer import stage
 from pir.scopes import setting
 from pir.tracing import arrays, trees
@@ -26,6 +28,7 @@ ORDER: ContextVar[int] = ContextVar("order", default=0)
 @located
 def array_of(given: Any) -> Any:
     """Convert to a traced array inside a trace, and to an array on its own device outside."""
+    given = as_data(given)
     return arrays.as_input(given) if current_trace() is None else lift(given)
 
 
@@ -78,7 +81,11 @@ class Differentiable(NamedTuple):
 
         def flat(*tracers: Tracer) -> tuple[Tree, Tree]:
             active_trace().arguments = {x.value: y for x, y in zip(tracers, given, strict=True)}
-            result = entry(*trees.replaced(args, chosen, structure.unflatten(tracers)), **kwargs)
+            active_trace().has_reordered_arguments = any(map(may_be_reordered, leaves))
+            copies = structure.unflatten(map(in_place_of, leaves, tracers))
+            result = trees.map_leaves(
+                as_data, entry(*trees.replaced(args, chosen, copies), **kwargs)
+            )
             if has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
                 raise TypeMismatchError(
                     f"expected a pair (result, aux), since has_aux is set; found {result!r}"

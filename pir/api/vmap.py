@@ -14,6 +14,8 @@ from pir.errors import Error, InputError, ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.types import TensorType
 from pir.numpy._eager import reusable
+from pir.numpy._layouts import may_be_reordered
+from pir.numpy._meanings import as_data, rows_of
 from pir.numpy._tracer import stage
 from pir.tracing import trees
 from pir.tracing.staging import Abstract
@@ -49,7 +51,8 @@ def vmap(
 
         def one_lane(*tracers: Tracer) -> Any:
             args, kwargs = structure.unflatten(trees.replaced(leaves, rows, tracers))
-            return fun(*args, **kwargs)
+            active_trace().has_reordered_arguments = any(may_be_reordered(leaves[i]) for i in rows)
+            return trees.map_leaves(as_data, fun(*args, **kwargs))
 
         inputs = [reshape(x, [lanes, *dims(x)[1:]]) for x in rows.values()]  # checks each -1
         staged = stage(one_lane, [Abstract(TensorType(x.shape[1:], x.dtype)) for x in inputs])
@@ -93,7 +96,7 @@ def _move(x: Value, source: int, destination: int, name: str) -> Value:
 
 
 def _rows(leaf: Any, axis: int, name: str) -> Value:
-    if not (x := value_of(leaf)).ndim:
+    if not (x := value_of(rows_of(leaf))).ndim:
         raise ShapeError(f"vmap: `{name}` has no axis to map over; give None in in_axes")
     return _move(x, axis, 0, name)
 

@@ -1,86 +1,39 @@
 """What the functions of NumPy and SciPy do when they meet a traced array.
 
-Most map to the functions of `pir.numpy`. This module adds views, `out=` and in-place writes.
+Most map to the functions of `pir.numpy`. This module adds `out=` and in-place writes, and
+`_aliasing.py` the views.
 """
 
 import inspect
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from pir.devices import Sharded
-from pir.errors import UnsupportedError, located
-from pir.ir.types import TensorType
-from pir.location import caller
+from pir.errors import NeedsPythonError, UnsupportedError, located
+from pir.numpy import _aliasing as aliasing
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
+from pir.numpy import _meanings as meanings
 from pir.numpy import _special as special
 from pir.numpy import _views as views
 from pir.numpy._indexing import At
-from pir.numpy._operators import is_row_major
-from pir.tracing import trees
+from pir.numpy._layouts import laid_out, of_ufunc
+from pir.numpy._untraced import as_traced as as_traced
+from pir.numpy._untraced import if_static, on_constants
 from pir.tracing.static_values import static_value
-from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift
+from pir.tracing.tracer import Tracer, lift
 
-_VIEWS: dict[str, type[views.View]] = {
-    **dict.fromkeys(("transpose", "permute_dims", "matrix_transpose"), views.Permuted),
-    **dict.fromkeys(("swapaxes", "moveaxis"), views.Permuted),
-    **dict.fromkeys(("reshape", "ravel", "squeeze", "expand_dims", "real"), views.Reshaped),
-    **dict.fromkeys(("atleast_1d", "atleast_2d"), views.Reshaped),
-    **dict.fromkeys(("flip", "flipud", "fliplr", "rot90"), views.View),
-    **dict.fromkeys(("diagonal", "broadcast_to"), views.ReadOnly),
-}
-_MAY_BE_VIEWS = {"split", "array_split", "unstack", "broadcast_arrays", "einsum", "diag"}
 FROM_SHAPE = {"zeros", "ones", "empty", "full", "eye", "identity", "ndarray"}
 """The functions that make an array from a shape."""
-_FROM_ARRAY = {"zeros_like", "ones_like", "empty_like", "full_like"}
 _SIZED = {*FROM_SHAPE, "reshape", "arange", "linspace", "tile", "repeat", "broadcast_to", "pad"}
 _REDUCTIONS = {
     "add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min",
     "logical_and": "all", "logical_or": "any",
 }  # fmt: skip
 _ACCUMULATIONS = {"add": "cumsum", "multiply": "cumprod"}
-_LARGEST_CONSTANT = 32
 _AT = {"add", "subtract", "multiply", "divide", "power", "maximum", "minimum"}
-
-
-def as_traced(result: Any) -> Any:
-    """Replace each array in a result that NumPy has just computed by a new traced array."""
-
-    def traced(x: Any) -> Any:
-        if type(x) is not np.ndarray or x.dtype.kind not in "biuf" or x.itemsize > 8:
-            return x
-        trace, plain = active_trace(), x.astype(x.dtype.newbyteorder("="), "C")
-        if x.size <= _LARGEST_CONSTANT:
-            made = trace.wrap(trace.builder.constant(plain))
-        else:
-            made = lift(trace.external(plain, TensorType(x.shape, plain.dtype)))
-        made.is_array, made.cell.is_row_major = True, x.flags.c_contiguous
-        return made
-
-    leaves, structure = trees.flatten(result)
-    return structure.unflatten(map(traced, leaves)) if np.ndarray in map(type, leaves) else result
-
-
-def on_constants(function: Any, args: Any, kwargs: Any, why: str) -> Any:
-    """Call a function that cannot be traced. Its arguments must be static, or `why` is raised."""
-
-    def plain(x: Any) -> Any:
-        if not isinstance(x, Tracer | DynamicList | Sharded):
-            return x
-        if (value := static_value(_as_tracer(x))) is None:
-            raise UnsupportedError(why, caller())
-        return value
-
-    leaves, structure = trees.flatten((args, kwargs))
-    args, kwargs = structure.unflatten([plain(x) for x in leaves])
-    return as_traced(function(*args, **kwargs))
-
-
-def _as_tracer(x: Any) -> Tracer:
-    return x if isinstance(x, Tracer) else lift(x)
 
 
 def _static_size(size: Any) -> Any:
@@ -100,13 +53,18 @@ def _finish(result: Any, out: Any, where: Any) -> Any:
 
 @located
 def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if meanings.are_involved([args, *kwargs.values()]):
+        traced = partial(call_ufunc, ufunc, method)
+        if method == "__call__" and not kwargs and len(args) == ufunc.nin and ufunc.nout == 1:
+            return meanings.elementwise(ufunc.__name__, ufunc, lambda *xs: traced(xs, {}), args)
+        return meanings.call(getattr(ufunc, method), args, kwargs, traced)
     name, options = ufunc.__name__, dict(kwargs)
     function = (_NUMPY if getattr(np, name, None) is ufunc else _SPECIAL).get(name)
     out = options.pop("out", None)
     if method == "__call__" and len(args) > ufunc.nin:
         args, out = args[: ufunc.nin], args[ufunc.nin]
     where = options.pop("where", True) if out is not None else True
-    if function and method in ("__call__", "outer") and set(options) <= {"dtype"}:
+    if function and method in ("__call__", "outer") and set(options) <= {"dtype", "order"}:
         if options.get("dtype") is not None:
             args = tuple(xp.asarray(x, options["dtype"]) for x in args)
         if method == "outer":
@@ -114,45 +72,19 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict
         result = function(*args)
         if isinstance(result, Tracer):
             result = lift(result)
-            result.weak, result.cell.is_row_major = False, all(map(is_row_major, args))
+            result.weak = False
+            result.cell.layout = of_ufunc(name, result, args, options.get("order"))
         return _finish(result, out, where)
     if along := {"reduce": _REDUCTIONS, "accumulate": _ACCUMULATIONS}.get(method, {}).get(name):
         options = options if args[1:] else {"axis": 0, **options}
-        return _finish(getattr(xp, along)(*args, **options), out, where)
+        result = laid_out(f"numpy.{along}", getattr(xp, along)(*args, **options), args)
+        return _finish(result, out, where)
     if method == "at" and name in _AT:
         place = At(args[0], args[1])
         return views.assign(args[0], ..., getattr(place, name.removesuffix("imum"))(*args[2:]))
     use = name if method == "__call__" else f"{name}.{method}"
     why = f"this use of the ufunc {use} cannot be traced: pir.numpy does not have it"
     return on_constants(getattr(ufunc, method), args, kwargs, why)
-
-
-def _same_if_possible(x: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
-    is_same = isinstance(x, Tracer) and x.is_array and (dtype is None or x.dtype == dtype)
-    return x if is_same and not copy else _array(x, dtype)
-
-
-def _array(x: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0) -> Any:
-    if not copy:
-        return _same_if_possible(x, dtype)
-    made = xp.asarray(x, dtype)
-    made = lift(made[(None,) * (ndmin - made.ndim)])
-    made.is_array, made.cell.is_row_major = True, order == "C" or (order != "F" and is_row_major(x))
-    return made
-
-
-def _contiguous(x: Any, dtype: Any = None) -> Any:
-    made = _same_if_possible(x, dtype)
-    if made is not x or views.is_contiguous(x):
-        return made
-    return _maybe_shared(_array(x, order="C"), x)
-
-
-def _maybe_shared(result: Any, *sources: Any) -> Any:
-    for x in trees.flatten(result)[0]:
-        if isinstance(x, Tracer) and x.is_array:
-            active_trace().mark_overlap(x.cell, [s.cell for s in sources if isinstance(s, Tracer)])
-    return result
 
 
 def _fill_diagonal(a: Tracer, val: Any) -> None:
@@ -168,31 +100,89 @@ def _fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: An
     return function(*as_traced(tuple(np.indices(shape, dtype))), **kwargs)
 
 
-def _create(name: str, *args: Any, order: str = "C", **kwargs: Any) -> Any:
-    made = getattr(xp, name)(*args, **kwargs)
-    made.is_array = True
-    made.cell.is_row_major = order == "C" and (name in FROM_SHAPE or is_row_major(args[0]))
-    return made
+def _put(a: Tracer, ind: Any, v: Any, mode: str = "raise") -> None:
+    a.flat[xp.take(xp.arange(a.size), ind, mode=mode)] = v
+
+
+def _putmask(a: Tracer, /, mask: Any, values: Any) -> None:
+    _fill_where(a, xp.ravel(mask), values, xp.arange(a.size))
+
+
+def _place(arr: Tracer, mask: Any, vals: Any) -> None:
+    _fill_where(arr, xp.ravel(mask), vals, xp.cumsum(xp.astype(mask, bool)) - 1)
+
+
+def _fill_where(a: Tracer, mask: Tracer, values: Any, positions: Tracer) -> None:
+    new = views.cycled(xp.asarray(values, a.dtype), positions).reshape(a.shape)
+    a[...] = xp.where(mask.reshape(a.shape), new, a)
+
+
+def _from_shape(name: str) -> Callable[..., Any]:
+    def create(shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> Any:
+        return aliasing.created(getattr(xp, name)(shape, dtype, device=device), order)
+
+    return create
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", **device: Any) -> Any:
+    return aliasing.created(xp.full(shape, fill_value, dtype, **device), order)
+
+
+def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None, order: Any = "C", **at: Any) -> Any:
+    return aliasing.created(xp.eye(N, M, k, dtype, **at), order)
+
+
+def _full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Any = None,
+) -> Any:
+    made = xp.full_like(a, fill_value, dtype, shape=shape, device=device)
+    return aliasing.created(made, order, like=a)
+
+
+def _filled_like(fill_value: int) -> Callable[..., Any]:
+    return lambda a, *args, **kwargs: _full_like(a, fill_value, *args, **kwargs)
+
+
+def _needs_addresses(a: Any, b: Any, /, max_work: Any = None) -> NoReturn:
+    raise NeedsPythonError("a traced array has no address to compare; keep a flag that says so")
 
 
 _OVERRIDES: dict[str, Callable[..., Any]] = {
-    "array": _array,
-    "asanyarray": _same_if_possible,
-    "asarray": _same_if_possible,
-    "ascontiguousarray": _contiguous,
-    "copy": lambda a, order="K": _array(a, order=order),
+    **aliasing.FUNCTIONS,
     "copyto": _copyto,
+    "empty": _from_shape("empty"),
+    "empty_like": _filled_like(0),
+    "eye": _eye,
     "fill_diagonal": _fill_diagonal,
     "fromfunction": _fromfunction,
+    "full": _full,
+    "full_like": _full_like,
     "iscomplexobj": lambda x: False,
-    "isscalar": lambda x: not _as_tracer(x).is_array,
-    **{name: partial(_create, name) for name in FROM_SHAPE | _FROM_ARRAY},
-    "ndarray": partial(_create, "empty"),
+    "isscalar": lambda x: not (x if isinstance(x, Tracer) else lift(x)).is_array,
+    "may_share_memory": _needs_addresses,
+    "ndarray": _from_shape("empty"),
+    "ones": _from_shape("ones"),
+    "ones_like": _filled_like(1),
+    "place": _place,
+    "put": _put,
+    "putmask": _putmask,
+    "shares_memory": _needs_addresses,
+    "zeros": _from_shape("zeros"),
+    "zeros_like": _filled_like(0),
 }
-
+"""Where NumPy's function does more than that of `pir.numpy`, whose results are always new."""
 
 _NUMPY = {name: x for name, x in vars(xp).items() if not name.startswith("_")} | _OVERRIDES
-_LINALG = {name: getattr(linalg, name) for name in linalg.__all__}
+_LINALG = {name: getattr(linalg, name) for name in linalg.__all__} | aliasing.LINALG
+_MODELLED = {*_OVERRIDES.values(), *aliasing.LINALG.values()}
+"""These see to their results' layouts themselves."""
 _SPECIAL = {name: getattr(special, name) for name in special.__all__}
 _SCIPY_LINALG: dict[str, Callable[..., Any]] = {
     "cholesky": lambda a, lower=False: linalg.cholesky(a, upper=not lower),
@@ -203,15 +193,6 @@ _SCIPY_LINALG: dict[str, Callable[..., Any]] = {
     "solve_triangular": linalg.solve_triangular,
 }
 """The functions of `scipy.linalg` that pir has, with the arguments that it supports."""
-
-
-def _view(name: str, function: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
-    if not (isinstance(x, Tracer) and x.is_array) or (name.startswith("atleast") and args):
-        return _maybe_shared(function(x, *args, **kwargs), *args)
-    is_plain = "F" not in (kwargs.get("order"), *(a for a in args if isinstance(a, str)))
-    if name in ("reshape", "ravel") and not (is_plain and views.is_contiguous(x)):
-        return _maybe_shared(lift(function(x, *args, **kwargs)), x)  # NumPy may copy, or may not
-    return views.viewed(_VIEWS[name](x, lambda base: function(base, *args, **kwargs)))
 
 
 @cache
@@ -241,11 +222,15 @@ def _counterpart(function: Any) -> Any:
 
 @located
 def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if meanings.are_involved([args, *kwargs.values()]):
+        return meanings.call(function, args, kwargs, partial(call_function, function))
     name, own = function.__name__, _counterpart(function)
     spelled = f"{(function.__module__ or 'numpy').partition('._')[0]}.{name}"
     if own is None:
-        why = f"{spelled} cannot be traced: pir.numpy does not have it"
-        return on_constants(function, args, kwargs, why)
+        if (result := if_static(function, args, kwargs)) is not NotImplemented:
+            return result
+        meanings.refuse_conversion(spelled)
+        raise UnsupportedError(f"{spelled} cannot be traced: pir.numpy does not have it")
     given, options, names = list(args), dict(kwargs), _parameters(function)
     while len(given) < len(names) and names[len(given)] in options and len(given) < 2:
         given.append(options.pop(names[len(given)]))
@@ -261,9 +246,7 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         return on_constants(function, args, kwargs, why)
     if name in _SIZED:
         given = list(map(_static_size, given))
-    result = _view(name, own, *given, **options) if name in _VIEWS else own(*given, **options)
-    if name in _MAY_BE_VIEWS and (name != "einsum" or len(given) == 2):
-        result = _maybe_shared(trees.map_leaves(lift, result), *given)
-    elif isinstance(result, Tracer) and name not in _VIEWS and name not in _OVERRIDES:
-        result = lift(result)
+    result = own(*given, **options)
+    if own not in _MODELLED:
+        result = laid_out(spelled, result, [*given, *options.values()])
     return _finish(result, out, True)

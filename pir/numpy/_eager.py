@@ -15,7 +15,9 @@ from pir.ir import Program
 from pir.ir.backend import backend
 from pir.ir.types import TensorType
 from pir.numpy._indexing import At, getitem, update_at
+from pir.numpy._meanings import are_involved, as_data
 from pir.numpy._tracer import stage
+from pir.tracing import trees
 from pir.tracing.staging import inline
 from pir.tracing.tracer import Tracer, current_trace, value_of, wrap
 
@@ -35,8 +37,18 @@ def _traceable(function: Callable[P, Any], scalars_vary: bool) -> Callable[P, An
 
 
 def traceable(function: Callable[P, Any]) -> Callable[P, Any]:
-    """Make a function that records ops work outside a trace as well."""
-    return _traceable(function, scalars_vary=False)
+    """Make a function that records ops work outside a trace as well.
+
+    It takes a pandas object or the like as the array of its elements.
+    """
+
+    @wraps(function)
+    def on_arrays(*args: Any, **kwargs: Any) -> Any:
+        if are_involved([args, *kwargs.values()]):
+            args, kwargs = trees.map_leaves(as_data, (args, kwargs))
+        return function(*args, **kwargs)
+
+    return _traceable(on_arrays, scalars_vary=False)
 
 
 def reusable(function: Callable[P, Any]) -> Callable[P, Any]:

@@ -15,7 +15,7 @@ from pir.ir.types import DYNAMIC
 from pir.numpy._arguments import common_shape, promoted, same_size
 from pir.numpy._creation import asarray, diagonal
 from pir.numpy._manipulation import broadcast_to
-from pir.tracing.tracer import Tracer, wrap
+from pir.tracing.tracer import wrap
 
 __all__ = ["einsum"]
 
@@ -51,12 +51,13 @@ def _without_repeats(x: Any, labels: list[_Label]) -> Term:
     return Term(x.value, labels)
 
 
-def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[Term], list[_Label]]:
+def labels_of(subscripts: str, ranks: list[int]) -> tuple[list[list[_Label]], list[_Label]]:
+    """The labels of operands of these ranks, and those of the result."""
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     texts = inputs.split(",")
-    if len(texts) != len(arrays):
-        raise InputError(f"expected {count(len(texts), 'operand')}, found {len(arrays)}")
-    labels = [_labels(text, x.ndim) for text, x in zip(texts, arrays, strict=True)]
+    if len(texts) != len(ranks):
+        raise InputError(f"expected {count(len(texts), 'operand')}, found {len(ranks)}")
+    labels = list(map(_labels, texts, ranks))
     uses = Counter(label for each in labels for label in each)
     once = sorted(label for label, n in uses.items() if n == 1 and isinstance(label, str))
     spare = sum(isinstance(label, int) for label in uses)
@@ -65,7 +66,7 @@ def _read(subscripts: str, arrays: list[Tracer]) -> tuple[list[Term], list[_Labe
         raise InputError(
             f"expected the result to have labels of the operands, once each: {output!r}"
         )
-    return list(map(_without_repeats, arrays, labels)), result
+    return labels, result
 
 
 def _contraction_path(terms: list[Term], result: list[_Label]) -> list[Any]:
@@ -85,7 +86,9 @@ def einsum(subscripts: str, /, *operands: Any, optimize: Any = True) -> Any:
     """Pairs are contracted in the order that `numpy.einsum_path` finds; `optimize` is ignored."""
     if not isinstance(subscripts, str) or not operands:
         raise InputError("expected subscripts such as 'ij,jk->ik', and then the arrays")
-    terms, result = _read(subscripts, promoted(*map(asarray, operands)))
+    arrays = promoted(*map(asarray, operands))
+    given, result = labels_of(subscripts, [x.ndim for x in arrays])
+    terms = list(map(_without_repeats, arrays, given))
     sizes: dict[_Label, Any] = {}
     for array, labels in terms:
         for label, n in zip(labels, wrap(array).shape, strict=True):

@@ -13,7 +13,16 @@ from pir.ir.dtypes import BOOL, INT64
 from pir.location import caller
 from pir.numpy._arguments import axis_argument, option
 from pir.numpy._creation import asarray, astype, iota
-from pir.tracing.tracer import Tracer, apply, lift, on_values, operand_of, value_of, wrap
+from pir.tracing.tracer import (
+    Tracer,
+    apply,
+    elements_of,
+    lift,
+    on_values,
+    operand_of,
+    value_of,
+    wrap,
+)
 
 __all__ = ["take", "take_along_axis"]
 
@@ -37,7 +46,7 @@ def _entry(given: Any) -> Any:
         return value_of(list(given)) if given else iota(0).value
     if isinstance(given, str | float):
         raise IndexingError(f"expected integers, masks, slices, None or ..., found {given!r}")
-    return value_of(given)
+    return value_of(elements_of(given))
 
 
 def _is_mask(entry: Any) -> bool:
@@ -108,7 +117,7 @@ def _update_sequentially(function: Callable[..., Any], place: _Subscript, values
 @located
 def update_at(x: Any, key: Any, values: Any, function: Callable[..., Any] | str) -> Any:
     """Replace `x[key]` by `function(x[key], values)`. A string names one of the IR's updates."""
-    x = lift(x)
+    x, values = lift(x), elements_of(values)
     if function == "index_subtract":
         values, function = -asarray(values, x.dtype), "index_add"
     if (mask := _as_select_mask(x, key, values)) is not None:

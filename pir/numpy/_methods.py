@@ -11,6 +11,7 @@ from pir.dialects.dist.layouts import Mesh, read_layout
 from pir.errors import DomainError, TypeMismatchError, located
 from pir.ir.dtypes import FLOAT64
 from pir.location import caller
+from pir.numpy import _aliasing as aliasing
 from pir.numpy._arguments import check_device
 from pir.numpy._dispatch import call_function
 from pir.numpy._indexing import At
@@ -21,11 +22,8 @@ from pir.tracing.tracer import Tracer, active_trace, lift, value_of, wrap
 _METHODS = {
     *("all", "any", "argmax", "argmin", "argsort", "clip", "cumprod", "cumsum", "diagonal", "dot"),
     *("max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted"),
-    *("squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
+    *("squeeze", "std", "sum", "swapaxes", "take", "trace", "var", "put"),
 }
-PROPERTIES = {
-    "T": "transpose", "mT": "matrix_transpose", "flat": "ravel", "real": "real", "imag": "imag",
-}  # fmt: skip
 
 FIELD = re.compile(r"<<traced #(\d+):(.*?)>>")
 """The placeholder for a traced value in a string, until the string is printed or raised."""
@@ -45,20 +43,10 @@ def _to_device(x: Any, device: Any, /, *, stream: Any = None) -> Any:
     return x
 
 
-def _copy(x: Tracer, order: str = "C") -> Tracer:
-    made = lift(x)
-    made.is_array, made.cell.is_row_major = x.is_array, order == "C"
-    return made
-
-
-def _astype(x: Tracer, dtype: Any, *, copy: bool = True) -> Any:
-    return x if not copy and x.dtype == dtype else _numpy("astype", x, dtype)
-
-
 def _item(x: Tracer, *index: Any) -> Tracer:
     if not index and x.type.size > 1:
         raise DomainError("can only convert an array of size 1 to a Python scalar", caller())
-    one = x[index] if len(index) > 1 else x.ravel()[index[0]] if index else x.reshape(())
+    one = x[index] if len(index) > 1 else x.flat[index[0]] if index else x.reshape(())
     if x.dtype.kind in "iu":
         return to_int(one)
     return as_number(one, x.dtype if x.dtype == bool else FLOAT64)
@@ -82,13 +70,23 @@ def pin(x: Any, dims_mapping: Sequence[int], mesh: Mesh | None = None) -> Any:
     return wrap(active_trace().builder.op("dist.pin", value, **given))
 
 
+PROPERTIES: dict[str, Callable[[Any], Any]] = {
+    "T": partial(_numpy, "transpose"),
+    "flat": aliasing.flat,
+    "imag": partial(_numpy, "imag"),
+    "mT": partial(_numpy, "matrix_transpose"),
+    "real": partial(_numpy, "real"),
+}
 _OTHERS: dict[str, Callable[..., Any]] = {
-    "astype": _astype,
+    "astype": located(aliasing.astype),
+    "compress": lambda x, condition, *args, **kwargs: _numpy(
+        "compress", condition, x, *args, **kwargs
+    ),
     "conj": lambda x: x,
     "conjugate": lambda x: x,
-    "copy": _copy,
+    "copy": lambda x, order="C": _numpy("copy", x, order) if x.is_array else lift(x),
     "fill": lambda x, value: assign(x, ..., value),
-    "flatten": lambda x, order="C": lift(_numpy("ravel", x, order)),
+    "flatten": located(aliasing.flatten),
     "is_integer": lambda x: as_number(x % 1 == 0, bool),
     "item": _item,
     "reshape": partial(_packed, "reshape"),
@@ -97,6 +95,7 @@ _OTHERS: dict[str, Callable[..., Any]] = {
     "to_device": _to_device,
     "tolist": _tolist,
     "transpose": partial(_packed, "transpose"),
+    "view": located(aliasing.view),
 }
 
 
@@ -106,7 +105,7 @@ def attribute(x: Any, name: str) -> Any:
     if name in _OTHERS:
         return partial(_OTHERS[name], x)
     if name in PROPERTIES:
-        return _numpy(PROPERTIES[name], x)
+        return PROPERTIES[name](x)
     match name:
         case "at":
             return At(x)

@@ -11,6 +11,7 @@ from pir.dialects.cf.assertions import check
 from pir.dialects.tensor.shapes import reshape
 from pir.ir.dtypes import FLOAT64, INT64
 from pir.numpy._creation import astype
+from pir.numpy._layouts import of_ufunc
 from pir.tracing.tracer import (
     MAX_COUNT,
     DynamicList,
@@ -56,13 +57,11 @@ def _repeats(times: Any, items: Any) -> bool:
 
 
 def operate(name: str, *operands: Any) -> Any:
-    if any(x is None or isinstance(x, str) for x in operands):
-        return NotImplemented
     if name == "multiply" and (_repeats(*operands) or _repeats(*operands[::-1])):
         return NotImplemented
     if not all(map(is_number, operands)):
         result = apply(name, *operands)
-        result.cell.is_row_major = all(map(is_row_major, operands))
+        result.cell.layout = of_ufunc(name, result, operands)
         return result
     if name not in _LOGICAL:
         operands = tuple(map(_as_int, operands))
@@ -97,11 +96,9 @@ def _exponent(base: Any, n: Any) -> Any:
     return n
 
 
-def is_row_major(x: Any) -> bool:
-    """Whether NumPy would store what is computed from it in row-major order."""
-    if not isinstance(x, Tracer) or x.ndim < 2:
-        return True
-    return bool(x.cell.is_row_major if x.view is None else x.view.is_row_major)
+def is_row_major(x: Tracer) -> bool:
+    """Whether NumPy is certain to store it in row-major order, without gaps."""
+    return bool(x.layout.is_contiguous)
 
 
 def _bound(name: str, a: float, b: float = 0) -> float:

@@ -1,6 +1,7 @@
 """NumPy's views and in-place writes. A view is a base array and a map of positions in it."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -8,18 +9,24 @@ import numpy as np
 
 from pir.dialects.tensor import layout, shapes
 from pir.dialects.tensor.indexing import update
-from pir.errors import DomainError, ShapeError, TypeMismatchError, located
+from pir.errors import DomainError, NeedsPythonError, ShapeError, TypeMismatchError, located
 from pir.ir import Value
 from pir.ir.dtypes import INT64
+from pir.ir.types import Shape
 from pir.location import caller
-from pir.numpy._creation import asarray, iota, zeros
+from pir.numpy._creation import asarray, iota
 from pir.numpy._indexing import At, getitem
-from pir.numpy._operators import is_row_major, operate
+from pir.numpy._layouts import layout_of
+from pir.tracing import trees
+from pir.tracing.layouts import Layout
+from pir.tracing.memory import Place, laid_out
 from pir.tracing.tracer import (
     DynamicList,
     Tracer,
     active_trace,
     apply,
+    elements_of,
+    is_dynamic,
     lift,
     size_of,
     value_of,
@@ -33,14 +40,11 @@ _NOWHERE = 2**62
 class View:
     """A view by any function that rearranges the base. A write costs a pass over the base."""
 
-    is_writable = True
-    is_row_major = False
-    is_contiguous = False
-    """Whether its elements are certain to be contiguous in memory."""
-
     def __init__(self, base: Tracer, function: Callable[[Tracer], Any]) -> None:
-        self.base = base
+        self.base = base.alias()  # which keeps its shape, whatever is assigned to `base.shape`
         self.function = function
+        self.owner = active_trace()
+        self.layout: Layout
         self._last: tuple[Value, Value] | None = None
 
     def read(self) -> Value:
@@ -61,23 +65,30 @@ class View:
 
 
 class ReadOnly(View):
-    is_writable = False
+    def write(self, new: Value) -> None:
+        raise DomainError("assignment destination is read-only", caller())
+
+
+class Repeated(View):
+    """A broadcast that NumPy lets one write to, with a warning."""
+
+    def write(self, new: Value) -> None:
+        raise NeedsPythonError("the elements of this array share memory; copy it first", caller())
 
 
 class Reshaped(View):
-    def __init__(self, base: Tracer, function: Callable[[Tracer], Any]) -> None:
-        super().__init__(base, function)
-        self.is_row_major, self.is_contiguous = is_row_major(base), is_contiguous(base)
-
     def write(self, new: Value) -> None:
         replace(self.base, shapes.reshape(new, shapes.dims(self.base.value)))
 
 
+class Flat(Reshaped):
+    """`base.flat`. It takes writes in any layout, and what is read from it is a copy."""
+
+
 class Permuted(View):
-    def __init__(self, base: Tracer, function: Callable[[Tracer], Any]) -> None:
-        super().__init__(base, function)
-        probe = wrap(shapes.broadcast_to(value_of(0), range(base.ndim)))
-        self._inverse: list[int] = np.argsort(function(probe).shape).tolist()
+    def __init__(self, base: Tracer, axes: Sequence[int]) -> None:
+        super().__init__(base, lambda x: wrap(layout.permute_dims(x.value, axes)))
+        self._inverse: list[int] = np.argsort(axes).tolist()
 
     def write(self, new: Value) -> None:
         replace(self.base, layout.permute_dims(new, self._inverse))
@@ -105,10 +116,6 @@ class Window(View):
         self.key = key
         self.subscript = subscript
         """The key object as it was given, by which `assign` recognises `x[key] += ...`."""
-        rest = [entry for entry in key if not _is_integer(entry)]
-        is_unstrided = all(type(e) is not slice or e.step is None for e in rest)
-        is_block = is_unstrided and len(rest) < 2 and (not rest or type(key[-1]) is slice)
-        self.is_row_major, self.is_contiguous = is_row_major(base), is_contiguous(base) and is_block
 
     def write(self, new: Value) -> None:
         assign(self.base, self.key, wrap(new))
@@ -139,30 +146,33 @@ def _within(window: slice, size: Any, index: Any) -> Any:
     return apply("where", (start <= place) & (place < stop), place, _NOWHERE)
 
 
-def is_contiguous(x: Tracer) -> bool:
-    return bool(x.ndim < 2 or x.cell.is_row_major if x.view is None else x.view.is_contiguous)
-
-
-def viewed(view: View) -> Tracer:
+def viewed(view: View, placed: Callable[[Shape], Layout]) -> Tracer:
+    """The array that a view shows. `placed` gives its layout, from its shape."""
     x = wrap(view.read())
-    x.cell, x.view = view.base.cell, view
+    x.cell, x.mapping, view.layout = view.base.cell, view, placed(x.type.shape)
     return x
 
 
 def overlaid(arrays: Sequence[Tracer], places: Sequence[tuple[int, Sequence[int]]]) -> list[Tracer]:
     """Make arrays views of one buffer. Each place is an offset and strides, in elements."""
-    positions, size = [], 0
-    for x, (offset, strides) in zip(arrays, places, strict=True):
-        at = asarray(offset)
-        for n, stride in zip(x.shape, strides, strict=True):
-            at = at[..., None] + iota(n) * stride
-            offset += max((n - 1) * stride, 0)
-        positions.append(at)
-        size = max(size, offset + 1)
-    memory = zeros(size, arrays[0].dtype)
-    for x, at in zip(arrays, positions, strict=True):
-        memory = memory.at[at].set(x)
-    return [viewed(Gathered(memory, at)) for at in positions]
+    buffer, positions = laid_out([x.value for x in arrays], [Place(*place) for place in places])
+    memory, pairs = wrap(buffer), zip(arrays, positions, strict=True)
+    return [viewed(Gathered(memory, wrap(at)), x.layout.with_unit_axes) for x, at in pairs]
+
+
+def maybe_shared(result: Any, *sources: Any) -> Any:
+    """Mark the arrays in a result that may or may not be views of some others."""
+    for x in trees.flatten(result)[0]:
+        if isinstance(x, Tracer) and x.is_array:
+            x.cell.is_row_major = False
+            active_trace().mark_overlap(x.cell, [s.cell for s in sources if isinstance(s, Tracer)])
+    return result
+
+
+def cycled(values: Any, positions: Tracer) -> Tracer:
+    """The elements of `values` at these positions, starting over as often as it takes."""
+    flat = wrap(shapes.ravel(value_of(elements_of(values))))
+    return getitem(flat, positions % flat.size)
 
 
 def _is_integer(entry: Any) -> bool:
@@ -171,43 +181,66 @@ def _is_integer(entry: Any) -> bool:
     return isinstance(entry, int | np.integer) and not isinstance(entry, bool)
 
 
+def frozen(x: Any) -> Any:
+    """A subscript or an argument as it is now, safe from later changes."""
+    if type(x) is slice:
+        return slice(frozen(x.start), frozen(x.stop), frozen(x.step))
+    if type(x) in (tuple, list) and not is_dynamic(x):
+        return type(x)(map(frozen, x))
+    if isinstance(x, np.integer):
+        return int(x)
+    x = elements_of(x)
+    return lift(x) if isinstance(x, DynamicList) or (isinstance(x, Tracer) and x.is_array) else x
+
+
 def _entries(key: Any) -> tuple[Any, ...]:
-    """A subscript as a tuple, with a copy of each array in it, safe from later writes."""
+    return tuple(map(frozen, key if isinstance(key, tuple) else [key]))
 
-    def now(x: Any) -> Any:
-        if type(x) is slice:
-            return slice(now(x.start), now(x.stop), now(x.step))
-        return (
-            lift(x) if isinstance(x, DynamicList) or (isinstance(x, Tracer) and x.is_array) else x
-        )
 
-    return tuple(map(now, key if isinstance(key, tuple) else [key]))
+def _is_basic(entry: Any) -> bool:
+    return entry is None or entry is ... or type(entry) is slice or _is_integer(entry)
+
+
+def _spelled_out(key: tuple[Any, ...], rank: int) -> list[Any]:
+    """A basic subscript with an entry for every axis."""
+    rest = [slice(None)] * (rank - sum(e is not None and e is not ... for e in key))
+    at = next((i for i, entry in enumerate(key) if entry is ...), len(key))
+    return [*key[:at], *rest, *key[at + 1 :]]
 
 
 def _innermost(x: Tracer, key: Sequence[Any]) -> tuple[Tracer, tuple[Any, ...]]:
     """Resolve the index of a single element through as many views as can locate it."""
     is_element = len(key) == x.ndim and all(map(_is_integer, key))
-    while is_element and x.view is not None and (inner := x.view.locate(key)) is not None:
-        x, key = x.view.base, inner
+    while is_element and x.mapping is not None and (inner := x.mapping.locate(key)) is not None:
+        x, key = x.mapping.base, inner
     return x, tuple(key)
 
 
 def subscript(x: Tracer, given: Any) -> Any:
     x, key = _innermost(x, _entries(given))
-    is_basic = all(e is None or e is ... or type(e) is slice or _is_integer(e) for e in key)
-    if x.is_array and is_basic and not (len(key) == x.ndim and all(map(_is_integer, key))):
-        return viewed(Window(x, key, given))
-    return getitem(x, key[0] if len(key) == 1 else key)
+    is_element = len(key) == x.ndim and all(map(_is_integer, key))
+    if x.is_array and all(map(_is_basic, key)) and not (is_element or isinstance(x.mapping, Flat)):
+        window = partial(x.layout.sliced, key=_spelled_out(key, x.ndim))
+        view = viewed(Window(x, key, given), window)
+        # As NumPy has it, an index that is an array makes a copy, even if its rank is 0.
+        entries = given if isinstance(given, tuple) else [given]
+        return copy(view) if any(map(_is_array, entries)) else view
+    made = lift(getitem(x, key[0] if len(key) == 1 else key))
+    if made.ndim > 1 and not any(map(_is_basic, key[: sum(not _is_basic(e) for e in key)])):
+        made.cell.is_row_major = all(layout_of(e).is_ordered for e in (x, *key) if not _is_basic(e))
+    return made
+
+
+def _is_array(x: Any) -> bool:
+    return x.is_array if isinstance(x, Tracer) else isinstance(x, np.ndarray)
 
 
 def replace(x: Tracer, new: Value) -> None:
     """Overwrite all of an array with a value of the same shape and dtype."""
-    if x.view is None:
+    if x.mapping is None:
         active_trace().write(x.cell, shapes.narrow(new, x.type))
-    elif x.view.is_writable:
-        x.view.write(new)
     else:
-        raise DomainError("assignment destination is read-only", caller())
+        x.mapping.write(new)
 
 
 @located
@@ -215,10 +248,16 @@ def assign(x: Tracer, given: Any, values: Any) -> None:
     """`x[given] = values`."""
     if not x.is_array:
         raise TypeMismatchError("a scalar does not support item assignment")
-    view = values.view if isinstance(values, Tracer) else None
-    if isinstance(view, Window) and view.base is x and view.subscript is given:
+    view = values.mapping if isinstance(values, Tracer) else None
+    is_own = (
+        isinstance(view, Window) and view.base.cell is x.cell and view.base.mapping is x.mapping
+    )
+    if view and is_own and view.subscript is given:
         return  # the end of `x[given] += ...`, which wrote through this view
-    x, key = _innermost(x, _entries(given))
+    (x, key), values = _innermost(x, _entries(given)), elements_of(values)
+    if isinstance(x.mapping, Flat) and (values := asarray(values, x.dtype)).ndim:
+        targets = getitem(x, key)
+        values = cycled(values, iota(targets.size).reshape(targets.shape))
     if all(e is ... or (type(e) is slice and e.start is e.stop is e.step is None) for e in key):
         replace(x, _filled(x[key], asarray(values, x.dtype)))
     else:
@@ -248,8 +287,3 @@ def store(out: Any, result: Any) -> Tracer:
         raise ShapeError(f"cannot write a result of shape {found} into {out.type}")
     replace(out, _filled(out, asarray(result, out.dtype)))
     return out
-
-
-def in_place(name: str, x: Tracer, other: Any) -> Any:
-    result = operate(name, x, other)
-    return store(x, result) if x.is_array and result is not NotImplemented else result

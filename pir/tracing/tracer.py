@@ -17,7 +17,7 @@ from pir.dialects.tensor.constants import CONSTANT, as_array
 from pir.dialects.tensor.layout import stack
 from pir.dialects.tensor.promotion import Weak, promote
 from pir.dialects.tensor.shapes import dims, product
-from pir.errors import Error, ProgramError, TypeMismatchError, located
+from pir.errors import Error, ProgramError, located
 from pir.ir import Value
 from pir.ir.definition import lookup
 from pir.ir.dtypes import DType
@@ -25,8 +25,9 @@ from pir.ir.operators import Operators
 from pir.ir.types import Array, TensorType, Type
 from pir.location import caller
 from pir.scopes import setting
-from pir.tracing.arrays import type_of
+from pir.tracing.arrays import has_own_meaning, loses_meaning, type_of
 from pir.tracing.cells import Cell, CellStore
+from pir.tracing.layouts import Layout
 
 _CURRENT: ContextVar["Trace | None"] = ContextVar("trace", default=None)
 current_trace = _CURRENT.get
@@ -78,6 +79,8 @@ class Trace(CellStore):
         """In the root, capture's log of Python's state."""
         self.has_growing_ints = False
         """Whether it records powers or products of Python ints, which soon outgrow 64 bits."""
+        self.has_reordered_arguments = False
+        """Whether an argument is a row-major copy of an array that may have had another order."""
         self.preexisting: Container[int] = ()
         """The ids of the Python objects that existed before this trace began."""
         self.generators: dict[int, Any] = {}
@@ -120,9 +123,11 @@ class Trace(CellStore):
         """The tracer of a closed-over array. It is an input, read at each call, not a constant."""
         root, read = self.root, self.root.arrays.get(id(array))
         if read is None or (may_have_changed and root._freeze_if_changed(read)):
+            if has_own_meaning(array):
+                raise loses_meaning(array)
             checked = as_array(array)
             tracer = root.wrap(root.add_hidden(array, TensorType(checked.shape, checked.dtype)))
-            tracer.is_array, tracer.cell.is_row_major = True, array.flags.c_contiguous
+            tracer.cell.stand_for(array)
             read = _ClosedOver(array, len(root.hidden) - 1, checked.tobytes(), tracer)
             root.arrays[id(array)] = read
         return read.tracer
@@ -141,6 +146,7 @@ class Trace(CellStore):
         value = read.tracer.cell.initial
         kept = np.frombuffer(read.contents, value.dtype).reshape(value.shape)
         self.hidden[read.position] = self.sources[value] = kept
+        read.tracer.cell.memory = None
         return True
 
 
@@ -165,6 +171,8 @@ def lift(x: Any) -> "Tracer":
         return x.stacked()
     if isinstance(x, tuple | list) and contains_arrays(x):
         return on_values(lambda *rows: stack(promote(trace.builder, rows), 0), *x)
+    if has_own_meaning(x):
+        raise loses_meaning(x)
     try:
         if is_foreign(x):
             return lift(trace.external(x, type_of(x)))
@@ -176,6 +184,13 @@ def lift(x: Any) -> "Tracer":
     else:
         value = trace.builder.constant(array)
     return trace.wrap(value, is_weak(x), abs(x) if type(x) is int else MAX_COUNT)
+
+
+def elements_of(x: Any) -> Any:
+    """`x` without any meaning of its own, for the places where NumPy reads only its elements."""
+    if isinstance(x, Tracer):
+        return x.plain
+    return np.asarray(x) if has_own_meaning(x) else x
 
 
 class DynamicList:
@@ -245,12 +260,12 @@ class Tracer(Operators):
     This class holds the state. Each trace is given a subclass that adds the operators and methods.
     """
 
-    __slots__ = ("bound", "cell", "is_negation", "type", "view", "weak")
+    __slots__ = ("bound", "cell", "is_negation", "mapping", "type", "weak")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, value: Value, trace: Trace, weak: bool = False, bound: float = MAX_COUNT):
         self.cell = Cell(value, trace)
-        self.view: Any = None
+        self.mapping: Any = None
         """For a view, how it maps into its base array, whose cell it shares."""
         self.type: Any = value.type
         self.weak = weak
@@ -277,12 +292,34 @@ class Tracer(Operators):
         self.cell.is_mutable = is_array
 
     @property
+    def view(self) -> Any:
+        """`mapping`, as `pir.capture.regions` spells it. This hides the method `ndarray.view`."""
+        return self.mapping
+
+    @property
+    def layout(self) -> Layout:
+        layout: Layout = (self.mapping or self.cell).layout
+        return layout
+
+    @property
+    def plain(self) -> "Tracer":
+        """The array of its elements. That is itself, unless it stands for more than an array."""
+        return self
+
+    def alias(self) -> Self:
+        """Another object for the same array."""
+        made = object.__new__(type(self))
+        made.cell, made.mapping, made.type = self.cell, self.mapping, self.type
+        made.weak, made.bound, made.is_negation = self.weak, self.bound, False
+        return made
+
+    @property
     def value(self) -> Value:
         """Its current contents, as a value of the active trace."""
         trace = _CURRENT.get()
         if trace is None:
             return self.cell.initial
-        value: Value = trace.read(self.cell) if self.view is None else self.view.read()
+        value: Value = trace.read(self.cell) if self.mapping is None else self.mapping.read()
         return value
 
     @property
@@ -303,7 +340,7 @@ class Tracer(Operators):
 
     @shape.setter
     def shape(self, shape: Any) -> None:
-        raise TypeMismatchError("a traced array's shape cannot be set; use reshape", caller())
+        self.set_shape(shape)
 
     @property
     def size(self) -> Any:
@@ -313,7 +350,9 @@ class Tracer(Operators):
         return lift(self)
 
     def __copy__(self, memo: Any = None) -> "Tracer":
-        return lift(self)
+        made = lift(self)
+        made.is_array, made.cell.layout = self.is_array, self.layout.copied("K")
+        return made
 
     __deepcopy__ = __copy__
 

@@ -1,5 +1,7 @@
 """The less usual arguments that JAX's functions take."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,28 @@ def too_many_rules():
 def test_mistakes(action, message):
     with pytest.raises(pir.Error, match=rf"test_arguments.py:\d+: .*{message}"):
         action()
+
+
+def test_the_order_and_types_of_keys_are_part_of_a_call():
+    def digits(first, **others):
+        total = 0.0
+        for key, x in [*first.items(), *others.items()]:
+            total = 10 * total + x + isinstance(key, bool)
+        return total
+
+    jitted = pir.jit(digits, engine="interpreter")
+    for first in ({0: 1.0, 1: 2.0}, {1: 2.0, 0: 1.0}, {True: 2.0, False: 1.0}):
+        for others in ({"a": 3.0, "b": 4.0}, {"b": 4.0, "a": 3.0}):
+            assert jitted(first, **others) == digits(first, **others)
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    value: object
+
+
+@pytest.mark.parametrize("hold", [Setting, lambda x: (x,), lambda x: frozenset([x]), slice])
+def test_static_arguments_that_are_equal_may_differ(hold):
+    jitted = pir.jit(lambda x, s: x + len(repr(s)), engine="interpreter", static_argnums=1)
+    for value in (1, 1.0, True, 0.0, -0.0):
+        assert jitted(0, hold(value)) == len(repr(hold(value)))
