@@ -12,7 +12,7 @@ from pir.tracing.tracer import DynamicList, Trace, Tracer
 
 
 def _layout(x: Any) -> Any:
-    return x.shape, x.dtype, x.flags.c_contiguous
+    return x.shape, x.dtype, x.flags.c_contiguous or x.strides
 
 
 class Guards:

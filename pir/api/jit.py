@@ -95,11 +95,15 @@ class _Compilation:
         self._data = [i for i, entry in enumerate(call.signature) if not isinstance(entry, Static)]
         self._shared: tuple[Overlap, ...] = ()
         staged = stage(partial(self._record, function, call, before))
-        if shared := overlaps(self._originals(call), self._written):
+        self._watched = self._overwritten
+        self._overlaps = overlaps(self._originals(call), self._watched)
+        # One buffer is faster than inputs that catch up with each other, and keeps `a is b`.
+        self._shared = tuple(group for group in self._overlaps if group[-1][0] < len(self._data))
+        if self._shared:
             before.restore()
-            self._shared = shared
             staged = stage(partial(self._record, function, call, before))
-        self._orders = self._orders_of(call)
+            self._watched = sorted({*self._watched, *self._overwritten})
+            self._overlaps = overlaps(self._originals(call), self._watched)
         self._structure = staged.structure.child(0)
         program, device = staged.program, _device(call, staged)
         if before.changed():  # then it is traced again at the next call
@@ -108,7 +112,7 @@ class _Compilation:
             self._run = backend().compile(program.block, engine, device, check_nans=check_nans)
 
     def _record(self, function: Callable[..., Any], call: JitCall, before: Snapshot) -> Any:
-        trace, given = active_trace(), declare(function, call)
+        trace, given = active_trace(), declare(function, call, may_overlap=True)
         trace.is_repeated, trace.preexisting = True, before.seen
         inputs = [given[i] for i in self._data]
         leaves = (call.leaves[i] for i in self._data)
@@ -131,18 +135,13 @@ class _Compilation:
         arrays.update((len(inputs) + read.position, read.tracer) for read in trace.arrays.values())
         touched = {*trace.written, *trace.stale, *trace.invalidated}
         self._written = [i for i, x in arrays.items() if x.cell in touched]
-        self._has_writes = bool(touched)
+        touched |= trace.overwritten
+        self._overwritten: list[int] = [i for i, x in arrays.items() if x.cell in touched]
         results: list[Any] = []
         self._rebuild = split(result, results)
         return results if self._rebuild else result, [arrays[i] for i in self._written]
 
     def _share(self, group: Overlap, inputs: list[Tracer], given: list[Any]) -> None:
-        if any(i >= len(inputs) for i, _, _ in group):
-            raise UnsupportedError(
-                "the function writes to memory that it also reaches through an array that it "
-                "closes over; pass both arrays as arguments",
-                caller(),
-            )
         members, places = [inputs[i] for i, _, _ in group], [place[1:] for place in group]
         if len({(x.shape, *place) for x, place in zip(members, places, strict=True)}) == 1:
             members = [members[0]] * len(members)
@@ -154,18 +153,12 @@ class _Compilation:
     def _originals(self, call: JitCall) -> list[Any]:
         return [call.leaves[i] for i in self._data] + self._guards.hidden
 
-    def _orders_of(self, call: JitCall) -> list[bool]:
-        """Which array arguments are C-contiguous. That decides whether a reshape is a view."""
-        return [x.flags.c_contiguous for x in call.leaves if isinstance(x, np.ndarray)]
-
     def matches(self, call: JitCall) -> bool:
         if not self._guards.hold():
             return False
         if self._integers and any(call.arrays[i] != value for i, value in self._integers):
             return False
-        if self._has_writes and self._orders_of(call) != self._orders:
-            return False
-        return not self._written or overlaps(self._originals(call), self._written) == self._shared
+        return not self._watched or overlaps(self._originals(call), self._watched) == self._overlaps
 
     def run(self, call: JitCall) -> Any:
         hidden = self._guards.hidden
