@@ -1,9 +1,10 @@
 """The table of the derivative rules that are more than an op's `vjp`."""
 
-from pir.autodiff import checkpoints, custom, implicit
+from pir.autodiff import checkpoints, custom, implicit, ties
 from pir.autodiff.transforms import Autodiff
 from pir.dialects.cf.control import WHILE
 from pir.dialects.cf.rules import CHECKPOINT, CUSTOM_JVP, CUSTOM_VJP, OPAQUE, ROOT
+from pir.dialects.tensor.factorizations import EIGH, SVD
 
 AUTODIFF = Autodiff(
     forward={
@@ -11,12 +12,16 @@ AUTODIFF = Autodiff(
         CUSTOM_VJP: custom.vjp_forward,
         OPAQUE: custom.refuse,
         ROOT: implicit.root_forward,
+        EIGH: ties.forward,
+        SVD: ties.forward,
     },
     reverse={
         CUSTOM_JVP: custom.jvp_reverse,
         CUSTOM_VJP: custom.vjp_reverse,
         OPAQUE: custom.refuse,
         ROOT: implicit.root_reverse,
+        EIGH: ties.reverse,
+        SVD: ties.reverse,
         CHECKPOINT: checkpoints.region_reverse,
         WHILE: checkpoints.loop_reverse,  # only if it has a budget
     },

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from pir.dialects.cf import lists
+from pir.dialects.tensor.debug import WARN
 from pir.dialects.tensor.images import PIXEL_SHUFFLE
 from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET
 from pir.dialects.tensor.layout import (
@@ -130,6 +131,10 @@ def _pixel_shuffle(op: Operation, operands: Sequence[Value], lanes: Size) -> Seq
     return [reshape(merged, [*sizes[:2], *dims(merged)[1:]])]
 
 
+def _warn(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
+    return _rebuild(op, [apply("any", operands[0])])
+
+
 def _permute(op: Operation, operands: Sequence[Value], lanes: Size) -> Sequence[Value]:
     return [permute_dims(operands[0], [0, *(axis + 1 for axis in op.attributes["axes"])])]
 
@@ -227,6 +232,7 @@ _SPECIAL_RULES: dict[OpDef, _Rule] = {
     MATMUL: _matmul,
     PERMUTE_DIMS: _permute,
     PIXEL_SHUFFLE: _pixel_shuffle,
+    WARN: _warn,
     INDEX: _index,
     **dict.fromkeys([INDEX_SET, INDEX_ADD], _update),
     **dict.fromkeys([RESHAPE, BROADCAST_TO], _to_shape),

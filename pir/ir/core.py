@@ -171,6 +171,8 @@ class OpDef:
     """`(*operands, **attributes)` -> a simpler value with the very same elements, or None."""
     expand: Callable[..., Sequence[Value]] | None = None
     """`(builder, op, *operands)` -> the results, made of other ops. Engines never see this op."""
+    decompose: Callable[..., Sequence[Value]] | None = None
+    """`(*operands)` -> the results, like `expand`; but only once no derivative is to come."""
     lower_dialect: Callable[[Any], Any] | None = None
     """For a foreign op: the pass that rewrites a whole program without the ops of its dialect."""
     sugar: Callable[..., tuple[Sequence[Any], dict[str, Any]]] | None = None

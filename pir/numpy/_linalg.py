@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pir.dialects.tensor import matrices, solves
+from pir.dialects.tensor.matrix_functions import pseudo_inverse
 from pir.errors import InputError, LinAlgError, ShapeError
 from pir.numpy._arguments import (
     axes_argument,
@@ -127,10 +128,11 @@ def svdvals(a: Any, /) -> Tracer:
 
 
 def pinv(a: Any, /, rcond: Any = 1e-15, *, rtol: Any = None) -> Any:
-    """It has a derivative where the singular values that it keeps are distinct."""
-    u, s, vh = _factors("svd", a)
-    is_kept = _is_significant(lift(a), s, rcond if rtol is None else rtol)
-    return vh.mT @ (apply("where", is_kept, 1 / s, 0)[..., None] * u.mT)
+    return _pseudo_inverse(floating(a), rcond if rtol is None else rtol)
+
+
+def _pseudo_inverse(a: Tracer, rtol: Any) -> Tracer:
+    return on_values(pseudo_inverse, a, _cutoff(a, rtol))
 
 
 def matrix_power(a: Any, n: int, /) -> Any:
@@ -198,10 +200,15 @@ def cond(a: Any, /, p: Any = 2) -> Any:
     return matrix_norm(a, ord=p) * matrix_norm(inv(a), ord=p)
 
 
-def _is_significant(a: Tracer, s: Tracer, rtol: Any) -> Any:
+def _cutoff(a: Tracer, rtol: Any) -> Any:
+    """The share of the largest singular value up to which the others count as zero."""
     if rtol is None:
-        rtol = astype(apply("maximum", *a.shape[-2:]), s.dtype) * np.finfo(s.dtype).eps
-    return s > rtol * _largest(s, -1, keepdims=True)
+        return astype(apply("maximum", *a.shape[-2:]), a.dtype) * np.finfo(a.dtype).eps
+    return asarray(rtol, dtype=a.dtype)
+
+
+def _is_significant(a: Tracer, s: Tracer, rtol: Any) -> Any:
+    return s > _cutoff(floating(a), rtol)[..., None] * _largest(s, -1, keepdims=True)
 
 
 def matrix_rank(a: Any, /, *, rtol: Any = None) -> Any:
@@ -209,22 +216,19 @@ def matrix_rank(a: Any, /, *, rtol: Any = None) -> Any:
 
 
 def lstsq(a: Any, b: Any, /, rcond: Any = None) -> tuple[Any, ...]:
-    """The solution, the residuals, the rank and the singular values, as in NumPy.
-
-    A matrix of full rank is solved by QR, which has a derivative at equal singular values too.
-    """
+    """The solution, the residuals, the rank and the singular values, as in NumPy."""
     a, b = promoted(floating(of_rank(a, 2)), floating(of_rank(b, 1, 2)))
     (m, n), s = a.shape, svdvals(a)
-    is_kept = _is_significant(a, s, rcond)
-    rank = sum(is_kept)
+    rank = sum(_is_significant(a, s, rcond))
 
     def by_qr() -> Any:
         q, r = qr(a)
         return solve_triangular(r[:, : r.shape[0]], q.T @ b)
 
     def by_svd() -> Any:
-        u, s, vh = svd(a, full_matrices=False)
-        return (vh.T * apply("where", is_kept, 1 / s, 0)) @ (u.T @ b)
+        inverse = _pseudo_inverse(a, rcond)
+        x = inverse @ b
+        return x + inverse @ (b - a @ x)  # which regains the digits that forming an inverse lost
 
     if isinstance(m < n, bool) and m < n:
         x = by_svd()

@@ -13,6 +13,7 @@ from pir.passes.invariants import hoist_invariants
 from pir.passes.lowering import lower
 from pir.passes.nan_checks import check_nans
 from pir.passes.outer_products import batch_outer_products
+from pir.passes.polar_factors import find_polar_factors
 from pir.passes.rule_inlining import inline_rules
 from pir.passes.specialization import specialize
 from pir.passes.squared_norms import cancel_squared_norms
@@ -28,6 +29,7 @@ GENERAL_PASSES: Mapping[str, Pass] = {
     "inline": inline_small_functions,
     "fold": fold,
     "norms": cancel_squared_norms,
+    "polar": find_polar_factors,
     "cse": merge_subexpressions,
     "dce": remove_dead_code,
     "licm": hoist_invariants,
@@ -91,7 +93,7 @@ def optimize(program: Program) -> Program:
 
 def prepare_for_transform(program: Program) -> Program:
     """The program as derivatives and `vmap` take it: optimised, and with lists for stacks."""
-    return run([*OPTIMIZE, *named("thread-stacks")], program)
+    return run([*OPTIMIZE, *named("polar", "thread-stacks")], program)
 
 
 def prepare_for_engine(program: Program, engine: str | None, options: Options) -> Program:

@@ -1,6 +1,7 @@
 """Drops derivative rules, once no derivative is to come.
 
 y = custom_jvp(x) { exp(x) } else { ... }        becomes        y = exp(x)
+q = polar(a)                                     becomes        u, s, vh = svd(a); q = u @ vh
 """
 
 from collections.abc import Sequence
@@ -14,10 +15,12 @@ _WITH_RULES = (CUSTOM_JVP, CUSTOM_VJP, OPAQUE, CHECKPOINT, ROOT)
 
 def inline_rules(program: Program) -> Program:
     """Leave only what each op with a rule of its own computes. The result is for running only."""
-    ops = {op for op in program.walk() if op.definition in _WITH_RULES}
+    ops = {op for op in program.walk() if op.definition in _WITH_RULES or op.definition.decompose}
     return replace_ops(program, ops, without_rule)
 
 
 def without_rule(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
     operands = rewriter.map(op.operands)
+    if op.definition.decompose:
+        return op.definition.decompose(*operands)
     return operands if op.definition is ROOT else rewriter.region(op.regions[0], operands)

@@ -70,6 +70,8 @@ LACKING = {
 """What may go through the host for a row in float64. torch has little for uint64."""
 
 
+# `norm(v, 0)` counts the elements that are not zero.
+@pytest.mark.filterwarnings(r"ignore:.*at linalg.norm\(v, 0\):pir.DerivativeWarning")
 @pytest.mark.parametrize("row", harness.covering(ROWS), ids=attrgetter("expression"))
 def test_table(row, library, detours):
     cases = harness.cases(row)

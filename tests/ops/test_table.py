@@ -62,8 +62,9 @@ def test_second_derivatives_and_forward_mode(row):
 
 def test_every_op_has_a_row():
     defined = {n for n, op in DEFINITIONS.items() if n.startswith("tensor.") and not op.expand}
-    # Derivative rules alone make this one, so finite differences are its check.
-    assert defined.difference(*map(harness.ops_of, ROWS)) == {"tensor.overlap_add"}
+    # Derivatives alone make these, so finite differences are their check.
+    derived = ["overlap_add", "polar", "solve_lyapunov", "solve_stein", "warn"]
+    assert defined.difference(*map(harness.ops_of, ROWS)) == {f"tensor.{x}" for x in derived}
 
 
 @pytest.mark.parametrize("space", ["xp", "linalg", "special", "nn", "random", "debug"])

@@ -104,11 +104,11 @@ def test_native(row):
     check(row, "native")
 
 
-def test_every_op_but_two_states_its_dimensions():
+def test_every_op_but_three_states_its_dimensions():
     ops = {name: op for name, op in DEFINITIONS.items() if name.startswith("tensor.")}
     silent = {name for name, op in ops.items() if op.dimensions is None and not op.expand}
-    # The size of the one's result depends on the data, and the other has no result.
-    assert silent == {"tensor.nonzero", "tensor.print"}
+    # The size of the first one's result depends on the data, and the others have no result.
+    assert silent == {"tensor.nonzero", "tensor.print", "tensor.warn"}
 
 
 BATCHED = {

@@ -1,4 +1,4 @@
-"""The native forms of `cf.keep` and of an assertion, which returns to Python only to fail."""
+"""The native forms of `cf.keep`, and of assertions and warnings, which seldom enter Python."""
 
 from executor.native.llvm.flow import rarely, when
 from executor.native.ops.tables import FormTable
@@ -22,6 +22,13 @@ def _assert(op: Operation, holds: Tensor, *shown: Tensor) -> list[Tensor]:
     else:  # only the kernel can format these values
         with when(rarely(~holds.item)):
             call_kernel(op, [holds, *shown])
+    return []
+
+
+@FORMS.eager("tensor.warn")
+def _warn(op: Operation, is_due: Tensor) -> list[Tensor]:
+    with when(rarely(is_due.item)):
+        call_kernel(op, [is_due])
     return []
 
 

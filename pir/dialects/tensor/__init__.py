@@ -14,6 +14,7 @@ from pir.dialects.tensor import (  # noqa: F401
     indexing,
     layout,
     matrices,
+    matrix_functions,
     ordering,
     products,
     random,

@@ -1,4 +1,4 @@
-"""Printing, and the messages that it shares with assertions."""
+"""Printing and warning, and the messages that they share with assertions."""
 
 from collections.abc import Sequence
 from string import Formatter
@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pir.errors import ProgramError, count
+from pir.errors import ProgramError, TypeMismatchError, count
 from pir.ir import Operation, Value, attributes
 from pir.ir.core import OPTIONAL, Field
 from pir.ir.definition import define, no_gradient
 from pir.ir.traits import MANY, Effect
-from pir.ir.types import Type
+from pir.ir.types import PREDICATE, Type
 
 
 def _show(x: Any, spec: str) -> str:
@@ -54,3 +54,20 @@ def PRINT(op: Operation) -> Sequence[Type]:
     """Prints `message`, with an operand in each `{}`, and then `end` or else a new line."""
     check_message(op.attributes["message"], op.operands)
     return []
+
+
+@define(
+    "tensor.warn",
+    attributes={"message": Field(attributes.string)},
+    effect=Effect.MAY_FAIL,
+    vjp=no_gradient,
+)
+def WARN(op: Operation) -> Sequence[Type]:
+    """Gives a `DerivativeWarning` with `message`, at the op's line, if the operand is true."""
+    if (found := op.operands[0].type) != PREDICATE:
+        raise TypeMismatchError(f"expected the condition as {PREDICATE}, found {found}")
+    return []
+
+
+def warn_if(condition: Value, message: str) -> None:
+    condition.builder.create(WARN, [condition], {"message": message})

@@ -3,18 +3,22 @@
 A symmetric matrix is read from its lower triangle, so its upper one has no derivative. Where a
 result is one basis of many (the columns that `full` adds), the derivative is that of a basis
 which does not rotate within its span: right for any function that does not depend on the choice.
+So it is with the vectors of equal values, of which `autodiff/ties.py` says more.
 """
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from pir.dialects.tensor.elementwise import scale, where
 from pir.dialects.tensor.families import on_last_axes
 from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.layout import matrix_transpose as transpose
 from pir.dialects.tensor.matrices import tril, triu
-from pir.dialects.tensor.shapes import Size, dims, full_like, least
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, full_like, least
 from pir.dialects.tensor.solves import check_matrices, identity_like, solve_triangular, square_type
 from pir.ir import Operation, Value, attributes
 from pir.ir.core import Cotangent, Field
@@ -39,9 +43,39 @@ def _divide_right(x: Value, triangle: Value, lower: bool) -> Value:
     return transpose(solve_triangular(triangle, transpose(x), lower))
 
 
-def _off_diagonal_quotient(g: Value, gaps: Value) -> Value:
-    is_diagonal = identity_like(gaps) == 1
-    return scale(g, where(is_diagonal, 0, 1 / where(is_diagonal, 1, gaps)))
+def largest_magnitude(x: Value) -> Value:
+    """Along the last axis, which stays. It is 0 if that is empty."""
+    zero = broadcast_to(x.builder.constant(0, x.dtype), [*dims(x)[:-1], 1])
+    return apply("max", concat([abs(x), zero], -1), axis=-1, keepdims=True)
+
+
+def noise_floor(values: Value) -> Value:
+    """How far rounding moves eigenvalues or singular values, relative to the largest.
+
+    The matrix was rounded to its dtype, and is then factored in float64.
+    """
+    n = astype(values.builder.value(dims(values)[-1]), values.dtype)
+    return 4 * float(np.finfo(values.dtype).eps) + n * (16 * float(np.finfo(float).eps))
+
+
+def _is_noise(x: Value, values: Value) -> Value:
+    return x <= noise_floor(values) * largest_magnitude(values)[..., None]
+
+
+def are_tied(values: Value) -> Value:
+    """For each pair of values, whether they are so close that their gap has few right digits."""
+    across, down = values[..., None, :], values[..., :, None]
+    margin = abs(across + down) * float(np.finfo(values.dtype).eps) ** (2 / 3)
+    return _is_noise(abs(across - down) - margin, values)
+
+
+def are_zeros(s: Value) -> Value:
+    """For each pair of singular values, whether both are lost in rounding."""
+    return _is_noise(s[..., None, :] + s[..., :, None], s)
+
+
+def _quotient(g: Value, divisors: Value, is_dropped: Value) -> Value:
+    return scale(g, where(is_dropped, 0, 1 / where(is_dropped, 1, divisors)))
 
 
 def _skew(x: Value) -> Value:
@@ -69,7 +103,7 @@ def _eigh_vjp(op: Operation, by_w: Value | None, by_v: Value | None) -> Sequence
     left = v * _or_zeros(by_w, w)[..., None, :]
     if by_v is not None:
         gaps = w[..., None, :] - w[..., :, None]
-        left = left + v @ _off_diagonal_quotient(_skew(transpose(v) @ by_v), 2 * gaps)
+        left = left + v @ _quotient(_skew(transpose(v) @ by_v), 2 * gaps, are_tied(w))
     return [_to_lower_triangle(left @ transpose(v))]
 
 
@@ -139,8 +173,8 @@ def _svd_vjp(op: Operation, by_u: Any, by_s: Value | None, by_vh: Any) -> Sequen
     by_u, by_v = _or_zeros(by_u, u), _or_zeros(by_v, v)
     turn_u, turn_v = _skew(transpose(u) @ by_u), _skew(transpose(v) @ by_v)
     across, down = s[..., None, :], s[..., :, None]
-    together = _off_diagonal_quotient(turn_u + turn_v, 2 * (across - down))
-    apart = _off_diagonal_quotient(turn_u - turn_v, 2 * (across + down))
+    together = _quotient(turn_u + turn_v, 2 * (across - down), are_tied(s))
+    apart = _quotient(turn_u - turn_v, 2 * (across + down), are_zeros(s))
     left = left + u @ (together + apart) + _outside_span(u, by_u, s)
     return [left @ transpose(v) + u @ transpose(_outside_span(v, by_v, s))]
 
