@@ -1,6 +1,7 @@
 """Solvers whose derivative is that of the solution, and not of the trips that led to it."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from numbers import Real
 from typing import Any
@@ -11,14 +12,14 @@ from pir.api.capturing import captured
 from pir.api.derivatives import seed
 from pir.autodiff import tangents_only
 from pir.autodiff.implicit import as_root, insist, loose_tolerance
-from pir.autodiff.krylov import gmres, largest
+from pir.autodiff.iterations import iterate, newton, relative, terms_of
+from pir.autodiff.krylov import largest
 from pir.autodiff.programs import call
-from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.promotion import astype, common_dtype
 from pir.dialects.tensor.shapes import Size, apply, dims, product, ravel, reshape
 from pir.errors import InputError
-from pir.ir import Value
+from pir.ir import Program, Value
 from pir.ir.dtypes import FLOAT64, INT64, has_derivative
 from pir.numpy._eager import reusable
 from pir.numpy._tracer import stage
@@ -27,8 +28,6 @@ from pir.tracing import trees
 from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, lift, value_of, wrap
 from pir.tracing.trees import Tree
-
-_HALVINGS = 30
 
 
 class _VectorFunction:
@@ -77,6 +76,19 @@ class _VectorFunction:
     def __call__(self, x: Value) -> Value:
         return reshape(self.staged.inline([x])[0], dims(x))
 
+    def quietly(self, x: Value) -> Value:
+        """Its value without its prints and checks, for a point that the user did not ask for."""
+        program, hidden = remove_effects(self.staged.program), map(value_of, self.staged.hidden)
+        return reshape(call(x.builder, program, [x, *hidden])[0], dims(x))
+
+    def slope(self, x: Value, direction: Value) -> Value:
+        hidden = map(value_of, self.staged.hidden)
+        return call(x.builder, self._derivative, [x, *hidden, direction])[0]
+
+    @cached_property
+    def _derivative(self) -> Program:
+        return tangents_only(remove_effects(self.staged.program), [0], [0])
+
     def limits(self, tol: Any, default: float, max_steps: Any) -> tuple[Value, Value]:
         for name, given in (("tol", default if tol is None else tol), ("max_steps", max_steps)):
             if not (given.ndim == 0 if isinstance(given, Tracer) else _is_amount(given)):
@@ -91,30 +103,19 @@ def _is_amount(given: Any) -> bool:
     return isinstance(given, Real) and 0 <= float(given) < 2**63
 
 
-def _relative(change: Value, x: Value) -> Value:
-    return largest(change) / (1 + largest(x))
-
-
 @reusable
 def fixed_point(
     f: Callable[..., Tree], x0: Tree, *args: Any, tol: Any = None, max_steps: Any = 100_000
 ) -> Tree:
     """The `x` for which `f(x, *args) == x`, found by applying `f` over and over, from `x0`.
 
-    It stops once no element moves by more than `tol * (1 + max(abs(x)))`, and raises
+    It stops once no element moves by more than `tol` times its own size, and raises
     `ConvergenceError` if `max_steps` are not enough. Derivatives, by `args` and by whatever `f`
     closes over, are those of the exact solution, and record nothing of the steps.
     """
     problem = _VectorFunction("fixed_point", f, x0, args)
     tol, max_steps = problem.limits(tol, problem.epsilon**0.75, max_steps)
-
-    def step(steps: Value, x: Value, _: Value) -> Sequence[Value]:
-        after = problem(x)
-        error = _relative(after - x, after)
-        return (error > tol) & (steps + 1 < max_steps), steps + 1, after, error
-
-    unknown = tol.builder.constant(np.inf, problem.dtype)
-    _, x, error = tol.builder.loop(max_steps > 0, [0, problem.start, unknown], step)
+    x, error = iterate(problem, problem.quietly, problem.start, tol, max_steps)
     message = "fixed_point did not converge; it needs a contraction, and enough `max_steps`"
     return problem.tree(as_root(insist(x, error, tol, message), lambda x: problem(x) - x))
 
@@ -130,44 +131,27 @@ def root(
 ) -> Tree:
     """The `x` for which `f(x, *args)` is zero, found by Newton's method from `x0`.
 
-    It stops after a step of at most `tol * (1 + max(abs(x)))`, and raises `ConvergenceError` if
-    `max_steps` are not enough. A `solver(g, x0)` of your own may find the zero of `g` instead; it
-    must leave at most `tol * (1 + max(abs(g(x0))))`. Derivatives are as for `fixed_point`.
+    It stops once no element moves by more than `tol` times its own size, and raises
+    `ConvergenceError` if `max_steps` are not enough. A `solver(g, x0)` of your own may find the
+    zero of `g` instead, which is then checked. Derivatives are as for `fixed_point`.
     """
     problem = _VectorFunction("root", f, x0, args)
     if solver is None:
         tol, max_steps = problem.limits(tol, problem.epsilon**0.5, max_steps)
-        x, error = _newton(problem, tol, max_steps)
+        x, error = newton(problem, problem.slope, problem.start, tol, max_steps)
         message = "root did not converge; it needs a closer start, or more `max_steps`"
     else:
         solver = captured(solver)
         tol, _ = problem.limits(tol, loose_tolerance(problem.dtype), max_steps)
         found = solver(problem.on_tree, problem.tree(problem.start))
         x = problem.vector(found, "root's solver to give a solution")
-        error = _relative(problem(x), problem(problem.start))
+        error = _residual_error(problem, x)
         message = "root's solver did not converge"
     return problem.tree(as_root(insist(x, error, tol, message), problem))
 
 
-def _newton(problem: _VectorFunction, tol: Value, max_steps: Value) -> tuple[Value, Value]:
-    builder, hidden = tol.builder, list(map(value_of, problem.staged.hidden))
-    slope = tangents_only(remove_effects(problem.staged.program), [0], [0])
-
-    def step(steps: Value, x: Value, residual: Value, _: Value) -> Sequence[Value]:
-        change, missed = gmres(lambda v: call(builder, slope, [x, *hidden, v])[0], -residual)
-        error = where(missed < 0.5, _relative(change, x), np.inf)
-        before = residual @ residual
-
-        def halve(tries: Value, share: Value, *_: Value) -> Sequence[Value]:
-            after = problem(trial := x + share * change)
-            is_worse = ~(after @ after < before) & (error > tol)
-            return is_worse & (tries < _HALVINGS), tries + 1, share / 2, trial, after
-
-        whole = builder.constant(1, x.dtype)
-        moved, remaining = builder.loop(True, [0, whole, x, residual], halve)[2:]
-        again = (error > tol) & apply("isfinite", largest(moved)) & (steps + 1 < max_steps)
-        return again, steps + 1, moved, remaining, error
-
-    start = [0, problem.start, problem(problem.start), builder.constant(np.inf, problem.dtype)]
-    _, x, _, error = builder.loop(max_steps > 0, start, step)
-    return x, error
+def _residual_error(problem: _VectorFunction, x: Value) -> Value:
+    """What is left of the residual: as a whole, or in any equation beside that one's own terms."""
+    left, first = problem(x), problem(problem.start)
+    sizes = 1 + abs(first) + terms_of(problem.quietly, x, left)
+    return apply("maximum", relative(left, first), largest(left / sizes))

@@ -10,7 +10,7 @@ import numpy as np
 
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
-from pir.autodiff.krylov import gmres
+from pir.autodiff.linear_systems import solve_every_row
 from pir.autodiff.programs import call, outline
 from pir.autodiff.reverse import Seeds
 from pir.autodiff.transforms import Autodiff
@@ -43,7 +43,7 @@ def _solve(operator: Callable[[Value], Value], b: Value) -> Value:
         "the linear solve for the derivative of a solution did not converge, "
         "so the Jacobian there may be singular"
     )
-    x = insist(*gmres(operator, b), loose_tolerance(b.dtype), message)
+    x = insist(*solve_every_row(operator, b), loose_tolerance(b.dtype), message)
     return as_root(x, lambda x: operator(x) - b)
 
 

@@ -27,8 +27,13 @@ def largest(x: Value) -> Value:
     return apply("max", apply("concat", abs(x), x.builder.constant([0], x.dtype)))
 
 
-def gmres(operator: Callable[[Value], Value], b: Value) -> tuple[Value, Value]:
-    """The best solution found, and its residual as a fraction of `b`."""
+def gmres(
+    operator: Callable[[Value], Value], b: Value, is_patient: Value | None = None
+) -> tuple[Value, Value]:
+    """The best solution found, and its residual as a fraction of `b`.
+
+    If `is_patient` is false, it applies the operator about as often as forming its matrix would.
+    """
     builder, n = b.builder, dim(b, 0)
     if isinstance(n, int) and n == 1:
         slope = narrow(operator(full_like(b, 1)), b.tensor)
@@ -39,12 +44,17 @@ def gmres(operator: Callable[[Value], Value], b: Value) -> tuple[Value, Value]:
     size = _norm(b)
     goal = size * float(8 * np.finfo(b.dtype).eps)
     first, longest = least(n, _FIRST_CYCLE), least(n, _LONGEST_CYCLE)
+    budget = builder.constant(np.iinfo(np.int64).max)
+    if is_patient is not None:
+        budget = where(is_patient, budget, n)
+        longest = where(is_patient, longest, apply("maximum", builder.value(first), n // 16))
     is_short = isinstance(n, int) and n <= _FIRST_CYCLE
 
     def apply_to(x: Value) -> Value:
         return narrow(operator(x), b.tensor)
 
-    def restart(x: Value, residual: Value, error: Value, steps: Value) -> Sequence[Value]:
+    def restart(x: Value, residual: Value, error: Value, *work: Value) -> Sequence[Value]:
+        steps, left = work[0], work[1] - work[0]
         x = x + _cycle(apply_to, residual, first if is_short else steps, goal)
         residual = b - apply_to(x)
         now = _norm(residual)
@@ -52,9 +62,9 @@ def gmres(operator: Callable[[Value], Value], b: Value) -> tuple[Value, Value]:
         # Once the error is as small as rounding allows, longer cycles would gain nothing.
         may_grow = (steps < longest) & (now > size * float(np.finfo(b.dtype).eps) ** 0.5)
         steps = where(gains, steps, least(2 * steps, longest))
-        return (now > goal) & (gains | may_grow), x, residual, now, steps
+        return (now > goal) & (gains | may_grow) & (left >= 0), x, residual, now, steps, left
 
-    x, _, error, _ = builder.loop(size > 0, [full_like(b, 0), b, size, first], restart)
+    x, _, error, *_ = builder.loop(size > 0, [full_like(b, 0), b, size, first, budget], restart)
     return x * unit, where(size > 0, error / size, 0)
 
 

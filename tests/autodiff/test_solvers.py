@@ -95,3 +95,85 @@ def test_failure_is_an_error(message, f, engine):
 def test_faults(message, f, options):
     with pytest.raises(pir.Error, match=rf"test_solvers\.py:\d+: .*{message}"):
         pir.fixed_point(f, np.float64(1), **options)
+
+
+DOTTIE = 0.7390851332151607
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e12])
+def test_each_unknown_is_found_at_its_own_scale(scale, engine):
+    def step(x, a):
+        return xp.stack([(x[0] + a * scale**2 / x[0]) / 2, xp.cos(x[1]), x[2] / 2])
+
+    def residual(x, a):
+        return xp.stack([x[0] ** 2 - a * scale**2, x[1] ** 3 - 4 * x[0] ** 2 / scale**2, x[2] ** 2])
+
+    def both(a):
+        start = np.array([scale, 10.0, 1.0])
+        return pir.fixed_point(step, start, a), pir.root(residual, start, a)
+
+    fixed, zero = pir.jit(both, engine=engine)(2.0)
+    assert_allclose([*fixed[:2], *zero[:2]], [2**0.5 * scale, DOTTIE, 2**0.5 * scale, 2], 1e-11)
+    assert abs(fixed[2]) < 1e-20 > abs(zero[2])
+
+
+@pytest.mark.parametrize("mode", [pir.jacfwd, pir.jacrev])
+def test_derivatives_of_mixed_scales(mode):
+    units, matrix = np.array([1e15, 1, 1e-15]), np.array([[3.0, 1, 1], [1, 4, 2], [0, 1, 5]])
+
+    def solution(b):
+        return pir.root(lambda x: (matrix @ (x / units) - b) * units[::-1], xp.zeros(3))
+
+    found = pir.jit(mode(solution), engine="interpreter")(np.ones(3))
+    assert_allclose(found, units[:, None] * np.linalg.inv(matrix), 1e-7)
+
+
+def test_rounding_is_not_mistaken_for_a_step():
+    """The middle unknown is 0 but for the rounding of its neighbours."""
+    n, tiny = 41, 1e-10
+    matrix = np.eye(n) - (np.eye(n, k=1) + np.eye(n, k=-1)) / 3
+    b = np.sin(np.linspace(-1, 1, n)) * 1e11
+
+    def solutions(b):
+        zero = pir.root(lambda x: matrix @ x - b, xp.zeros(n), max_steps=8)
+        fixed = pir.fixed_point(lambda x: x - matrix @ x + b, xp.ones(n), max_steps=200)
+        return zero, fixed, pir.root(lambda x: xp.exp(x) - 1 - tiny, 0.0)
+
+    *found, small = pir.jit(solutions, engine="interpreter")(b)
+    assert_allclose(found, [np.linalg.solve(matrix, b)] * 2, 1e-10, 1e-2)
+    assert_allclose(small, tiny, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda x: pir.fixed_point(lambda x: xp.stack([x[0], 1 - x[1]]), x, max_steps=50),
+        lambda x: pir.root(lambda x: xp.stack([x[0] - 1e14, x[1] ** 2 + 1]), x, max_steps=20),
+        lambda x: pir.root(lambda x: x - np.array([1e14, 9]), 0 * x, solver=lambda g, _: x),
+    ],
+)
+def test_a_large_unknown_hides_no_failure(solve):
+    with pytest.raises(pir.ConvergenceError):
+        pir.jit(solve, engine="interpreter")(np.array([1e14, 3.0]))
+
+
+def test_a_stiff_system_is_factored():
+    n = 301
+    second = np.eye(n, k=1) + np.eye(n, k=-1) - 2 * np.eye(n)
+
+    def middle(load):
+        return pir.root(lambda u: xp.diff(xp.pad(u, 1), 2) + load * xp.exp(u), xp.zeros(n))[n // 2]
+
+    load, u = 1 / (n + 1) ** 2, np.zeros(n)
+    for _ in range(6):
+        jacobian = second + np.diag(load * np.exp(u))
+        u -= np.linalg.solve(jacobian, second @ u + load * np.exp(u))
+    wanted = u[n // 2], np.linalg.solve(jacobian, -np.exp(u))[n // 2]
+    assert_allclose(pir.jit(pir.value_and_grad(middle))(load), wanted, 1e-9)
+
+
+def test_redundant_equations():
+    def residual(x):
+        return xp.stack([x[0] + x[1] - 2] * 2)
+
+    assert_allclose(pir.jit(lambda x: pir.root(residual, x), engine="interpreter")(np.zeros(2)), 1)
