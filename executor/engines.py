@@ -5,6 +5,7 @@ from pir.errors import InputError, listing, suggestion
 from pir.ir import Program
 from pir.ir.backend import Compiled
 from pir.passes.pipeline import Options, prepare_for_engine
+from pir.thread_stack import with_room
 
 ENGINES = ("native", "interpreter")
 
@@ -17,13 +18,14 @@ def check_engine(engine: str) -> None:
         )
 
 
+@with_room
 def compile_for_device(program: Program, engine: str, device: Device, options: Options) -> Compiled:
     """Off the host only the interpreter can run. Each engine is imported on its first use."""
     program = prepare_for_engine(program, engine if device is HOST else None, options)
     if engine == "native" and device is HOST:
         from executor import native
 
-        return native.compile_program(program)
+        return native.compile_program(program, options.keeps_memory)
     from executor import interpreter
 
     return interpreter.compile_program(program, device)

@@ -14,11 +14,13 @@ from pir.ir.backend import Compiled
 from pir.ir.types import TensorType, Type, fits
 from pir.passes import lower
 from pir.passes.pipeline import Options
+from pir.thread_stack import with_room
 from pir.tracing.arrays import type_of
 
 _SHAPES_KEPT = 32
 
 
+@with_room
 def compile_program(
     program: Program, engine: str, device: Device | None, options: Options
 ) -> Compiled:

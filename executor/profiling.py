@@ -13,6 +13,7 @@ from pir.ir.types import TensorType
 from pir.location import Location
 from pir.passes import lower
 from pir.passes.pipeline import Options, prepare_for_engine
+from pir.thread_stack import with_room
 
 T = TypeVar("T")
 _Counts: TypeAlias = dict[Hashable, int]
@@ -111,6 +112,7 @@ def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> 
     return "\n".join([title, *lines])
 
 
+@with_room
 def profile_program(
     program: Program, inputs: Mapping[str, Any], earlier: Mapping[str, float] | None = None
 ) -> Profile:

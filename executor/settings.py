@@ -1,24 +1,23 @@
 """What the environment says about memory and threads. It is read when a program is compiled."""
 
+import math
 import os
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
+from executor import cgroups
 from pir.errors import InputError
 
 _UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @cache
 def _default_limit() -> int:
     """Half of what there is, so that pir gives up before the system kills the process."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits) // 2
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(physical, cgroups.memory_limit() or physical) // 2
+
+
+_cpu_quota = cache(cgroups.cpu_quota)
 
 
 def memory_limit() -> int:
@@ -36,7 +35,8 @@ def thread_count() -> int:
     text = os.environ.get("PIR_NUM_THREADS", "").strip()
     if not text:
         has_affinity = hasattr(os, "sched_getaffinity")
-        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+        cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+        return min(cores, math.ceil(_cpu_quota() or cores))
     if not text.isdecimal() or not 1 <= int(text) <= 1024:
         raise InputError(f"expected PIR_NUM_THREADS to be from 1 to 1024, found {text!r}")
     return int(text)

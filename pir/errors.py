@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 import numpy as np
 
 from pir.location import Location, caller
+from pir.thread_stack import with_room
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -118,8 +119,12 @@ def warn_at(location: Location, message: str, category: type[Warning]) -> None:
 
 
 def located(function: Callable[P, T]) -> Callable[P, T]:
-    """Give the errors of a function that users call the line from which they called it."""
+    """Give the errors of a function that users call the line from which they called it.
 
+    Any thread may call such a function, so it also gets room on the stack.
+    """
+
+    @with_room
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         try:

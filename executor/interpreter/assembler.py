@@ -21,6 +21,7 @@ from pir.ir import Block, Function, Operation, Program, Value
 from pir.ir.traits import Family
 from pir.ir.types import ListType, TensorType
 from pir.scopes import collector_paused
+from pir.thread_stack import with_room
 
 _FRESH_FAMILIES = (Family.ELEMENTWISE, Family.REDUCTION, Family.CONTRACTION)
 _NOTHING = ins.Share(())
@@ -41,6 +42,7 @@ def compile_program(
     outputs = [(assembler.slot(op.operands[0]), op) for op in ports]
     assembler.block(program.block, kept=set(program.outputs.values()))
 
+    @with_room
     def run(values: Sequence[Any]) -> Sequence[Any]:
         frame = main.new_frame()
         for slot, value in zip(inputs, values, strict=True):

@@ -12,7 +12,7 @@ from executor.native.llvm.code import module
 from executor.native.llvm.memory import NULL, StructLayout, load, local
 from executor.native.llvm.registers import POINTER, Reg, call, constant
 from executor.native.runtime.faults import fallible, poll, propagate_failure, require
-from executor.native.runtime.heap import CONTEXT, DEPTH, STACK_FLOOR
+from executor.native.runtime.heap import CONTEXT, DEPTH, stack_room
 from executor.native.values.held import Held, from_parts, kinds, to_parts
 from pir.dialects.cf.calls import MAX_DEPTH, TOO_DEEP, CallDepthError
 from pir.ir import Function
@@ -20,8 +20,6 @@ from pir.ir.dtypes import BOOL, INT64
 from pir.ir.types import INDEX
 
 _LARGEST_FRAME = Reg("@largest_frame", POINTER)
-_SPILLS = 3
-"""With its spills, a function may take this many times its arguments and `alloca`s."""
 _NO_ROOM = (
     "this thread's stack is full after {} nested calls; "
     "does this recursion ever end? If so, use the interpreter"
@@ -45,21 +43,20 @@ def define_functions(
         results = write_body(function, from_parts(parts, function.parameters))
         returned = to_parts(results, function.results)
         _returned(function).store(record, [text.fuel.get(), *returned])
-        frame_sizes.append(StructLayout.holding(parts).size + text.stack_bytes + text.callee_bytes)
+        frame_sizes.append(text.frame_bound(len(parts)))
 
     module().symbols.update((function, module().name("function.")) for function in functions)
     for function in functions:
         parts = [constant(0, *kind) for kind in kinds(*function.parameters)]
         name, parameters = module().symbols[function], [CONTEXT, NULL, constant(0), *parts]
         flow.define(name, parameters, fallible(partial(body, function)), "internal", "noinline")
-    module().declare(f"{_LARGEST_FRAME.text} = internal constant i64 {_SPILLS * max(frame_sizes)}")
+    module().declare(f"{_LARGEST_FRAME.text} = internal constant i64 {max(frame_sizes)}")
 
 
 def call_function(function: Function, arguments: Sequence[Held]) -> list[Held]:
     depth, fuel, layout = DEPTH(CONTEXT).get(), module().function.fuel, _returned(function)
-    room = call("llvm.stacksave.p0", POINTER).bits_as(INT64) - STACK_FLOOR(CONTEXT).get()
     require(depth < MAX_DEPTH, CallDepthError, TOO_DEEP)
-    require(room > load(_LARGEST_FRAME, INT64), CallDepthError, _NO_ROOM, depth)
+    require(stack_room() > load(_LARGEST_FRAME, INT64), CallDepthError, _NO_ROOM, depth)
     record, parts = local(INT64, layout.size // 8), to_parts(arguments, function.parameters)
     DEPTH(CONTEXT).set(depth + 1)
     name = f"@{module().symbols[function]}"

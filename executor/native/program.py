@@ -1,7 +1,9 @@
 """A whole program as one native call."""
 
 import ctypes
+import weakref
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from executor import settings
@@ -10,22 +12,34 @@ from executor.native.blocks import BlockWriter, write_function
 from executor.native.functions import define_functions
 from executor.native.llvm import flow
 from executor.native.llvm.code import Module, writing
+from executor.native.llvm.code import module as current_module
 from executor.native.llvm.machine import MachineCode, new_module
 from executor.native.llvm.memory import NULL
-from executor.native.llvm.registers import POINTER, Reg
+from executor.native.llvm.registers import POINTER, Reg, call, constant, select
 from executor.native.python import objects
-from executor.native.runtime import contexts, heap
+from executor.native.runtime import contexts, heap, system
 from executor.native.runtime.faults import fallible, outlined, propagate_failure
 from executor.native.runtime.heap import CONTEXT, python
 from executor.native.runtime.threads import MIN_WORK_TO_START
 from executor.native.values.held import from_parts, to_parts
 from executor.native.values.tensors import small_size
 from pir.errors import Error, OutOfMemoryError, on_trip
-from pir.ir import Function, Program, types_of
+from pir.ir import Program, types_of
+from pir.ir.dtypes import BOOL, UINT8
 from pir.scopes import collector_paused
+from pir.thread_stack import CURRENT, on_new_stack
 
 # It is entered with the GIL, so that ctypes raises whatever exception it leaves behind.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p, ctypes.py_object)
+_FAILED, _NO_ROOM = 1, 2
+_KEPT = 32 << 20
+"""What a program that has no function to go with may keep."""
+_RESERVE = 1 << 20
+"""The stack that is left for Python and for libraries."""
+_RESERVE_FOR_LAPACK = 4 << 20
+"""OpenBLAS's threaded LU recurses with frames of half a megabyte."""
+_ASSUMED_ROOM = 1 << 18
+"""What recursion may take where the system does not say where the stack ends."""
 
 
 @collector_paused()
@@ -54,17 +68,36 @@ def write_program(program: Program, metered: bool = False) -> Module:
         module.small = small_size(program)
         module.meters = {} if metered else None
         define_functions(program.functions, write_function)
-        flow.define("main", [CONTEXT, NULL], fallible(main))
+        flow.define("main", [CONTEXT, NULL], fallible(main), attributes="noinline")
+        flow.define("enter", [CONTEXT, NULL], partial(_enter, module.function.callee_frames))
     return module
 
 
+def _enter(frame_bound: int, context: Reg, arguments: Reg) -> Reg:
+    """Call `main`, but only if the stack has room for it."""
+    reserve = _RESERVE_FOR_LAPACK if current_module().uses_lapack else _RESERVE
+    bottom = heap.STACK_FLOOR(context).get()
+    assumed = system.stack_pointer() - (frame_bound + _ASSUMED_ROOM)
+    heap.STACK_FLOOR(context).set(select(bottom == 0, assumed, bottom + reserve))
+    heap.STACK_RESERVE(context).set(reserve)
+    heap.FRAME_BOUND(context).set(frame_bound)
+    heap.DEPTH(context).set(0)
+    with flow.when(heap.stack_room() < frame_bound):
+        flow.leave(constant(_NO_ROOM, UINT8))
+    return call("@main", BOOL, context, arguments).to(UINT8)
+
+
 class NativeProgram:
-    def __init__(self, module: Module) -> None:
+    """With `keeps_memory`, what a call took is kept for the next, while this object lives."""
+
+    def __init__(self, module: Module, keeps_memory: bool = True) -> None:
         self._faults = module.faults
         self._code = MachineCode(module)
-        self._main = _ENTRY(self._code.address("main"))
-        self._has_calls = any(isinstance(symbol, Function) for symbol in module.symbols)
+        self._main = _ENTRY(self._code.address("enter"))
         self._limit = settings.memory_limit()
+        self._max_idle = min(contexts.MAX_IDLE_BYTES if keeps_memory else _KEPT, self._limit // 2)
+        self._token = object()
+        weakref.finalize(self, contexts.forget, self._token).atexit = False
         self._threads = settings.thread_count() if module.uses_threads else 0
         # BLAS's threads stay busy for a while after a call, so only long batches compete with them.
         self._min_work = MIN_WORK_TO_START if module.blas_calls else 0
@@ -75,11 +108,13 @@ class NativeProgram:
         context, has_failed = contexts.acquire(), True
         try:
             context.words[heap.LIMIT.number] = self._limit
-            if self._has_calls:
-                context.prepare_calls()
             if self._threads:
                 context.prepare_workers(self._threads, self._min_work)
-            if self._main(context.address, inputs) & 1:
+            status = self._enter(context, inputs)
+            if status == _NO_ROOM:
+                needed = context.words[heap.FRAME_BOUND.number]
+                status = on_new_stack(partial(self._enter, context, inputs), needed)
+            if status == _FAILED:
                 fault = self._faults[context.take(heap.FAULT) - 1]
                 raise fault.error(context.words[heap.DETAILS.number :][: heap.MAX_DETAILS])
             has_failed = False
@@ -93,4 +128,9 @@ class NativeProgram:
         except MemoryError as error:
             raise OutOfMemoryError(str(error) or "out of memory") from None
         finally:
-            contexts.release(context, has_failed)
+            contexts.release(context, has_failed, self._token, self._max_idle)
+
+    def _enter(self, context: contexts.Context, inputs: Sequence[Any]) -> int:
+        context.words[heap.STACK_FLOOR.number] = CURRENT.bottom
+        status: int = self._main(context.address, inputs)
+        return status

@@ -13,8 +13,10 @@ from pir.ir import Program, Value, verify
 from pir.ir.types import DYNAMIC, TensorType
 from pir.location import Location
 from pir.passes import lower, optimize
+from pir.thread_stack import with_room
 
 
+@with_room
 def differentiate(program: Program, wrt: Sequence[str] | str, *, of: str | None = None) -> Program:
     """A program with the same inputs and outputs, and then `grad_X` for each input `X` in `wrt`.
 

@@ -24,7 +24,7 @@ _STEPS_PER_PROBE = 16
 
 def relative(change: Value, x: Value) -> Value:
     """The size of a change beside the largest unknown, which smaller ones may hide behind."""
-    return largest(change) / (1 + largest(x))
+    return apply("divide", largest(change), 1 + largest(x))
 
 
 def _peak(peak: Value, x: Value) -> Value:

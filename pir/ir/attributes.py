@@ -24,12 +24,22 @@ class Symbol(str):
     __slots__ = ()
 
 
+LARGEST_FILL = 1 << 20
+"""The most elements of a constant that text may fill with one number."""
+
+
 class Dense:
-    """The elements of a constant. Two are equal when their bits are, so 0.0 is not -0.0."""
+    """The elements of a constant. Two are equal when their bits are, so 0.0 is not -0.0.
+
+    One that a single number fills stores only that number.
+    """
 
     def __init__(self, array: Array) -> None:
-        self._key = (array.dtype, array.shape, array.tobytes())
-        self.array: Array = np.frombuffer(self._key[2], array.dtype).reshape(array.shape)
+        self.is_filled = array.size > 1 and not any(array.strides)
+        stored = array[(0,) * array.ndim] if self.is_filled else array
+        self._key = (array.dtype, array.shape, stored.tobytes())
+        elements = np.frombuffer(self._key[2], array.dtype).reshape(stored.shape)
+        self.array: Array = np.broadcast_to(elements, array.shape) if self.is_filled else elements
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Dense) and self._key == other._key

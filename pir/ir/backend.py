@@ -58,6 +58,7 @@ class Backend(Protocol):
         *,
         optimize: bool = True,
         check_nans: bool = False,
+        keeps_memory: bool = True,
     ) -> Compiled:
         """Compile a program that is verified and lowered."""
 

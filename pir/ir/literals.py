@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pir.errors import ProgramError
-from pir.ir.attributes import Default, Dense, Symbol
+from pir.ir.attributes import LARGEST_FILL, Default, Dense, Symbol
 from pir.ir.types import Array
 
 MAX_DIGITS = 400
@@ -89,6 +89,8 @@ def spell_attribute(attribute: Any) -> str:
             return spell_string(attribute)
         case Default():
             return f'"{attribute}"'
+        case Dense(is_filled=True) if attribute.array.size <= LARGEST_FILL:
+            return spell_attribute(_numbers(attribute.array.flat[:1])[0])
         case Dense():
             numbers = _numbers(attribute.array)
             return spell_attribute(numbers if attribute.array.ndim else numbers[0])

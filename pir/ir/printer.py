@@ -7,10 +7,12 @@ from itertools import chain, count
 from pir.ir.core import Block, Function, Operation, Value, with_callees
 from pir.ir.literals import spell_attribute, spell_key, spell_string
 from pir.ir.types import HandleType
+from pir.thread_stack import with_room
 
 VERSION = 2
 
 
+@with_room
 def print_program(main: Block) -> str:
     printer, lines = _Printer(value_names(main), function_names(main)), [f"version {VERSION}"]
     for function in printer.functions:

@@ -14,8 +14,10 @@ from pir.ir.core import Block, Function, Operation, Value, types_of
 from pir.ir.program import Program
 from pir.ir.traits import MANY
 from pir.ir.types import fits, spell
+from pir.thread_stack import with_room
 
 
+@with_room
 def verify(program: Program) -> None:
     """Raise a `pir.Error` that locates the first fault in the program, if it has one."""
     if not isinstance(program, Program):

@@ -118,7 +118,8 @@ class ProgramKey:
 @lru_cache(maxsize=128)
 def compiled(key: ProgramKey, engine: str, device: Any, check_nans: bool = False) -> Any:
     """Compile with a cache, for a program that is likely to be traced again unchanged."""
-    return backend().compile(key.program.block, engine, device, check_nans=check_nans)
+    main = key.program.block
+    return backend().compile(main, engine, device, check_nans=check_nans, keeps_memory=False)
 
 
 def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:

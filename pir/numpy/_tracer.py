@@ -18,6 +18,7 @@ from pir.location import caller
 from pir.numpy import _aliasing, _meanings, _methods, _views
 from pir.numpy._dispatch import call_function, call_ufunc
 from pir.numpy._operators import operate
+from pir.thread_stack import with_room
 from pir.tracing.staging import stage_with
 from pir.tracing.static_values import require_static, static_value
 from pir.tracing.tracer import DynamicList, Tracer
@@ -144,5 +145,5 @@ class ArrayTracer(Tracer, ArrayLike):
         return format(self)
 
 
-stage = partial(stage_with, ArrayTracer)
+stage = with_room(partial(stage_with, ArrayTracer))
 """Trace a function of flat arguments into a program."""

@@ -20,6 +20,7 @@ from pir.paddle.parameters import attach_parameters
 from pir.scopes import collector_paused
 from pir.text.parser import read_program, walk
 from pir.text.syntax import MAX_DEPTH, OpSyntax, RegionSyntax, read_type
+from pir.thread_stack import with_room
 
 T = TypeVar("T")
 
@@ -66,6 +67,7 @@ class _Object(dict[str, Any]):
         return value
 
 
+@with_room
 @collector_paused()
 def parse_model(text: str, file: str, path: Path | None) -> Program:
     """The verified program. If it came from a `path`, its parameters are read from beside that."""

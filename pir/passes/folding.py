@@ -11,9 +11,11 @@ Nothing here changes a bit of any result: `x * 0` stays, since `x` may be infini
 from collections.abc import Sequence
 
 from pir.dialects.cf.assertions import ASSERT
-from pir.dialects.tensor.constants import constant_of
+from pir.dialects.tensor.constants import CONSTANT, constant_of
+from pir.dialects.tensor.shapes import broadcast_to
 from pir.errors import Error
 from pir.ir import Block, Builder, Operation, Program, Rewriter, Value, types_of
+from pir.ir.attributes import Dense
 from pir.ir.backend import backend
 from pir.ir.core import pick
 from pir.ir.traits import Effect
@@ -61,6 +63,8 @@ class Folder(Rewriter):
     def copy(self, op: Operation) -> Sequence[Value]:
         if op.definition is ASSERT and _known_truth(*self.map(op.operands[:1])):
             return ()
+        if op.definition is CONSTANT and (spread := self._spread(op.attributes["value"])):
+            return spread
         results = super().copy(op)
         new = results[0].op if len(results) == 1 else None
         if new is None or new.regions or new.definition.effect is not Effect.NONE:
@@ -71,6 +75,13 @@ class Folder(Rewriter):
             if simpler is not None and (folded := self._evaluate(simpler.op)) is not None:
                 simpler = folded
         return results if simpler is None else [simpler]
+
+    def _spread(self, value: Dense) -> list[Value]:
+        """A large constant of one number, as a broadcast, which no engine need store."""
+        array = value.array
+        if not value.is_filled or array.size <= _MAX_FOLDED_SIZE:
+            return []
+        return [broadcast_to(self.builder.constant(array.flat[0]), array.shape)]
 
     def _evaluate(self, op: Operation | None) -> Value | None:
         if op is None or op.effects or op.definition.flow or len(op.results) != 1:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pir.ir import Operation, Program, Rewriter, Value
 from pir.passes.dead_code import remove_dead_code
 from pir.passes.replacing import replace_ops
+from pir.thread_stack import with_room
 
 
 def _expand(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
@@ -12,6 +13,7 @@ def _expand(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
     return op.definition.expand(rewriter.builder, op, *rewriter.map(op.operands))
 
 
+@with_room
 def lower(program: Program) -> Program:
     """Rewrite a program in the `tensor` and `cf` ops that engines run."""
     for lower_dialect in {op.definition.lower_dialect for op in program.walk()}:

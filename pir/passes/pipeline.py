@@ -20,6 +20,7 @@ from pir.passes.squared_norms import cancel_squared_norms
 from pir.passes.stack_threading import thread_stacks
 from pir.passes.subexpressions import merge_subexpressions
 from pir.passes.trip_limit import limit_trips
+from pir.thread_stack import with_room
 
 Pass: TypeAlias = Callable[[Program], Program]
 Step: TypeAlias = tuple[str, Pass]
@@ -62,6 +63,8 @@ class Options(NamedTuple):
     """By name, the inputs that are known to have narrower types than they declare."""
     max_trips: int | None = None
     check_nans: bool = False
+    keeps_memory: bool = True
+    """False for code that outlives its function in a cache, and so must hold little."""
 
 
 def steps_for(engine: str | None, options: Options) -> list[Step]:
@@ -80,6 +83,7 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
     return steps + named("thread-stacks") if engine == "native" else steps
 
 
+@with_room
 def run(steps: Iterable[Step], program: Program) -> Program:
     for _, step in steps:
         program = step(program)

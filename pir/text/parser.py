@@ -19,11 +19,13 @@ from pir.ir.types import TensorType, Type, fits, spell
 from pir.location import Location
 from pir.scopes import collector_paused
 from pir.text.syntax import FunctionSyntax, OpSyntax, RegionSyntax, position, read_syntax
+from pir.thread_stack import with_room
 
 _OPENING = re.compile(r'^[^\S\n]*(?:\{[^\S\n]*$|version\s+[0-9]|function\s+")', re.MULTILINE)
 _CLEAN_START = re.compile(r"(?:\s+|//.*)*+(?:\{|version\b|function\b)")
 
 
+@with_room
 @collector_paused()
 def parse(text: str, file: str = "<text>") -> Program:
     """The verified program that `text` spells. Errors give their positions as in `file`."""

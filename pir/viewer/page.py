@@ -22,6 +22,7 @@ from pir.errors import InputError, count
 from pir.ir import Operation, Program
 from pir.location import Location, caller
 from pir.passes import lower
+from pir.thread_stack import with_room
 from pir.tracing import trees
 from pir.viewer.listing import Listing
 
@@ -45,6 +46,7 @@ class Page:
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{document}"></iframe>'
 
 
+@with_room
 def view(subject: Program | Callable[..., Any], *args: Any, wrt: Sequence[str] | str = ()) -> Page:
     if isinstance(subject, Program):
         if args:

@@ -16,7 +16,8 @@ from pir.scopes import setting
 T = TypeVar("T")
 
 _MAX_STACK_BYTES = 2 << 20
-"""A thread's stack has 8 MiB, and registers that are spilled can take twice this again."""
+_LARGEST_VALUE = 256
+"""The bytes of the widest register, which holds a small tensor."""
 
 
 class FunctionText:
@@ -35,10 +36,17 @@ class FunctionText:
         """The total size of its `alloca`s."""
         self.callee_bytes = 0
         """The stack size of the deepest chain of calls to functions defined within it."""
+        self.callee_frames = 0
+        """Likewise, of their `frame_bound`s."""
         self.trip: Any = None
         """The trip counter of the outermost enclosing loop, for error messages."""
         self.on_failure = "failed"
         """The label that code jumps to on a failure."""
+
+    def frame_bound(self, parameters: int) -> int:
+        """The most stack that it can take, with its callees: if every value were spilled."""
+        values = len(self.lines) + 2 * parameters
+        return self.stack_bytes + _LARGEST_VALUE * values + self.callee_frames
 
 
 class Module:
@@ -55,6 +63,7 @@ class Module:
         """The most elements of a tensor that is held by value."""
         self.uses_threads = False
         self.blas_calls = 0
+        self.uses_lapack = False
         self.subroutine_calls = 0
         self.meters: dict[tuple[Operation | None, Hashable], Any] | None = None
         """The counters that the code adds to, if it is being profiled."""
@@ -68,7 +77,7 @@ class Module:
         self._parts[text] = None
 
     @contextmanager
-    def defining(self, header: Callable[[], str]) -> Iterator[None]:
+    def defining(self, header: Callable[[], str], parameters: int) -> Iterator[None]:
         """Write another function. `header` is called once the body is written."""
         outer, self.function = self.function, FunctionText()
         yield
@@ -82,6 +91,7 @@ class Module:
                 None if self.op is None else self.op.location,
             )
         outer.callee_bytes = max(outer.callee_bytes, chain)
+        outer.callee_frames = max(outer.callee_frames, self.function.frame_bound(parameters))
         self.function = outer
 
     def __str__(self) -> str:

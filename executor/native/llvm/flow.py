@@ -174,7 +174,7 @@ def define(
         effort = "noinline optnone" if only_moves_values else attributes
         return f"{linkage} {type} @{name}({listed(inner)}) nounwind {effort} {_TUNING}"
 
-    with module().defining(header):
+    with module().defining(header, len(parameters)):
         result = body(*inner)
         write(f"ret {'void' if result is None else result}")
     return result

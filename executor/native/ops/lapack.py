@@ -10,6 +10,7 @@ from functools import wraps
 from typing import Any
 
 from executor.kernels.linalg import FAULTS
+from executor.native.llvm.code import module
 from executor.native.llvm.flow import counting
 from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
@@ -44,6 +45,7 @@ def _lapack(name: str, *arguments: str | Reg | Buffer) -> Reg:
         else:
             numbers = [constant(ord(x), UINT8) if isinstance(x, str) else x.to(INT32)]
         pointers += [variable(number).pointer for number in numbers]
+    module().uses_lapack = True
     info = variable(constant(0, INT32))
     call(scipy_function("linalg.cython_lapack", name), None, *pointers, info.pointer)
     return info.get()

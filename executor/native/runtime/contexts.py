@@ -1,19 +1,20 @@
-"""The contexts that calls run in. One that is idle keeps its memory for the next call."""
+"""The contexts that calls run in. One that is idle keeps its memory for the next call.
+
+What all the idle ones keep has a bound, and is given back when a program that took much is freed.
+"""
 
 import ctypes
 import os
-import threading
 
 from executor.native.llvm.memory import Word
 from executor.native.runtime import heap, threads
 
-_MAX_IDLE_BYTES = 1 << 30
-_THREAD = threading.local()
+MAX_IDLE_BYTES = 1 << 30
+_TRIFLE = 1 << 20
+"""A context may always keep this much."""
 
-
-_calloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
-    ("calloc", ctypes.CDLL(None))
-)
+_LIBC = ctypes.CDLL(None)
+_calloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(("calloc", _LIBC))
 
 
 class Context:
@@ -23,6 +24,10 @@ class Context:
         self.words = (ctypes.c_int64 * heap.CONTEXT_WORDS).from_address(self.address)
         self.kept: list[object] = []
         self.workers: list[Context] = []
+        self.users: set[object] = set()
+        """The tokens of the programs that have left more than a trifle in it."""
+        self.is_orphaned = False
+        """Whether one of those programs is gone."""
         self.words[heap.REFERENCES.number] = 1 << 60
         self.words[heap.PYTHON_OBJECTS.number] = id(self.kept)
 
@@ -39,12 +44,6 @@ class Context:
         self.words[threads.MIN_WORK.number] = min_work
         self.words[threads.WORK_SO_FAR.number] = 0
 
-    def prepare_calls(self) -> None:
-        if not hasattr(_THREAD, "stack_floor"):  # for the main thread, asking reads a file
-            ask = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(heap.stack_floor.address)
-            _THREAD.stack_floor = ask(self.address)
-        self.words[heap.STACK_FLOOR.number], self.words[heap.DEPTH.number] = _THREAD.stack_floor, 0
-
     @property
     def held(self) -> int:
         own: int = self.words[heap.BYTES_IN_USE.number]
@@ -52,9 +51,14 @@ class Context:
 
     def trim(self, everything: bool) -> None:
         trim = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)(heap.trim.address)
+        before = self.held
         for context in (self, *self.workers):
             trim(context.address, everything)
             context.kept.clear()
+        self.users.clear()
+        self.is_orphaned = False
+        if before > 16 * _TRIFLE and hasattr(_LIBC, "malloc_trim"):
+            _LIBC.malloc_trim(ctypes.c_size_t(0))  # or glibc keeps the pages of the small blocks
 
     def take(self, word: Word) -> int:
         """Read a word that compiled code has stored, and clear it."""
@@ -79,12 +83,29 @@ def acquire() -> Context:
         return context
 
 
-def release(context: Context, has_failed: bool) -> None:
+def release(context: Context, has_failed: bool, user: object, max_idle: int) -> None:
+    """`user` is the token of the program that ran, and `max_idle` its bound on what is kept."""
     context.kept.clear()
-    if has_failed or context.held > _MAX_IDLE_BYTES:
+    if has_failed or context.is_orphaned:
         context.trim(everything=True)
         context.take(heap.TRIP)
+    elif (held := context.held) > _TRIFLE:
+        context.users.add(user)
+        if held + sum([other.held for other in _IDLE[:]]) > max_idle:
+            context.trim(everything=True)
     _IDLE.append(context)
+
+
+def forget(user: object) -> None:
+    """Give back what a program has left. The collector may call this at any point of any thread."""
+    for context in [context for context in _ALL if user in context.users]:
+        context.is_orphaned = True
+        try:
+            _IDLE.remove(context)
+        except ValueError:
+            continue  # it is in use, and will be trimmed when it is released
+        context.trim(everything=True)
+        _IDLE.append(context)
 
 
 def progress() -> tuple[int, int] | None:

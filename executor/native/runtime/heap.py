@@ -32,6 +32,8 @@ FAULT, TRIP, PROGRESS, BYTES_IN_USE, LIMIT, IS_CANCELLED, _NEXT_POLL = map(Word,
 PYTHON_OBJECTS, _BLOCKS = Word(15, POINTER), Word(16, POINTER)
 DEPTH, STACK_FLOOR = Word(17), Word(18)
 """How many calls are under way, and the lowest address that their frames may reach."""
+STACK_RESERVE, FRAME_BOUND = Word(19), Word(20)
+"""The bytes of stack that the running program leaves for libraries, and may take itself."""
 POOL_WORDS = range(24, 56)
 DETAILS, _FREE = Word(56), Word(192, POINTER)
 MAX_DETAILS = _FREE.number - DETAILS.number
@@ -271,7 +273,8 @@ def reserve(block: Reg, length: Reg, room: Reg, stride: Reg, owners: Reg) -> Reg
     return new
 
 
-stack_floor = routine(INT64)(system.stack_floor)
+def stack_room() -> Reg:
+    return system.stack_pointer() - STACK_FLOOR(CONTEXT).get()
 
 
 def nanoseconds() -> Reg:

@@ -12,9 +12,8 @@ _IS_LINUX = sys.platform == "linux"
 _HUGE_PAGE = 1 << 21
 _CACHE_LINE = 64
 _MAY_MOVE = 1
-_SPARE_STACK = 1 << 20
-_ASSUMED_STACK = 1 << 18
-"""What is left of a thread's stack, where the system does not say."""
+_ATTRIBUTE_WORDS = 16
+"""A `pthread_attr_t` fits in these."""
 
 
 def is_mapped(size: Reg) -> Reg:
@@ -65,18 +64,17 @@ def free(start: Reg, size: Reg) -> None:
         call("free", None, start)
 
 
-def stack_floor() -> Reg:
-    """How far down this thread's stack may be used, leaving some for Python and for libraries."""
-    assumed = call("llvm.stacksave.p0", POINTER).bits_as(INT64) - _ASSUMED_STACK
-    if not _IS_LINUX:
-        return assumed
-    attributes, start, size = local(INT64, 16), local(INT64), local(INT64)
+def stack_pointer() -> Reg:
+    return call("llvm.stacksave.p0", POINTER).bits_as(INT64)
 
-    def asked() -> list[Reg]:
-        call("pthread_attr_getstack", INT32, attributes, start, size)
-        call("pthread_attr_destroy", INT32, attributes)
-        quarter = load(size, INT64) >> 2
-        return [load(start, INT64) + select(quarter < _SPARE_STACK, quarter, _SPARE_STACK)]
 
-    status = call("pthread_getattr_np", INT32, call("pthread_self", INT64), attributes)
-    return branch(status == 0, asked, lambda: [assumed])[0]
+def start_thread(function: Reg, argument: Reg, stack_size: Reg) -> Reg:
+    """Run a function on a thread that nothing waits for. Returns whether one could be started."""
+    attributes, thread = local(INT64, _ATTRIBUTE_WORDS), local(INT64)
+    call("pthread_attr_init", INT32, attributes)
+    call("pthread_attr_setstacksize", INT32, attributes, _in_huge_pages(stack_size))
+    is_started = call("pthread_create", INT32, thread, attributes, function, argument) == 0
+    call("pthread_attr_destroy", INT32, attributes)
+    with when(is_started):
+        call("pthread_detach", INT32, load(thread, INT64))
+    return is_started

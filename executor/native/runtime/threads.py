@@ -16,7 +16,7 @@ from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch, counting, leave, repeat, when
 from executor.native.llvm.memory import NULL, StructLayout, Word, local, offset
 from executor.native.llvm.registers import FALSE, POINTER, TRUE, Reg, call, constant, select
-from executor.native.runtime import heap
+from executor.native.runtime import heap, system
 from executor.native.runtime.faults import consume_fuel, fallible, poll, propagate_failure
 from executor.native.runtime.heap import CONTEXT, nanoseconds, python, routine
 from pir.errors import Error
@@ -28,11 +28,14 @@ MIN_WORK_TO_START = 3_000_000
 
 _IDLE_NANOSECONDS = 300_000
 _SPINS = 2000
+_STACK_FOR_CALLS = 7 << 20
+"""What a worker's stack has for recursion, beside the program's frames and its reserve."""
 
 # The thread pool's words of a context, in groups that are a cache line apart.
 _FIRST = heap.POOL_WORDS.start
 THREADS, MIN_WORK, WORK_SO_FAR, WORKER_INDEX, _IS_ALIVE = (Word(_FIRST + n) for n in range(5))
 WORKERS, LEADER = Word(_FIRST + 5, POINTER), Word(_FIRST + 6, POINTER)
+_STACK_SIZE = Word(_FIRST + 7)
 _ROUND, _WORKING, _BATCH = Word(_FIRST + 12), Word(_FIRST + 13), Word(_FIRST + 14, POINTER)
 _NEXT, _END = Word(_FIRST + 24), Word(_FIRST + 25)
 
@@ -64,7 +67,7 @@ def run_share(batch: Reg) -> None:
 def worker_main() -> Reg:
     """A worker thread. The leader's round counter is odd while a batch is open."""
     leader = LEADER(CONTEXT).get()
-    heap.STACK_FLOOR(CONTEXT).set(heap.stack_floor())
+    bottom = system.stack_pointer() - _STACK_SIZE(CONTEXT).get()
 
     def look(seen: Reg, deadline: Reg) -> list[Reg]:
         now = _ROUND(leader).atomic_load()
@@ -73,7 +76,10 @@ def worker_main() -> Reg:
             _WORKING(leader).atomically("add", 1)
             with when(((now & 1) == 1) & (_ROUND(leader).atomic_load() == now)):
                 batch = _BATCH(leader).get()
-                with when(WORKER_INDEX(CONTEXT).get() < _SHARES(batch).get()):
+                heap.STACK_FLOOR(CONTEXT).set(bottom + heap.STACK_RESERVE(leader).get())
+                # It may have been started for a program that needs less.
+                has_room = heap.stack_room() > heap.FRAME_BOUND(leader).get()
+                with when(has_room & (WORKER_INDEX(CONTEXT).get() < _SHARES(batch).get())):
                     run_share(batch)
             _WORKING(leader).atomically("add", -1)
             return [nanoseconds() + _IDLE_NANOSECONDS]
@@ -99,12 +105,10 @@ def _start(worker: Reg) -> None:
         when(_IS_ALIVE(worker).atomic_load() == 0),
         when(_IS_ALIVE(worker).atomically("xchg", 1) == 0),
     ):
-        thread = local(INT64)
-        status = call("pthread_create", INT32, thread, NULL, worker_main.callee, worker)
-        with when(status == 0):
-            call("pthread_detach", INT32, Word(0)(thread).get())
-        with when(status != 0):  # the others do its share
-            _IS_ALIVE(worker).set(0)
+        size = heap.STACK_RESERVE(CONTEXT).get() + heap.FRAME_BOUND(CONTEXT).get()
+        _STACK_SIZE(worker).set(size := size + _STACK_FOR_CALLS)
+        with when(~system.start_thread(worker_main.callee, worker, size)):
+            _IS_ALIVE(worker).set(0)  # the others do its share
 
 
 def _run_on_workers(batch: Reg, count: Reg, threads: Reg) -> None:

@@ -8,15 +8,12 @@ import numpy as np
 from pir.dialects.tensor.families import Arguments
 from pir.errors import DomainError, ProgramError, TypeMismatchError
 from pir.ir import OpBuilder, Operation, Value
-from pir.ir.attributes import Dense
+from pir.ir.attributes import LARGEST_FILL, Dense
 from pir.ir.core import Field
 from pir.ir.definition import always, define
 from pir.ir.dimensions import Signature
 from pir.ir.dtypes import BOOL, DType, as_dtype, is_integer
 from pir.ir.types import Array, TensorType, Type
-
-_LARGEST_FILL = 1 << 20
-"""A constant is stored whole, so a short text must not be able to ask for any amount of memory."""
 
 
 def as_array(given: Any, dtype: DType | None = None) -> Array:
@@ -46,9 +43,9 @@ def _dense(given: Any, op: Operation) -> Dense:
                 raise ProgramError(f"expected whole numbers for {type}, found {number!r}")
     array = as_array(given, type.dtype)
     if array.ndim == 0 and type.is_static:
-        if type.size > _LARGEST_FILL:
+        if type.size > LARGEST_FILL:
             raise ProgramError(
-                f"one number can fill at most {_LARGEST_FILL} elements, found {type}; "
+                f"one number can fill at most {LARGEST_FILL} elements, found {type}; "
                 "use tensor.broadcast_to"
             )
         array = np.broadcast_to(array, type.shape)

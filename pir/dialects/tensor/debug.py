@@ -1,5 +1,6 @@
 """Printing and warning, and the messages that they share with assertions."""
 
+import re
 from collections.abc import Sequence
 from string import Formatter
 from typing import Any
@@ -33,12 +34,15 @@ def render(message: str, arrays: Sequence[Any]) -> str:
 
 
 def check_message(message: str, values: Sequence[Value]) -> None:
-    samples = [value.dtype.type(0) for value in values]
     try:
-        names = [name for _, name, _, _ in Formatter().parse(message) if name is not None]
-        if names != [""] * len(values):
+        specs = [
+            (name, spec) for _, name, spec, _ in Formatter().parse(message) if name is not None
+        ]
+        if [name for name, _ in specs] != [""] * len(values):
             raise ValueError(f"expected {count(len(values), 'plain field')}, one for each operand")
-        render(message, samples)
+        for (_, spec), x in zip(specs, values, strict=True):
+            # A wide field is as valid as a narrow one, and trying it would cost its width.
+            _show(x.dtype.type(0), re.sub(r"\d{4,}", lambda wide: wide[0][:3], spec or ""))
     except ValueError as error:
         raise ProgramError(f"cannot format {message!r}: {error}") from None
 
