@@ -24,7 +24,7 @@ _STEPS_PER_PROBE = 16
 
 def relative(change: Value, x: Value) -> Value:
     """The size of a change beside the largest unknown, which smaller ones may hide behind."""
-    return apply("divide", largest(change), 1 + largest(x))
+    return largest(change) / (1 + largest(x))
 
 
 def _peak(peak: Value, x: Value) -> Value:
@@ -42,7 +42,7 @@ def _beyond(noise: Value, x: Value) -> Value:
 def terms_of(f: VectorFunction, x: Value, value: Value) -> Value:
     """The `sensitivity` of a function that has this value at `x`, by finite differences."""
     step = epsilon(x) ** 0.5
-    return sensitivity(lambda move: f(x + move) - value, abs(x) * step) / step
+    return sensitivity(lambda move: (f(x + move) - value) / step, abs(x) * step)
 
 
 def iterate(

@@ -1,4 +1,4 @@
-"""Whatever stack a caller has, it gets a result. A crash would end the tests, so these are scripts."""
+"""Any caller's stack will do. A crash would end the tests, so these run as scripts."""
 
 import resource
 import subprocess
