@@ -44,6 +44,10 @@ __all__ = [
 
 def asarray(x: Any, /, dtype: Any = None, *, device: Any = None, copy: Any = None) -> Tracer:
     check_device(device)
+    if copy is False and isinstance(x, Tracer) and x.is_array:
+        if dtype is not None and as_dtype(dtype) != x.dtype:
+            raise DomainError("another dtype needs a copy, and copy=False forbids one")
+        return x
     if dtype is not None and isinstance(x, int | float | list | tuple) and not contains_arrays(x):
         return wrap(active_trace().builder.constant(x, dtype))
     return _converted(lift(x), None if dtype is None else as_dtype(dtype))
@@ -56,8 +60,8 @@ def _converted(x: Tracer, dtype: DType | None) -> Tracer:
 
 
 def array(x: Any, /, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> Any:
-    x = asarray(x, dtype)
-    return wrap(layout.expand_dims(x.value, *range(ndmin - x.ndim)))
+    x = asarray(x, dtype, copy=copy)
+    return x[(None,) * (ndmin - x.ndim)] if x.ndim < ndmin else x
 
 
 def ascontiguousarray(x: Any, /, dtype: Any = None) -> Any:
@@ -65,7 +69,7 @@ def ascontiguousarray(x: Any, /, dtype: Any = None) -> Any:
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: Any = None) -> Any:
-    return asarray(x if isinstance(x, Tracer) else np.from_dlpack(x), device=device)
+    return asarray(x if isinstance(x, Tracer) else np.from_dlpack(x), device=device, copy=copy)
 
 
 def copy(x: Any, /) -> Any:
@@ -74,6 +78,8 @@ def copy(x: Any, /) -> Any:
 
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Tracer:
     check_device(device)
+    if not copy and isinstance(x, Tracer) and x.is_array and x.dtype == as_dtype(dtype):
+        return x
     return _converted(lift(x), as_dtype(dtype))
 
 

@@ -1,12 +1,11 @@
 """What the functions of NumPy and SciPy do when they meet a traced array.
 
-Most map to the functions of `pir.numpy`. This module adds `out=` and in-place writes, and
-`_aliasing.py` the views.
+Most map to the functions of `pir.numpy`. This module adds `out=` and in-place writes,
+`_aliasing.py` the views, and `_ufuncs.py` the keywords and methods of ufuncs.
 """
 
-import inspect
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,24 +15,26 @@ from pir.numpy import _aliasing as aliasing
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy import _meanings as meanings
+from pir.numpy import _scipy_linalg as scipy_linalg
 from pir.numpy import _special as special
 from pir.numpy import _views as views
-from pir.numpy._indexing import At
-from pir.numpy._layouts import laid_out, of_ufunc
+from pir.numpy._layouts import laid_out
+from pir.numpy._signatures import lacking, parameters_of, read_call, untraceable
+from pir.numpy._ufuncs import call_ufunc as call_ufunc
+from pir.numpy._ufuncs import into
 from pir.numpy._untraced import as_traced as as_traced
-from pir.numpy._untraced import if_static, on_constants
+from pir.numpy._untraced import if_static
 from pir.tracing.static_values import static_value
-from pir.tracing.tracer import Tracer, lift
+from pir.tracing.tracer import Tracer, is_weak, lift
 
 FROM_SHAPE = {"zeros", "ones", "empty", "full", "eye", "identity", "ndarray"}
 """The functions that make an array from a shape."""
 _SIZED = {*FROM_SHAPE, "reshape", "arange", "linspace", "tile", "repeat", "broadcast_to", "pad"}
-_REDUCTIONS = {
-    "add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min",
-    "logical_and": "all", "logical_or": "any",
-}  # fmt: skip
-_ACCUMULATIONS = {"add": "cumsum", "multiply": "cumprod"}
-_AT = {"add", "subtract", "multiply", "divide", "power", "maximum", "minimum"}
+_TOTALS = {
+    *("cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "mean", "nanmean", "nansum"),
+    *("prod", "std", "sum", "trace", "var"),
+}
+"""These accumulate in the dtype of `out`."""
 
 
 def _static_size(size: Any) -> Any:
@@ -44,56 +45,14 @@ def _static_size(size: Any) -> Any:
     return value if is_size and (value := static_value(size)) is not None else size
 
 
-def _finish(result: Any, out: Any, where: Any) -> Any:
-    (out,) = out if isinstance(out, tuple) else (out,)
-    if out is None:
-        return result
-    return views.store(out, result if where is True else xp.where(where, result, out))
-
-
-@located
-def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if meanings.are_involved([args, *kwargs.values()]):
-        traced = partial(call_ufunc, ufunc, method)
-        if method == "__call__" and not kwargs and len(args) == ufunc.nin and ufunc.nout == 1:
-            return meanings.elementwise(ufunc.__name__, ufunc, lambda *xs: traced(xs, {}), args)
-        return meanings.call(getattr(ufunc, method), args, kwargs, traced)
-    name, options = ufunc.__name__, dict(kwargs)
-    function = (_NUMPY if getattr(np, name, None) is ufunc else _SPECIAL).get(name)
-    out = options.pop("out", None)
-    if method == "__call__" and len(args) > ufunc.nin:
-        args, out = args[: ufunc.nin], args[ufunc.nin]
-    where = options.pop("where", True) if out is not None else True
-    if function and method in ("__call__", "outer") and set(options) <= {"dtype", "order"}:
-        if options.get("dtype") is not None:
-            args = tuple(xp.asarray(x, options["dtype"]) for x in args)
-        if method == "outer":
-            args = lift(args[0])[(..., *[None] * lift(args[1]).ndim)], args[1]
-        result = function(*args)
-        if isinstance(result, Tracer):
-            result = lift(result)
-            result.weak = False
-            result.cell.layout = of_ufunc(name, result, args, options.get("order"))
-        return _finish(result, out, where)
-    if along := {"reduce": _REDUCTIONS, "accumulate": _ACCUMULATIONS}.get(method, {}).get(name):
-        options = options if args[1:] else {"axis": 0, **options}
-        result = laid_out(f"numpy.{along}", getattr(xp, along)(*args, **options), args)
-        return _finish(result, out, where)
-    if method == "at" and name in _AT:
-        place = At(args[0], args[1])
-        return views.assign(args[0], ..., getattr(place, name.removesuffix("imum"))(*args[2:]))
-    use = name if method == "__call__" else f"{name}.{method}"
-    why = f"this use of the ufunc {use} cannot be traced: pir.numpy does not have it"
-    return on_constants(getattr(ufunc, method), args, kwargs, why)
-
-
 def _fill_diagonal(a: Tracer, val: Any) -> None:
     steps = xp.arange(a.shape[0] if a.ndim > 2 else np.minimum(*a.shape))
-    a[(steps,) * a.ndim] = val
+    a[(steps,) * a.ndim] = views.cycled(val, steps) if xp.ndim(val) else val
 
 
-def _copyto(dst: Any, src: Any, *, where: Any = True) -> None:
-    _finish(src, dst, where)
+def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    is_number = is_weak(src) and xp.result_type(dst, src) == dst.dtype
+    views.store(dst, xp.asarray(src, dst.dtype if is_number else None), where, casting)
 
 
 def _fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
@@ -124,12 +83,16 @@ def _from_shape(name: str) -> Callable[..., Any]:
     return create
 
 
-def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", **device: Any) -> Any:
-    return aliasing.created(xp.full(shape, fill_value, dtype, **device), order)
+def _full(
+    shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None
+) -> Any:
+    return aliasing.created(xp.full(shape, fill_value, dtype, device=device), order)
 
 
-def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None, order: Any = "C", **at: Any) -> Any:
-    return aliasing.created(xp.eye(N, M, k, dtype, **at), order)
+def _eye(
+    N: Any, M: Any = None, k: Any = 0, dtype: Any = None, order: Any = "C", *, device: Any = None
+) -> Any:
+    return aliasing.created(xp.eye(N, M, k, dtype, device=device), order)
 
 
 def _full_like(
@@ -147,7 +110,18 @@ def _full_like(
 
 
 def _filled_like(fill_value: int) -> Callable[..., Any]:
-    return lambda a, *args, **kwargs: _full_like(a, fill_value, *args, **kwargs)
+    def create(
+        a: Any,
+        dtype: Any = None,
+        order: Any = "K",
+        subok: bool = True,
+        shape: Any = None,
+        *,
+        device: Any = None,
+    ) -> Any:
+        return _full_like(a, fill_value, dtype, order, subok, shape, device=device)
+
+    return create
 
 
 def _needs_addresses(a: Any, b: Any, /, max_work: Any = None) -> NoReturn:
@@ -174,6 +148,7 @@ _OVERRIDES: dict[str, Callable[..., Any]] = {
     "put": _put,
     "putmask": _putmask,
     "shares_memory": _needs_addresses,
+    "tri": lambda N, M=None, k=0, dtype=None: aliasing.created(xp.tri(N, M, k, dtype)),
     "zeros": _from_shape("zeros"),
     "zeros_like": _filled_like(0),
 }
@@ -184,28 +159,7 @@ _LINALG = {name: getattr(linalg, name) for name in linalg.__all__} | aliasing.LI
 _MODELLED = {*_OVERRIDES.values(), *aliasing.LINALG.values()}
 """These see to their results' layouts themselves."""
 _SPECIAL = {name: getattr(special, name) for name in special.__all__}
-_SCIPY_LINALG: dict[str, Callable[..., Any]] = {
-    "cholesky": lambda a, lower=False: linalg.cholesky(a, upper=not lower),
-    "det": lambda a: linalg.det(a),
-    "inv": lambda a: linalg.inv(a),
-    "norm": linalg.norm,
-    "solve": lambda a, b: linalg.solve(a, b),
-    "solve_triangular": linalg.solve_triangular,
-}
-"""The functions of `scipy.linalg` that pir has, with the arguments that it supports."""
-
-
-@cache
-def _parameters(function: Any) -> list[str]:
-    """NumPy's names for the arguments that can be given by position."""
-    try:
-        listed = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return ["shape"] if function.__name__ in FROM_SHAPE else []
-    return [p.name for p in listed if p.kind <= p.POSITIONAL_OR_KEYWORD]
-
-
-_signature = cache(inspect.signature)
+_SCIPY_LINALG = {name: getattr(scipy_linalg, name) for name in scipy_linalg.__all__}
 
 
 def _counterpart(function: Any) -> Any:
@@ -231,22 +185,18 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
             return result
         meanings.refuse_conversion(spelled)
         raise UnsupportedError(f"{spelled} cannot be traced: pir.numpy does not have it")
-    given, options, names = list(args), dict(kwargs), _parameters(function)
-    while len(given) < len(names) and names[len(given)] in options and len(given) < 2:
-        given.append(options.pop(names[len(given)]))
-    if "out" in names[: len(given)]:
-        at = names.index("out")
-        options.update(zip(names[at:], given[at:], strict=True))
-        del given[at:]
-    out = options.pop("out", None)
-    try:
-        _signature(own).bind(*given, **options)
-    except TypeError as error:
-        why = f"this use of {spelled} cannot be traced: {error}"
-        return on_constants(function, args, kwargs, why)
+    ours = parameters_of(own)
+    theirs = parameters_of(function) or ours
+    given, options = read_call(theirs, ours, args, kwargs)
+    out = options.pop("out", None) if "out" in theirs or theirs is ours else None
+    if names := lacking(theirs, ours, options):
+        return untraceable(function, spelled, names, args, kwargs)
     if name in _SIZED:
-        given = list(map(_static_size, given))
+        given, options = _static_size(given), {key: _static_size(x) for key, x in options.items()}
+    (out,) = out if isinstance(out, tuple) else (out,)
+    if out is not None and name in _TOTALS:
+        return into(out, own, *given, **options)
     result = own(*given, **options)
-    if own not in _MODELLED:
-        result = laid_out(spelled, result, [*given, *options.values()])
-    return _finish(result, out, True)
+    if out is not None:
+        return views.store(out, result)
+    return result if own in _MODELLED else laid_out(spelled, result, [*given, *options.values()])

@@ -83,7 +83,7 @@ def _contraction_path(terms: list[Term], result: list[_Label]) -> list[Any]:
 
 
 def einsum(subscripts: str, /, *operands: Any, optimize: Any = True) -> Any:
-    """Pairs are contracted in the order that `numpy.einsum_path` finds; `optimize` is ignored."""
+    """Pairs are contracted in the order that `numpy.einsum_path` finds, whatever `optimize` is."""
     if not isinstance(subscripts, str) or not operands:
         raise InputError("expected subscripts such as 'ij,jk->ik', and then the arrays")
     arrays = promoted(*map(asarray, operands))

@@ -37,13 +37,13 @@ def stack(arrays: Any, /, axis: int = 0, *, dtype: Any = None) -> Tracer:
     return wrap(layout.stack(_pieces(arrays, dtype), axis))
 
 
-def hstack(arrays: Any, /) -> Any:
+def hstack(arrays: Any, /, *, dtype: Any = None) -> Any:
     pieces = [atleast_1d(x) for x in arrays]
-    return concat(pieces, int(any(x.ndim > 1 for x in pieces)))
+    return concat(pieces, int(any(x.ndim > 1 for x in pieces)), dtype=dtype)
 
 
-def vstack(arrays: Any, /) -> Any:
-    return concat([atleast_2d(x) for x in arrays])
+def vstack(arrays: Any, /, *, dtype: Any = None) -> Any:
+    return concat([atleast_2d(x) for x in arrays], dtype=dtype)
 
 
 def dstack(arrays: Any, /) -> Any:

@@ -17,9 +17,7 @@ def _numpy(names: str) -> set[str]:
     return {f"numpy.{name}" for name in names.split()}
 
 
-_ROW_MAJOR = _numpy(
-    "identity indices linalg.inv linalg.solve meshgrid outer repeat take tri vander"
-)
+_ROW_MAJOR = _numpy("identity indices linalg.inv linalg.solve meshgrid outer repeat take vander")
 _ELEMENTWISE = _numpy("clip isclose sinc where")
 _KEEP_ROW_MAJOR = _ELEMENTWISE | _numpy(
     "all amax amin any append argmax argmin argsort around column_stack concat concatenate "

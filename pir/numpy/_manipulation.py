@@ -5,7 +5,7 @@ from typing import Any
 
 from pir.dialects.tensor import layout, promotion, shapes, windows
 from pir.dialects.tensor.constants import constant_of
-from pir.errors import ShapeError, TypeMismatchError
+from pir.errors import InputError, ShapeError, TypeMismatchError
 from pir.ir.dtypes import INT64
 from pir.ir.types import DYNAMIC
 from pir.numpy._arguments import (
@@ -39,6 +39,8 @@ def size(x: Any, /, axis: int | None = None) -> Any:
 
 
 def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: Any = None) -> Any:
+    if copy is False and isinstance(x, Tracer) and x.is_array:
+        return x.reshape(shape, order=order, copy=False)
     if option(order, "order", ["C", "F"]) == "F":
         return transpose(reshape(transpose(x), items(shape)[::-1]))
     value, sizes = value_of(x), shape_argument(shape)
@@ -220,7 +222,11 @@ def _width(given: Any) -> Any:
 
 def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
     x = asarray(x)
-    option(mode, "mode", ["constant", *_PAD_SOURCES])
+    is_filled = is_sequence(constant_values) or isinstance(constant_values, Tracer)
+    if option(mode, "mode", ["constant", *_PAD_SOURCES]) != "constant" and (
+        is_filled or constant_values != 0
+    ):
+        raise InputError(f"expected no constant_values with the mode {mode!r}")
     widths = [(_width(before), _width(after)) for before, after in _pairs(pad_width, x.ndim)]
     if mode == "constant" and not is_sequence(constant_values):
         sizes = [shape_argument(pair) for pair in widths]

@@ -12,7 +12,7 @@ from pir.errors import DomainError, TypeMismatchError, located
 from pir.ir.dtypes import FLOAT64
 from pir.location import caller
 from pir.numpy import _aliasing as aliasing
-from pir.numpy._arguments import check_device
+from pir.numpy._arguments import check_device, option
 from pir.numpy._dispatch import call_function
 from pir.numpy._indexing import At
 from pir.numpy._operators import as_number, to_int
@@ -20,7 +20,7 @@ from pir.numpy._views import assign
 from pir.tracing.tracer import Tracer, active_trace, lift, value_of, wrap
 
 _METHODS = {
-    *("all", "any", "argmax", "argmin", "argsort", "clip", "cumprod", "cumsum", "diagonal", "dot"),
+    *("all", "any", "argmax", "argmin", "argsort", "cumprod", "cumsum", "diagonal", "dot"),
     *("max", "mean", "min", "nonzero", "prod", "ravel", "repeat", "round", "searchsorted"),
     *("squeeze", "std", "sum", "swapaxes", "take", "trace", "var", "put"),
 }
@@ -40,6 +40,7 @@ def _packed(name: str, x: Any, *items: Any, **options: Any) -> Any:
 
 def _to_device(x: Any, device: Any, /, *, stream: Any = None) -> Any:
     check_device(device)
+    option(stream, "stream", [None])
     return x
 
 
@@ -79,6 +80,9 @@ PROPERTIES: dict[str, Callable[[Any], Any]] = {
 }
 _OTHERS: dict[str, Callable[..., Any]] = {
     "astype": located(aliasing.astype),
+    "clip": lambda x, min=None, max=None, *args, **kwargs: _numpy(
+        "clip", x, min, max, *args, **kwargs
+    ),
     "compress": lambda x, condition, *args, **kwargs: _numpy(
         "compress", condition, x, *args, **kwargs
     ),

@@ -11,7 +11,7 @@ import numpy as np
 from pir.dialects.tensor import layout, scans
 from pir.dialects.tensor.shapes import may_equal
 from pir.errors import InputError, ShapeError
-from pir.ir.dtypes import BOOL, DType, as_dtype
+from pir.ir.dtypes import BOOL, INT64, DType, as_dtype
 from pir.numpy._arguments import (
     axes_argument,
     axis_argument,
@@ -34,6 +34,7 @@ __all__ = [
     "prod", "ptp", "sum", "trapezoid",
 ]  # fmt: skip
 
+_IDENTITIES = {"sum": 0, "prod": 1, "all": True, "any": False}
 _COMBINE = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 
 
@@ -41,17 +42,24 @@ def _axes(axis: Any, x: Tracer) -> tuple[int, ...]:
     return () if x.ndim == 0 and axis in (0, -1) else axes_argument(axis, x.ndim)
 
 
+def _in_own_dtype(name: str, x: Tracer, **attributes: Any) -> Tracer:
+    """The ops have no sums or products of booleans, which `dtype=bool` asks for."""
+    if x.dtype == BOOL and name.endswith(("sum", "prod")):
+        return astype(apply(name, astype(x, INT64), **attributes), BOOL)
+    return apply(name, x, **attributes)
+
+
 def _reduce(
     name: str, x: Tracer, axis: Any, keepdims: bool, initial: Any = None, where: Any = None
 ) -> Any:
-    axes, neutral = _axes(axis, x), {"sum": 0, "prod": 1}.get(name, initial)
-    if where is not None:
+    axes, neutral = _axes(axis, x), _IDENTITIES.get(name, initial)
+    if where is not None and where is not True:
         if neutral is None:
             raise InputError(f"expected `initial` with `where`, since {name} has no identity")
         x = apply("where", broadcast_to(where, x.shape), x, asarray(neutral, x.dtype))
 
     def fold(name: str) -> Tracer:
-        return apply(name, x, axis=axes, keepdims=bool(keepdims))
+        return _in_own_dtype(name, x, axis=axes, keepdims=bool(keepdims))
 
     if initial is None:
         return fold(name)
@@ -119,12 +127,12 @@ def ptp(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     return max(x, axis, keepdims=keepdims) - min(x, axis, keepdims=keepdims)
 
 
-def all(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduce("all", astype(x, BOOL), axis, keepdims)
+def all(x: Any, /, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Any:
+    return _reduce("all", astype(x, BOOL), axis, keepdims, where=where)
 
 
-def any(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return _reduce("any", astype(x, BOOL), axis, keepdims)
+def any(x: Any, /, axis: Any = None, *, keepdims: bool = False, where: Any = None) -> Any:
+    return _reduce("any", astype(x, BOOL), axis, keepdims, where=where)
 
 
 def count_nonzero(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
@@ -135,12 +143,16 @@ def allclose(a: Any, b: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: b
     return all(isclose(a, b, rtol, atol, equal_nan))
 
 
-def array_equal(a: Any, b: Any, /) -> Any:
+def array_equal(a: Any, b: Any, /, equal_nan: bool = False) -> Any:
     a, b = lift(a), lift(b)
     if not may_equal(a.value.shape, b.value.shape):
         return asarray(False)
     is_alike = all([True, *(m == n for m, n in zip(a.shape, b.shape, strict=True))]).value
-    return wrap(is_alike.builder.branch(is_alike, lambda: [all(a == b).value], lambda: [False])[0])
+
+    def compared() -> Any:
+        return [all((a == b) | ((a != a) & (b != b)) if equal_nan else a == b).value]
+
+    return wrap(is_alike.builder.branch(is_alike, compared, lambda: [False])[0])
 
 
 def _position(name: str, x: Any, axis: int | None, keepdims: bool) -> Any:
@@ -161,7 +173,7 @@ def _running(name: str, x: Any, axis: int | None, dtype: Any, initial: int | Non
     if axis is None and lift(x).ndim > 1:
         raise ShapeError(f"expected `axis`, for an array of rank {lift(x).ndim}")
     x, axis = flat_or_along(astype(x, _total_dtype(x, dtype)), axis)
-    totals = apply(name, x, axis=axis)
+    totals = _in_own_dtype(name, x, axis=axis)
     return totals if initial is None else wrap(scans.prepend(totals.value, initial, axis))
 
 

@@ -12,6 +12,7 @@ from pir.numpy._arguments import (
     common_shape,
     items,
     of_rank,
+    option,
     promoted,
     require,
     same_size,
@@ -32,6 +33,11 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _check_kind(kind: Any) -> None:
+    if kind is not None and str(kind)[:1].lower() not in [*"qmhs"]:  # as much as NumPy reads
+        option(kind, "kind", ["quicksort", "mergesort", "heapsort", "stable"])
+
+
 def argsort(
     x: Any,
     /,
@@ -41,7 +47,8 @@ def argsort(
     descending: bool = False,
     stable: Any = True,
 ) -> Tracer:
-    """The sort is always stable."""
+    """The sort is always stable, which is a right answer for any `kind`."""
+    _check_kind(kind)
     x, axis = flat_or_along(x, axis)
     return wrap(ordering.argsort(x.value, axis, descending))
 
@@ -55,7 +62,8 @@ def sort(
     descending: bool = False,
     stable: Any = True,
 ) -> Tracer:
-    """The sort is always stable."""
+    """The sort is always stable, which is a right answer for any `kind`."""
+    _check_kind(kind)
     x, axis = flat_or_along(x, axis if axis is None else axis_argument(axis, lift(x).ndim))
     return wrap(ordering.sort(x.value, axis, descending))
 

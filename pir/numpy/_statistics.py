@@ -5,8 +5,8 @@ from typing import Any
 
 from pir.dialects.tensor import reductions
 from pir.dialects.tensor.promotion import widen
-from pir.errors import InputError, ShapeError
-from pir.ir.dtypes import FLOAT64, INT64
+from pir.errors import InputError, NeedsPythonError, ShapeError
+from pir.ir.dtypes import FLOAT64, INT64, as_dtype
 from pir.numpy._arguments import axes_argument, floating, of_rank, promoted, require
 from pir.numpy._creation import asarray, astype, linspace, zeros
 from pir.numpy._elementwise import isnan, maximum, minimum, sqrt
@@ -26,10 +26,16 @@ def _count(x: Tracer, axes: tuple[int, ...]) -> Any:
     return math.prod(x.shape[axis] for axis in axes)
 
 
+def _in_dtype(x: Any, dtype: Any, kinds: str) -> Tracer:
+    if dtype is not None and as_dtype(dtype).kind not in kinds:
+        raise NeedsPythonError(f"expected `dtype` to be a float's, found {as_dtype(dtype)}")
+    return floating(x) if dtype is None else astype(x, dtype)
+
+
 def mean(
     x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None
 ) -> Any:
-    x = floating(x) if dtype is None else astype(x, dtype)
+    x = _in_dtype(x, dtype, "iuf")
     if where is not None:
         total = sum(on_values(widen, x), axis, keepdims=keepdims, where=where)
         count = sum(broadcast_to(where, x.shape), axis, total.dtype, keepdims=keepdims)
@@ -64,7 +70,7 @@ def var(
 ) -> Any:
     if ddof is not None and correction is not None:
         raise InputError("expected `ddof` or `correction`, not both")
-    x = floating(x) if dtype is None else astype(x, dtype)
+    x = _in_dtype(x, dtype, "f")
     axes, wide = axes_argument(axis, x.ndim), on_values(widen, x)
     centred = wide - mean(wide, axes, keepdims=True)
     lost = next((n for n in (ddof, correction) if n is not None), 0)
@@ -154,6 +160,8 @@ def corrcoef(x: Any, /, y: Any = None, rowvar: bool = True) -> Any:
 
 def histogram(x: Any, /, bins: Any = 10, range: Any = None, *, weights: Any = None) -> Any:
     x = floating(x).ravel()
+    if isinstance(bins, str):
+        raise NeedsPythonError(f"expected `bins` as a number or as edges, found {bins!r}")
     if lift(bins).ndim:
         edges = of_rank(bins, 1)
     else:

@@ -9,7 +9,7 @@ from pir.devices import Sharded
 from pir.errors import UnsupportedError
 from pir.ir.types import Array, TensorType
 from pir.location import caller
-from pir.numpy._views import maybe_shared
+from pir.numpy._views import assign, maybe_shared
 from pir.tracing import trees
 from pir.tracing.layouts import Layout
 from pir.tracing.static_values import static_value
@@ -43,13 +43,9 @@ def as_traced(result: Any) -> Any:
 
 
 def _in_layout(value: Array, layout: Layout) -> Array:
-    """A read-only copy with the same order of axes, which is what most functions can observe."""
-    axes = layout.axes("K")
-    if axes is None:
-        return value
-    made = np.array(value.transpose(axes), order="C").transpose(np.argsort(axes).tolist())
-    made.flags.writeable = False
-    return made
+    """A copy with the same order of axes, which is what most functions can observe."""
+    axes = layout.axes("K") or range(value.ndim)
+    return np.array(value.transpose(axes), order="C").transpose(np.argsort(axes).tolist())
 
 
 def if_static(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -61,17 +57,22 @@ def if_static(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             active_trace().root.guarded[id(leaf)] = leaf
         elif isinstance(leaf, Tracer | DynamicList | Sharded):
             x = leaf if isinstance(leaf, Tracer) else lift(leaf)
-            values[i] = static_value(x) if x.plain is x else None
-            if values[i] is None:
+            values[i] = known = static_value(x) if x.plain is x else None
+            if known is None:
                 return NotImplemented
             if x.is_array:
-                values[i] = _in_layout(values[i], x.layout)
-                arrays.append((x, values[i]))
+                values[i] = _in_layout(np.asarray(known), x.layout)
+                arrays.append((x, values[i], known))
     args, kwargs = structure.unflatten(values)
     result = function(*args, **kwargs)
+    for x, now, before in arrays:
+        if now.tobytes() != before.tobytes():
+            assign(x, ..., _traced(now))
+    if same := [x for x, now, _ in arrays if now is result]:
+        return same[0]
     traced = as_traced(result)
     for made, x in zip(trees.flatten(result)[0], trees.flatten(traced)[0], strict=True):
-        if x is not made and (bases := [a for a, v in arrays if np.may_share_memory(made, v)]):
+        if x is not made and (bases := [a for a, v, _ in arrays if np.may_share_memory(made, v)]):
             maybe_shared(x, *bases)
     return traced
 

@@ -270,7 +270,7 @@ def _filled(x: Tracer, values: Tracer) -> Value:
 
 
 @located
-def store(out: Any, result: Any) -> Tracer:
+def store(out: Any, result: Any, where: Any = True, casting: Any = "same_kind") -> Tracer:
     """Write a result into `out`, with the checks of NumPy's `out=`."""
     if not isinstance(out, Tracer) or not out.is_array:
         raise TypeMismatchError(
@@ -278,12 +278,13 @@ def store(out: Any, result: Any) -> Tracer:
             "write `a = a + x` for `a += x`"
         )
     result = lift(result)
-    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+    if not np.can_cast(result.dtype, out.dtype, casting):
         raise TypeMismatchError(
             f"cannot write a result of {result.dtype} into an array of {out.dtype}"
         )
     if result.ndim > out.ndim:
         found = list(map(size_of, result.type.shape))
         raise ShapeError(f"cannot write a result of shape {found} into {out.type}")
-    replace(out, _filled(out, asarray(result, out.dtype)))
+    new = asarray(result, out.dtype)
+    replace(out, _filled(out, new if where is True else apply("where", where, new, out)))
     return out
