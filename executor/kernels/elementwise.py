@@ -115,6 +115,34 @@ def _float_remainder(device: Device, a: Any, b: Any) -> Any:
     return device.xp.copysign(a % b, b)
 
 
+@KERNELS.portable("tensor.floor_divide", FLOATS)
+def _float_floor_divide(device: Device, a: Any, b: Any) -> Any:
+    quotient = a // b
+    return device.xp.where(quotient == 0, device.xp.copysign(quotient, a / b), quotient)
+
+
+@KERNELS.kernel("tensor.sech_squared", FLOATS)
+def _sech_squared(x: Any) -> Any:
+    y = np.cosh(x)
+    y = np.reciprocal(y, out=y) if y.ndim else 1 / y
+    y *= y
+    return y
+
+
+@KERNELS.portable("tensor.sech_squared", FLOATS)
+def _sech_squared_on_device(device: Device, x: Any) -> Any:
+    sech = 1 / device.xp.cosh(x)
+    return sech * sech
+
+
+@KERNELS.portable("tensor.cbrt", FLOATS)
+def _cbrt(device: Device, x: Any) -> Any:
+    """The standard has none. A step of Newton's method makes up for the rounding of 1 / 3."""
+    xp = device.xp
+    root = xp.copysign(abs(x) ** (1 / 3), x)
+    return xp.where(xp.isfinite(x) & (x != 0), root + (x / (root * root) - root) / 3, x)
+
+
 @KERNELS.portable("tensor.nextafter", [FLOAT16])
 def _next_half(device: Device, a: Any, b: Any) -> Any:
     """For two zeros, NumPy gives the first operand in this dtype only."""
@@ -154,4 +182,5 @@ def _in_torch(name: str, device: Device, x: Any) -> Any:
 for _name in ("erf", "erfc", "erfinv", "gammaln", "expit"):
     KERNELS.binder(f"tensor.{_name}", FLOATS)(partial(_in_scipy, _name))
     KERNELS.portable(f"tensor.{_name}", FLOATS, "torch")(partial(_in_torch, _name))
+KERNELS.binder("tensor.gamma", FLOATS)(partial(_in_scipy, "gamma"))
 KERNELS.portable("tensor.expit", FLOATS)(lambda device, x: 1 / (1 + device.xp.exp(-x)))

@@ -19,6 +19,7 @@ from pir.capture.variables import load
 from pir.errors import TypeMismatchError
 from pir.ir.dtypes import BOOL, FLOAT64
 from pir.location import caller
+from pir.numpy._exact import fsum, gamma
 from pir.numpy._operators import as_number, is_number, raise_if, to_int
 from pir.tracing.tracer import Tracer, apply, lift
 
@@ -160,7 +161,7 @@ _OTHERS: dict[str, Callable[..., Any]] = {
     "erf": special.erf,
     "erfc": special.erfc,
     "lgamma": special.gammaln,
-    "gamma": lambda x: xp.where((x < 0) & (x % 2 > 1), -1, 1) * xp.exp(special.gammaln(x)),
+    "gamma": gamma,
     "hypot": lambda *xs: reduce(xp.hypot, xs, 0.0),
 }
 _SAME = [
@@ -206,7 +207,7 @@ MATH: dict[Any, Callable[..., Any]] = {
     **{getattr(math, n): partial(_rounded, n) for n in ("floor", "ceil", "trunc")},
     math.dist: lambda p, q: _real(xp.linalg.norm(xp.subtract(p, q))),
     math.factorial: rewritten(prelude.factorial),
-    math.fsum: lambda items: _real(rewritten(prelude.total)(items)),
+    math.fsum: lambda xs: fsum(xs if isinstance(xs, Tracer) else rewritten(prelude.collect)(xs)),
     math.gcd: rewritten(prelude.gcd),
     math.isclose: _isclose,
     math.log: _log,

@@ -53,6 +53,7 @@ copysign = _function("copysign")
 maximum = _function("maximum")
 minimum = _function("minimum")
 sqrt = _function("sqrt")
+cbrt = _function("cbrt")
 hypot = _function("hypot")
 nextafter = _function("nextafter")
 
@@ -169,11 +170,6 @@ def exp2(x: Any, /) -> Any:
     return pow(2, _inexact(x))
 
 
-def cbrt(x: Any, /) -> Any:
-    x = _inexact(x)
-    return astype(copysign(pow(abs(astype(x, FLOAT64)), 1 / 3), x), x.dtype)
-
-
 def deg2rad(x: Any, /) -> Any:
     return _inexact(x) * (math.pi / 180)
 
@@ -189,9 +185,9 @@ def sinc(x: Any, /) -> Any:
     """Near 0 it is a series, so that its derivatives are right there too."""
     angle = math.pi * asarray(x)
     wide = on_values(widen, angle)
-    is_small, squared = abs(wide) < 0.1, wide * wide
+    is_small, squared = abs(wide) < 1, wide * wide
     series: Any = 1.0
-    for n in range(12, 0, -2):
+    for n in range(20, 0, -2):
         series = 1 - squared * series / (n * (n + 1))
     return astype(apply("where", is_small, series, sin(wide) / wide), angle.dtype)
 

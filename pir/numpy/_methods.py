@@ -12,8 +12,9 @@ from pir.errors import DomainError, TypeMismatchError, located
 from pir.ir.dtypes import FLOAT64
 from pir.location import caller
 from pir.numpy import _aliasing as aliasing
-from pir.numpy._arguments import check_device, option
+from pir.numpy._arguments import check_device, integer, option
 from pir.numpy._dispatch import call_function
+from pir.numpy._exact import round_number
 from pir.numpy._indexing import At
 from pir.numpy._operators import as_number, to_int
 from pir.numpy._views import assign
@@ -127,8 +128,9 @@ def rounded(x: Tracer, digits: Any = None) -> Any:
         raise TypeMismatchError("`round` takes a scalar; use numpy.round for an array", caller())
     if digits is None:
         return to_int(x, "round")
-    result = _numpy("round", x, digits)
-    return as_number(result, result.dtype) if x.weak else result
+    if x.weak or x.dtype == bool:
+        return round_number(x, integer(digits, "the number of digits"))
+    return _numpy("round", x, digits)
 
 
 def formatted(x: Tracer, spec: str) -> str:

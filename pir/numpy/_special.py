@@ -8,7 +8,9 @@ from pir.numpy._arguments import axes_argument, floating, promoted
 from pir.numpy._manipulation import broadcast_arrays
 from pir.tracing.tracer import Tracer, apply, wrap
 
-__all__ = ["erf", "erfc", "erfinv", "expit", "gammaln", "log_softmax", "logsumexp", "softmax"]
+__all__ = [
+    "erf", "erfc", "erfinv", "expit", "gamma", "gammaln", "log_softmax", "logsumexp", "softmax",
+]  # fmt: skip
 
 
 def _elementwise(name: str) -> Callable[[Any], Tracer]:
@@ -20,7 +22,8 @@ def _elementwise(name: str) -> Callable[[Any], Tracer]:
     return function
 
 
-erf, erfc, erfinv, expit, gammaln = map(_elementwise, ["erf", "erfc", "erfinv", "expit", "gammaln"])
+erf, erfc, erfinv = map(_elementwise, ["erf", "erfc", "erfinv"])
+expit, gamma, gammaln = map(_elementwise, ["expit", "gamma", "gammaln"])
 erfinv.__doc__ = "As `scipy.special.erfinv`: infinite at 1 and -1, and NaN beyond them."
 
 

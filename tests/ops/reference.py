@@ -173,12 +173,13 @@ def solve_triangular(a, b, *args, **kwargs):
     return np.stack([solve_triangular(*each, *args, **kwargs) for each in zip(a, b, strict=True)])
 
 
-_SPECIAL = "erf erfc erfinv gammaln expit logsumexp softmax log_softmax"
+_OWN_OPS = {"sech_squared": in_float64(lambda x: np.cosh(x) ** -2.0)}
+_SPECIAL = "erf erfc erfinv gamma gammaln expit logsumexp softmax log_softmax"
 
 NAMES = {
     "xp": np,
     "at": At,
-    "op": lambda name, *operands: getattr(np, name)(*operands),
+    "op": lambda name, *operands: (_OWN_OPS.get(name) or getattr(np, name))(*operands),
     "stop_gradient": lambda x: x,
     "linalg": SimpleNamespace(**vars(np.linalg), solve_triangular=solve_triangular),
     "special": SimpleNamespace(

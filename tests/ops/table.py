@@ -70,6 +70,7 @@ ELEMENTWISE = [
         """,
     ),
     *rows('xp.astype(abs(x), "uint8"); x.astype("int64")', extremes=False),
+    *rows('op("sech_squared", x)', dtypes=FLOATS),
     *rows("stop_gradient(x)", smooth=False),
 ]
 
@@ -77,6 +78,7 @@ SPECIAL = [
     *rows(
         """
         special.erf(x); special.erfc(x); special.erfinv(x); special.gammaln(x); special.expit(x)
+        special.gamma(x)
         """,
         dtypes=(*FLOATS, "int64"),
     ),

@@ -64,8 +64,8 @@ def copies(monkeypatch):
 
 
 LACKING = {
-    "array_api_strict": {"erf", "erfc", "erfinv", "gammaln", "index_set", "index_add"},
-    "torch": {"threefry", "add", "remainder", "subtract", "bitwise_right_shift"},
+    "array_api_strict": {"erf", "erfc", "erfinv", "gamma", "gammaln", "index_set", "index_add"},
+    "torch": {"gamma", "threefry", "add", "remainder", "subtract", "bitwise_right_shift"},
 }
 """What may go through the host for a row in float64. torch has little for uint64."""
 

@@ -99,22 +99,22 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     "bitwise_left_shift": arithmetic.shift_left,
     "bitwise_right_shift": arithmetic.shift_right,
     **{name: getattr(transcendental, name) for name in ("exp", "log", "tanh", "sin", "cos")},
-    "erf": transcendental.erf,
+    **{name: getattr(transcendental, name) for name in ("erf", "erfc", "sech_squared")},
     "logaddexp": transcendental.log_add_exp,
     "threefry": partial(threefry, astype=Reg.to),
     "expit": lambda x: 1 / (1 + transcendental.exp(-x)),
     **{
         name: library(name)
         for name in (
-            *("expm1", "log1p", "log2", "log10", "hypot", "nextafter", "erfc"),
+            *("expm1", "log1p", "log2", "log10", "hypot", "nextafter", "cbrt"),
             *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh"),
         )
     },
-    **{name: _special(name) for name in ("erfinv", "gammaln")},
+    **{name: _special(name) for name in ("erfinv", "gamma", "gammaln")},
 }
 
 _OF_SCALARS: dict[str, Callable[..., Reg]] = {
-    **{name: library(name) for name in ("pow", "log")},
+    **{name: library(name) for name in ("pow", "log", "erfc")},
     "sin": transcendental.scalar_sin,
     "cos": transcendental.scalar_cos,
 }

@@ -28,6 +28,7 @@ from executor.native.llvm.registers import (
 )
 from executor.native.ops.arithmetic import bits, maximum
 from pir.ir.dtypes import FLOAT32, FLOAT64
+from pir.ir.types import Array
 
 _LN2 = Fraction(Context(prec=60).ln(2))
 _HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291048747")
@@ -117,6 +118,12 @@ def tanh(x: Reg) -> Reg:
     return intrinsic("copysign", ratio, x)
 
 
+@subroutine
+def sech_squared(x: Reg) -> Reg:
+    small = exponential(abs(x) * -2.0)
+    return 4 * small / multiply_add(small, small + 2, 1)
+
+
 def logarithm_parts(x: Reg) -> tuple[Reg, Reg]:
     """`k` and `f` with `x = 2**k * (1 + f)`, where `1 + f` is within a root of 2 of 1."""
     info = np.finfo(x.dtype)
@@ -151,7 +158,7 @@ def _two_sum(a: Operand, b: Operand) -> tuple[Reg, Reg]:
 
 def _head(x: Reg, digits: int) -> Reg:
     """Only the leading digits, so that a product of such numbers is exact."""
-    return (bits(x) & -(1 << (53 - digits))).bits_as(x.dtype)
+    return (bits(x) & -(1 << (np.finfo(x.dtype).nmant + 1 - digits))).bits_as(x.dtype)
 
 
 def _precise_log(x: Reg) -> tuple[Reg, Reg]:
@@ -189,6 +196,14 @@ def power(x: Reg, y: Reg) -> Reg:
     return branch(rarely(any_lane(is_special)), exact, lambda: [result])[0]
 
 
+def _fitted(function: Callable[[float], float], nodes: Array, degree: int) -> list[float]:
+    powers, values = np.vander(nodes, degree + 1, increasing=True), np.vectorize(function)(nodes)
+    series = np.zeros(degree + 1)
+    for _ in range(2):  # the second fit takes up the rounding errors of the first
+        series += np.linalg.lstsq(powers, values - powers @ series)[0]
+    return list(series)
+
+
 @cache
 def _erfc_series(largest: float, degree: int) -> list[float]:
     """`erfc(x) * exp(x**2)` from 1 to `largest`, as a polynomial in `_erfc_variable`."""
@@ -197,12 +212,7 @@ def _erfc_series(largest: float, degree: int) -> list[float]:
         x = 1 / (1 / 3 + (t + 1) / 2 * (1 / (largest + 2) - 1 / 3)) - 2
         return math.erfc(x) * math.exp(x * x)
 
-    nodes = np.cos(np.linspace(0, np.pi, 64))
-    powers, values = np.vander(nodes, degree + 1, increasing=True), np.vectorize(scaled)(nodes)
-    series = np.zeros(degree + 1)
-    for _ in range(2):  # the second fit takes up the rounding errors of the first
-        series += np.linalg.lstsq(powers, values - powers @ series)[0]
-    return list(series)
+    return _fitted(scaled, np.cos(np.linspace(0, np.pi, 64)), degree)
 
 
 def _erfc_variable(x: Reg, largest: float) -> Reg:
@@ -219,6 +229,30 @@ def erf(x: Reg) -> Reg:
     size = select(abs(x) > largest, largest, abs(x))
     scaled = polynomial(_erfc_variable(size, largest), _erfc_series(largest, degree))
     return select(size < 1, near, intrinsic("copysign", 1 - exp(-size * size) * scaled, x))
+
+
+@cache
+def _erfcx_series(degree: int) -> list[float]:
+    """`(1 + 2x) * erfc(x) * exp(x**2)` for all `x >= 0`, as a polynomial in `(x - 4) / (x + 4)`."""
+
+    def scaled(t: float) -> float:
+        x = 4 * (1 + t) / (1 - t)
+        if x < 1:
+            return (1 + 2 * x) * math.erfc(x) * math.exp(x * x)
+        fraction = reduce(lambda rest, n: x + n / 2 / rest, range(300, 0, -1), x)  # Laplace's
+        return (1 + 2 * x) / (math.sqrt(math.pi) * fraction)
+
+    return _fitted(scaled, np.cos(np.linspace(0.05, np.pi, 96)), degree)
+
+
+@subroutine
+def erfc(x: Reg) -> Reg:
+    digits, degree = (12, 10) if x.dtype == FLOAT32 else (26, 23)
+    size = select(abs(x) > 28.0, 28.0, abs(x))
+    scaled = polynomial((size - 4) / (size + 4), _erfcx_series(degree)) / (1 + 2 * size)
+    head = _head(size, digits)  # whose square is exact
+    tail = exponential(-head * head, (head - size) * (head + size)) * scaled
+    return select(x < 0, 2 - tail, tail)
 
 
 def _sine(name: str, x: Reg, quarter_turns: int) -> Reg:

@@ -33,9 +33,10 @@ def digamma(x: Value) -> Value:
     square, series = 1 / (far * far), full_like(far, 0)
     for coefficient in reversed(_STIRLING):
         series = (series + coefficient) * square
-    result = apply("log", far) - 0.5 / far - series
+    small = series + 0.5 / far
     for k in reversed(range(_SHIFT)):
-        result = result - 1 / (z + k)
+        small = small + 1 / (z + k)
+    result = apply("log", far) - small
     turn = where(is_mirrored, wide - apply("round", wide), 0.25)
     mirrored = result - math.pi / apply("tan", math.pi * turn)
     return astype(where(is_mirrored, mirrored, result), x.dtype)
@@ -45,7 +46,18 @@ _special("erf", lambda y, x: [_ERF_SLOPE * apply("exp", -x * x)])
 _special("erfc", lambda y, x: [-_ERF_SLOPE * apply("exp", -x * x)])
 _special("erfinv", lambda y, x: [(1 / _ERF_SLOPE) * apply("exp", y * y)])
 _special("gammaln", lambda y, x: [digamma(x)])
-_special("expit", lambda y, x: [y * (1 - y)])
+_special("gamma", lambda y, x: [y * digamma(x)])
+_special("expit", lambda y, x: [0.25 * apply("sech_squared", 0.5 * x)])
+costly(
+    "sech_squared",
+    np.exp,
+    lambda y, x: [-2 * y * apply("tanh", x)],
+    doc="""`1 / cosh(x)**2`, the slope of `tanh`.
+
+    `1 - tanh(x)**2` loses every digit in the tails. A form in `exp` or `cosh` keeps them, but its
+    own derivatives cancel near 0 or overflow.
+    """,
+)
 
 
 def _maximum(x: Value, axes: Sequence[int]) -> Value:
@@ -114,7 +126,7 @@ def relu(x: Value) -> Value:
 def gelu(x: Value, approximate: bool = False) -> Value:
     if approximate:
         return x * apply("expit", math.sqrt(8 / math.pi) * (x + 0.044715 * (x * x * x)))
-    return 0.5 * x * (1 + apply("erf", x * math.sqrt(0.5)))
+    return 0.5 * x * apply("erfc", x * -math.sqrt(0.5))
 
 
 def standardize(x: Value, axes: Sequence[int], epsilon: float | Value) -> Value:
