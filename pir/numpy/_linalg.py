@@ -32,6 +32,10 @@ __all__ = [
     "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
+_PINV_RTOL = 1e-15
+_UNIT_ROUNDOFF = 2.0**-53
+"""LAPACK's cutoff for an `rcond` that is not between 0 and 1. NumPy calls it in float64."""
+
 
 class SlogdetResult(NamedTuple):
     sign: Any
@@ -111,7 +115,7 @@ def qr(a: Any, /, mode: str = "reduced") -> Any:
 
 
 def eigh(a: Any, /, UPLO: str = "L") -> EighResult:
-    is_upper = option(UPLO, "UPLO", ["L", "U"]) == "U"
+    is_upper = option(UPLO.upper(), "UPLO", ["L", "U"]) == "U"
     return EighResult(*_factors("eigh", lift(a).mT if is_upper else a))
 
 
@@ -127,8 +131,11 @@ def svdvals(a: Any, /) -> Tracer:
     return _factors("svd", a)[1]
 
 
-def pinv(a: Any, /, rcond: Any = 1e-15, *, rtol: Any = None) -> Any:
-    return _pseudo_inverse(floating(a), rcond if rtol is None else rtol)
+def pinv(a: Any, /, rcond: Any = None, *, rtol: Any = _PINV_RTOL) -> Any:
+    """As in NumPy, `rtol=None` asks for the standard's cutoff, which grows with the matrix."""
+    if rcond is not None and rtol is not _PINV_RTOL and rtol is not None:
+        raise InputError("expected `rcond` or `rtol`, not both")
+    return _pseudo_inverse(floating(a), rtol if rcond is None else rcond)
 
 
 def _pseudo_inverse(a: Tracer, rtol: Any) -> Tracer:
@@ -211,7 +218,13 @@ def _is_significant(a: Tracer, s: Tracer, rtol: Any) -> Any:
     return s > _cutoff(floating(a), rtol)[..., None] * _largest(s, -1, keepdims=True)
 
 
-def matrix_rank(a: Any, /, *, rtol: Any = None) -> Any:
+def matrix_rank(a: Any, /, tol: Any = None, *, rtol: Any = None) -> Any:
+    if tol is not None and rtol is not None:
+        raise InputError("expected `tol` or `rtol`, not both")
+    if lift(a).ndim < 2:
+        return astype(sum(lift(a) != 0) > 0, np.int64)
+    if tol is not None:
+        return sum(svdvals(a) > asarray(tol)[..., None], -1)
     return sum(_is_significant(lift(a), svdvals(a), rtol), -1)
 
 
@@ -219,6 +232,8 @@ def lstsq(a: Any, b: Any, /, rcond: Any = None) -> tuple[Any, ...]:
     """The solution, the residuals, the rank and the singular values, as in NumPy."""
     a, b = promoted(floating(of_rank(a, 2)), floating(of_rank(b, 1, 2)))
     (m, n), s = a.shape, svdvals(a)
+    if rcond is not None:
+        rcond = apply("where", (rcond > 0) & (rcond < 1), rcond, _UNIT_ROUNDOFF)
     rank = sum(_is_significant(a, s, rcond))
 
     def by_qr() -> Any:
