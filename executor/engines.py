@@ -1,5 +1,8 @@
 """Compiles a program for one device, with either engine."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from pir.devices import HOST, Device
 from pir.errors import InputError, listing, suggestion
 from pir.ir import Program
@@ -28,4 +31,13 @@ def compile_for_device(program: Program, engine: str, device: Device, options: O
         return native.compile_program(program, options.keeps_memory)
     from executor import interpreter
 
-    return interpreter.compile_program(program, device)
+    if device is HOST:
+        return interpreter.compile_program(program, device)
+    with device.with_wide_dtypes():
+        run = interpreter.compile_program(program, device)
+
+    def run_on_device(inputs: Sequence[Any]) -> Sequence[Any]:
+        with device.with_wide_dtypes():
+            return run(inputs)
+
+    return run_on_device

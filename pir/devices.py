@@ -1,6 +1,8 @@
 """Where arrays live: an array API library, and one of its devices."""
 
+import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -28,6 +30,10 @@ class Device:
         if not hasattr(self.xp, dtype.name):
             raise UnsupportedError(f"{self} has no dtype {dtype}")
         return getattr(self.xp, dtype.name)
+
+    def with_wide_dtypes(self) -> AbstractContextManager[Any]:
+        """A scope for this thread in which 64 bits are 64. By default JAX makes 32 of them."""
+        return sys.modules["jax"].enable_x64(True) if self.library == "jax" else nullcontext()
 
     def put(self, array: Any) -> Any:
         """Copy a NumPy array to this device."""

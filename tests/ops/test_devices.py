@@ -184,3 +184,21 @@ def test_a_masked_row_of_nans_stays_out_of_a_products_gradient(library, detours)
     x = np.array([[1, 2], [np.nan, np.inf]])
     assert library.jit(pir.grad(loss))(np.ones((2, 2)), x).tolist() == [[1, 1], [2, 2]]
     assert not detours()
+
+
+def test_jax_in_its_32_bit_mode_keeps_wide_dtypes():
+    jax = pytest.importorskip("jax")
+
+    def f(x, gap):
+        wide, n = x.astype(np.float64), 1
+        while n < 2**40 * wide[0]:
+            n *= 16
+        return (wide + gap) - wide, n, x // -np.inf, -x * 0 // x, x // x
+
+    x = np.float32([1, -2])
+    with jax.enable_x64(False):
+        found = pir.jit(f)(jax.numpy.asarray(x), 1e-10)
+        assert not jax.config.jax_enable_x64
+    assert [np.asarray(y).tobytes() for y in found] == [
+        np.asarray(y).tobytes() for y in f(x, 1e-10)
+    ]
