@@ -74,7 +74,10 @@ def test_nothing_is_copied(monkeypatch):
     monkeypatch.setattr(interop, "jit", watched)
     x = torch.ones(100, requires_grad=True)
     y = interop.to_torch(xp.sin)(x)
-    assert [array.ctypes.data for array in seen] == [x.data_ptr(), y.data_ptr()]
+    assert [array.ctypes.data for array in (seen[0], seen[1].result)] == [
+        x.data_ptr(),
+        y.data_ptr(),
+    ]
 
 
 def test_plain_python():
@@ -86,3 +89,34 @@ def test_plain_python():
 
     x = torch.tensor(1.5, dtype=torch.float64)
     assert torch.func.grad(interop.to_torch(power))(x) == 45.5625
+
+
+def scaling(x, k, calls):
+    x *= k
+    k += 1
+    calls[0] += 1
+    return (x * x * k).sum() * calls[0]
+
+
+def test_autograd_sees_writes_to_arguments():
+    bridged = interop.to_torch(scaling, engine="interpreter")
+
+    def outer(x, k):
+        x, k, calls = x.clone(), k.clone(), np.ones(1)
+        return bridged(x, k, calls) * calls[0], x, k
+
+    x, k = (torch.tensor(a, dtype=torch.float64, requires_grad=True) for a in ([1.0, 2], 3.0))
+    assert [y.tolist() for y in outer(x, k)] == [720, [3, 6], 4]
+    assert torch.autograd.gradcheck(outer, (x, k), check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(outer, (x, k))
+    found = torch.func.grad(lambda x: bridged(x * 1, k.detach().clone(), torch.ones(1)))(x)
+    assert found.tolist() == [144, 288]
+
+
+def test_writes_that_autograd_cannot_follow_are_refused():
+    bridged, x = interop.to_torch(scaling, engine="interpreter"), torch.ones(2, requires_grad=True)
+    with pytest.raises(pir.Error, match="leaf that requires grad"):
+        bridged(x, 2.0, np.ones(1))
+    with pytest.raises(pir.Error, match="overlaps another"):
+        bridged(y := x.clone(), 2.0, y[:1])
+    assert x.tolist() == y.tolist() == [1, 1]
