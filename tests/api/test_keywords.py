@@ -22,6 +22,8 @@ from pir.tracing.arrays import type_of
 from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, active_trace
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
 M = np.array([[2.5, -1.0, 0.0], [0.25, 3.0, 1.5], [-4.0, 0.75, 1.5]])
 ARRAYS = {
     "m": M,
@@ -89,7 +91,7 @@ CALLS = """
     select: [m > 1], [m]
     squeeze: m[None, :1]
     take: m, i
-    take_along_axis: m, np.array([i, i, i])
+    take_along_axis: m, np.array([i, i, i]), 0
     cumulative_sum cumulative_prod: v
     unravel_index: i, (2, 3)
     where: mask, m, spd
@@ -138,7 +140,8 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     "kind": "'stable', 'heapsort', 'sort'",
     "like": "m,",
     "mean": "v,",
-    "method": "'lower',",
+    **dict.fromkeys(("method", "interpolation"), "'lower',"),
+    "newshape": "(1, 9),",
     "mode": "'wrap', 'clip', 'same', 'full', 'valid', 'edge', 'mean', 'complete', 'r', 'raw'",
     "order": "'F', 'A', 'K', 'C', None",
     "range": "(0, 2),",
@@ -172,8 +175,8 @@ UNLISTED = {
     "outer": "out where dtype casting order",
 }
 """What a function takes through `**kwargs`."""
-NEVER_VALID = {"__call__ axis", "__call__ keepdims", "to_device stream"}
-"""The library rejects these whatever their value. For a ufunc that is so in `matmul`."""
+NEVER_VALID = {"reshape newshape", "__call__ axis", "__call__ keepdims", "to_device stream"}
+"""The library rejects these with the arguments above. Among ufuncs, `matmul` does."""
 ELEMENTWISE = {"__call__", "outer", "clip"}
 """Without `out`, what they give outside `where` is arbitrary."""
 UNSPECIFIED = {"empty", "empty_like", "ndarray", "eigh", "svd", "qr"}

@@ -71,6 +71,11 @@ def test_fsum_of_other_iterables_and_its_gradient():
     assert (value, list(gradient)) == (f(x), [3.2, 0, 0.6])
 
 
+def test_fsum_in_lanes():
+    rows = np.array([[1e17, 1, -1e17], [0.1, 0.2, 0.3], [1, 2.0**-53, 2.0**-200]])
+    assert list(pir.vmap(lambda x: math.fsum(x))(rows)) == list(map(math.fsum, rows))
+
+
 def test_gamma_of_whole_numbers_and_at_its_poles(engine):
     cases = [*map(float, range(-2, 24)), -0.0, 172.0, 1e-320, math.inf, -math.inf, math.nan]
     assert_same(lambda x: math.gamma(x), cases, engine)
