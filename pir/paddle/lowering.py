@@ -24,6 +24,7 @@ from pir.ir.stacks import Stack
 from pir.ir.types import TensorType, Type, join
 from pir.paddle.ops import RULES
 from pir.paddle.ops.arrays import UNWRITTEN, blank
+from pir.paddle.ops.inert import refuse_unread
 from pir.paddle.ops.operands import Lowered, OperandKind, constant_elements, poison
 from pir.paddle.ops.rules import Site, leaves, map_leaves
 from pir.paddle.variables import Aliases, is_placeholder
@@ -71,6 +72,8 @@ class _Lowering(Rebinder):
         return [self.aliases[op.operands[i]] for i in written]
 
     def rewrite(self, op: Operation) -> Sequence[Any]:
+        if op.definition.foreign:
+            refuse_unread(op)
         if op.name in RULES:
             return self._apply_rule(op)
         if op.regions and op.definition.foreign:

@@ -27,6 +27,7 @@ INPUTS = {
     "ints": np.array([[7, -7, 3, 0], [-2, 5, 9, -1], [4, 4, -6, 8]], "int32"),
     "one": np.array(1),
     "n": np.array(3),
+    "edge": np.array([-1, -0.5, 0, 0.5, 1], "float32"),
 }
 """What a case may use, by name."""
 
@@ -112,8 +113,8 @@ F.conv2d(image[:, :2].transpose([0, 2, 3, 1]), filters, v, padding='VALID', data
 [F.conv2d(image[:, :2], filters[:, :1], groups=2), F.conv1d(image[:, :2, 0], filters[:, :, 0], v)]
 F.conv2d_transpose(image, filters, stride=2, padding=1, output_padding=1, groups=2)
 F.conv2d_transpose(image, filters[:, :1], stride=2, groups=4)
-[P._C_ops.linear_v2(x, w, v, False), P._C_ops.squared_l2_norm(x), P._C_ops.shape(x)]
-! [P._C_ops.fill(x, 2.0).detach(), P._C_ops.empty_like(x[:0], P.float32, P.CPUPlace())]
+[C.linear_v2(x, w, v, False), C.squared_l2_norm(x), C.shape(x)]
+! [C.fill(x, 2.0).detach(), C.empty_like(x[:0], P.float32, P.CPUPlace())]
 F.conv2d_transpose(image, filters, stride=[2, 1], dilation=[1, 2], output_size=[16, 8])
 [F.max_pool2d(image, 2), F.max_pool2d(image, 3, 2, 1), F.max_pool2d(image, 2, ceil_mode=True)]
 [F.max_pool2d(P.round(image).detach() + image - image.detach(), 3), F.max_pool2d(image, 6, 1)]
@@ -149,8 +150,73 @@ F.cross_entropy(cube, grid.T[:, :1].tile([1, 4]), axis=1)
 [F.mse_loss(x, y), F.l1_loss(x, y), F.smooth_l1_loss(x, y), F.kl_div(x, unit.detach())]
 [F.binary_cross_entropy(F.sigmoid(x), unit.detach())]
 F.binary_cross_entropy_with_logits(x, unit.detach())
+[F.hardshrink(edge), F.softshrink(edge), F.leaky_relu(edge, 0.3), P.clip(edge, -0.5, 0.5)]
+[F.hardshrink(x, 0.9), F.softshrink(x, 0.9), F.hardtanh(edge, -0.5, 0.75), P.stanh(x, 0.3, 2.0)]
+[F.hardsigmoid(x, 0.4, 0.3), F.elu(x, 2.0), F.celu(x, 2.0), F.selu(x, 1.5, 2.0), F.softplus(x)]
+[F.thresholded_relu(edge, 0.25, 3.0), P.logit(unit, 0.3), P.round(edge * 25, -1), F.log_softmax(x)]
+! [C.mish(x, 0.5).detach(), F.dropout(x, 1.0).detach(), P.increment(s.clone(), -1.0)]
+! [C.dropout(x, None, 0.25, True, 'downgrade_in_infer', 7, True)[0]]
+[P.isclose(P.log(x), P.log(x), equal_nan=True), P.allclose(P.log(x), P.log(x), equal_nan=True)]
+! [P.cumprod(s, 0), P.sort(s), P.argsort(s), *P.topk(s, 1), P.diag(s), P.diag(v, -2, 3.0)]
+! [C.cumsum(x, 1, False, True, True), C.cumprod(x, 0, True, True), P.argsort(ints, stable=True)]
+[P.logsumexp(x, [0], True), P.amin(cube, [0, 2], True), P.amax(x, 0, True), P.min(x, 0, True)]
+[P.all(x > 0, [0, 1], True), P.any(ints, 1, True), P.argmin(x, keepdim=True, dtype='int32')]
+[P.mean(cube, 1, True), P.norm(cube, 'fro', [0, 1], True), P.dist(x, y, 1), P.norm(x, -1, 1)]
+! [C.frobenius_norm(x, [0], False, True), C.prod(x, [0], False, True), P.linalg.vector_norm(x, 3)]
+[P.trace(cube, -1, 2, 0), P.diagonal(x), P.tril(x, 2), P.triu(x), P.addmm(v, x, w)]
+! [C.linear_v2(x, w, v, True), C.full_batch_size_like(x, [2, 1], P.float64, 3, 1, 1, P.CPUPlace())]
+! [C.full_batch_size_like(x, [1], P.int32, 4, 0, 0, P.CPUPlace()), P.empty([0], 'int32')]
+! [P.linspace(0, 7, 4, 'int32'), P.empty_like(x[:0], 'int32'), P.full([n], one, 'int32')]
+! [P.repeat_interleave(x, 3, 0, output_size=9), *P.unbind(cube, -1), *P.unstack(x, -1)]
+! [P.einsum('ii->i', w), P.einsum('ii', w), P.einsum('ii,ij->j', w, w), P.gather_nd(x, grid[:, :0])]
+[P.index_select(x, ids, 0), P.take_along_axis(w, grid.T.tile([1, 2])[:, :4], 0)]
+[P.index_add(x, ids, -1, y[:, :3]), P.index_put(x, (ids,), y, True)]
+! [P.put_along_axis(x, grid // 2, y[:, :2], 1, how) for how in ('mul', 'mean', 'amax', 'amin')]
+! [P.put_along_axis(x, grid // 2, y[:, :2], -1, how, False) for how in ('add', 'mul', 'mean')]
+! [P.put_along_axis(w, grid[:2], w, 1, 'amax', False, False).detach(), w]
+F.conv2d_transpose(image, filters, stride=[3, 1], padding='SAME', dilation=2)
+F.conv2d_transpose(image.transpose([0, 2, 3, 1]), filters, stride=2, data_format='NHWC')
+F.conv2d_transpose(image, filters[:, :1], None, 3, 1, 1, 4, 2)
+F.conv2d_transpose(image[:, :3, :, :2], filters[:2, :1], None, 1, 'SAME', 0, 2, data_format='NHWC')
+C.depthwise_conv2d(image, filters[:, :1], [2, 1], [1, 0], 'EXPLICIT', 4, [1, 2], 'NCHW')
+C.depthwise_conv2d(image[..., :2], filters[:2, :1], [1, 1], [0, 0], 'SAME', 2, [1, 1], 'NHWC')
+[*F.max_pool2d(image, 3, 2, 1, True), *F.max_pool2d(image, [2, 3], 2, 0, True, True)]
+[*F.max_pool2d(image, 6, 1, 0, True), *F.max_pool2d(P.round(image).detach(), 3, 1, 1, True)]
+[*F.adaptive_max_pool2d(image, [3, 4], True), *F.adaptive_max_pool1d(cube, 3, True)]
+! [*C.max_pool2d_with_index(image, [2, 2], [1, 1], [0, 0], True, False, False)]
+C.pool2d(image, [2, 2], [1, 1], [1, 1], False, True, 'NCHW', 'avg', True, False, 'EXPLICIT')
+! [F.avg_pool2d(image, 3, 2, pad, True, False) for pad in ([1, 0, 2, 1], [0, 1, 0, 2])]
+[F.pixel_shuffle(image[:, :, :, :1].tile([1, 1, 1, 9]), 3, 'NHWC')]
+[F.pixel_unshuffle(image[:, :3, :3], 3, 'NHWC'), F.channel_shuffle(image, 3, 'NHWC')]
+! [F.pad(image, [-1, 2, 0, -1], value=2.0).detach(), F.pad(x, [0, 1, 1, 0])]
+[F.interpolate(image, scale_factor=1.1), F.interpolate(image, None, [1.1, 2.0], 'bilinear')]
+[F.interpolate(image, unit[0, :2].astype('int32') + 3), F.interpolate(image, None, 0.6)]
+! [F.interpolate(image, None, unit[0, :2].detach() + 1, how) for how in ('nearest', 'bilinear')]
+F.interpolate(image, [4, 9], None, 'bilinear', False, 1, 'NHWC')
+C.nearest_interp(image, None, None, None, 'NHWC', -1, 4, 9, [], 'nearest', True, 1)
+F.interpolate(image[None], [3, 9, 4], data_format='NCDHW')
+F.interpolate(cube, [7], None, 'linear', False, 1, 'NCW')
+F.interpolate(cube, None, 1.5, 'linear', True, 0, 'NWC')
+F.interpolate(image[None], [3, 9, 4], None, 'trilinear', False, 1, 'NCDHW')
+F.interpolate(image[None], None, 1.5, 'trilinear', True, 0, 'NDHWC')
+[F.layer_norm(x, 4, epsilon=0.001), F.instance_norm(cube, weight=v[:3], bias=u[:3], eps=0.5)]
+F.batch_norm(x, P.zeros([4]) + 1, P.ones([4]), v, u, True, 0.5, 0.25)
+! [F.batch_norm(image, P.zeros([4]), P.ones([4]), v, u, use_global_stats=False).detach(), v]
+! [F.group_norm(image, 3, 0.5, data_format='NHWC').detach(), F.label_smooth(unit, v.detach(), 0.3)]
+! [C.cross_entropy_with_softmax(x, ids[:, None], False, True, False, -100, -1)[1]]
+[F.kl_div(x, y.detach(), 'none', True), F.smooth_l1_loss(x, y, 'none', 0.5)]
+! [C.kldiv_loss(x, unit.detach(), how, False) for how in ('batchmean', 'sum')]
+F.binary_cross_entropy_with_logits(x, unit.detach(), pos_weight=unit[0].detach())
+C.sigmoid_cross_entropy_with_logits(x, P.round(unit).detach(), None, True, 0)
+[x**3, P.diagonal(cube, 0, 0, 2), *P.split(x, 4, 1), s.expand_as(v)]
+! [P.put_along_axis(w, grid.T[:1, :1], v[None], 0), C.full_int_array([1], P.int32, P.CPUPlace())]
+! [C.empty_like(x[:0], P.int32, P.CPUPlace()), put(x, (None, 1), np.arange(4, dtype='float32'))]
+! [C.set_value(x, [1], [2], [1], [0], [0], [0], [4], [1.0, 2.0, 3.0, 4.0]).detach(), x]
+transposed(image, filters[:, :1], [3, 2], [1, 0], [1, 0], [], 'EXPLICIT', 4, [1, 1], 'NCHW')
+transposed(image[..., :2], filters[:2, :1], [1, 1], [0, 0], [], [], 'SAME', 2, [2, 1], 'NHWC')
+! recur('GRU', cube, w, v, None, layers=1, dropout=0.5)
 """
-"""One case a line. `P` is `paddle`, and `F` its `nn.functional`.
+"""One case a line. `P` is `paddle`, `F` its `nn.functional`, and `C` its raw ops.
 
 A case that starts with `!` has no backward program, because Paddle's is wrong.
 """
@@ -164,22 +230,22 @@ def put(x, key, value):
     return paddle.static.setitem(x, key, value)
 
 
-def recur(mode, x, w, v, lengths):
-    """Two layers in both directions, with weights made of `w` and `v`."""
-    gates = {"LSTM": 4, "GRU": 3}.get(mode, 1)
+def recur(mode, x, w, v, lengths, layers=2, dropout=0.0):
+    """Two layers in both directions or one in one, with weights made of `w` and `v`."""
+    gates, sweeps = {"LSTM": 4, "GRU": 3}.get(mode, 1), layers**2
 
     def piled(piece, seed):
         return paddle.concat([paddle.sin(piece * (seed + i)) / 2 for i in range(gates)])
 
-    inputs = [w, w, paddle.concat([w, -w], 1), paddle.concat([w.t(), w], 1)]
+    inputs = [w, w, paddle.concat([w, -w], 1), paddle.concat([w.t(), w], 1)][:sweeps]
     weights = [piled(piece, k + 1) for k, first in enumerate(inputs) for piece in (first, w.t())]
-    weights += [piled(v, k) for k in range(8)]
-    states = [paddle.cos(v + k).expand([4, 3, 4]) for k in range(1 + (mode == "LSTM"))]
+    weights += [piled(v, k) for k in range(2 * sweeps)]
+    states = [paddle.cos(v + k).expand([sweeps, 3, 4]) for k in range(1 + (mode == "LSTM"))]
     lengths = None if lengths is None else lengths.astype("int32")
-    unused = paddle.zeros([], "uint8")
-    settings = 0.0, True, 4, 4, 2, mode, 0, False
+    unused, is_test = paddle.zeros([], "uint8"), dropout > 0
+    settings = dropout, layers == 2, 4, 4, layers, mode, 0, is_test
     outputs, _, last = paddle._C_ops.rnn(x, states, weights, lengths, unused, *settings)
-    return [outputs, *last]
+    return [y.detach() if is_test else y for y in (outputs, *last)]
 
 
 def temporary_in_a_branch(x, w, n):

@@ -4,6 +4,7 @@
 
 The numbers are eager Paddle's. An expression is printed with Paddle's backward pass, and a
 function is saved as a model. Each is recorded twice: with its batch size fixed, and unknown.
+The recording also lists the attributes that Paddle declares for each op.
 """
 
 import contextlib
@@ -17,10 +18,19 @@ from pathlib import Path
 
 import numpy as np
 import paddle
+import schema
 from cases import BATCHES, EXPRESSIONS, FUNCTIONS, INPUTS, put, recur
 
 RECORDING = Path(__file__).parents[2] / "tests" / "paddle" / "recorded.json.xz"
-SCOPE = {"P": paddle, "F": paddle.nn.functional, "np": np, "put": put, "recur": recur}
+SCOPE = {
+    "P": paddle,
+    "F": paddle.nn.functional,
+    "C": paddle._C_ops,
+    "np": np,
+    "put": put,
+    "recur": recur,
+}
+SCOPE["transposed"] = paddle._C_ops.depthwise_conv2d_transpose
 
 
 def with_loss(results):
@@ -90,7 +100,7 @@ def saved(function, names, is_dynamic):
 
 def record_expression(source):
     code = compile(source.removeprefix("! "), "<case>", "eval")
-    names = [name for name in code.co_names if name in INPUTS]
+    names = [name for name in dict.fromkeys(re.findall(r"\w+", source)) if name in INPUTS]
 
     def function(**tensors):
         return eval(code, SCOPE | tensors)
@@ -115,6 +125,7 @@ def main():
     cases = {function.__name__: record_function(function) for function in FUNCTIONS}
     cases |= {source: record_expression(source) for source in EXPRESSIONS.strip().splitlines()}
     recording = {"paddle": paddle.__version__, "inputs": INPUTS, "cases": cases}
+    recording["attributes"] = {op: found for op, found in schema.attributes().items() if found}
     RECORDING.write_bytes(lzma.compress(json.dumps(recording, default=as_json).encode()))
     print(f"{len(cases)} cases in {RECORDING}")
 

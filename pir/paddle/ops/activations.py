@@ -31,7 +31,7 @@ def hardswish(x: Tensor) -> Value:
 
 
 def leaky_relu(x: Tensor, *, negative_slope: float = 0.02) -> Value:
-    return where(x > 0, x, x * negative_slope)
+    return where(x < 0, x * negative_slope, x)
 
 
 def prelu(x: Tensor, alpha: Tensor, *, data_format: str = "NCHW", mode: str = "all") -> Value:
@@ -76,8 +76,8 @@ def softplus(x: Tensor, *, beta: float = 1, threshold: float = 20) -> Value:
     return where(x * beta > threshold, x, apply("logaddexp", x * beta, 0) / beta)
 
 
-def mish(x: Tensor) -> Value:
-    return x * apply("tanh", softplus(x))
+def mish(x: Tensor, *, lambda_: float = 20) -> Value:
+    return x * apply("tanh", softplus(x, threshold=lambda_))
 
 
 def softsign(x: Tensor) -> Value:
@@ -93,7 +93,7 @@ def tanh_shrink(x: Tensor) -> Value:
 
 
 def hardshrink(x: Tensor, *, threshold: float = 0.5) -> Value:
-    return where(abs(x) <= threshold, 0, x)
+    return where(abs(x) < threshold, 0, x)
 
 
 def softshrink(x: Tensor, *, threshold: float = 0.5) -> Value:
@@ -112,6 +112,8 @@ def dropout(
     x: Tensor, seed: MaybeTensor, p: Scalar, *, is_test: bool = False, mode: str
 ) -> tuple[Value, Value]:
     """Evaluation only, because pir cannot draw the random numbers that Paddle would."""
+    if not is_test and not isinstance(p, Value) and p == 1:
+        return full_like(x, 0), full_like(x, 0, "uint8")
     if not is_test and (isinstance(p, Value) or p != 0):
         raise UnsupportedError("it is random in training; call `eval()` on the layer to export it")
     return x if mode == "upscale_in_train" else x * (1 - p), full_like(x, 1, "uint8")

@@ -6,7 +6,7 @@ from pir.dialects.tensor import elementwise
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, dims, may_equal
 from pir.ir import Value
-from pir.ir.dtypes import FLOAT64
+from pir.ir.dtypes import FLOAT32, FLOAT64
 from pir.ir.types import TensorType
 from pir.paddle.ops.creation import scalar
 from pir.paddle.ops.operands import Scalar, Tensor, Vec
@@ -41,7 +41,9 @@ def _as_printed(y: Value, site: Site) -> Value:
 def _unary(name: str) -> Callable[..., Value]:
     def rule(x: Tensor, *, site: Site) -> Value:
         y = apply(name, x)
-        return y if y.dtype == x.dtype else _as_printed(y, site)
+        if y.dtype.kind == "f" != x.dtype.kind:  # Paddle's printed type may be the integer's
+            return astype(y, FLOAT64 if _as_printed(y, site).dtype == FLOAT64 else FLOAT32)
+        return y
 
     return rule
 
@@ -105,7 +107,7 @@ def _round(x: Tensor, *, decimals: int = 0) -> Value:
 
 def clip(x: Tensor, low: Scalar, high: Scalar) -> Value:
     least, most = (scalar(x.builder, bound, x.dtype) for bound in (low, high))
-    return elementwise.where(x <= least, least, elementwise.where(x >= most, most, x))
+    return elementwise.where(x < least, least, elementwise.where(x > most, most, x))
 
 
 def where(condition: Tensor, x: Tensor, y: Tensor) -> Value:

@@ -1,21 +1,31 @@
 """Slices, gathers and scatters. An index out of range is an error."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from pir.dialects.cf.control import repeat
 from pir.dialects.tensor import layout, ordering
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.indexing import update
 from pir.dialects.tensor.layout import expand_dims, squeeze
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, ravel
-from pir.errors import ShapeError, UnsupportedError
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, full_like, ravel
+from pir.errors import ShapeError, UnsupportedError, listing
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
-from pir.ir.dtypes import BOOL
+from pir.ir.dtypes import BOOL, DType, limits
 from pir.paddle.ops.creation import tensor_of
 from pir.paddle.ops.operands import Axis, Integers, Tensor, Vec
 from pir.paddle.ops.rules import Ints, Numbers
 from pir.paddle.ops.shapes import subscript
+
+_REDUCERS: dict[str, tuple[str, Callable[[DType], float]]] = {
+    "mul": ("multiply", lambda dtype: 1),
+    "multiply": ("multiply", lambda dtype: 1),
+    "amax": ("maximum", lambda dtype: limits(dtype)[0]),
+    "amin": ("minimum", lambda dtype: limits(dtype)[1]),
+}
+"""Ways to combine what is put in one place: the op, and its neutral element."""
 
 
 def _window(
@@ -101,7 +111,7 @@ def index_select(x: Tensor, index: Tensor, *, axis: int = 0) -> Value:
 
 
 def gather_nd(x: Tensor, index: Tensor) -> Value:
-    return x[_components(index)]
+    return x[_components(index)] if index.shape[-1] else broadcast_to(x, dims(index)[:-1] + dims(x))
 
 
 def nonzero(condition: Tensor) -> Value:
@@ -135,12 +145,37 @@ def put_along_axis(
     reduce: str = "assign",
     include_self: bool = True,
 ) -> Value:
-    if reduce not in ("assign", "add"):
-        raise UnsupportedError(f"expected reduce to be 'assign' or 'add', found {reduce!r}")
+    if reduce not in (known := ("assign", "add", "mean", *_REDUCERS)):
+        raise UnsupportedError(f"expected reduce to be one of {listing(known)}, found {reduce!r}")
     key = ordering.key_along_axis(x, indices, axis, sized_like=indices)
-    if not include_self:
-        x = update("index_set", x, key, 0)
-    return update("index_set" if reduce == "assign" else "index_add", x, key, values)
+    if values.ndim == indices.ndim and values.shape != indices.shape:  # it may be larger
+        values = values[tuple(map(slice, dims(indices)))]
+    if reduce == "assign":
+        return update("index_set", x, key, values)
+    if reduce in _REDUCERS:
+        name, neutral = _REDUCERS[reduce]
+        start = x if include_self else update("index_set", x, key, neutral(x.dtype))
+        return _reduce_at(name, start, key, normal_axis(axis, x.ndim), values)
+
+    def added(x: Value, values: Any) -> Value:
+        return update(
+            "index_add", x if include_self else update("index_set", x, key, 0), key, values
+        )
+
+    total = added(x, values)
+    return total if reduce == "add" else astype(total / added(full_like(x, 1), 1), x.dtype)
+
+
+def _reduce_at(name: str, x: Value, key: Sequence[Value], axis: int, values: Value) -> Value:
+    """One step for each position along the axis: within a step, no place is named twice."""
+    values = broadcast_to(astype(values, x.dtype), dims(key[axis]))
+
+    def step(i: Value, x: Value) -> list[Value]:
+        own, new = (expand_dims(subscript(y, axis, i), axis) for y in (key[axis], values))
+        places = (*key[:axis], own, *key[axis + 1 :])
+        return [update("index_set", x, places, apply(name, x[places], new))]
+
+    return repeat(x.builder, dims(values)[axis], [x], step)[0]
 
 
 def scatter(x: Tensor, index: Tensor, updates: Tensor, *, overwrite: bool = True) -> Value:

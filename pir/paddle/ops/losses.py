@@ -69,7 +69,8 @@ def sigmoid_cross_entropy_with_logits(
     normalize: bool = False,
     ignore_index: int = -100,
 ) -> Value:
-    positive = label if pos_weight is None else label * pos_weight
+    """Paddle's API has already mixed `pos_weight` with the label."""
+    positive = label if pos_weight is None else label + (pos_weight - 1)
     losses = positive * apply("logaddexp", -x, 0) + (1 - label) * apply("logaddexp", x, 0)
     counted = label != ignore_index
     losses = where(counted, losses, 0)

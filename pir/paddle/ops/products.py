@@ -3,7 +3,7 @@
 from pir.dialects.tensor import matrices
 from pir.dialects.tensor.layout import matrix_transpose
 from pir.dialects.tensor.products import Term, contract
-from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim
+from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim, dims, ravel, require
 from pir.errors import ShapeError, UnsupportedError
 from pir.ir import Value
 from pir.paddle.ops.operands import Tensor, Vec
@@ -27,12 +27,25 @@ def linear_v2(x: Tensor, weight: Tensor, bias: Tensor, *, transpose_weight: bool
     return matmul(x, weight, transpose_y=transpose_weight) + bias
 
 
+def _on_diagonals(x: Value, labels: str) -> Term:
+    """The term in which each label that is repeated has one axis."""
+    for first, label in enumerate(labels):
+        if (last := labels.rindex(label)) != first:
+            sizes, rest = dims(x), labels[:first] + labels[first + 1 : last] + labels[last + 1 :]
+            x = require(
+                sizes[first] == sizes[last], x, f"the axes labelled {label!r} differ in size"
+            )
+            return _on_diagonals(matrices.diagonal(x, 0, (first, last)), rest + label)
+    return Term(x, labels)
+
+
 def einsum(x: Vec, *, equation: str) -> tuple[Value, list[Value], list[Value]]:
     """Paddle spells out the output's labels and any ellipsis, and takes two operands at most."""
     inputs, output = equation.split("->")
-    terms = [Term(*pair) for pair in zip(x, inputs.split(","), strict=True)]
-    if len(terms) > 2 or any(not x.ndim == len(labels) == len({*labels}) for x, labels in terms):
+    pairs = list(zip(x, inputs.split(","), strict=True))
+    if len(pairs) > 2 or any(x.ndim != len(labels) for x, labels in pairs):
         raise UnsupportedError(f"expected one label for each axis, of two operands: {equation!r}")
+    terms = [_on_diagonals(*pair) for pair in pairs]
     result = contract(terms[0], terms[1], output) if terms[1:] else terms[0].keeping(output)
     return result.ordered(output), x, x
 
@@ -49,8 +62,9 @@ def diag(x: Tensor, *, offset: int = 0, padding_value: float = 0) -> Value:
     """A matrix's diagonal, or the matrix with a vector on its diagonal."""
     if x.ndim == 2:
         return matrices.diagonal(x, offset)
-    if x.ndim != 1:
+    if x.ndim > 2:
         raise ShapeError(f"expected a vector or a matrix, found {x.type}")
+    x = ravel(x)
     i, n = arange(x.builder, dim(x, 0)), dim(x, 0) + abs(offset)
     blank = broadcast_to(x.builder.constant(padding_value, x.dtype), [n, n])
     return apply("index_set", blank, x, key=(i + max(-offset, 0), i + max(offset, 0)))

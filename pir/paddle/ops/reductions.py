@@ -50,8 +50,12 @@ def _axes_as_operand(name: str) -> Callable[..., Value]:
 
 
 def _axes_as_attribute(name: str, dtype: DType | None = None) -> Callable[..., Value]:
-    def rule(x: Tensor, *, axis: Ints = (), keepdim: bool = False) -> Value:
-        return apply(name, astype(x, dtype or x.dtype), axis=_axes(x, axis), keepdims=keepdim)
+    def rule(
+        x: Tensor, *, axis: Ints = (), keepdim: bool = False, reduce_all: bool = False
+    ) -> Value:
+        return apply(
+            name, astype(x, dtype or x.dtype), axis=_axes(x, axis, reduce_all), keepdims=keepdim
+        )
 
     return rule
 
@@ -108,6 +112,8 @@ def squared_l2_norm(x: Tensor) -> Value:
 
 
 def _scan(name: str, start: int, x: Value, axis: int, exclusive: bool, reverse: bool) -> Value:
+    if not x.ndim:
+        return _scan(name, start, ravel(x), axis, exclusive, reverse)[0]
     axis = normal_axis(axis, x.ndim)
     y = apply(name, flip(x, axis) if reverse else x, axis=axis)
     y = scans.prepend(y, start, axis)[along(axis, slice(-1))] if exclusive else y
@@ -117,10 +123,7 @@ def _scan(name: str, start: int, x: Value, axis: int, exclusive: bool, reverse: 
 def cumsum(
     x: Tensor, axis: Axis, *, flatten: bool = False, exclusive: bool = False, reverse: bool = False
 ) -> Value:
-    y = _scan(
-        "cumulative_sum", 0, ravel(x) if flatten or not x.ndim else x, axis, exclusive, reverse
-    )
-    return y if flatten or x.ndim else y[0]
+    return _scan("cumulative_sum", 0, ravel(x) if flatten else x, axis, exclusive, reverse)
 
 
 def cumprod(x: Tensor, *, dim: int, exclusive: bool = False, reverse: bool = False) -> Value:
@@ -129,11 +132,15 @@ def cumprod(x: Tensor, *, dim: int, exclusive: bool = False, reverse: bool = Fal
 
 def argsort(x: Tensor, *, axis: int = -1, descending: bool = False) -> tuple[Value, Value]:
     """The sorted elements, and where they were."""
+    if not x.ndim:
+        return x, x.builder.constant(0, INT64)
     order = ordering.argsort(x, axis, descending)
     return ordering.take_along_axis(x, order, axis), order
 
 
 def topk(x: Tensor, k: Integer, *, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:
+    if not x.ndim:
+        return argsort(x)
     order = ordering.argsort(x, axis, largest)[along(normal_axis(axis, x.ndim), slice(k))]
     return ordering.take_along_axis(x, order, axis), order
 

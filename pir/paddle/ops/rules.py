@@ -4,7 +4,8 @@
 
 This is the rule for `pd_op.flip`, and for `pd_op.flip_`, which writes the result to its first
 operand. Positional parameters are the operands, annotated as `operands.py` describes, and keyword
-parameters are the attributes. A rule returns a value, a list for a vec, or a tuple of results.
+parameters are the attributes; `inert.py` lists those that need none. A rule returns a value, a list
+for a vec, or a tuple of results.
 
 Each public function of a topic's module that takes operands or a `Site` is the rule for the op of
 its name. Rules that go by other names are in the module's `OTHER_RULES`.
@@ -13,6 +14,7 @@ its name. Rules that go by other names are in the module's `OTHER_RULES`.
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from inspect import getfullargspec, isfunction
+from keyword import iskeyword
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -90,7 +92,9 @@ class Rule:
             function,
             {name: types[name].__metadata__[0] for name in operands},
             {
-                name: Field(_CONVERTERS[types[name]], defaults.get(name, REQUIRED))
+                name.removesuffix("_"): Field(
+                    _CONVERTERS[types[name]], defaults.get(name, REQUIRED)
+                )
                 for name in spec.kwonlyargs
                 if name != "site"
             },
@@ -116,7 +120,9 @@ class Rule:
     ) -> tuple[Lowered, ...]:
         """Build the op from its lowered operands, and return what stands for its results."""
         specs = self.check([OperandKind.of(x) for x in operands])
-        keywords = {name: given[name] for name in self.attributes if name in given}
+        keywords = {
+            name + "_" * iskeyword(name): given[name] for name in self.attributes if name in given
+        }
         if self.takes_site:
             keywords["site"] = site
 

@@ -119,7 +119,10 @@ def tile(x: Tensor, repeat_times: Integers) -> Value:
     return shapes.reshape(spread, [product(pair) for pair in pairs])
 
 
-def repeat_interleave(x: Tensor, *, repeats: int, axis: int) -> Value:
+def repeat_interleave(x: Tensor, *, repeats: int, axis: int, output_size: int = -1) -> Value:
+    if output_size > 0:
+        fits = dim(x, axis) * repeats == output_size
+        x = shapes.require(fits, x, f"the result's size is not output_size, {output_size}")
     return subscript(x, axis, shapes.arange(x.builder, dim(x, axis) * repeats) // repeats)
 
 
