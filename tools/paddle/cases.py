@@ -208,7 +208,7 @@ F.batch_norm(x, P.zeros([4]) + 1, P.ones([4]), v, u, True, 0.5, 0.25)
 ! [C.kldiv_loss(x, unit.detach(), how, False) for how in ('batchmean', 'sum')]
 F.binary_cross_entropy_with_logits(x, unit.detach(), pos_weight=unit[0].detach())
 C.sigmoid_cross_entropy_with_logits(x, P.round(unit).detach(), None, True, 0)
-[x**3, P.diagonal(cube, 0, 0, 2), *P.split(x, 4, 1), s.expand_as(v)]
+[C.pow(x, 3.0), P.diagonal(cube, 0, 0, 2), *P.split(x, 4, 1), s.expand_as(v)]
 ! [P.put_along_axis(w, grid.T[:1, :1], v[None], 0), C.full_int_array([1], P.int32, P.CPUPlace())]
 ! [C.empty_like(x[:0], P.int32, P.CPUPlace()), put(x, (None, 1), np.arange(4, dtype='float32'))]
 ! [C.set_value(x, [1], [2], [1], [0], [0], [0], [4], [1.0, 2.0, 3.0, 4.0]).detach(), x]
