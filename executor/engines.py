@@ -5,6 +5,7 @@ from typing import Any
 
 from pir.devices import HOST, Device
 from pir.errors import InputError, listing, suggestion
+from pir.forks import delays_forks
 from pir.ir import Program
 from pir.ir.backend import Compiled
 from pir.passes.pipeline import Options, prepare_for_engine
@@ -22,6 +23,7 @@ def check_engine(engine: str) -> None:
 
 
 @with_room
+@delays_forks
 def compile_for_device(program: Program, engine: str, device: Device, options: Options) -> Compiled:
     """Off the host only the interpreter can run. Each engine is imported on its first use."""
     program = prepare_for_engine(program, engine if device is HOST else None, options)

@@ -1,7 +1,7 @@
 """The entry points: `Executor` for users, and `compile_program` for pir's transforms."""
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from executor.engines import check_engine, compile_for_device
@@ -51,6 +51,8 @@ class Executor:
     ) -> None:
         check_engine(engine)
         verify(program)
+        settings: Any = {"optimize": optimize, "max_trips": max_trips, "check_nans": check_nans}
+        self._recreate = partial(type(self), program, engine, **settings)
         program = lower(program)
         if max_trips is not None and not (isinstance(max_trips, int) and 0 <= max_trips < 2**63):
             raise InputError(f"expected max_trips to be a count, found {max_trips!r}")
@@ -68,6 +70,9 @@ class Executor:
             for name, value in self._inputs.items()
             if optimize and isinstance(value.type, TensorType) and not value.type.is_static
         ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._recreate, ()
 
     def run(self, inputs: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The outputs by name, as arrays that the caller owns. The inputs are left alone."""

@@ -12,6 +12,7 @@ from pir.api.capturing import captured
 from pir.api.derivatives import jvp, vjp
 from pir.api.jit import jit
 from pir.api.keys import dict_keys
+from pir.api.transformed import transformation
 from pir.api.vmap import vmap
 from pir.devices import is_foreign
 from pir.errors import UnsupportedError
@@ -26,6 +27,7 @@ __all__ = ["to_torch"]
 _CACHE_SIZE = 32
 
 
+@transformation
 def to_torch(function: Callable[..., Any], *, engine: str = "native") -> Callable[..., Any]:
     """A function of arrays, or of trees of them, as one of PyTorch's tensors.
 

@@ -1,6 +1,7 @@
 """Settings that last for one `with` block."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -29,8 +30,19 @@ def collector_paused() -> Iterator[None]:
     if not gc.isenabled():
         yield
         return
+    _PAUSED.append(None)
     gc.disable()
     try:
         yield
     finally:
+        _resume()
+
+
+def _resume() -> None:
+    if _PAUSED:
         gc.enable()
+        _PAUSED.clear()
+
+
+_PAUSED: list[None] = []
+os.register_at_fork(after_in_child=_resume)  # the thread that paused it may not be in the child

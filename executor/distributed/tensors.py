@@ -13,7 +13,14 @@ from executor.distributed.transport import Rank
 from executor.distributed.worlds import world
 from pir.devices import HOST, Device, Sharded, device_of
 from pir.dialects.dist.layouts import Box, Dims, Layout, Mesh, group, read_layout
-from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, located
+from pir.errors import (
+    InputError,
+    RankError,
+    ShapeError,
+    TypeMismatchError,
+    UnsupportedError,
+    located,
+)
 from pir.ir.dtypes import DType
 from pir.ir.types import Array, Shape, TensorType, tensor_type
 from pir.location import caller
@@ -233,6 +240,9 @@ class DistTensor(Sharded, ArrayLike):
         shards = {rank: self._device.copy(x) for rank, x in self._shards.items()}
         return DistTensor(self._type, self._layout, shards, self._device)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._type, self._layout, dict(self._shards))
+
     def __getitem__(self, key: Any) -> Any:
         return EagerAt(self, key).get()
 
@@ -269,6 +279,19 @@ class DistTensor(Sharded, ArrayLike):
 
     def __repr__(self) -> str:
         return f"<DistTensor {self._type} as {self._layout} on {self.mesh}>"
+
+
+def _unpickle(type: TensorType, layout: Layout, shards: Mapping[int, Any]) -> DistTensor:
+    """Under MPI a pickle has only its own process's shard, and so is of use only to that rank."""
+    own = [*world().local(layout.mesh.ranks)]
+    if missing := [rank for rank in own if rank not in shards]:
+        raise RankError(
+            f"this pickle of a DistTensor lacks the shard of rank {missing[0]}, which was in "
+            "another process; pickle `x.numpy()` instead"
+        )
+    world().check(layout.mesh)
+    device = device_of(next(iter(shards.values()), None)) or HOST
+    return DistTensor(type, layout, {rank: shards[rank] for rank in own}, device)
 
 
 def share(mesh: Mesh, facts: Mapping[int, Sequence[int]], length: int) -> list[list[int]]:

@@ -3,7 +3,6 @@
 On a device, an op runs its library's own kernel, or else the portable one, or else NumPy's.
 """
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from operator import itemgetter
@@ -32,6 +31,7 @@ from pir import errors
 from pir.devices import HOST, PORTABLE, Device
 from pir.dialects.tensor.elementwise import WHERE
 from pir.dialects.tensor.matrices import EYE
+from pir.forks import new_lock
 from pir.ir import Operation
 from pir.ir.dtypes import DTYPES, DType
 from pir.ir.types import TensorType
@@ -41,7 +41,7 @@ _BINDERS = KernelTable(
     | (indexing.KERNELS | portable_indexing.KERNELS | layout.KERNELS | windows.KERNELS)
     | (reductions.KERNELS | lists.KERNELS | callbacks.KERNELS)
 )
-_LOCK = threading.RLock()
+_LOCK = new_lock()
 """Held to change the table or to iterate over it. A single lookup needs no lock."""
 
 

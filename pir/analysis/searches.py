@@ -7,12 +7,12 @@ by arithmetic on the input, as that of Newton's method or of an integrator does.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from pir.analysis.influence import Influence, is_boolean, reach
 from pir.dialects.cf.lists import has_cotangent
 from pir.dialects.tensor.indexing import INDEX
+from pir.forks import computed_once
 from pir.ir import Operation, Program, Value
 from pir.ir.core import with_callees
 from pir.ir.regions import conditions, entering, leaving
@@ -139,7 +139,7 @@ class _Loop:
             states, lambda x: (y for y in self.graph.made_into(x) if y.block in self.blocks)
         )
 
-    @cached_property
+    @computed_once
     def _changing(self) -> set[Value]:
         return self._after(x for x, after in self.next.items() if after is not x)
 

@@ -1,6 +1,7 @@
 """`callback`: a call of Python from compiled code, with pytrees in and out."""
 
 from collections.abc import Callable, Hashable, Sequence
+from enum import Enum, auto
 from types import MethodType
 from typing import Any
 from weakref import WeakValueDictionary
@@ -19,8 +20,12 @@ from pir.tracing.arrays import as_input, type_of
 from pir.tracing.tracer import Tracer, active_trace, is_weak, value_of, wrap
 from pir.tracing.trees import Tree
 
-_ARRAY, _NUMBER = object(), object()
-"""Among a call's leaves, these stand for the operands."""
+
+class _Operand(Enum):
+    """Among a call's leaves, these stand for the operands."""
+
+    ARRAY = auto()
+    NUMBER = auto()
 
 
 @traceable
@@ -35,7 +40,9 @@ def callback(f: Callable[..., Any], like: Tree, *args: Any) -> Tree:
     """
     check_callable(f)
     (leaves, arguments), (likes, result) = trees.flatten(args), trees.flatten(like)
-    marked = [(_NUMBER if is_weak(x) else _ARRAY) if _is_operand(x) else x for x in leaves]
+    marked = [
+        (_Operand.NUMBER if is_weak(x) else _Operand.ARRAY) if _is_operand(x) else x for x in leaves
+    ]
     flat = _FlatFunction(f, marked, arguments, result)
     operands = [value_of(x) for x in leaves if _is_operand(x)]
     made = call_back(
@@ -76,7 +83,7 @@ class _FlatFunction:
     def __call__(self, *arrays: Array) -> list[Any]:
         rest = iter(arrays)
         leaves = [
-            next(rest).item() if x is _NUMBER else next(rest) if x is _ARRAY else x
+            next(rest).item() if x is _Operand.NUMBER else next(rest) if x is _Operand.ARRAY else x
             for x in self.leaves
         ]
         returned = self.f(*self.arguments.unflatten(leaves))

@@ -7,15 +7,16 @@ rule is then traced in turn: one level for each enclosing derivative, and at lea
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from functools import update_wrapper, wraps
+from functools import partial, update_wrapper, wraps
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from pir.api.capturing import captured
+from pir.api.capturing import captured, check_callable
 from pir.api.derivatives import check_shape, seed
 from pir.api.differentiable import ORDER, positions, with_zeros
 from pir.api.loop_state import rebuild
+from pir.api.transformed import Wrapper, transformation
 from pir.dialects.cf.lists import zeros_like
 from pir.dialects.cf.rules import CHECKPOINT, CUSTOM_JVP, CUSTOM_VJP, OPAQUE
 from pir.dialects.tensor.promotion import astype
@@ -78,7 +79,7 @@ class _RuleCall:
         leaves, self.structure = trees.flatten(tuple(args[i] for i in self.free))
         self.arrays = [lift(leaf) for leaf in leaves]
         self.types = [Abstract.of(x) for x in self.arrays]
-        self.function = stage(lambda *xs: custom.fun(*self.arguments(xs)), self.types)
+        self.function = stage(lambda *xs: captured(custom.fun)(*self.arguments(xs)), self.types)
 
     def arguments(self, leaves: Sequence[Tracer]) -> list[Any]:
         return trees.replaced(self.args, self.free, self.structure.unflatten(leaves))
@@ -112,7 +113,7 @@ class _RuleCall:
         return rebuild(self.function.structure, op.results, self.function.results)
 
 
-class _Custom:
+class _Custom(Wrapper):
     _definition: OpDef
 
     def __init__(
@@ -121,12 +122,18 @@ class _Custom:
         nondiff_argnums: Sequence[int] = (),
         nondiff_argnames: Sequence[str] = (),
     ) -> None:
-        fun = captured(fun)
+        check_callable(fun)
         update_wrapper(self, fun, updated=())
         self.fun = fun
         self.nondiff_argnums = tuple(
             dict.fromkeys([*np.ravel(nondiff_argnums).tolist(), *_named(fun, nondiff_argnames)])
         )
+
+    def _state(self) -> dict[str, Any]:
+        return vars(self)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     @reusable
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -170,24 +177,18 @@ class custom_jvp(_Custom):
 
         A tangent is always an array, whatever `symbolic_zeros` says.
         """
-        self._rule = captured(jvp)
+        check_callable(jvp)
+        self._rule = jvp
         return jvp
 
     def defjvps(self, *jvps: _Function | None) -> None:
         """One `jvp(tangent, result, *primals)` for each argument, or None for zero."""
-        parts = [None if part is None else captured(part) for part in jvps]
+        for part in jvps:
+            if part is not None:
+                check_callable(part)
         if self.nondiff_argnums:
             raise InputError("expected defjvp: defjvps takes no nondiff_argnums", caller())
-
-        def jvp(primals: Sequence[Tree], tangents: Sequence[Tree]) -> tuple[Tree, Tree]:
-            if len(parts) > len(primals):
-                wanted = count(len(primals), "rule")
-                raise InputError(f"defjvps: expected {wanted}, found {len(parts)}")
-            result, pairs = self(*primals), zip(parts, tangents, strict=False)
-            terms = [part(tangent, result, *primals) for part, tangent in pairs if part]
-            return result, trees.map_leaves(lambda *xs: sum(xs), *terms) if terms else None
-
-        self.defjvp(jvp)
+        self.defjvp(partial(_sum_of_rules, self, jvps))
 
     def _trace_rules(self, call: _RuleCall) -> Sequence[Staged]:
         rule, n = self._rule, len(call.types)
@@ -196,11 +197,24 @@ class custom_jvp(_Custom):
 
         def flat(*xs: Tracer) -> list[Tracer]:
             both = (xs[:n], with_zeros(xs[n:], xs[:n]))
-            returned = rule(*call.fixed, *(call.structure.unflatten(x) for x in both))
+            returned = captured(rule)(*call.fixed, *(call.structure.unflatten(x) for x in both))
             results, tangent = call.pair(returned, "tangent")
             return [*results, *call.changes(tangent, call.function.structure, results)]
 
         return [stage(flat, [*call.types, *_float_types(call.types)])]
+
+
+def _sum_of_rules(
+    function: custom_jvp,
+    parts: Sequence[_Function | None],
+    primals: Sequence[Tree],
+    tangents: Sequence[Tree],
+) -> tuple[Tree, Tree]:
+    if len(parts) > len(primals):
+        raise InputError(f"defjvps: expected {count(len(primals), 'rule')}, found {len(parts)}")
+    result, pairs = function(*primals), zip(parts, tangents, strict=False)
+    terms = [captured(part)(tangent, result, *primals) for part, tangent in pairs if part]
+    return result, trees.map_leaves(lambda *xs: sum(xs), *terms) if terms else None
 
 
 class custom_vjp(_Custom):
@@ -226,12 +240,14 @@ class custom_vjp(_Custom):
         """
         if symbolic_zeros:
             raise UnsupportedError("expected symbolic_zeros=False: `fwd` is given arrays", caller())
-        self._rules = captured(fwd), captured(bwd)
+        check_callable(fwd)
+        check_callable(bwd)
+        self._rules = fwd, bwd
 
     def _trace_rules(self, call: _RuleCall) -> Sequence[Staged]:
         if self._rules is None:
             raise InputError(f"custom_vjp: expected defvjp before {call.name} is called")
-        (fwd, bwd), results = self._rules, call.function.results
+        (fwd, bwd), results = map(captured, self._rules), call.function.results
 
         restore: Callable[[Iterator[Tracer]], Tree]
 
@@ -259,6 +275,7 @@ class custom_vjp(_Custom):
         return first, stage(backward, [*residuals, *_float_types(results)])
 
 
+@transformation
 def checkpoint(fun: _Function) -> _Function:
     """The same function; but a gradient records nothing inside it, and runs it again instead."""
     fun = captured(fun)

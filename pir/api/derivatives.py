@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,12 @@ from pir.api.differentiable import (
     type_of,
     with_zeros,
 )
+from pir.api.transformed import transformation
 from pir.autodiff.blind_spots import warn_of_blind_spots
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import dims, may_equal, reshape
 from pir.errors import ShapeError, TypeMismatchError, located
-from pir.ir import Value
+from pir.ir import Program, Value
 from pir.ir.dtypes import has_derivative
 from pir.ir.types import Shape
 from pir.location import Location
@@ -56,6 +57,7 @@ def trace_to_differentiate(
     return f
 
 
+@transformation
 def value_and_grad(
     fun: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
@@ -85,6 +87,7 @@ def value_and_grad(
     return differentiated
 
 
+@transformation
 def grad(
     fun: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
@@ -142,18 +145,28 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
     outputs = call(forward, f.inputs)
     value, aux, residuals = f.split(outputs)
-    result, floats, structure, n = f.result, f.floats, f.structure, len(f.floats)
     is_float = [i in f.wrt for i in range(len(f.primals))]
     zeros = with_zeros([], [x for x, holds in zip(f.primals, is_float, strict=True) if not holds])
-
-    def pull(kept: Sequence[Any], cotangent: Tree) -> tuple[Tree, ...]:
-        leaves = trees.flatten_like(cotangent, result, "a cotangent")
-        seeds = [seed(leaves[i], y, "a cotangent") for i, y in zip(floats, kept, strict=False)]
-        others, totals = iter(kept[n:]), iter(call(backward, [*seeds, *kept[n + len(zeros) :]]))
-        return tuple(structure.unflatten([next(totals if holds else others) for holds in is_float]))
-
-    pullback = _Pullback(pull, [*(outputs[i] for i in floats), *zeros, *residuals])
+    pull = partial(_pull, backward, f.result, f.floats, f.structure, is_float)
+    pullback = _Pullback(pull, [*(outputs[i] for i in f.floats), *zeros, *residuals])
     return (value, pullback, aux) if has_aux else (value, pullback)
+
+
+def _pull(
+    backward: Program,
+    result: trees.Structure,
+    floats: Sequence[int],
+    arguments: trees.Structure,
+    is_float: Sequence[bool],
+    kept: Sequence[Any],
+    cotangent: Tree,
+) -> tuple[Tree, ...]:
+    """`kept` has the float results, zeros for the other arguments, and then the residuals."""
+    leaves = trees.flatten_like(cotangent, result, "a cotangent")
+    seeds = [seed(leaves[i], y, "a cotangent") for i, y in zip(floats, kept, strict=False)]
+    others, residuals = iter(kept[len(floats) :]), kept[len(floats) + is_float.count(False) :]
+    totals = iter(call(backward, [*seeds, *residuals]))
+    return tuple(arguments.unflatten([next(totals if holds else others) for holds in is_float]))
 
 
 @reusable

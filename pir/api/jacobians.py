@@ -9,6 +9,7 @@ from pir import autodiff
 from pir.api.capturing import check_callable
 from pir.api.derivatives import trace_to_differentiate
 from pir.api.differentiable import Differentiable, check_real
+from pir.api.transformed import transformation
 from pir.api.vmap import with_lanes
 from pir.autodiff.preludes import split_prelude
 from pir.autodiff.programs import keep_outputs, quiet_outputs
@@ -115,6 +116,7 @@ def _jacobian(
     return differentiated
 
 
+@transformation
 def jacfwd(
     fun: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
@@ -128,6 +130,7 @@ def jacfwd(
     return _jacobian(_forward, fun, argnums, has_aux, holomorphic)
 
 
+@transformation
 def jacrev(
     fun: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
@@ -139,6 +142,7 @@ def jacrev(
     return _jacobian(_reverse, fun, argnums, has_aux, holomorphic, allow_int)
 
 
+@transformation
 def hessian(
     fun: Callable[..., Any],
     argnums: int | Sequence[int] = 0,

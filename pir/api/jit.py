@@ -12,6 +12,7 @@ from pir.api.arguments import JitCall, Overlap, Static, declare, overlaps, read_
 from pir.api.capturing import captured, no_capture
 from pir.api.guards import Guards, refuse_leaks
 from pir.api.results import split
+from pir.api.transformed import transformation
 from pir.devices import Device, common_device, foreign_device
 from pir.errors import DomainError, UnsupportedError
 from pir.ir.backend import backend
@@ -29,6 +30,7 @@ _VARIANTS_KEPT = 16
 """How many compilations to keep for one signature. They differ in their guards."""
 
 
+@transformation
 def jit(
     function: Callable[..., Any] | None = None,
     *,

@@ -1,7 +1,6 @@
 """Solvers whose derivative is that of the solution, and not of the trips that led to it."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import accumulate, pairwise
 from numbers import Real
 from typing import Any
@@ -19,6 +18,7 @@ from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.promotion import astype, common_dtype
 from pir.dialects.tensor.shapes import Size, apply, dims, product, ravel, reshape
 from pir.errors import InputError
+from pir.forks import computed_once
 from pir.ir import Program, Value
 from pir.ir.dtypes import FLOAT64, INT64, has_derivative
 from pir.numpy._eager import reusable
@@ -85,7 +85,7 @@ class _VectorFunction:
         hidden = map(value_of, self.staged.hidden)
         return call(x.builder, self._derivative, [x, *hidden, direction])[0]
 
-    @cached_property
+    @computed_once
     def _derivative(self) -> Program:
         return tangents_only(remove_effects(self.staged.program), [0], [0])
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pir.api.capturing import captured
+from pir.api.transformed import transformation
 from pir.batching import batch
 from pir.dialects.tensor.layout import moveaxis
 from pir.dialects.tensor.shapes import Size, broadcast_to, dim, dims, reshape
@@ -23,6 +24,7 @@ from pir.tracing.tracer import Tracer, active_trace, value_of, wrap
 from pir.tracing.trees import Tree
 
 
+@transformation
 def vmap(
     fun: Callable[..., Any],
     in_axes: Tree = 0,

@@ -15,7 +15,7 @@ from attrs import field, frozen
 from pir.errors import IndexingError, ProgramError, ShapeError
 from pir.ir.core import Function, Operation
 from pir.ir.dtypes import DType, as_dtype
-from pir.ir.types import DYNAMIC, Array
+from pir.ir.types import DYNAMIC, Array, Shape
 
 
 class Symbol(str):
@@ -46,6 +46,14 @@ class Dense:
 
     def __hash__(self) -> int:
         return hash(self._key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        dtype, shape, data = self._key
+        return _dense, (dtype, shape, () if self.is_filled else shape, data)
+
+
+def _dense(dtype: DType, shape: Shape, stored: Shape, data: bytes) -> Dense:
+    return Dense(np.broadcast_to(np.frombuffer(data, dtype).reshape(stored), shape))
 
 
 @frozen(eq=False)

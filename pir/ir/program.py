@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 from pir.errors import InputError, count, listing, located
+from pir.forks import computed_once
 from pir.ir.backend import CompiledByName, backend
-from pir.ir.core import Block, Function, Operation, Value, with_callees
+from pir.ir.core import Block, Function, OpBuilder, Operation, Value, with_callees
+from pir.ir.pickling import Flat, flatten, unflatten
 from pir.ir.printer import print_program
 from pir.ir.types import Array
+from pir.thread_stack import with_room
 
 
 class Program:
@@ -40,7 +42,7 @@ class Program:
         found = ((name, op.attributes.get("default")) for name, op in self._ports(is_input=True))
         return {name: default.array for name, default in found if default is not None}
 
-    @cached_property
+    @computed_once
     def functions(self) -> list[Function]:
         """Those that the program calls, however indirectly."""
         return with_callees(self.block.callees())
@@ -77,11 +79,27 @@ class Program:
             raise InputError(f"input {listing(twice)} is given both by position and by name")
         return {**defaults, **given, **kwargs}
 
+    @with_room
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (type(self.block.builder), flatten(self.block))
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
     def __str__(self) -> str:
         return print_program(self.block)
 
     def __repr__(self) -> str:
         return f"<pir.Program ({', '.join(self.inputs)}) -> ({', '.join(self.outputs)})>"
+
+
+@with_room
+def _unpickle(new_builder: Callable[[], OpBuilder], flat: Flat) -> Program:
+    unflatten(flat, builder := new_builder())
+    return Program(builder.root)
 
 
 RECORD_CALL: ContextVar[Callable[[Program, Mapping[str, Any]], Sequence[Any]] | None]

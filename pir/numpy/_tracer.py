@@ -12,6 +12,7 @@ import numpy as np
 
 from pir.devices import is_foreign
 from pir.errors import TypeMismatchError, located
+from pir.forks import delays_forks
 from pir.ir.operators import Operators
 from pir.ir.types import Array
 from pir.location import caller
@@ -145,5 +146,5 @@ class ArrayTracer(Tracer, ArrayLike):
         return format(self)
 
 
-stage = with_room(partial(stage_with, ArrayTracer))
+stage = with_room(delays_forks(partial(stage_with, ArrayTracer)))
 """Trace a function of flat arguments into a program."""

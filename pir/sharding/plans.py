@@ -1,7 +1,6 @@
 """A partitioned program, and what running it would send. A plan needs no ranks and no data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from pir.dialects.dist import ops
 from pir.dialects.dist.layouts import Layout, Mesh, span
 from pir.dialects.tensor.constants import number_of
 from pir.errors import InputError, count
+from pir.forks import computed_once
 from pir.ir import Block, Operation, Program, Value
 from pir.ir.types import DYNAMIC, Array, Type
 from pir.location import Location
@@ -102,7 +102,7 @@ class Plan:
         notes = {x: _spell(self._layouts.layouts(tree)) for x, tree in trees.items() if tree}
         return self._whole, notes
 
-    @cached_property
+    @computed_once
     def moves(self) -> Sequence[Move]:
         return [move for block in self._blocks() for move in _moves(block)]
 

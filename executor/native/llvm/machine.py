@@ -3,7 +3,6 @@
 import mmap
 import os
 import platform
-import threading
 import weakref
 from contextlib import ExitStack
 from functools import cache
@@ -13,12 +12,9 @@ import llvmlite.binding as llvm
 
 from executor.native.llvm.code import Module
 from pir import errors
+from pir.forks import new_lock
 
-_LOCK = threading.RLock()
-# A child must not inherit LLVM in the middle of another thread's work.
-os.register_at_fork(
-    before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
-)
+_LOCK = new_lock()
 
 _BASELINE_CPUS = {"x86_64": ("x86-64", "x86-64-v2")}
 
@@ -120,7 +116,8 @@ class MachineCode:
         weakref.finalize(self, _free, self._engine, context).atexit = False
 
     def address(self, name: str) -> int:
-        return int(self._engine.get_function_address(name))
+        with _LOCK:
+            return int(self._engine.get_function_address(name))
 
 
 def _free(engine: Any, context: Any) -> None:

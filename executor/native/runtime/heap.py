@@ -9,7 +9,6 @@ call uses at a time: after a fault the context frees every block, and nothing ne
 import ctypes
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 from executor.native.llvm import flow
@@ -19,6 +18,7 @@ from executor.native.llvm.machine import MachineCode, new_module
 from executor.native.llvm.memory import NULL, Word, copy, load, local, offset, store
 from executor.native.llvm.registers import POINTER, Operand, Reg, alike, call, constant, select
 from executor.native.runtime import system
+from pir.forks import computed_once
 from pir.ir.dtypes import BOOL, INT32, INT64, DType
 
 # The header of a block. A list's records each start with `OWNERS` pointers to other blocks.
@@ -77,7 +77,7 @@ class Routine:
         is_here = self in module().symbols
         return Reg(f"@{self._name}", POINTER) if is_here else constant(self.address, POINTER)
 
-    @cached_property
+    @computed_once
     def address(self) -> int:
         return _compiled().address(self._name)
 

@@ -66,6 +66,14 @@ def _as_error(cls: type[Exception]) -> type[Error]:
         """The class's own `__init__` may want other arguments, so it is left out."""
         self.args, self.message, self.location = (message,), message, location
 
+    def reduce(self: Error) -> tuple[Any, ...]:
+        """No module has this class, so `pickle` makes it again from its base."""
+        return _new_error, (cls, self.message), vars(self)
+
     if issubclass(cls, Error):
         return cls
-    return type(cls.__name__, (Error, cls), {"__init__": initialize})
+    return type(cls.__name__, (Error, cls), {"__init__": initialize, "__reduce__": reduce})
+
+
+def _new_error(cls: Any, message: str) -> Error:
+    return _as_error(cls)(message)

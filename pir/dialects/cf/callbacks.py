@@ -39,6 +39,11 @@ class FunctionName(str):
         self.function = _FUNCTIONS.get(name)
         self.label = name.rpartition("#")[0] or name
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.function is None:
+            return FunctionName, (str(self),)
+        return name_function, (self.function,)
+
 
 def name_function(function: PythonFunction) -> FunctionName:
     """The name has a random part, so that no text can ever run another function in its place."""
