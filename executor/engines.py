@@ -30,7 +30,10 @@ def compile_for_device(program: Program, engine: str, device: Device, options: O
     if engine == "native" and device is HOST:
         from executor import native
 
-        return native.compile_program(program, options.keeps_memory)
+        compiled = native.compile_program(program)
+        if not options.keeps_memory:
+            compiled.keep_little()
+        return compiled
     from executor import interpreter
 
     if device is HOST:

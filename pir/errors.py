@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 
 from pir.location import Location, caller
-from pir.thread_stack import with_room
+from pir.thread_stack import has_room, on_new_stack
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -124,11 +124,12 @@ def located(function: Callable[P, T]) -> Callable[P, T]:
     Any thread may call such a function, so it also gets room on the stack.
     """
 
-    @with_room
     @wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            return function(*args, **kwargs)
+            if has_room():
+                return function(*args, **kwargs)
+            return on_new_stack(partial(function, *args, **kwargs))
         except Error as error:
             error.at(caller())
             raise

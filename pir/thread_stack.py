@@ -100,12 +100,16 @@ def on_new_stack(work: Callable[[], T], extra: int = 0) -> T:
     return results.pop()
 
 
+def has_room() -> bool:
+    return CURRENT.size >= _ENOUGH
+
+
 def with_room(function: Callable[P, T]) -> Callable[P, T]:
     """Make a function that recurses, or calls a library that does, safe on a small stack."""
 
     @wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> T:
-        if CURRENT.size >= _ENOUGH:
+        if has_room():
             return function(*args, **kwargs)
         return on_new_stack(partial(function, *args, **kwargs))
 

@@ -8,8 +8,8 @@ from executor.native.program import NativeProgram, write_program
 from pir.ir import Program
 
 
-def compile_program(program: Program, keeps_memory: bool = True) -> NativeProgram:
-    return NativeProgram(write_program(program), keeps_memory)
+def compile_program(program: Program) -> NativeProgram:
+    return NativeProgram(write_program(program))
 
 
 def llvm_text(program: Program) -> str:

@@ -32,8 +32,7 @@ from pir.thread_stack import CURRENT, on_new_stack
 # It is entered with the GIL, so that ctypes raises whatever exception it leaves behind.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p, ctypes.py_object)
 _FAILED, _NO_ROOM = 1, 2
-_KEPT = 32 << 20
-"""What a program that has no function to go with may keep."""
+_LITTLE_MEMORY = 32 << 20
 _RESERVE = 1 << 20
 """The stack that is left for Python and for libraries."""
 _RESERVE_FOR_LAPACK = 4 << 20
@@ -88,14 +87,14 @@ def _enter(frame_bound: int, context: Reg, arguments: Reg) -> Reg:
 
 
 class NativeProgram:
-    """With `keeps_memory`, what a call took is kept for the next, while this object lives."""
+    """The memory that a call took is kept for the next, while this object lives."""
 
-    def __init__(self, module: Module, keeps_memory: bool = True) -> None:
+    def __init__(self, module: Module) -> None:
         self._faults = module.faults
         self._code = MachineCode(module)
         self._main = _ENTRY(self._code.address("enter"))
         self._limit = settings.memory_limit()
-        self._max_idle = min(contexts.MAX_IDLE_BYTES if keeps_memory else _KEPT, self._limit // 2)
+        self._max_idle = min(contexts.MAX_IDLE_BYTES, self._limit // 2)
         self._token = object()
         weakref.finalize(self, contexts.forget, self._token).atexit = False
         self._threads = settings.thread_count() if module.uses_threads else 0
@@ -103,6 +102,9 @@ class NativeProgram:
         self._min_work = MIN_WORK_TO_START if module.blas_calls else 0
         if module.blas_calls:
             settings.limit_blas()
+
+    def keep_little(self) -> None:
+        self._max_idle = min(self._max_idle, _LITTLE_MEMORY)
 
     def __call__(self, inputs: Sequence[Any]) -> Sequence[Any]:
         context, has_failed = contexts.acquire(), True
