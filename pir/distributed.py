@@ -19,6 +19,7 @@ from pir.ir.types import TensorType, tensor_type
 from pir.numpy._methods import pin
 from pir.numpy._tracer import stage
 from pir.sharding import launch
+from pir.state.journal import journal
 from pir.tracing import trees
 from pir.tracing.arrays import as_input, type_of
 from pir.tracing.staging import Abstract
@@ -115,7 +116,12 @@ def plan(function: Callable[..., Any], *args: Any) -> "Plan":
             raise InputError(f"expected tensors as arguments, found {type}")
         arguments.append(Abstract(type, is_weak(leaf)))
     names = trees.argument_names(function, structure)
-    staged = stage(lambda *xs: jit(function)(*structure.unflatten(xs)[0]), arguments, names)
+
+    def record(*xs: Any) -> Any:
+        journal().is_exported = True
+        return jit(function)(*structure.unflatten(xs)[0])
+
+    staged = stage(record, arguments, names)
     given += map(sharding, staged.hidden)
     return Plan(staged.program, dict(zip(staged.program.inputs, given, strict=True)))
 

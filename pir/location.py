@@ -2,11 +2,12 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import NamedTuple
 
 _LIBRARY = os.path.dirname(__file__) + os.sep
-_GO_BETWEENS = {"contextlib", "dataclasses", "numpy", "optree", "scipy"}
+_GO_BETWEENS = {"collections", "contextlib", "dataclasses", "functools", "numpy", "optree", "scipy"}
 
 
 class Location(NamedTuple):
@@ -22,14 +23,26 @@ class Location(NamedTuple):
         return ":".join([self.file, *(str(n) for n in (self.line, self.column) if n)])
 
 
+def user_frames(is_boundary: Callable[[FrameType], bool] | None = None) -> Iterator[FrameType]:
+    """The frames of the user's own code, innermost first.
+
+    With `is_boundary`, only the innermost of those that lie within each frame for which it holds.
+    """
+    frame: FrameType | None = sys._getframe(1)
+    found = None
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        is_ours = frame.f_code.co_filename.startswith(_LIBRARY) or module.startswith("executor.")
+        if not is_ours and module.partition(".")[0] not in _GO_BETWEENS:
+            found = found or frame
+        if found and (is_boundary is None or is_boundary(frame)):
+            yield found
+            found = None
+        frame = frame.f_back
+
+
 def caller() -> Location:
     """The innermost line of Python that is the user's own."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        file = frame.f_code.co_filename
-        module = str(frame.f_globals.get("__name__"))
-        is_ours = file.startswith(_LIBRARY) or module.startswith("executor.")
-        if not is_ours and module.partition(".")[0] not in _GO_BETWEENS:
-            return Location(file, frame.f_lineno)
-        frame = frame.f_back
+    for frame in user_frames():
+        return Location(frame.f_code.co_filename, frame.f_lineno)
     return Location("<unknown>")

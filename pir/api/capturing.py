@@ -25,7 +25,7 @@ def captured(function: Callable[..., Any]) -> Callable[..., Any]:
     def entry(*args: Any, **kwargs: Any) -> Any:
         if current_trace() is None:
             return function(*args, **kwargs)
-        from pir.capture.runtime import enter  # it is slow to import, and only tracing needs it
+        from pir.capture.entering import enter  # it is slow to import, and only tracing needs it
 
         return enter(function, args, kwargs)
 

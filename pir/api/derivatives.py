@@ -143,7 +143,8 @@ def vjp(fun: Callable[..., Any], *primals: Tree, has_aux: bool = False) -> tuple
     if f.primals and not f.wrt:  # the user probably wrote 3 for 3.0, and does not want zeros
         raise not_floats(f.names[0], type_of(f.primals[0]))
     forward, backward = autodiff.split_vjp(f.staged.program, f.wrt, f.floats)
-    outputs = call(forward, f.inputs)
+    with f.staged.running():
+        outputs = call(forward, f.inputs)
     value, aux, residuals = f.split(outputs)
     is_float = [i in f.wrt for i in range(len(f.primals))]
     zeros = with_zeros([], [x for x, holds in zip(f.primals, is_float, strict=True) if not holds])

@@ -12,6 +12,7 @@ from pir.ir import Program
 from pir.location import caller
 from pir.numpy._tracer import stage
 from pir.passes.replacing import replace_ops
+from pir.state.journal import journal
 from pir.tracing.staging import Staged
 from pir.tracing.tracer import active_trace
 
@@ -25,7 +26,7 @@ def trace(function: Callable[..., Any], *example_args: Any) -> Program:
     entry, call = captured(function), read_call(function, example_args, {})
 
     def record() -> Any:
-        active_trace().is_repeated = True
+        active_trace().is_repeated = journal().is_exported = True
         return entry(*call.structure.unflatten(declare(function, call))[0])
 
     return standalone(stage(record))

@@ -1,13 +1,18 @@
-"""Traces plain Python: its control flow, its calls of NumPy, and its assignments.
+"""Traces plain Python: its control flow, its calls, and its reads and writes of state.
 
-Read `rewriting.py` first. With `source`, `jumps`, `liveness` and `expressions`, it turns a function
-into one whose statements call `runtime`. There, a condition that Python can decide is simply
-followed. A traced one becomes a region of the IR (`branches`, `loops`), whose state is whatever the
-block was seen to change (`regions`, `templates`).
+Read `rewriting.py` first. With `desugaring`, `scoping`, `jumps`, `liveness` and `expressions`, it
+turns a function into one whose every step calls `runtime`.
+
+- A condition that Python can decide is simply followed. A traced one becomes a region of the IR
+  (`branches`, `loops`), whose state is what the block was seen to change (`regions`, `templates`).
+- Loads and stores (`attributes`, `containers`, `operators`) are logged in `pir.state`. A store that
+  outlives the call also becomes a callback (`stores`, `transfers`, `acting`).
+- A call is captured (`functions`), replaced by pir's own version (`dispatch`), or left to code that
+  pir cannot see (`unseen`, `exposure`).
 """
 
 from contextvars import ContextVar
 from types import ModuleType
 
 ACTIVE_RUNTIME: ContextVar[ModuleType | None] = ContextVar("runtime")
-"""The module that rewritten code calls: set by `runtime.enter`, and to None by `pir.no_capture`."""
+"""The module that rewritten code calls: set by `enter`, and to None by `pir.no_capture`."""

@@ -5,16 +5,20 @@ from contextvars import ContextVar
 from typing import Any
 
 from pir.capture import regions, templates
-from pir.capture.effects import record_raise, would_raise_in_python
+from pir.capture.classes import overload
+from pir.capture.exceptions import may_wait, record_raise
+from pir.capture.functions import call
 from pir.capture.lists import TracedList, convert
-from pir.capture.regions import OuterState, RegionTrace, Target
+from pir.capture.regions import OuterState, RegionTrace, value_at
 from pir.capture.templates import Template, conflict_in, describe
-from pir.capture.variables import Conflict, refuse
+from pir.capture.variables import Conflict, Deferred, Maybe, load, refuse
 from pir.errors import DomainError
 from pir.ir.dtypes import BOOL
 from pir.location import caller
 from pir.numpy._operators import as_number
 from pir.scopes import setting
+from pir.state.holders import ATOMS, Place
+from pir.state.journal import journal
 from pir.tracing.static_values import require_static, static_value
 from pir.tracing.tracer import Tracer, active_trace
 
@@ -26,10 +30,14 @@ _MAX_RECURSION = 24
 
 
 def truth(x: Any) -> bool | Tracer:
-    if isinstance(x, TracedList):
+    if type(x) in ATOMS:
+        return bool(x)
+    if type(x) is Maybe:
+        return both(x.is_present, lambda: truth(load(x.value)))  # type: ignore[no-any-return]
+    if isinstance(x := load(x), TracedList):
         return x.length() > 0
     if not isinstance(x, Tracer):
-        return bool(x)
+        return _truth_of_object(x)  # type: ignore[no-any-return]
     if x.weak and x.dtype == BOOL:
         return x
     if x.type.is_static and x.size != 1:
@@ -38,6 +46,14 @@ def truth(x: Any) -> bool | Tracer:
             caller(),
         )
     return as_number(x.reshape(()) if x.ndim else x, BOOL)
+
+
+def _truth_of_object(x: Any) -> Any:
+    if method := overload(x, "__bool__"):
+        return truth(method())
+    if not hasattr(type(x), "__bool__") and type(x) is not Deferred:
+        return truth(call(len, x)) if hasattr(type(x), "__len__") else True
+    return call(bool if type(x) is Deferred else type(x).__bool__, x)
 
 
 def negation(x: bool | Tracer) -> bool | Tracer:
@@ -81,16 +97,16 @@ class _Side:
             try:
                 self.result = block()
             except Exception as error:
-                if not would_raise_in_python(error):
+                if not may_wait(error):
                     raise
                 record_raise(error)
                 self.raises = True
             else:
                 self.places, self.lists = outer.changes()
 
-    def describe(self, places: Sequence[Target]) -> list[Template]:
+    def describe(self, places: Sequence[Place]) -> list[Template]:
         with self.region.running():
-            return [describe(self.result), *(describe(place.get()) for place in places)]
+            return [describe(self.result), *(describe(value_at(place)) for place in places)]
 
 
 def branch(
@@ -110,7 +126,7 @@ def branch(
         value = static_value(condition) if joined and joined.has_conflicts else None
     except Exception:
         # If the condition is static, the error may come from the side that is not taken.
-        if (value := static_value(condition)) is None:
+        if journal().failure or (value := static_value(condition)) is None:
             raise
     if value is not None:
         return then() if value else otherwise()
@@ -142,14 +158,14 @@ class _Join:
 
     def __init__(self, sides: Sequence[_Side], prefers_first: bool) -> None:
         self._sides = sides
-        self._places = list(dict.fromkeys(place for side in sides for place in side.places))
+        self._places = list({x.identity: x for side in sides for x in side.places}.values())
         names = ["this expression", *map(str, self._places)]
         first, second = self._described = [side.describe(self._places) for side in sides]
         self._joined = list(map(templates.join, first, second, names))
         self.has_conflicts = any(map(conflict_in, self._joined))
         for i, template in enumerate(self._joined):
             if prefers_first and (conflict := conflict_in(template)) and not conflict_in(first[i]):
-                conflict = Conflict(conflict.reason)
+                conflict = Conflict(conflict.reason, conflict.error)
                 second[i] = templates.as_option(templates.Opaque(conflict), conflict)
                 self._joined[i] = templates.join(first[i], second[i], names[i])
 

@@ -1,38 +1,21 @@
 """Replaces `break`, `continue`, early `return` and a loop's `else` by flags and plain branches.
 
-    for x in xs:                        .stop1 = False
-        if x < 0:                       for x in xs:  # until .stop1
-            break                           if x < 0:
-        total += x                              .stop1 = True
-                                            else:
-                                                total += x
-
-Names that start with a dot are pir's: no user can write one.
+for x in xs:                        .stop1 = False
+    if x < 0:                       for x in xs:  # until .stop1
+        break                           if x < 0:
+    total += x                              .stop1 = True
+                                        else:
+                                            total += x
 """
 
 import ast
 from collections.abc import Sequence
-from typing import TypeVar
 
 from pir.capture.liveness import SCOPES, blocks, contains
+from pir.capture.syntax import assignment, located, name
 
 RESULT = ".result"
 _DONE = ".done"
-
-Node = TypeVar("Node", bound=ast.AST)
-
-
-def located(node: Node, like: ast.AST) -> Node:
-    """Give a node, and any child that lacks one, the source position of `like`."""
-    return ast.fix_missing_locations(ast.copy_location(node, like))
-
-
-def name(identifier: str) -> ast.Name:
-    return ast.Name(identifier, ast.Load())
-
-
-def assignment(names: Sequence[str], value: ast.expr, like: ast.AST) -> ast.stmt:
-    return located(ast.Assign([ast.Name(n, ast.Store()) for n in names], value), like)
 
 
 def _unless(flag: str, body: list[ast.stmt]) -> list[ast.stmt]:

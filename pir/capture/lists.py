@@ -5,19 +5,25 @@ Such a list keeps its identity, so that every alias sees a change. Its elements 
 """
 
 from collections.abc import Iterator, Sequence
+from operator import getitem, setitem
 from typing import Any
 
 from pir import numpy as xp
 from pir.capture import prelude, templates
+from pir.capture.exposure import exposed
 from pir.capture.functions import rewritten
 from pir.capture.templates import NOTHING, Leaf, ListOf, Node, Template, describe, slots
-from pir.capture.variables import UNDEFINED, load, note_duplicate, refuse
+from pir.capture.variables import UNDEFINED, load, note_duplicate, peek, refuse
+from pir.capture.verdicts import judged
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
 from pir.ir import Block, Value
 from pir.ir.dtypes import INT64
 from pir.ir.types import ListType
+from pir.location import caller
+from pir.state.holders import Items
+from pir.state.journal import journal
 from pir.tracing.cells import Cell
 from pir.tracing.static_values import require_static, static_value
 from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift, value_of, wrap
@@ -113,9 +119,10 @@ class ListStorage(DynamicList):
 def convert(items: list[Any], row: Template) -> ListStorage:
     """Move a list's elements into the IR, with a type that can also hold elements like `row`."""
     present = describe(items)
+    items = journal().writable(Items(items)).target
     wider = templates.join(templates.row_of(present, "this list"), row, "an element of this list")
     if conflict := templates.conflict_in(wider):
-        refuse(conflict.reason)
+        raise conflict.error(conflict.reason, caller())
     if not isinstance(present, ListOf) or wider is not present.row:
         storage = ListStorage(wider, to_ir(ListOf(templates.MERGED, wider), present))
         held = list(cells_in(present))
@@ -183,7 +190,7 @@ class TracedList(DynamicList):
         return TracedList([storage])
 
     def reverse(self) -> None:
-        self.items[:] = self[::-1].items
+        self.items[:] = self[::-1].items * len(self.items)
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
@@ -247,18 +254,16 @@ class Indexable:
         if isinstance(index, Tracer) and self._holds_numbers():
             row = templates.row_of(describe(list(self._items)), "this list")
             if isinstance(row, Leaf):
-                table = astype(lift(self._items).value, row.type.dtype)
+                table = astype(lift(exposed(self._items)).value, row.type.dtype)
                 return from_ir(row, table[_position(index)])[0]
-        return load(self._items[index])
+        return peek(judged(getitem, self._items, index))
 
     def __setitem__(self, index: Any, element: Any) -> None:
-        items = load(self._items)
-        if type(items) is list and isinstance(index, Tracer) and self._holds_numbers():
-            if (position := static_value(index)) is not None:
-                index = position
-            else:
+        items = self._items
+        if isinstance(index, Tracer) and self._holds_numbers():
+            if (position := static_value(index)) is None:
                 convert(items, describe(element))
-        load(self._items)[index] = element
-
-    def __delitem__(self, index: Any) -> None:
-        del self._items[index]
+                TracedList(items)[index] = element
+                return
+            index = position
+        judged(setitem, items, index, element, real=lambda *args: None)

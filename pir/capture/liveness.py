@@ -6,6 +6,8 @@ A loop or a branch need not carry those, so a temporary may change its type as i
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 
+from pir.capture.syntax import outer_name
+
 SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
 _CONSUMERS = {"sum", "min", "max", "any", "all", "list", "tuple", "sorted"}
 
@@ -70,8 +72,8 @@ def read(nodes: Iterable[ast.AST]) -> set[str]:
 def consumed(node: ast.AST) -> ast.GeneratorExp | None:
     """The generator in `sum(x for ...)` and the like, which runs at once."""
     match node:
-        case ast.Call(func=ast.Name(id=name), args=[ast.GeneratorExp() as generator, *_]):
-            return generator if name in _CONSUMERS else None
+        case ast.Call(func=function, args=[ast.GeneratorExp() as generator, *_]):
+            return generator if outer_name(function) in _CONSUMERS else None
     return None
 
 
@@ -110,7 +112,7 @@ class LiveVariables:
                 return within | read([node.iter])
             case ast.With():
                 return self._block(node.body, live) | read(node.items)
-            case ast.Try() | ast.TryStar() | ast.Match():
+            case ast.Try() | ast.TryStar():
                 live = live | read([node])  # an exception may cut any part of it short
                 for block in blocks(node):
                     self._block(block, live)

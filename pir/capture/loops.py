@@ -4,19 +4,21 @@ A loop of the IR is tried first. If the state changes its type on the first trip
 peeled. If the body needs concrete Python values, the loop is unrolled.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import count
-from types import GeneratorType
 from typing import Any
 
 from pir.capture.branches import both, branch, negation, truth
-from pir.capture.effects import check_repeatable, check_text, would_raise_in_python
-from pir.capture.regions import UnstableTypeError
+from pir.capture.containers import IS_PAST_BREAK, iterate
+from pir.capture.exceptions import may_wait
+from pir.capture.regions import UnstableTypeError, variables_of
 from pir.capture.sequences import Indexed, indexed
 from pir.capture.staged_loop import StagedLoop
-from pir.capture.variables import load, peek, refuse
-from pir.tracing.heap import Snapshot
+from pir.capture.variables import UNDEFINED, load, refuse
+from pir.scopes import setting
+from pir.state.journal import journal
 from pir.tracing.static_values import static_value
 from pir.tracing.tracer import MAX_COUNT, Tracer, active_trace, current_trace
 
@@ -61,19 +63,20 @@ class _PyLoop:
         """Trace the trips from `number` on. `condition` says whether the first of them runs."""
         if condition is False:
             return
-        undo, failure = _checkpoint(self.blocks), None
-        try:
-            loop = StagedLoop(self.trip, self.blocks, self.dead, is_strict=peels > 0)
-            may_unroll = condition is True and number < _MAX_IN_PYTHON
-            if not (may_unroll and self._is_better_unrolled(loop)):
-                loop.record(condition, number)
-                return
-        except Exception as error:
-            failure = error
+        failure = None
+        with _attempt(self.blocks) as undo:
+            try:
+                loop = StagedLoop(self.trip, self.blocks, self.dead, is_strict=peels > 0)
+                may_unroll = condition is True and number < _MAX_IN_PYTHON
+                if not (may_unroll and self._is_better_unrolled(loop)):
+                    loop.record(condition, number)
+                    return
+            except Exception as error:
+                failure = error
         undo()
         if failure is None:
             self._run_in_python(number)
-        elif peels and (isinstance(failure, UnstableTypeError) or would_raise_in_python(failure)):
+        elif peels and (isinstance(failure, UnstableTypeError) or may_wait(failure)):
             self._if(condition, lambda: self.run(self.trip(number), number + 1, peels - 1))
         else:
             self._unroll(condition, number, failure)
@@ -124,17 +127,21 @@ class _PyLoop:
             condition = self.continues(number + 1)
 
 
-def _checkpoint(blocks: Sequence[Any]) -> Callable[[], None]:
-    """Save Python's state, and return a function that restores it after a failed attempt."""
-    before, duplicates = Snapshot(blocks), active_trace().root.duplicates
+@contextmanager
+def _attempt(blocks: Sequence[Any]) -> Iterator[Callable[[], None]]:
+    """Log a `with` block. It gives a function that restores Python's state if the block fails."""
+    log, duplicates = journal(), active_trace().root.duplicates
     saved = {key: (x, [*guarded]) for key, (x, guarded) in duplicates.items()}
 
     def undo() -> None:
-        before.restore()
+        if log.failure is not None:
+            raise log.failure
+        restore()
         duplicates.clear()
         duplicates.update(saved)
 
-    return undo
+    with log.attempt(variables_of(blocks)) as restore:
+        yield undo
 
 
 def _decided(condition: bool | Tracer) -> bool | Tracer:
@@ -173,15 +180,15 @@ def for_(
     ):
         _each(items, body, stop, dead)
         return
-    undo = _checkpoint([body]) if isinstance(length, Tracer) else None
-    try:
-        _over(sequence, length, body, stop, dead)
-    except Exception:
-        if undo is None or sequence.now or (length := static_value(sequence.length)) is None:
-            raise
-        undo()
-    else:
-        return
+    with _attempt([body]) if isinstance(length, Tracer) else nullcontext() as undo:
+        try:
+            _over(sequence, length, body, stop, dead)
+        except Exception:
+            if undo is None or sequence.now or (length := static_value(sequence.length)) is None:
+                raise
+        else:
+            return
+    undo()
     _over(sequence, int(length), body, stop, dead)  # a static length allows unrolling
 
 
@@ -205,21 +212,22 @@ def _each(
     items: Iterable[Any], body: Callable[[Any], None], stop: Stop, dead: Sequence[str]
 ) -> None:
     """Unroll a loop over any iterable. After a traced `break`, each later trip is a branch."""
-    check_repeatable(items)
-    check_text(items)
+    rest, actions = iterate(items), journal().performance.actions
     is_running: bool | Tracer = True
-    for number, item in enumerate(items):
-        item = peek(item)
-        if isinstance(is_running, Tracer):
-            branch(is_running, lambda: body(item), lambda: None, dead, [body])  # noqa: B023
-        else:
-            body(item)
-        if (is_running := _is_running(stop)) is False:
-            return
-        if isinstance(is_running, Tracer) and (
-            isinstance(items, GeneratorType) or number > _MAX_IN_PYTHON
-        ):
+    for number in count():
+        is_traced, effects = isinstance(is_running, Tracer), len(actions)
+        with setting(IS_PAST_BREAK, is_traced):
+            item = next(rest, UNDEFINED)
+        if is_traced and (number > _MAX_IN_PYTHON or len(actions) > effects):
             refuse(
                 "this loop ends by a condition that is traced, so it cannot run over a generator "
                 f"or more than {_MAX_IN_PYTHON} Python objects; loop over a range or an array"
             )
+        if item is UNDEFINED:
+            return
+        if isinstance(is_running, Tracer):
+            branch(is_running, partial(body, item), lambda: None, dead, [body])
+        else:
+            body(item)
+        if (is_running := _is_running(stop)) is False:
+            return

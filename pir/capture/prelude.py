@@ -90,3 +90,16 @@ def gcd(*numbers: Any) -> Any:
         while b:
             a, b = b, a % b
     return abs(a)
+
+
+def choice(generator: Any, seq: Any) -> Any:
+    if not len(seq):
+        raise IndexError("Cannot choose from an empty sequence")
+    return seq[generator.randrange(len(seq))]
+
+
+def write(file: Any, text: str, end: str, flush: bool) -> None:
+    file.write(text)
+    file.write(end)
+    if flush:
+        file.flush()

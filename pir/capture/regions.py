@@ -3,18 +3,29 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from pir.capture import templates
+from pir.capture.exceptions import keep_faults
 from pir.capture.lists import cells_in, from_ir, to_ir
+from pir.capture.syntax import OUTER, RUNTIME
 from pir.capture.templates import Leaf, ListOf, Template, describe
-from pir.capture.variables import is_traceable, refuse
+from pir.capture.variables import is_traceable, refuse, traced_array
 from pir.errors import UnsupportedError
 from pir.ir import Value
-from pir.location import caller
+from pir.state.holders import (
+    MISSING,
+    Entries,
+    Holder,
+    Items,
+    Namespace,
+    Place,
+    Saved,
+    Variable,
+    is_same,
+)
+from pir.state.journal import journal
 from pir.tracing.cells import Cell, Link
-from pir.tracing.heap import Snapshot, is_same
-from pir.tracing.holders import MISSING, DictEntries, Holder, Saved, SequenceItems
 from pir.tracing.staging import inline
 from pir.tracing.tracer import Trace, Tracer, active_trace, is_dynamic, value_of
 
@@ -23,61 +34,65 @@ class UnstableTypeError(UnsupportedError):
     """A loop's state has no single type. It may have one once the first trip is peeled."""
 
 
-class Target(NamedTuple):
-    holder: Holder
-    key: Any
+def variables_of(blocks: Sequence[Any]) -> list[Holder]:
+    """The local variables that some blocks use. They are assigned with no word to the journal."""
+    log = journal()
+    return [
+        Variable(cell, name)
+        for block in blocks
+        if isinstance(block, FunctionType)
+        for name, cell in zip(block.__code__.co_freevars, block.__closure__ or (), strict=True)
+        if name not in (RUNTIME, OUTER) and not log.is_outside(cell)
+    ]
 
-    def get(self) -> Any:
-        return dict(zip(self.holder.keys(), self.holder.values(), strict=False))[self.key]
 
-    def __str__(self) -> str:
-        name = self.holder.name(self.key)
-        return "the result" if name.startswith(".") else f"`{name}`"
+def value_at(place: Place) -> Any:
+    return place.holder.get(place.key)
 
 
 class OuterState:
-    """The Python state that some blocks can reach, as it is before they run."""
+    """Python's state as it is before some blocks run, and the log of what they change in it."""
 
     def __init__(self, blocks: Sequence[Any], dead: Sequence[str]) -> None:
-        self.snapshot = Snapshot(blocks)
-        self._dead = {
-            id(cell)
-            for block in blocks
-            if isinstance(block, FunctionType) and block.__closure__
-            for name, cell in zip(block.__code__.co_freevars, block.__closure__, strict=True)
-            if name in dead
-        }
-        self._opaque = [(x, x.tobytes()) for x in self.snapshot.arrays() if not is_traceable(x)]
+        variables = variables_of(blocks)
+        self.scope = journal().scope(variables)
+        self.has_new_keys = False
+        self._dead = {id(x.target) for x in variables if x.label in dead}
 
-    def changes(self) -> tuple[list[Target], list[tuple[list[Any], Template]]]:
+    def changes(self) -> tuple[list[Place], list[tuple[list[Any], Template]]]:
         """The places that were assigned, and the lists to trace, with their elements' templates."""
         places, lists = [], []
-        for array, contents in self._opaque:
-            if array.tobytes() != contents:
-                refuse(f"an array of {array.dtype} cannot be written in a traced loop or branch")
-        for saved in self.snapshot.changed():
-            holder, target, now = saved.holder, saved.holder.target, Saved(saved.holder)
-            is_resized = list(now.keys) != list(saved.keys)
-            if isinstance(holder, SequenceItems) and type(target) is not list:
-                refuse(_cannot_change(holder, "a list or an array"))
+        for saved in self.scope.changed():
+            holder, target = saved.holder, saved.holder.target
+            is_resized = not saved.has_same_keys(keys := holder.keys())
+            if id(target) in self._dead or id(target) in journal().unknown:
+                continue
+            if isinstance(holder, Items) and type(target) is not list:
+                refuse(_cannot_change(target, "a list or an array"))
             if type(target) is list and (is_resized or is_dynamic(target)):
                 lists.append((target, templates.row_of(describe(target), "this list")))
-            elif isinstance(holder, DictEntries) and is_resized:
-                problem = _cannot_change(holder, "the same keys throughout")
-                raise UnstableTypeError(problem, caller())
-            elif id(target) not in self._dead:
-                pairs = zip(saved.keys, saved.values, now.values, strict=False)
-                places += [Target(holder, key) for key, old, new in pairs if not _is_kept(old, new)]
+                continue
+            if is_resized and isinstance(holder, Entries) and not isinstance(holder, Namespace):
+                self.has_new_keys = True
+                if [key for key in keys if key in saved.keys] != [
+                    k for k in saved.keys if k in keys
+                ]:
+                    refuse(_cannot_change(target, "the same order of keys throughout"))
+            changes = saved.changes().items()
+            places += [
+                Place(holder, key) for key, old in changes if not _is_kept(old, holder.get(key))
+            ]
         return places, lists
 
 
-def _cannot_change(holder: Holder, remedy: str) -> str:
-    return f"a traced loop or branch cannot change what `{holder.label}` has in it; use {remedy}"
+def _cannot_change(target: Any, remedy: str) -> str:
+    kind = type(target).__name__
+    return f"a traced loop or branch cannot change what this {kind} has in it; use {remedy}"
 
 
 def _is_kept(old: Any, new: Any) -> bool:
     if is_traceable(old) and isinstance(new, Tracer):
-        return active_trace().array(old, may_have_changed=False) is new
+        return traced_array(old) is new
     return is_same(old, new)
 
 
@@ -92,7 +107,7 @@ class RegionTrace(Trace):
     def __init__(self, outer: OuterState, is_repeated: bool = False) -> None:
         super().__init__(active_trace().tracer_class)
         self.is_repeated = is_repeated
-        self.outer, self.preexisting = outer, outer.snapshot.seen
+        self.outer = outer
         self._after: list[Saved] = []
 
     @contextmanager
@@ -101,11 +116,11 @@ class RegionTrace(Trace):
         for saved in self._after:
             saved.restore()
         try:
-            with self.recording():
+            with journal().logging(self.outer.scope), self.recording():
                 yield
-            self._after = [Saved(saved.holder) for saved in self.outer.snapshot.changed()]
+            self._after = [Saved(saved.holder) for saved in self.outer.scope.changed()]
         finally:
-            self.outer.snapshot.restore()
+            self.outer.scope.restore()
 
     def outer_links(self) -> list[tuple[Cell, Cell]]:
         """The pairs of cells from outside that only this region has linked."""
@@ -116,6 +131,8 @@ class RegionTrace(Trace):
 
     def finish(self, outputs: Sequence[Value]) -> Callable[..., list[Value]]:
         """End the region. Returns a function that inlines it, given values for its state inputs."""
+        with self.recording():
+            keep_faults()
         for position, value in enumerate(outputs):
             self.builder.output(f"out{position}", value)
         program = self.builder.finish(check=False)
@@ -136,7 +153,7 @@ def _reaches(slot: Leaf | ListOf, given: Template) -> dict[Cell, Link | bool]:
     if isinstance(slot, Leaf) and not slot.is_array:
         return {}
     found: dict[Cell, Link | bool] = {}
-    is_whole = isinstance(given, Leaf) and given.source.view is None
+    is_whole = isinstance(given, Leaf) and given.source.mapping is None
     for cell in cells_in(given):
         for other, link in {cell: True, **active_trace().linked(cell)}.items():
             # Two lists that hold one array are not one list.
@@ -208,7 +225,7 @@ def commit(regions: Sequence[RegionTrace], cells: Sequence[Cell], values: Sequen
             trace.link(a, b, None)
 
 
-def assign(places: Sequence[Target], values: Sequence[Any]) -> None:
+def assign(places: Sequence[Place], values: Sequence[Any]) -> None:
     for place, value in zip(places, values, strict=True):
-        if value is not MISSING or place.get() is not MISSING:
-            place.holder.put(place.key, value)
+        if value is not MISSING or value_at(place) is not MISSING:
+            journal().put(place, value, is_update=True)

@@ -15,10 +15,21 @@ import ast
 from collections.abc import Sequence
 from functools import partial
 
-from pir.capture.expressions import Expressions, hook, runtime_name, thunk
-from pir.capture.jumps import Jumps, assignment, jumps_from_finally, located, name
-from pir.capture.liveness import SCOPES, LiveVariables, blocks, bound, contains, declared, read
-from pir.capture.source import definition, parameters
+from pir.capture.desugaring import desugar
+from pir.capture.expressions import Expressions
+from pir.capture.jumps import Jumps, jumps_from_finally
+from pir.capture.liveness import LiveVariables, blocks, bound, contains, declared, walk
+from pir.capture.scoping import resolve_names
+from pir.capture.syntax import (
+    definition,
+    hook,
+    located,
+    name,
+    outer_name,
+    parameters,
+    runtime_name,
+    thunk,
+)
 
 _NEED_ONE_FRAME = {"locals", "eval", "exec"}
 
@@ -27,15 +38,20 @@ def _obstacle(function: ast.FunctionDef) -> str:
     """Why the function's blocks cannot be outlined, or "" if they can."""
     if contains(function.body, (ast.Yield, ast.YieldFrom)):
         return "is a generator"
-    if used := read(function.body) & _NEED_ONE_FRAME:
+    if used := _NEED_ONE_FRAME.intersection(map(outer_name, walk(function.body))):
         return f"uses `{min(used)}`"
     return "jumps out of a `finally`" if jumps_from_finally(function.body) else ""
 
 
-def rewrite(function: ast.FunctionDef, instance: str | None = None) -> None:
-    if instance is None:
-        instance = next((x.arg for x in (*function.args.posonlyargs, *function.args.args)), "self")
-    expressions = Expressions(instance, partial(rewrite, instance=instance))
+def rewrite(function: ast.FunctionDef, owner: str) -> None:
+    """Rewrite a function in place. `owner` is the name of the class around it."""
+    desugar(function.body)
+    resolve_names(function, owner)
+    _outline(function, owner)
+
+
+def _outline(function: ast.FunctionDef, owner: str) -> None:
+    expressions = Expressions(owner, partial(_outline, owner=owner))
     function.body = _Statements(function, expressions).function()
 
 
@@ -45,7 +61,7 @@ class _Statements:
         self._globals = declared(function.body, ast.Global)
         self._nonlocals = declared(function.body, ast.Nonlocal)
         self._obstacle = _obstacle(function)
-        self._body = _without_asserts(function.body)
+        self._body = function.body
         if not self._obstacle:
             self._body = self._jumps.function(self._body, runtime_name("UNDEFINED"))
             self._liveness = LiveVariables(self._body)
@@ -80,40 +96,58 @@ class _Statements:
         return definition(f".block{self._count}", parameters(*given), statements or [ast.Pass()])
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
-        visit, raw = self._expressions.visit, self._expressions.raw
+        expressions = self._expressions
+        visit, raw = expressions.visit, expressions.raw
         match node:
             case ast.If() | ast.While() | ast.For() if not self._obstacle:
                 return self._control(node)
             case ast.If() | ast.While():
-                test = hook("static_condition", self._expressions.test(node.test), self._obstacle)
-                node.test = located(test, node.test)
+                node.test = expressions.static_test(node.test, self._obstacle)
+            case ast.For():
+                node.iter = expressions.iterated(node.iter, node.target)
+                node.target = visit(node.target)
             case ast.Global() | ast.Nonlocal() | ast.AnnAssign(value=None):
                 return [ast.Pass()]
             case ast.AnnAssign(target=target, value=ast.expr() as value):
                 return [ast.Assign([visit(target)], raw(value))]
+            case ast.Assign(targets=[target], value=value):
+                value = expressions.assigned(value, target)
+                return [ast.Assign([visit(target)], value)]
             case ast.Assign(targets=targets, value=value):
-                is_unpacked = any(isinstance(x, ast.Tuple | ast.List) for x in targets)
+                each = [located(ast.Assign([x], name(".value")), node) for x in targets]
                 return [
-                    ast.Assign(list(map(visit, targets)), (visit if is_unpacked else raw)(value))
+                    ast.Assign([ast.Name(".value", ast.Store())], raw(value)),
+                    *self._block(each),
                 ]
-            case ast.Return(value=ast.expr() as value):
-                return [ast.Return(raw(value))]
-            case ast.Expr(value=value):
-                return [ast.Expr(raw(value))]
-            case ast.AugAssign(target=ast.Name(id=variable)):
-                return [assignment([variable], hook("load", name(variable)), node), visit(node)]
+            case ast.AugAssign():
+                return [expressions.update(node)]
+            case ast.Return(value=ast.expr() as value) | ast.Expr(value=value):
+                node.value = raw(value)
+            case ast.Delete():
+                node.targets = list(map(visit, node.targets))
             case ast.Raise(exc=ast.expr() as error):
                 return [ast.Raise(hook("raising", visit(error)), node.cause and visit(node.cause))]
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-                return [node]
+                return [expressions.definition(node)]
+            case ast.With():
+                for item in map(visit, node.items):
+                    item.context_expr = hook("managed", item.context_expr)
         for block in blocks(node):
             block[:] = self._block(block)
-        for field in ("iter", "subject", "value", "target"):
-            if part := getattr(node, field, None):
-                setattr(node, field, visit(part))
-        for part in [*getattr(node, "items", ()), *getattr(node, "targets", ())]:
-            visit(part)
-        return [_guard_handlers(node) if isinstance(node, ast.Try) and node.handlers else node]
+        if isinstance(node, ast.Try | ast.TryStar):
+            self._guard_handlers(node)
+        return [node]
+
+    def _guard_handlers(self, node: ast.Try | ast.TryStar) -> None:
+        """Keep the user's handlers from hiding pir's refusals, or missing a fault at run time."""
+        for handler in node.handlers:
+            handler.type = handler.type and self._expressions.visit(handler.type)
+        kinds = [x.type or runtime_name("BaseException") for x in node.handlers]
+        protected = ast.withitem(hook("protected", thunk(ast.Tuple(kinds, ast.Load()))))
+        node.body = [located(ast.With([protected], node.body), node.body[0])]
+        if node.handlers:
+            again = ast.ExceptHandler(hook("refusals"), None, [ast.Raise(None, None)])
+            node.handlers.insert(0, located(again, node.handlers[0]))
 
     def _control(self, node: ast.If | ast.While | ast.For) -> list[ast.stmt]:
         dead, stop = tuple(self._liveness.dead(node)), self._jumps.stops.get(node)
@@ -145,26 +179,3 @@ def _first_line(node: ast.stmt) -> ast.AST:
     if isinstance(node, ast.For):
         return node.iter
     return node.test if isinstance(node, ast.If | ast.While) else node
-
-
-def _without_asserts(body: list[ast.stmt]) -> list[ast.stmt]:
-    """Replace each `assert`, in place, by an `if` that raises."""
-    for position, node in enumerate(body if __debug__ else ()):
-        if isinstance(node, ast.Assert):
-            message = node.msg or ast.Constant(f"assert {ast.unparse(node.test)}")
-            fail = ast.Raise(ast.Call(name("AssertionError"), [message], []), None)
-            body[position] = located(ast.If(ast.UnaryOp(ast.Not(), node.test), [fail], []), node)
-        elif not isinstance(node, SCOPES):
-            for block in blocks(node):
-                _without_asserts(block)
-    return body
-
-
-def _guard_handlers(node: ast.Try) -> ast.stmt:
-    """Keep the user's handlers from hiding pir's errors, or seeming to catch a run-time one."""
-    kinds = [handler.type or name("BaseException") for handler in node.handlers]
-    catching = ast.withitem(hook("catching", thunk(ast.Tuple(kinds, ast.Load()))))
-    node.body = [located(ast.With([catching], node.body), node.body[0])]
-    again = ast.ExceptHandler(runtime_name("Error"), None, [ast.Raise(None, None)])
-    node.handlers.insert(0, located(again, node.handlers[0]))
-    return node

@@ -13,6 +13,8 @@ from pir.errors import TypeMismatchError
 from pir.ir.dtypes import INT64
 from pir.location import caller
 from pir.numpy._operators import as_number, raise_if, to_int
+from pir.state.holders import Items
+from pir.state.journal import journal
 from pir.tracing.tracer import MAX_COUNT, Tracer, apply
 
 _MAX_UNPACKED = 32
@@ -101,6 +103,7 @@ def indexed(items: Any) -> Indexed | None:
         return Indexed(items.shape[0], items.__getitem__)
     if isinstance(items, TracedList):
         return Indexed(items.length(), items.__getitem__, items.length)
+    items = journal().whole(Items(items)).target if type(items) is list else items
     is_table = type(items) in (list, tuple) and len(items) > _MAX_UNPACKED
     if is_table and set(map(type, items)) in ({int}, {float}):
         return Indexed(len(items), Indexable(items).__getitem__)
@@ -109,7 +112,7 @@ def indexed(items: Any) -> Indexed | None:
 
 def _enumerate(items: Any, start: Any = 0) -> Any:
     if (sequence := indexed(items)) is None:
-        return enumerate(items, start)
+        return None
     return Indexed(sequence.length, lambda n: (start + n, sequence.at(n)), sequence.now)
 
 
@@ -123,12 +126,12 @@ def _zip(*each: Any, strict: bool = False) -> Any:
     sequences = [sequence for items in each if (sequence := indexed(items)) is not None]
     lengths = [x.length for x in sequences if x.length is not None]
     if not lengths or len(sequences) < len(each):
-        return zip(*each, strict=strict)
+        return None
     for length in lengths[1:] if strict else ():
         if isinstance(differs := length != lengths[0], Tracer):
             raise_if(differs, ValueError, "zip() has arguments of different lengths")
         elif differs:
-            return zip(*each, strict=True)
+            return None
 
     def now() -> Any:
         present = (x.now() if x.now else x.length for x in sequences if x.length is not None)
@@ -140,18 +143,18 @@ def _zip(*each: Any, strict: bool = False) -> Any:
 
 def _reversed(items: Any) -> Any:
     sequence = indexed(items)
-    return reversed(items) if sequence is None else sequence.__reversed__()
+    return sequence and sequence.__reversed__()
 
 
 def _count(start: Any = 0, step: Any = 1) -> Any:
     if type(start) is type(step) is int:
         return _steps(None, start, step, MAX_COUNT)
-    return itertools.count(start, step)
+    return None
 
 
 def _product(*each: Any, repeat: int = 1) -> Any:
     if not each or not all(isinstance(x, range) and x for x in each):
-        return itertools.product(*each, repeat=repeat)
+        return None
     sequences: list[Any] = [indexed(x) for x in each * repeat]
 
     def at(n: Any) -> tuple[Any, ...]:
@@ -170,7 +173,7 @@ def _ndindex(*shape: Any) -> Any:
 
 def _ndenumerate(array: Any) -> Any:
     if not isinstance(array, Tracer) or not isinstance(places := _ndindex(array.shape), Indexed):
-        return np.ndenumerate(array)
+        return None
     return Indexed(places.length, lambda n: (place := places.at(n), array[place]))
 
 
@@ -183,4 +186,7 @@ ADAPTERS: dict[Any, Callable[..., Any]] = {
     np.ndindex: _ndindex,
     np.ndenumerate: _ndenumerate,
 }
-"""The replacements for these functions where a `for` iterates directly over the result."""
+"""The replacements for these functions where a `for` iterates directly over the result.
+
+One that does not apply gives None.
+"""

@@ -15,6 +15,8 @@ from threading import Lock
 from types import CodeType
 from typing import Any, NamedTuple
 
+from pir.capture.syntax import definition, parameters
+
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _CONTEXTUAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "PRECALL"}
 """Instructions that depend on a function's surroundings, such as the imports of its module."""
@@ -30,16 +32,6 @@ class FunctionSource(NamedTuple):
     tree: ast.FunctionDef
     owner: str
     """The name of the enclosing class, which decides how private names are mangled."""
-
-
-def parameters(*names: str) -> ast.arguments:
-    listed = [ast.arg(name) for name in names]
-    return ast.arguments(posonlyargs=[], args=listed, kwonlyargs=[], kw_defaults=[], defaults=[])
-
-
-def definition(name: str, arguments: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:
-    fields: dict[str, Any] = {"type_params": []} if "type_params" in ast.FunctionDef._fields else {}
-    return ast.FunctionDef(name=name, args=arguments, body=body, decorator_list=[], **fields)
 
 
 def _compile_quietly(source: str | ast.Module, flags: int) -> Any:
@@ -62,7 +54,7 @@ def _functions(node: ast.AST, owner: str) -> Iterator[tuple[ast.FunctionDef | as
 @lru_cache(maxsize=32)
 def _by_line(text: str) -> dict[int, list[tuple[ast.FunctionDef | ast.Lambda, str]]]:
     found: dict[int, list[tuple[ast.FunctionDef | ast.Lambda, str]]] = {}
-    for node, owner in _functions(_compile_quietly(text, ast.PyCF_ONLY_AST), "Function"):
+    for node, owner in _functions(_compile_quietly(text, ast.PyCF_ONLY_AST), "_"):
         first = [*getattr(node, "decorator_list", ()), node][0]
         found.setdefault(first.lineno, []).append((node, owner))
     return found
@@ -83,7 +75,9 @@ def _bare(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
 
 def find(code: CodeType, namespace: dict[str, Any]) -> FunctionSource:
     """Find the source of a code object, and check that it still compiles to that code."""
-    text = "".join(linecache.getlines(code.co_filename, namespace))
+    is_frozen = code.co_filename.startswith("<frozen ")
+    file = namespace.get("__file__", "") if is_frozen else code.co_filename
+    text = "".join(linecache.getlines(file, namespace))
     if not text:
         raise NoSourceError("Python has no source for it; define it in a file or a notebook")
     try:

@@ -5,13 +5,14 @@ from typing import Any
 
 from pir.capture import regions, templates
 from pir.capture.lists import convert
-from pir.capture.regions import Aliases, OuterState, RegionTrace, Target, UnstableTypeError
-from pir.capture.templates import Template, conflict_in, describe
+from pir.capture.regions import Aliases, OuterState, RegionTrace, UnstableTypeError, value_at
+from pir.capture.templates import Template, conflict_in, describe, is_widened
 from pir.capture.variables import Maybe, refuse
 from pir.dialects.builtin import declare_input
 from pir.ir import Operation, Program, Value, types_of
 from pir.ir.types import INDEX, PREDICATE
 from pir.location import caller
+from pir.state.holders import Place
 from pir.tracing.cells import Cell
 from pir.tracing.tracer import Tracer, active_trace, value_of
 
@@ -45,7 +46,7 @@ class StagedLoop:
 
     def _start(self, blocks: Sequence[Any], dead: Sequence[str]) -> None:
         self._outer = OuterState(blocks, dead)
-        self._places: list[Target] = []
+        self._places: list[Place] = []
         self._initial: list[Template] = []
         self._joined: list[Template] = []
         self._aliases: Aliases = {}
@@ -63,10 +64,11 @@ class StagedLoop:
             regions.assign(self._places, state)
             self._again = self._trip(region.wrap(self._number, weak=True))
             places, lists = self._outer.changes()
-            fresh = [place for place in places if place not in self._places]
-            self._final = [describe(place.get()) for place in [*self._places, *fresh]]
+            known = {place.identity for place in self._places}
+            fresh = [place for place in places if place.identity not in known]
+            self._final = [describe(value_at(place)) for place in [*self._places, *fresh]]
         self._places += fresh
-        self._initial += [describe(place.get()) for place in fresh]
+        self._initial += [describe(value_at(place)) for place in fresh]
         return lists
 
     def _slots(self, given: Sequence[Template]) -> regions.Slots:
@@ -78,6 +80,8 @@ class StagedLoop:
         self._joined = list(map(templates.join, known, self._final, map(str, self._places)))
         for conflict in filter(None, map(conflict_in, self._joined if self._is_strict else ())):
             raise UnstableTypeError(conflict.reason, caller())
+        if self._is_strict and (self._outer.has_new_keys or any(map(is_widened, self._joined))):
+            raise UnstableTypeError("the state of this loop changes its form", caller())
         self._first_links = regions.find_links(self._slots(self._initial), None)
         with self._region.recording():
             self._last_links = regions.find_links(self._slots(self._final), self._region)

@@ -4,31 +4,35 @@ A value is described by a tree, its *template*. Joining two templates gives one 
 wherever they differ. The slots become the results of a branch, or the state of a loop.
 """
 
-import copy
 from collections.abc import Iterator, Sequence
-from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
 
+from pir.capture.libraries import is_record
+from pir.capture.transfers import CHOSEN, blank
 from pir.capture.variables import (
     UNDEFINED,
     Conflict,
+    Deferred,
     Maybe,
-    holder_of,
+    duplicates_of,
+    identity,
     is_traceable,
     note_duplicate,
+    traced_array,
 )
 from pir.dialects.tensor.promotion import Kind, common_dtype
+from pir.errors import NeedsPythonError
 from pir.ir import types
 from pir.ir.dtypes import BOOL, DTYPES
 from pir.ir.types import ListType, TensorType, Type
 from pir.location import caller
 from pir.numpy._operators import MAX_INT, is_row_major
-from pir.tracing.heap import is_same, is_user_object
-from pir.tracing.holders import MISSING
-from pir.tracing.tracer import MAX_COUNT, DynamicList, Tracer, active_trace, is_dynamic
+from pir.state.holders import MISSING, Items, holders_of, is_same
+from pir.state.journal import journal
+from pir.tracing.tracer import MAX_COUNT, Tracer, active_trace, is_dynamic
 
 MERGED: Any = object()
 """The `source` of a template that stands for more than one value."""
@@ -54,6 +58,8 @@ class Leaf:
     is_array: bool = False
     is_row_major: bool = False
     bound: float = MAX_COUNT
+    is_widened: bool = False
+    """Whether a narrow NumPy scalar has become a Python number, to hold one from another path."""
 
 
 @frozen(eq=False)
@@ -91,7 +97,7 @@ NOTHING = Opaque(UNDEFINED)
 
 def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
     if is_traceable(x):
-        x = active_trace().array(x, may_have_changed=False)
+        x = traced_array(x)
     if isinstance(x, Tracer):
         writes = (trace.invalidated.get(x.cell) for trace in active_trace().ancestry())
         if where := next(filter(None, writes), None):
@@ -106,16 +112,47 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
         )
     if isinstance(x, Maybe):
         return Option(x, describe(x.value, around), describe(x.is_present), x.otherwise, x.name)
-    x = x.items if isinstance(x, DynamicList) else x
-    if is_dynamic(x):
-        return ListOf(x, x[0].row)
-    is_object = is_user_object(x) and not isinstance(x, type | Enum)
-    if id(x) in around or not (isinstance(x, tuple | list | dict) or is_object):
+    if type(x) is Deferred:
+        return Opaque(Conflict(x.reason, NeedsPythonError))
+    log, x = journal(), identity(x)
+    if type(x) is list and is_dynamic(now := log.current(Items(x)).target):
+        return ListOf(now, now[0].row)
+    if id(x) in around or not (isinstance(x, tuple | list | dict) or is_record(x)):
         return Opaque(x)
-    holder = holder_of(list(x) if isinstance(x, tuple) else x)
-    keys = tuple(holder.keys())
-    children = (describe(child, (*around, id(x))) for child in holder.values()[: len(keys)])
-    return Node(x, (x,), keys, tuple(children))
+    parts = dict(enumerate(x)) if isinstance(x, tuple) else _parts(x)
+    children = (describe(child, (*around, id(x))) for child in parts.values())
+    return Node(x, (x,), tuple(parts), tuple(children))
+
+
+def _parts(x: Any) -> dict[Any, Any]:
+    """An object's items and attributes. Nothing is guarded until it turns out to be merged."""
+    log, parts = journal(), {}
+    for number, holder in enumerate(holders_of(x)):
+        age, now = log.note(holder.target, log.note(x)), log.current(holder)
+        for key, value in zip(now.keys(), now.values(), strict=True):
+            log.note(value, age)
+            parts[(..., number, key) if number else key] = value
+    return parts
+
+
+def rely_on(template: Template) -> None:
+    """Guard the contents of the object that a template describes."""
+    if isinstance(template, Node) and template.source is not MERGED:
+        for holder in () if isinstance(template.source, tuple) else holders_of(template.source):
+            journal().whole(holder)
+
+
+def is_numeric(template: Template) -> bool:
+    """Whether a value is made of numbers and arrays alone."""
+    if isinstance(template, Node):
+        return all(map(is_numeric, template.children))
+    return isinstance(template, Leaf | ListOf) or template is NOTHING
+
+
+def is_widened(template: Template) -> bool:
+    if isinstance(template, Node):
+        return template.source is MERGED and any(map(is_widened, template.children))
+    return isinstance(template, Leaf) and template.is_widened
 
 
 def conflict_in(template: Template) -> Conflict | None:
@@ -132,6 +169,7 @@ def merged(template: Template) -> Template:
     """Generalise a template, so that each number and array in it is a slot."""
     match template:
         case Node():
+            rely_on(template)
             return evolve(template, source=MERGED, children=tuple(map(merged, template.children)))
         case Option():
             return evolve(
@@ -220,6 +258,14 @@ def _join_leaves(a: Leaf, b: Leaf) -> Template | None:
         return {"i": int, "f": float}.get(x.type.dtype.kind, BOOL) if x.weak else x.type.dtype
 
     dtype = common_dtype([kind(a), kind(b)])
+    if not (a.type.shape or b.type.shape) and (narrows(a, dtype) or narrows(b, dtype)):
+        wide = TensorType((), np.dtype(float if dtype.kind == "f" else int))
+        is_known = a.source is MERGED and a.weak and a.type == wide and a.bound >= b.bound
+        return (
+            a
+            if is_known
+            else Leaf(MERGED, wide, True, bound=max(a.bound, b.bound), is_widened=True)
+        )
     type = types.join(TensorType(a.type.shape, dtype), TensorType(b.type.shape, dtype))
     is_widened = any(
         x.type.dtype != dtype and not x.weak and _keeps_dtype(x, dtype) for x in (a, b)
@@ -230,6 +276,18 @@ def _join_leaves(a: Leaf, b: Leaf) -> Template | None:
     made = Leaf(MERGED, *fields, max(a.bound, b.bound))
     is_known = a.source is MERGED and fields == (a.type, a.weak, a.is_array, a.is_row_major)
     return a if is_known and a.bound == made.bound else made
+
+
+def narrows(x: Leaf, dtype: Any) -> bool:
+    """Whether a Python number might change if it took this dtype."""
+    if not x.weak or x.type.dtype == BOOL or dtype.itemsize == 8:
+        return False
+    if type(x.source) not in (int, float):
+        return True
+    if dtype.kind != "f":
+        return not np.iinfo(dtype).min <= x.source <= np.iinfo(dtype).max
+    with np.errstate(all="ignore"):
+        return bool(float(dtype.type(x.source)) != x.source == x.source)
 
 
 def _keeps_dtype(x: Leaf, wider: Any) -> bool:
@@ -261,6 +319,8 @@ def child(template: Template, key: Any) -> Template:
 
 
 def _join_nodes(a: Node, b: Node, name: str) -> Template:
+    rely_on(a)
+    rely_on(b)
     pairs = zip(a.keys, a.children, strict=True)
     children = tuple(join(x, child(b, key), f"part {key!r} of {name}") for key, x in pairs)
     if a.source is MERGED and all(x is y for x, y in zip(children, a.children, strict=True)):
@@ -272,6 +332,7 @@ def row_of(template: Template, name: str) -> Template:
     """The template that covers every element of a list."""
     if isinstance(template, ListOf):
         return template.row
+    rely_on(template)
     row: Template = NOTHING
     for element in getattr(template, "children", ()):
         row = join(row, element, f"an element of {name}")
@@ -317,12 +378,28 @@ def _like(template: Node, parts: Sequence[Any]) -> Any:
     like = template.examples[0]
     if isinstance(like, tuple):
         return tuple.__new__(type(like), parts)
-    made = copy.copy(like)
-    holder_of(made).restore(template.keys, parts)
-    duplicates = active_trace().root.duplicates
+    log, made = journal(), journal().made(blank(like))
+    for number, holder in enumerate(holders_of(made)):
+        own = {
+            key[2] if number else key: part
+            for key, part in zip(template.keys, parts, strict=True)
+            if (key[1] if type(key) is tuple and key[:1] == (...,) else 0) == number
+        }
+        holder.restore(list(own), list(own.values()))
     for other in template.examples:
-        relatives = [saved.holder.target for saved, _ in duplicates.get(id(other), (other, []))[1]]
-        for relative in [other, *relatives]:
+        if why := _why_fixed(other):
+            log.frozen |= dict.fromkeys([id(made), *(id(x.target) for x in holders_of(made))], why)
+        for relative in [other, *(x for x, _, _ in duplicates_of(other))]:
             note_duplicate(made, relative)
             note_duplicate(relative, made)
     return made
+
+
+def _why_fixed(x: Any) -> str | None:
+    """Why a copy of `x` may not change: that would have to reach what outlives the call."""
+    log = journal()
+    if log.is_outside(x):
+        return f"{CHOSEN}, so it cannot be changed or stored; make a copy"
+    if id(x) in log.escaped:
+        return "this object may have been stored outside, so it cannot be changed; make a copy"
+    return log.frozen.get(id(x))

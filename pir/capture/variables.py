@@ -1,17 +1,18 @@
-"""What a variable can hold after a traced branch or loop, and what reading it then does."""
+"""What a variable can hold in captured code, and what reading it then does."""
 
 from typing import Any, NoReturn
 
 import numpy as np
 from attrs import frozen
 
-from pir.errors import UnsupportedError, verbatim
+from pir.errors import NeedsPythonError, UnsupportedError, verbatim
 from pir.ir.dtypes import DTYPES
 from pir.location import Location, caller
 from pir.numpy._operators import raise_if
 from pir.numpy._tracer import ArrayTracer
-from pir.tracing.heap import ATOMS
-from pir.tracing.holders import MISSING, DictEntries, Holder, Saved, SequenceItems
+from pir.state.holders import ATOMS, MISSING, Items, Saved, holders_of
+from pir.state.journal import journal
+from pir.tracing.arrays import has_own_meaning
 from pir.tracing.tracer import DynamicList, Tracer, active_trace, current_trace, is_dynamic, wrap
 
 UNDEFINED: Any = type("Never", (), {"__repr__": lambda self: "nothing yet"})()
@@ -22,11 +23,16 @@ def refuse(message: str) -> NoReturn:
     raise UnsupportedError(message, caller())
 
 
+def needs_python(message: str) -> NoReturn:
+    raise NeedsPythonError(message, caller())
+
+
 @frozen
 class Conflict:
     """Replaces values from different paths that have no common type. Reading it is an error."""
 
     reason: str
+    error: type[UnsupportedError] = UnsupportedError
 
 
 @frozen(eq=False)
@@ -49,10 +55,49 @@ class Maybe:
         return self.value
 
 
+def may_be_unset(x: Any) -> bool:
+    return type(x) is Maybe and x.otherwise is MISSING
+
+
+@frozen(eq=False)
+class Deferred:
+    """The result of a call that is made when the program runs. Not even its type is known."""
+
+    label: str
+    key: object
+    operands: tuple[Tracer, ...]
+    """What it was computed from, so that no derivative passes through it unnoticed."""
+
+    @property
+    def reason(self) -> str:
+        return (
+            f"the type of what `{self.label}` gives is known only when the program runs; "
+            "convert it with float() or int(), or call it through pir.callback"
+        )
+
+
 def is_traceable(x: Any) -> bool:
     """Whether `x` is a plain array of one of pir's dtypes. A masked array, for one, is not."""
-    is_plain = isinstance(x, np.ndarray) and type(x).__mul__ is np.ndarray.__mul__
+    is_plain = isinstance(x, np.ndarray) and not has_own_meaning(x)
     return is_plain and x.dtype.newbyteorder("=") in DTYPES
+
+
+def traced_array(x: Any) -> Tracer:
+    """The tracer of an array. One from outside is an input, and a new one is new at each call."""
+    log, trace = journal(), active_trace()
+    if id(x) in trace.root.arrays or log.is_outside(x):
+        return trace.array(x, may_have_changed=False)
+    if id(x) not in log.arrays:
+        owner = log.birthplace(x) or trace.root
+        with owner.builder.inside(owner.builder.root):
+            made = owner.wrap(owner.builder.constant(x.copy()))
+        log.arrays[id(x)] = made, x.tobytes()
+        made.cell.stand_for(x)
+    made, contents = log.arrays[id(x)]
+    if contents != x.tobytes():  # a library has written to it
+        log.arrays[id(x)] = made, x.tobytes()
+        made[...] = wrap(trace.builder.constant(x.copy()))
+    return made
 
 
 def peek(x: Any) -> Any:
@@ -61,18 +106,21 @@ def peek(x: Any) -> Any:
     if kind in ATOMS or kind is ArrayTracer or (trace := current_trace()) is None:
         return x
     if kind is Conflict:
-        refuse(x.reason)
-    if isinstance(x, DynamicList) and x.is_storage:
+        raise x.error(x.reason, caller())
+    if issubclass(kind, DynamicList) and x.is_storage:
         refuse("this loop changes the list that it runs over; use `while i < len(items)`")
     if kind is Maybe:
         return x if x.otherwise is None else peek(x.unwrap())
-    if isinstance(x, np.ndarray):
-        if is_traceable(x):
-            return trace.array(x, may_have_changed=False)
-        trace.root.guarded[id(x)] = x
+    if issubclass(kind, np.ndarray) and is_traceable(x):
+        return traced_array(x)
+    log = journal()
+    log.note(x := identity(x))
     if trace.root.duplicates:
-        _check_duplicates(x.items if isinstance(x, DynamicList) else x)
-    return x[0].proxy(x) if is_dynamic(x) else x
+        _check_duplicates(x)
+    if type(x) is list and is_dynamic(now := log.current(Items(x)).target):
+        log.check_known(Items(x))
+        return now[0].proxy(now)
+    return x
 
 
 def load(x: Any) -> Any:
@@ -81,37 +129,37 @@ def load(x: Any) -> Any:
     return load(x.unwrap()) if type(x) is Maybe else x
 
 
-def load_tree(tree: Any) -> Any:
-    """Apply `load` throughout nested tuples, lists and dicts, for code that is not captured."""
-    tree = load(tree)
-    if type(tree) in (tuple, list) and not ATOMS.issuperset(map(type, tree)):
-        parts = list(map(load_tree, tree))
-        return tree if all(a is b for a, b in zip(parts, tree, strict=True)) else type(tree)(parts)
-    if type(tree) is dict:
-        parts = load_tree(values := list(tree.values()))
-        return tree if parts is values else dict(zip(tree, parts, strict=True))
-    return tree
+def identity(x: Any) -> Any:
+    """The object that Python would have, for the proxy of a list or the shadow of a container."""
+    is_proxy = issubclass(type(x), DynamicList) and not x.is_storage
+    return journal().original(x.items if is_proxy else x)
 
 
-def holder_of(x: Any) -> Holder:
-    if isinstance(x, list):
-        return SequenceItems(x, "")
-    if isinstance(x, dict):
-        return DictEntries(x, "")
-    slots = [name for kind in type(x).__mro__ for name in vars(kind).get("__slots__", ())]
-    return Holder(x, "", [*getattr(x, "__dict__", ()), *(n for n in slots if n[:2] != "__")])
+def is_traced(x: Any) -> bool:
+    """Whether `x`, or a tuple, list or dict in it, holds something that stands for a value."""
+    if type(x) in (tuple, list):
+        return not ATOMS.issuperset(map(type, x)) and any(map(is_traced, x))
+    if type(x) is dict:
+        return is_traced(list(x.values()))
+    return issubclass(type(x), Tracer | DynamicList | Maybe | Deferred | np.ndarray)
 
 
 def note_duplicate(x: Any, duplicate: Any) -> None:
     """Record that `x` and another object may be one in Python: if that changes, `x` is stale."""
-    duplicates = active_trace().root.duplicates
-    duplicates.setdefault(id(x), (x, []))[1].append((Saved(holder_of(duplicate)), caller()))
+    log, x = journal(), identity(x)
+    watched = [Saved(log.whole(holder)) for holder in holders_of(duplicate)]
+    entry = duplicate, watched, caller()
+    active_trace().root.duplicates.setdefault(id(x), (x, []))[1].append(entry)
+
+
+def duplicates_of(x: Any) -> list[tuple[Any, list[Saved], Location]]:
+    trace = current_trace()
+    return trace.root.duplicates.get(id(x), (x, []))[1] if trace else []
 
 
 def _check_duplicates(x: Any) -> None:
-    guarded: list[tuple[Saved, Location]] = active_trace().root.duplicates.get(id(x), (x, []))[1]
-    for saved, location in guarded:
-        if not saved.is_current():
+    for _, watched, location in duplicates_of(x):
+        if not all(map(Saved.is_current, watched)):
             refuse(
                 f"this {type(x).__name__} may be, or hold, an object that has changed since "
                 f"{location}, and whether it does depends on the data; make a copy there"

@@ -31,7 +31,8 @@ def _traceable(function: Callable[P, Any], scalars_vary: bool) -> Callable[P, An
         if current_trace() is not None:
             return function(*args, **kwargs)
         staged = stage(lambda: function(*args, **kwargs), scalars_vary=scalars_vary)
-        return staged.structure.unflatten(execute(staged.program, staged.hidden))
+        with staged.running():
+            return staged.structure.unflatten(execute(staged.program, staged.hidden))
 
     return wrapper
 

@@ -52,7 +52,8 @@ def _as_int(x: Any) -> Any:
 
 
 def _repeats(times: Any, items: Any) -> bool:
-    is_count = isinstance(times, Tracer) and not times.is_array and times.dtype.kind in "iu"
+    is_scalar = isinstance(times, Tracer) and not times.is_array
+    is_count = is_scalar and times.dtype.kind in ("biu" if times.weak else "iu")
     return is_count and isinstance(items, list | tuple | DynamicList)
 
 

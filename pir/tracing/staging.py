@@ -1,6 +1,7 @@
 """From a Python function to a program, and from a program back into the active trace."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,11 @@ class Staged(NamedTuple):
     hidden: Sequence[Any]
     structure: trees.Structure
     results: Sequence[Abstract]
+    journal: Any = None
+
+    def running(self) -> AbstractContextManager[None]:
+        """The context in which the program, or a transform of it, has its effects on Python."""
+        return nullcontext() if self.journal is None else self.journal.performance.running()
 
     def inline(self, arguments: Iterable[Value]) -> list[Value]:
         return inline(self.program, [*arguments, *map(value_of, self.hidden)])
@@ -95,4 +101,6 @@ def stage_with(
         for position, result in enumerate(results):
             trace.builder.output(f"out{position}", result.value)
     program = trace.builder.finish(check=False)
-    return Staged(program, trace.hidden, structure, [Abstract.of(x) for x in results])
+    return Staged(
+        program, trace.hidden, structure, [Abstract.of(x) for x in results], trace.journal
+    )

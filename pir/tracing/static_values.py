@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pir.dialects.builtin import INPUT
+from pir.dialects.cf.callbacks import has_callbacks
 from pir.dialects.tensor.constants import as_array, constant_of
 from pir.errors import DomainError, IndexingError, TypeMismatchError
 from pir.ir import Builder, Operation, Program, Rewriter, Value
@@ -77,6 +78,8 @@ def _evaluate(value: Value, trace: Trace, specialized: list[tuple[Trace, Value]]
         rewriter.visit(op)
     rewriter.builder.output("value", rewriter.values[value])
     program = remove_dead_code(remove_effects(Program(rewriter.builder.root)))
+    if has_callbacks(program):
+        return None
     originals = {op.attributes["name"]: op.result for op in ops if op.definition is INPUT}
     inputs = []
     for name, declared in program.inputs.items():

@@ -4,8 +4,8 @@ Every traced function, a loop's body too, becomes a program of its own. What it 
 it, a traced value or a NumPy array, becomes a hidden input of that program.
 """
 
-from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -41,6 +41,11 @@ def active_trace() -> "Trace":
     if trace is None:
         raise _escaped()
     return trace
+
+
+def untraced() -> AbstractContextManager[None]:
+    """Leave the trace for a `with` block, in which code then runs as it would outside."""
+    return setting(_CURRENT, None)
 
 
 def _escaped() -> Error:
@@ -81,10 +86,6 @@ class Trace(CellStore):
         """Whether it records powers or products of Python ints, which soon outgrow 64 bits."""
         self.has_reordered_arguments = False
         """Whether an argument is a row-major copy of an array that may have had another order."""
-        self.preexisting: Container[int] = ()
-        """The ids of the Python objects that existed before this trace began."""
-        self.generators: dict[int, Any] = {}
-        """The random generators that were created during this trace."""
         self.duplicates: dict[int, tuple[Any, list[Any]]] = {}
         """By an object's id, the copies of it that a captured branch or loop has made."""
         self._externals: dict[int, Value] = {}
@@ -100,8 +101,10 @@ class Trace(CellStore):
         """A new array of this trace, which holds this value."""
         return self.tracer_class(value, self, weak, bound)
 
-    def is_preexisting(self, x: Any) -> bool:
-        return any(id(x) in trace.preexisting for trace in self.ancestry())
+    @property
+    def runs_once(self) -> bool:
+        """Whether what is traced here runs exactly once in a call of the outermost function."""
+        return all(trace.arguments is not None for trace in self.ancestry())
 
     def add_hidden(self, source: Any, type: Type) -> Value:
         self.hidden.append(source)
@@ -131,6 +134,11 @@ class Trace(CellStore):
             read = _ClosedOver(array, len(root.hidden) - 1, checked.tobytes(), tracer)
             root.arrays[id(array)] = read
         return read.tracer
+
+    def closed_over(self) -> list[Any]:
+        """`hidden`, with the caller's own array where an input has become a copy of one."""
+        own = {read.position: read.array for read in self.arrays.values()}
+        return [own.get(position, x) for position, x in enumerate(self.hidden)]
 
     def external(self, records: Any, type: Type) -> "Tracer":
         """A hidden input for an object that cannot change, such as a pullback's records."""
@@ -290,11 +298,6 @@ class Tracer(Operators):
     @is_array.setter
     def is_array(self, is_array: bool) -> None:
         self.cell.is_mutable = is_array
-
-    @property
-    def view(self) -> Any:
-        """`mapping`, as `pir.capture.regions` spells it. This hides the method `ndarray.view`."""
-        return self.mapping
 
     @property
     def layout(self) -> Layout:

@@ -1,7 +1,7 @@
 """Pytrees: tuples, lists, dicts and None, nested around arrays."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import optree
@@ -26,6 +26,18 @@ def flatten(tree: Tree) -> tuple[list[Any], Structure]:
 def flatten_with_none(tree: Tree) -> tuple[list[Any], Structure]:
     """Like `flatten`, but None is a leaf."""
     return optree.tree_flatten(tree, none_is_leaf=True, namespace=_NAMESPACE)
+
+
+def nodes(tree: Tree, leaves: Container[int]) -> list[Any]:
+    """The containers in a tree, down to the objects with these ids."""
+    found: list[Any] = []
+
+    def is_leaf(x: Any) -> bool:
+        found.append(x)
+        return id(x) in leaves
+
+    optree.tree_leaves(tree, is_leaf, namespace=_NAMESPACE)
+    return [x for x in found if id(x) not in leaves]
 
 
 def map_leaves(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:

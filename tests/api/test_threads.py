@@ -29,6 +29,7 @@ def decay(x, rate):
     return np.sin(x).sum()
 
 
+@pytest.mark.filterwarnings("ignore:.*cannot see into `wait`:pir.PerformanceWarning")
 @pytest.mark.parametrize("sharing", ["different", "equal", "one function"])
 def test_threads_compile_at_once(engine, sharing):
     barrier = threading.Barrier(THREADS, timeout=PATIENCE)

@@ -21,9 +21,9 @@ RATE, TABLE, SETTINGS, CALLS = 2.0, np.ones(3), {"sizes": [2]}, 0
 def compilations(monkeypatch):
     made, compile_program = [], native.compile_program
 
-    def counted(program):
+    def counted(program, *options):
         made.append(program)
-        return compile_program(program)
+        return compile_program(program, *options)
 
     monkeypatch.setattr(native, "compile_program", counted)
     return made
@@ -118,15 +118,6 @@ def test_effects_on_python_happen_at_each_call(compilations, monkeypatch):
         return x * 2
 
     assert [f(1.0), f(2.0), f(3.0), CALLS, len(compilations)] == [2, 4, 6, 3, 1]
-
-
-def test_a_traced_value_cannot_be_left_outside():
-    log, state = [], {"x": 1.0}
-    with pytest.raises(pir.Error, match=r"leaves a traced value in `log\[0\]`.*return it"):
-        pir.jit(lambda x: log.append(x))(1.0)
-    with pytest.raises(pir.Error, match="changes a list or a dict that it was given"):
-        pir.jit(lambda d: d.update(x=d["x"] + 1))(state)
-    assert (log, state) == ([], {"x": 1.0})
 
 
 def test_static_arguments():

@@ -7,7 +7,6 @@ import inspect
 import itertools
 import math
 import operator
-import warnings
 from collections import namedtuple
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -437,9 +436,9 @@ def object_that_depends_on_the_data(v, x):
 @refused("same keys")
 def new_key(v, x):
     found = {}
-    if x > 0:  # here
+    if x > 0:
         found["x"] = x
-    return len(found)
+    return len(found)  # here
 
 
 @refused("use a list or an array")
@@ -476,19 +475,6 @@ def handlers_hide_no_refusal(v, x):
         return v
 
 
-@refused("drawn once")
-def global_random_numbers(v, x):
-    return x + np.random.rand()  # here
-
-
-@refused("drawn once")
-def random_numbers_in_a_traced_loop(v, x):
-    rng = np.random.default_rng(0)
-    while x < 5:
-        x += rng.random()  # here
-    return x
-
-
 @refused("used once")
 def iterator_in_a_traced_loop(v, x):
     numbers = iter([1.0, 2.0, 3.0])
@@ -520,11 +506,13 @@ def digits_of_a_traced_number(v, x):
     return len(str(x))  # here
 
 
-@refused("use `print` or `raise`")
-def warning_that_depends_on_the_data(v, x):
-    if x > 1:
-        warnings.warn("large", stacklevel=1)  # here
-    return x
+@refused("cannot be used again")
+def iterator_after_a_traced_break(v, x):
+    numbers = iter([0.1, 0.2, 0.4])
+    for _, number in enumerate(numbers):
+        if number > x:
+            break
+    return sum(numbers)  # here
 
 
 @refused("ambiguous")

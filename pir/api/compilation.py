@@ -1,0 +1,250 @@
+"""One compiled variant of a jitted function: when it may be used, and what a call of it does."""
+
+import dataclasses
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, partial
+from numbers import Integral, Number
+from operator import is_
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pir.api.arguments import JitCall, Overlap, Static, declare, overlaps
+from pir.devices import Device, common_device, foreign_device
+from pir.errors import DomainError, Error, NeedsPythonError, UnsupportedError
+from pir.ir.backend import backend
+from pir.ir.dtypes import DTYPES
+from pir.location import caller
+from pir.numpy._eager import ProgramKey, as_inputs
+from pir.numpy._tracer import stage
+from pir.numpy._views import overlaid
+from pir.state.holders import ATOMS
+from pir.state.journal import OUTSIDE, Journal
+from pir.state.performance import Performance
+from pir.tracing import trees
+from pir.tracing.staging import Staged
+from pir.tracing.tracer import Trace, Tracer, active_trace
+
+
+class Options(NamedTuple):
+    engine: str
+    check_nans: bool
+    capture: bool
+
+
+class RestartInPython(Exception):
+    """The program has failed where the function has a handler, and has had no effect yet."""
+
+
+def _is_number(x: Any) -> bool:
+    return isinstance(x, bool | int | float | np.generic) and np.asarray(x).dtype in DTYPES
+
+
+def as_plain_python(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Call a function as it is, and give its numbers as `jit` does."""
+    result = function(*args, **kwargs)
+    if not any(map(_is_number, trees.flatten(result)[0])):
+        return result
+    return trees.map_leaves(lambda x: np.asarray(x) if _is_number(x) else x, result)
+
+
+class Compilation:
+    """Its program returns the result's leaves, then the written arrays."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        call: JitCall,
+        options: Options,
+        earlier: Sequence["Compilation"],
+    ) -> None:
+        self._options = options
+        self._data = [i for i, entry in enumerate(call.signature) if not isinstance(entry, Static)]
+        self._shared: tuple[Overlap, ...] = ()
+        staged = self._stage(function, call)
+        self._watched = self._overwritten
+        self._overlaps = overlaps(self._originals(call), self._watched)
+        # One buffer is faster than inputs that catch up with each other, and keeps `a is b`.
+        self._shared = tuple(group for group in self._overlaps if group[-1][0] < len(self._data))
+        if self._shared and self.obstacle is None:
+            staged = self._stage(function, call)
+            self._watched = sorted({*self._watched, *self._overwritten})
+            self._overlaps = overlaps(self._originals(call), self._watched)
+        self._structure = staged.structure.child(0)
+        self._program, self._device = staged.program, _device(call, staged)
+        alike = next((other for other in earlier if other.key == self.key), None)
+        self._run: Any = alike._run if alike else self._compile()
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for two that can share their machine code."""
+        return ProgramKey.of(self._program), self._device
+
+    def _compile(self) -> Any:
+        engine, check_nans, _ = self._options
+        return backend().compile(self._program.block, engine, self._device, check_nans=check_nans)
+
+    def _stage(self, function: Callable[..., Any], call: JitCall) -> Staged:
+        log = Journal(is_reusable=True)
+        log.is_trusting = not self._options.capture
+        try:
+            staged = stage(partial(self._record, function, call, log))
+        except NeedsPythonError as error:
+            if log.has_acted:  # then it is too late to start again
+                raise UnsupportedError(error.message, error.location).with_traceback(
+                    error.__traceback__
+                ) from None
+            raise
+        self._guards = log.guards.now() if log.is_trusting else log.guards
+        self.obstacle, self._has_handlers = log.obstacle, log.has_handlers and log.is_reusable
+        self._performance, log.arguments, log.inputs = log.performance, (), ()
+        self._has_effects = bool(log.performance.actions or log.obstacle)
+        self._pairs = log.identities
+        self._is_simple = not (self._has_effects or self._has_handlers or self._rebuild)
+        self._identities = [
+            (i, entry.value)
+            for i, entry in enumerate(call.signature)
+            if isinstance(entry, Static) and not _is_value(entry.value, self._has_effects)
+        ]
+        return staged
+
+    def _record(self, function: Callable[..., Any], call: JitCall, log: Journal) -> Any:
+        from pir.capture.results import split  # it is slow to import, and only tracing needs it
+
+        trace, given = active_trace(), declare(function, call, may_overlap=True)
+        trace.is_repeated, trace.journal = True, log
+        inputs = [given[i] for i in self._data]
+        trace.arguments = {x.value: array for x, array in zip(inputs, call.arrays, strict=True)}
+        log.arguments, log.inputs = [call.leaves[i] for i in self._data], inputs
+        integers = {
+            inputs[i].value: i for i, x in enumerate(log.arguments) if isinstance(x, Integral)
+        }
+        trace.sources.update((value, call.arrays[i].item()) for value, i in integers.items())
+        for group in self._shared:
+            self._share(group, inputs, given)
+        args, kwargs = arguments = call.structure.unflatten(given)
+        containers = _note_containers(arguments, given, log)
+        result = function(*args, **kwargs)
+        _check_unchanged(arguments, given, call.structure, any(map(log.is_visible, containers)))
+        results: list[Any] = []
+        self._rebuild = split(result, results)
+        self._integers = [
+            (i, trace.sources[v]) for v, i in integers.items() if v in trace.specialized
+        ]
+        self._inputs = None if log.is_reusable else list(trace.arguments.values())
+        self._closed_over = [] if log.is_reusable else trace.closed_over()
+        log.guards.close(trace)
+        return results if self._rebuild else result, self._written_arrays(trace, inputs)
+
+    def _written_arrays(self, trace: Trace, inputs: list[Tracer]) -> list[Tracer]:
+        arrays = dict(enumerate(inputs))
+        arrays.update((len(inputs) + read.position, read.tracer) for read in trace.arrays.values())
+        touched = {*trace.written, *trace.stale, *trace.invalidated}
+        self._written = [i for i, x in arrays.items() if x.cell in touched]
+        touched |= trace.overwritten
+        self._overwritten: list[int] = [i for i, x in arrays.items() if x.cell in touched]
+        return [arrays[i] for i in self._written]
+
+    def _share(self, group: Overlap, inputs: list[Tracer], given: list[Any]) -> None:
+        members, places = [inputs[i] for i, _, _ in group], [place[1:] for place in group]
+        if len({(x.shape, *place) for x, place in zip(members, places, strict=True)}) == 1:
+            members = [members[0]] * len(members)
+        else:
+            members = overlaid(members, places)
+        for (i, _, _), x in zip(group, members, strict=True):
+            inputs[i] = given[self._data[i]] = x
+
+    def _originals(self, call: JitCall) -> list[Any]:
+        """The caller's own arrays. Once tracing has acted, the inputs are copies of them."""
+        return [call.leaves[i] for i in self._data] + (self._closed_over or self._guards.hidden)
+
+    def matches(self, call: JitCall) -> bool:
+        if not self._guards.hold():
+            return False
+        if self._integers and any(call.arrays[i] != value for i, value in self._integers):
+            return False
+        if self._identities and any(call.signature[i].value is not x for i, x in self._identities):
+            return False
+        if self._pairs:
+            arrays = self._originals(call)
+            if any((arrays[i] is arrays[j]) != is_one for i, j, is_one in self._pairs):
+                return False
+        return not self._watched or overlaps(self._originals(call), self._watched) == self._overlaps
+
+    def run(self, call: JitCall) -> Any:
+        hidden = self._guards.hidden
+        inputs = self._inputs or call.arrays
+        inputs = inputs + as_inputs(hidden) if hidden else inputs
+        if self._is_simple and not self._written:
+            return self._structure.unflatten(self._run(inputs))
+        originals, performance = self._originals(call), self._performance
+        if self.obstacle is None:
+            performance = Performance(performance.actions)
+        performance.inputs = originals
+        outputs = self._run(inputs) if self._is_simple else self._perform(performance, inputs)
+        n = self._structure.num_leaves
+        for i, new in zip(self._written, outputs[n:], strict=True):
+            _write_back(originals[i], new)
+        if self._rebuild:
+            return self._rebuild(performance, iter(outputs))
+        return self._structure.unflatten(outputs[:n])
+
+    def _perform(self, performance: Performance, inputs: list[Any]) -> Any:
+        performance.postponed = [] if self._has_handlers else None
+        try:
+            with performance.running():
+                outputs = self._run(inputs)
+        except Error:
+            if performance.postponed is None:
+                raise
+            raise RestartInPython from None
+        performance.commit()
+        return outputs
+
+
+def _is_value(x: Any, has_effects: bool) -> bool:
+    """Whether another static argument with an equal key would do as well as this one."""
+    if type(x) in ATOMS or isinstance(x, Number | np.dtype | np.generic):
+        return True
+    if isinstance(x, tuple | frozenset):
+        return all(_is_value(part, has_effects) for part in x)
+    if dataclasses.is_dataclass(type(x)) and type(x).__dataclass_params__.frozen:
+        return all(_is_value(getattr(x, f.name, None), has_effects) for f in dataclasses.fields(x))
+    return not has_effects and (type(x) in (list, dict, slice) or hasattr(x, "__self__"))
+
+
+def _device(call: JitCall, staged: Staged) -> Device | None:
+    closure = "an array that it closes over"
+    other = foreign_device((closure, x) for x in staged.hidden)
+    return common_device([("its arguments", call.device), (closure, other)])
+
+
+def _write_back(target: Any, new: Any) -> None:
+    if not isinstance(target, np.ndarray) or target.flags.writeable:
+        target[...] = new
+    elif not np.array_equal(target, new, equal_nan=True):
+        raise DomainError("the function writes to an array that is read-only", caller())
+
+
+def _note_containers(tree: Any, leaves: list[Any], log: Journal) -> list[Any]:
+    """The function gets copies of the lists and dicts among its arguments. Returns those."""
+    for leaf in leaves:
+        log.note(leaf, OUTSIDE)
+    given = set(map(id, leaves))
+    found = [x for x in trees.nodes(tree, given) if not isinstance(x, tuple | None)]
+    return list(map(log.made, found))
+
+
+def _check_unchanged(
+    arguments: Any, given: Sequence[Any], structure: trees.Structure, is_stored: bool
+) -> None:
+    try:
+        is_kept = all(map(is_, structure.flatten_up_to(arguments), given))
+    except ValueError:
+        is_kept = False
+    if is_stored or not is_kept:
+        raise NeedsPythonError(
+            "it changes or stores a list or a dict that it was given; "
+            "work on a copy, or write into the arrays in it",
+            caller(),
+        )

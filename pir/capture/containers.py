@@ -1,0 +1,337 @@
+"""Lists, dicts, sets and deques: their items, their methods, and iteration over anything."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from functools import partial, reduce
+from itertools import count, islice, repeat
+from types import GeneratorType
+from typing import Any
+
+from pir.capture import prelude, templates
+from pir.capture.branches import choose, truth
+from pir.capture.classes import overload
+from pir.capture.exposure import Exposure, check_iterator, exposed
+from pir.capture.functions import call, rewritten
+from pir.capture.lists import Indexable, TracedList
+from pir.capture.sequences import Indexed
+from pir.capture.stores import mirror, store
+from pir.capture.strings import check_text
+from pir.capture.variables import (
+    Deferred,
+    identity,
+    load,
+    may_be_unset,
+    needs_python,
+    peek,
+    refuse,
+)
+from pir.capture.verdicts import judged
+from pir.location import caller
+from pir.state.holders import (
+    ATOMS,
+    CONTAINERS,
+    MISSING,
+    Entries,
+    Items,
+    Place,
+    container_type,
+    contents_of,
+)
+from pir.state.journal import journal
+from pir.tracing.static_values import require_static
+from pir.tracing.tracer import Tracer, active_trace, is_dynamic
+
+IS_PAST_BREAK = ContextVar("past_break", default=False)
+"""Whether a loop is asking for an item that it needs only if it has not ended."""
+
+_EXTENDING = {"extend", "extendleft", "__iadd__"}
+_BLIND = {*_EXTENDING, "append", "appendleft", "add", "discard", "update", "__ior__", "clear"}
+"""The changes that can be made without a look at what is there."""
+_CHANGING = _BLIND | {
+    *("insert", "pop", "popleft", "popitem", "remove", "reverse", "rotate", "move_to_end"),
+    *("difference_update", "intersection_update", "symmetric_difference_update", "__init__"),
+    *("__setitem__", "__delitem__", "__imul__", "__iand__", "__isub__", "__ixor__"),
+}
+_VIEWS: tuple[Any, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+
+
+def contents(x: Any) -> Any:
+    """Read all of a container. Returns a built-in one with what traced code has left in it."""
+    holder = journal().whole(contents_of(x))
+    if isinstance(x, dict) and any(map(may_be_unset, holder.values())):
+        refuse("which keys this dict has depends on the data; give it the same keys throughout")
+    return holder.target if type(holder.target) in CONTAINERS else holder.copy().target
+
+
+def hashable(key: Any) -> Any:
+    """Replace the traced parts of a key by their static values."""
+    check_text(key := load(key))
+    if isinstance(key, Tracer):
+        return require_static(key, "this key", "keep the values in an array, and index that")
+    if type(key) is Deferred:
+        needs_python(key.reason)
+    return tuple(map(hashable, key)) if type(key) is tuple else key
+
+
+def if_set(value: Any, present: Callable[[Any], Any], absent: Callable[[], Any]) -> Any:
+    """Go on by whether a place is set, which may depend on the data."""
+    if may_be_unset(value):
+        return choose(value.is_present, lambda: present(value.value), absent)
+    return absent() if value is MISSING else present(value)
+
+
+def iterate(x: Any) -> Iterator[Any]:
+    """`iter(x)`."""
+    if type(x := load(x)) in ATOMS:
+        check_text(x)
+        return iter(x)  # type: ignore[no-any-return]
+    if isinstance(x, Tracer):
+        judged(len, x)
+        return iter(x)
+    if isinstance(x, TracedList | Indexed):
+        return iter(x)
+    if type(x) is Deferred:
+        needs_python(x.reason)
+    if method := overload(x, "__iter__"):
+        return _stepped(load(method()))
+    if isinstance(x, CONTAINERS):
+        return map(peek, contents(x))
+    if isinstance(x, tuple | frozenset) or (isinstance(x, _VIEWS) and not journal().is_outside(x)):
+        return map(peek, x)
+    if (item := overload(x, "__getitem__")) and not hasattr(type(x), "__iter__"):
+        return _until(IndexError, (partial(item, i) for i in count()))
+    return _stepped(
+        x
+        if hasattr(type(x), "__next__")
+        else load(call(x.__iter__) if hasattr(x, "__iter__") else iter(x))
+    )
+
+
+def _stepped(iterator: Any) -> Iterator[Any]:
+    if type(iterator) is Deferred:
+        needs_python(iterator.reason)
+    is_plain = not (overload(iterator, "__next__") or journal().is_outside(iterator))
+    if is_plain:
+        check_iterator(iterator)
+
+    def step() -> Any:
+        if IS_PAST_BREAK.get():
+            why = "a loop over this iterator ends by a condition that is traced"
+            journal().unknown[id(iterator)] = f"{why}, so it cannot be used again"
+            if not is_plain or isinstance(iterator, GeneratorType):
+                refuse(f"{why}, so it cannot be a generator; loop over a range or an array")
+        return next(iterator) if is_plain else call(next, iterator)
+
+    return _until(StopIteration, repeat(step))
+
+
+def delegated(x: Any) -> Any:
+    """What to `yield from`. A generator stays itself, so that it receives what is sent."""
+    return x if isinstance(x, GeneratorType) and journal().is_local(x) else iterate(x)
+
+
+def _until(end: type[Exception], steps: Iterator[Callable[[], Any]]) -> Iterator[Any]:
+    for step in steps:
+        try:
+            item = step()
+        except end:
+            return
+        if type(item) is Deferred:
+            needs_python(item.reason)
+        yield peek(item)
+
+
+def unpacked(x: Any, shape: Any) -> Any:
+    """What to assign to a target such as `a, (b, *c)`."""
+    if type(shape) is not tuple:
+        return x
+    if not any(type(part) is tuple for part in shape):
+        return iterate(x)
+    parts = list(islice(iterate(x), None if ... in shape else len(shape) + 1))
+    star = shape.index(...) if ... in shape else len(shape)
+    shapes = [*shape[:star], *[None] * (len(parts) - len(shape) + 1), *shape[star + 1 :]]
+    return [*map(unpacked, parts, shapes), *parts[len(shapes) :]]
+
+
+def each_unpacked(x: Any, shape: Any) -> Iterator[Any]:
+    return map(partial(unpacked, shape=shape), iterate(x))
+
+
+def entries(x: Any) -> Any:
+    """`dict(x)`, for a mapping or for pairs."""
+    if isinstance(x := load(x), dict) and not overload(x, "__iter__"):
+        return dict(contents(x))
+    if hasattr(type(x), "keys"):
+        return {key: call(operator.getitem, x, key) for key in iterate(call(type(x).keys, x))}
+    return {hashable(key): value for key, value in each_unpacked(x, (None, None))}
+
+
+def contained(x: Any, container: Any) -> Any:
+    """`x in container`, for a built-in container."""
+    if isinstance(container, dict):
+        return if_set(_entry(container, x)[1], lambda _: True, lambda: False)
+    items = contents(container) if isinstance(container, CONTAINERS) else container
+    if isinstance(items, set | frozenset) and not isinstance(x, Tracer):
+        return hashable(x) in items
+    if ATOMS.issuperset(map(type, (x, *items))):
+        check_text(x)
+        return x in items
+    tests = []
+    for y in map(load, items):
+        if (is_equal := x is y or truth(call(operator.eq, y, x))) is True:
+            return True
+        tests.append(is_equal)
+    return reduce(operator.or_, tests, False)
+
+
+def _entry(mapping: Any, key: Any) -> tuple[Place, Any]:
+    place = Place(Entries(mapping), hashable(key))
+    return place, journal().get(place)
+
+
+def _key_error(key: Any) -> Any:
+    raise KeyError(key)
+
+
+def _missing(mapping: Any, key: Any) -> Any:
+    if method := overload(mapping, "__missing__"):
+        return method(key)
+    if not isinstance(mapping, defaultdict) or mapping.default_factory is None:
+        raise KeyError(key)
+    journal().inherit([mapping.default_factory], journal().note(mapping))
+    return _assigned(Place(Entries(mapping), key), call(mapping.default_factory))
+
+
+def _assigned(place: Place, value: Any, result: Any = MISSING) -> Any:
+    store(place, value)
+    return value if result is MISSING else result
+
+
+def _update(mapping: Any, other: Any = (), /, **more: Any) -> None:
+    for key, value in (entries(other) | more).items():
+        store(Place(Entries(mapping), key), value)
+
+
+def _by_key(mapping: Any, name: str, key: Any, default: Any = MISSING) -> Any:
+    if name == "__setitem__":
+        return store(Place(Entries(mapping), hashable(key)), default)
+    place, value = _entry(mapping, key)
+    fallback = None if default is MISSING else default
+    match name:
+        case "__getitem__":
+            return if_set(value, peek, lambda: _missing(mapping, place.key))
+        case "get":
+            return if_set(value, peek, lambda: fallback)
+        case "setdefault":
+            return if_set(value, peek, lambda: _assigned(place, fallback))
+    absent = (lambda: _key_error(place.key)) if default is MISSING else (lambda: default)
+    return if_set(value, lambda old: _assigned(place, MISSING, [old])[0], absent)
+
+
+def method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Call the built-in method of a container, or of an instance of a subclass."""
+    owner = identity(owner)
+    if name == "__contains__":
+        return contained(load(args[0]), owner)
+    if isinstance(owner, dict):
+        if name in ("__getitem__", "__setitem__", "__delitem__", "get", "pop", "setdefault"):
+            return _by_key(owner, name, *args, *kwargs.values())
+        if name == "__init__" and isinstance(owner, defaultdict):
+            defaultdict.__init__(owner, *args[:1])
+            args = args[1:]
+        if name in ("update", "__ior__", "__init__"):
+            _update(owner, *args, **kwargs)
+            return owner if name == "__ior__" else None
+    if name == "sort":
+        return method(owner, "__setitem__", slice(None), call(sorted, owner, **kwargs))
+    is_item = name in ("__getitem__", "__setitem__") and isinstance(load(owner), list)
+    if is_item and type(args[0]) is int:
+        return _list_item(owner, *args)
+    if name in _CHANGING:
+        return _change(owner, name, list(args), kwargs)
+    if isinstance(traced := load(owner), TracedList):
+        return getattr(traced, name)(*map(load, args), **kwargs)
+    if name == "__getitem__" and isinstance(owner, list):
+        return Indexable(contents(owner))[load(args[0])]
+    if name in ("__iter__", "__reversed__"):
+        return map(peek, getattr(contents(owner), name)())
+    return _query(owner, name, args, kwargs)
+
+
+def _query(owner: Any, name: str, args: Any, kwargs: Any) -> Any:
+    kind, now = container_type(owner), contents(owner)
+    if name in ("index", "count", "__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"):
+        now, args = Exposure().argument((now, args))
+    elif isinstance(owner, set):
+        args = [set(map(hashable, iterate(x))) if name[0] != "_" else exposed(x) for x in args]
+    else:
+        args = [contents(x) if isinstance(x, CONTAINERS) else x for x in map(load, args)]
+    if isinstance(owner, defaultdict) and name in ("copy", "__copy__"):
+        return type(owner)(owner.default_factory, now)
+    return judged(partial(getattr(kind, name), now, **kwargs), *args)
+
+
+def _list_item(items: Any, index: int, *value: Any) -> Any:
+    log, place = journal(), Place(Items(items), index)
+    old = log.peek(place) if value else log.get(place)
+    if old is MISSING:
+        log.get(place)
+        raise IndexError(f"list {'assignment ' * len(value)}index out of range")
+    return store(place, *value) if value else peek(old)
+
+
+def _change(owner: Any, name: str, args: list[Any], kwargs: Any) -> Any:
+    log, holder, kind = journal(), contents_of(owner), container_type(owner)
+    is_sliced = name == "__setitem__" and isinstance(args[0], slice)
+    traced = Tracer | TracedList | Indexed
+    if name in _EXTENDING and any(isinstance(x, traced) for x in (load(args[0]), load(owner))):
+        rewritten(prelude.extend)(owner, args[0])
+        return owner if name == "__iadd__" else None
+    if name in _EXTENDING or is_sliced or (name == "__init__" and args):
+        args[is_sliced] = list(iterate(args[is_sliced]))
+    elif kind is set:
+        is_one = name in ("add", "discard", "remove")
+        args = [hashable(x) if is_one else set(map(hashable, iterate(x))) for x in args]
+    elif name == "remove":
+        name, args = "__delitem__", [_query(owner, "index", tuple(args), kwargs)]
+    args = [identity(x) for x in map(peek, args)]
+    now = log.current(holder).target
+    if name in _BLIND and log.is_visible(owner) and not _can_follow(owner, name, args):
+        why = f"this {kind.__name__} is changed by a traced loop or branch at {caller()}"
+        log.unknown[id(log.writable(holder).target)] = f"{why}; read it after the call"
+        result = None
+    else:
+        if name not in _BLIND:
+            log.whole(holder)
+        now = log.writable(holder).target
+        if is_dynamic(now):
+            result = getattr(TracedList(now), name)(*args, **kwargs)
+        elif name == "__setitem__" and kind is list and not is_sliced:
+            result, Indexable(now)[args[0]] = None, args[1]
+        else:
+            result = judged(partial(getattr(kind, name), now, **kwargs), *args, real=_nothing)
+        if name == "clear":
+            log.note_cleared(holder)
+    mirror(holder, lambda real, *given: getattr(kind, name)(real.target, *given, **kwargs), *args)
+    return owner if name.startswith("__i") and name != "__init__" else result
+
+
+def _nothing(*args: Any) -> None:
+    pass
+
+
+def _can_follow(owner: Any, name: str, args: list[Any]) -> bool:
+    """Whether to keep track of what a change leaves in a container that outlives the call."""
+    log, holder = journal(), contents_of(owner)
+    if id(log.current(holder).target) in log.unknown:
+        return False
+    if active_trace().runs_once:
+        return True
+    if type(owner) is not list or name == "clear" or not log.is_in_use(holder):
+        return False
+    added = args[0] if name in _EXTENDING else args
+    row = templates.row_of(templates.describe(list(added)), "")
+    held = templates.row_of(templates.describe(owner), "")
+    return templates.is_numeric(row) and not templates.conflict_in(templates.join(held, row, ""))

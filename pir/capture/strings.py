@@ -1,0 +1,134 @@
+"""Strings made of traced values. Each value is a placeholder until the program runs."""
+
+import operator
+import re
+from functools import partial
+from typing import Any
+
+from pir.capture.classes import lookup, overload
+from pir.capture.exposure import Exposure, exposed
+from pir.capture.variables import Deferred, load, needs_python, refuse
+from pir.capture.watching import watching
+from pir.errors import verbatim
+from pir.ir import Value
+from pir.numpy._methods import FIELD
+from pir.numpy._operators import to_int
+from pir.state.holders import ATOMS
+from pir.tracing import trees
+from pir.tracing.tracer import Tracer, active_trace
+
+_PERCENT = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
+REPR = "!r"
+"""In a placeholder, the format that stands for `repr`."""
+
+
+class _Shown:
+    """Wraps a traced value in a container, so that the container's `repr` formats it."""
+
+    def __init__(self, x: Any) -> None:
+        self._x = x
+
+    def __format__(self, spec: str = "") -> str:
+        if type(self._x) is not Deferred:
+            return format(self._x, spec)
+        values = active_trace().root.formatted
+        values.append(self._x)  # type: ignore[arg-type]
+        return f"<<traced #{len(values) - 1}:{spec}>>"
+
+    __str__ = __format__
+
+    def __repr__(self) -> str:
+        return format(self, "" if isinstance(self._x, Tracer) and self._x.weak else REPR)
+
+
+def formattable(x: Any) -> Any:
+    """A copy of `x` whose `repr` has a placeholder for each traced value."""
+    x = exposed(x)
+    if not any(isinstance(leaf, Tracer | Deferred) for leaf in trees.flatten(x)[0]):
+        return x
+    return trees.map_leaves(lambda y: _Shown(y) if isinstance(y, Tracer | Deferred) else y, x)
+
+
+def _shown(function: Any, x: Any, *args: Any) -> str:
+    if type(x) in ATOMS:
+        return function(x, *args)  # type: ignore[no-any-return]
+    exposure = Exposure()
+    given = formattable(exposure.argument(x))
+    with watching(exposure, f"`{function.__name__}`"):
+        return function(given, *args)  # type: ignore[no-any-return]
+
+
+def repr_(x: Any) -> Any:
+    method = overload(x := load(x), "__repr__")
+    return method() if method else _shown(repr, x)
+
+
+def str_(x: Any) -> Any:
+    if method := overload(x := load(x), "__str__"):
+        return method()
+    return (
+        repr_(x)
+        if lookup(type(x), "__str__") is object.__str__ and type(x) is not Deferred
+        else _shown(str, x)
+    )
+
+
+def format_(x: Any, spec: str = "") -> Any:
+    check_text(spec)
+    if method := overload(x := load(x), "__format__"):
+        return method(spec)
+    if spec:
+        check_text(x)
+    is_plain = lookup(type(x), "__format__") is object.__format__ and not spec
+    return str_(x) if is_plain else _shown(format, x, spec)
+
+
+def formatted(x: Any, conversion: int, spec: str) -> Any:
+    """A field of an f-string."""
+    convert: Any = {ord("s"): str_, ord("r"): repr_, ord("a"): partial(_shown, ascii)}.get(
+        conversion
+    )
+    return format_(convert(x) if convert else x, spec)
+
+
+def interpolate(template: str, values: Any) -> Any:
+    """`template % values`."""
+    given = tuple(map(load, values)) if isinstance(values, tuple) else (values,)
+    if ATOMS.issuperset(map(type, given)):
+        return template % values
+    if "%(" in template or "*" in template or template.replace("%%", "").count("%") != len(given):
+        return _shown(lambda x: operator.mod(template, x), values)
+    rest = iter(given)
+
+    def field(match: re.Match[str]) -> Any:
+        flags, width, kind = match.groups()
+        if kind == "%":
+            return "%"
+        if kind in "sr" and type(x := next(rest)) not in ATOMS:
+            text = repr_(x) if kind == "r" else str_(x)
+            return format_(text, ("<" if "-" in flags else ">") + width) if width else text
+        if not isinstance(x := x if kind in "sr" else next(rest), Tracer):
+            return match[0] % (x,)
+        spec = ("<" if "-" in flags else "") + "".join(f for f in "+ #0" if f in flags) + width
+        return format(to_int(x), spec + "d") if kind in "di" else format(x, spec + kind)
+
+    return _PERCENT.sub(field, template)
+
+
+def fields_of(text: str) -> list[tuple[Any, str]]:
+    """The value and the format of each placeholder."""
+    return [(active_trace().root.formatted[int(n)], spec) for n, spec in FIELD.findall(text)]
+
+
+def as_message(text: str) -> tuple[str, list[Value]]:
+    """Split a text with placeholders into a format string and the values for its fields."""
+    for x, _ in fields_of(text):
+        if type(x) is Deferred:
+            needs_python(x.reason)
+    message = FIELD.sub(lambda found: f"{{:{found[2].removeprefix(REPR)}}}", verbatim(text))
+    return message, [x.value for x, _ in fields_of(text)]
+
+
+def check_text(x: Any) -> None:
+    if type(x) is str and FIELD.search(x):
+        refuse("this string has a traced value in it, so it can only be stored, printed or raised")
