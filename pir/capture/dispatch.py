@@ -116,7 +116,12 @@ def _of_callable(function: Any) -> Callable[..., Any] | None:
         is_simple = issubclass(function, BaseException) or hasattr(function, "_fields")
         is_captured = is_users(function.__init__) or is_simple  # type: ignore[misc]
         return functools.partial(objects.construct, function) if is_ours or is_captured else None
-    if type(function) is MethodType and package_of(full_name(function.__func__)) == "functools":
+    is_method = type(function) is MethodType
+    if (
+        is_method
+        and hasattr(function.__func__, "__wrapped__")
+        and package_of(full_name(function.__func__)) in ("functools", "pir")
+    ):
         return functools.partial(call, function.__func__, function.__self__)
     if type(function) in (operator.attrgetter, operator.itemgetter):
         return functools.partial(objects.use_getter, function)

@@ -132,6 +132,11 @@ def full_name(function: Any) -> str:
     name = getattr(code, "__name__", "")
     if type(code) is FunctionType:
         return f"{code.__globals__.get('__name__')}:{code.__code__.co_qualname}"
+    if (
+        not isinstance(code, type)
+        and type(inspect.getattr_static(type(code), "__call__", None)) is FunctionType
+    ):
+        return f"{type(code).__module__}:{type(code).__qualname__}"
     if (owner := receiver(function)) is not None or hasattr(code, "__objclass__"):
         start = code.__objclass__ if owner is None else owner
         bases = (start if isinstance(start, type) else type(start)).__mro__
