@@ -152,7 +152,7 @@ def profile_program(
 def _loop(op: Operation, counts: _Counts) -> LoopProfile:
     depth = len(list(op.block.enclosing_loops()))
     return LoopProfile(
-        op.location, depth, counts["runs"], counts["trips"], counts["nanoseconds"] / 1e9
+        op.location, depth, counts["runs"], counts["trips"], counts.get("nanoseconds", 0) / 1e9
     )
 
 

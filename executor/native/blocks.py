@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from executor.native.chunks import MAX_CHUNK_OPS, Chunk, SharedFrame, split, width
 from executor.native.functions import call_function
 from executor.native.fusion.kernel import allocate_results
 from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, schedule
 from executor.native.llvm.code import attributed_to, module
-from executor.native.llvm.flow import branch, repeat
-from executor.native.llvm.registers import Reg, constant
+from executor.native.llvm.flow import branch
+from executor.native.llvm.registers import Reg
+from executor.native.loops import with_bounds, write_loop
 from executor.native.ops.forms import FORMS
 from executor.native.ops.shapes import reshaped
 from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
@@ -18,7 +19,6 @@ from executor.native.python import callbacks
 from executor.native.runtime.faults import (
     POLL_INTERVAL,
     consume_fuel,
-    on_trip,
     outlined,
     poll,
     propagate_failure,
@@ -27,11 +27,13 @@ from executor.native.runtime.faults import (
 from executor.native.runtime.heap import nanoseconds
 from executor.native.runtime.meters import measure
 from executor.native.values.held import Held, from_parts, to_parts, to_representation
-from executor.native.values.tensors import Scalar, Tensor
+from executor.native.values.tensors import Pinned, Scalar, Tensor
 from pir.analysis.lanes import Lanes
 from pir.analysis.ownership import inherited, lifetimes, moves
 from pir.ir import Block, Function, Operation, Value, types_of
 from pir.ir.traits import Family
+
+T = TypeVar("T")
 
 
 class _FinalReads(NamedTuple):
@@ -52,9 +54,11 @@ class BlockWriter:
     def _ops(
         self, ops: Sequence[Operation], given: Iterable[Value], results: Sequence[Value]
     ) -> list[Any]:
-        groups = split(schedule(ops))
-        if len(groups) == 1:
-            return self._run(groups[0], given, results)
+        steps = schedule(ops)
+        groups = split(steps)
+        # A pinned array cannot pass between chunks, and is only in a loop that is short enough.
+        if len(groups) == 1 or any(isinstance(self.values.get(x), Pinned) for x in _reads(steps)):
+            return self._run(steps, given, results)
         return self._in_chunks(list(map(Chunk, groups)), given, results)
 
     def _in_chunks(
@@ -98,7 +102,7 @@ class BlockWriter:
 
     def _define(self, results: Iterable[tuple[Value, Held]]) -> None:
         for value, held in results:
-            self.values[value] = to_representation(held, value.type)
+            self.values[value] = with_bounds(value, to_representation(held, value.type))
 
     def _release(self, values: Iterable[Value]) -> None:
         for value in values:
@@ -148,22 +152,18 @@ class BlockWriter:
         return made if isinstance(made, list) else [made]
 
     def _loop(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
-        (body,), types = op.regions, types_of(op.results)
+        (body,) = op.regions
 
-        def trip(number: Reg, *state: Reg) -> list[Reg]:
-            self.values.update(zip(body.arguments, from_parts(state, types), strict=True))
-            with on_trip(number):
-                condition, *after = self.region(body, body.arguments, body.yielded)
-                parts = [_condition(condition), number + 1, *to_parts(after, types)]
-                condition.release()
-                poll()
-            return parts
+        def trip(state: Sequence[Held]) -> tuple[Reg, Sequence[Held]]:
+            self._define(zip(body.arguments, state, strict=True))
+            condition, *after = self.region(body, body.arguments, body.yielded)
+            again = _condition(condition)
+            condition.release()
+            return again, after
 
         condition = _condition(self.values[op.operands[0]])
-        initial = to_parts(self._take(op.operands[1:], ending, op.captures()), types)
-        number, *final = repeat(condition, [constant(1), *initial], trip)
-        measure("trips", lambda: number - 1)
-        return from_parts(final, types)
+        initial = self._take(op.operands[1:], ending, op.captures())
+        return write_loop(op, condition, initial, self.values, trip)
 
     def _lanes(self, op: Operation, lanes: Lanes, ending: dict[Value, None]) -> Sequence[Held]:
         ops = [inner for inner in op.regions[0].body if inner not in lanes.writes]
@@ -180,10 +180,19 @@ class BlockWriter:
         for value in given:
             del ending[value]
 
-        def side(region: Block) -> list[Reg]:
-            return to_parts(self.region(region, given, region.yielded), types)
+        pinned: dict[int, Held] = {}
 
-        return from_parts(branch(condition, *(partial(side, r) for r in op.regions)), types)
+        def moving(items: Sequence[T]) -> list[T]:
+            return [x for i, x in enumerate(items) if i not in pinned]
+
+        def side(region: Block) -> list[Reg]:
+            made = self.region(region, given, region.yielded)
+            pinned.update((i, x) for i, x in enumerate(made) if isinstance(x, Pinned))
+            return to_parts(moving(made), moving(types))
+
+        parts = branch(condition, *(partial(side, region) for region in op.regions))
+        rest = iter(from_parts(parts, moving(types)))
+        return [pinned[i] if i in pinned else next(rest) for i in range(len(types))]
 
 
 def write_function(function: Function, arguments: Sequence[Held]) -> list[Held]:
@@ -202,6 +211,10 @@ def _write_chunk(
     for x, held in zip(kept, writer._run(chunk.steps, owned, kept), strict=True):
         frame.store(x, held)
     return []
+
+
+def _reads(steps: Sequence[SingleOp | FusedLoop]) -> Iterable[Value]:
+    return (x for step in steps for x in step.reads)
 
 
 def _fuse(step: SingleOp | FusedLoop, values: Mapping[Value, Any]) -> dict[Value, Any]:

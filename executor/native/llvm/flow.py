@@ -137,6 +137,16 @@ def jump(label: str, condition: Reg | None = None) -> None:
 
 
 @contextmanager
+def escapable() -> Iterator[str]:
+    """Code that a `jump` to the label leaves early. It hands on results only through variables."""
+    label = module().name("b")
+    with scope():
+        yield label
+    write(f"br label %{label}")
+    _enter(label)
+
+
+@contextmanager
 def out_of_line(label: str) -> Iterator[None]:
     """Code that only a `jump` reaches. It may use only what was computed before every jump."""
     after, function = module().name("b"), module().function

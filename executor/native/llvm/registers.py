@@ -259,6 +259,16 @@ def shuffle(x: Reg, order: Sequence[int], other: Reg | None = None) -> Reg:
     return pure(f"shufflevector {sources}, {mask}", x.dtype, len(order))
 
 
+def from_lanes(scalars: Sequence[Reg]) -> Reg:
+    dtype, lanes = scalars[0].dtype, len(scalars)
+    if lanes == 1:
+        return scalars[0]
+    x = Reg("poison", dtype, lanes)
+    for lane, scalar in enumerate(scalars):
+        x = pure(f"insertelement {x}, {scalar}, i32 {lane}", dtype, lanes)
+    return x
+
+
 def joined(a: Reg, b: Reg) -> Reg:
     """The lanes of `a`, then those of `b`."""
     n = max(a.lanes, b.lanes)

@@ -60,6 +60,12 @@ def _power(a: Reg, b: Reg) -> Reg:
     return transcendental.power(a, b) if a.dtype.kind == "f" else arithmetic.integer_power(a, b)
 
 
+_FROM_LIBM = (
+    *("expm1", "log1p", "log2", "log10", "hypot", "nextafter", "cbrt"),
+    *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh"),
+)
+_FROM_SCIPY = ("erfinv", "gamma", "gammaln")
+
 _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     **{
         name: getattr(arithmetic, name)
@@ -103,15 +109,10 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     "logaddexp": transcendental.log_add_exp,
     "threefry": partial(threefry, astype=Reg.to),
     "expit": lambda x: 1 / (1 + transcendental.exp(-x)),
-    **{
-        name: library(name)
-        for name in (
-            *("expm1", "log1p", "log2", "log10", "hypot", "nextafter", "cbrt"),
-            *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh"),
-        )
-    },
-    **{name: _special(name) for name in ("erfinv", "gamma", "gammaln")},
+    **{name: library(name) for name in _FROM_LIBM},
+    **{name: _special(name) for name in _FROM_SCIPY},
 }
+_NAMES = dict.fromkeys(f"tensor.{name}" for name in ("astype", *_FUNCTIONS))
 
 _OF_SCALARS: dict[str, Callable[..., Reg]] = {
     **{name: library(name) for name in ("pow", "log", "erfc")},
@@ -129,23 +130,34 @@ _POWERS: dict[float, Callable[[Reg, Reg], Reg]] = {
 """Quicker ways to raise a float to a constant. NumPy, too, takes a root for 0.5."""
 
 
-def _function(op: Operation) -> Callable[..., Reg]:
+def has_function(op: Operation) -> bool:
+    return op.name in _NAMES
+
+
+def is_lane_by_lane(op: Operation) -> bool:
+    """Whether a vector takes as long as all its elements would."""
+    name = op.name.removeprefix("tensor.")
+    return name in (*_FROM_LIBM, *_FROM_SCIPY, "floor_divide", "remainder")
+
+
+def function_of(op: Operation, is_scalar: bool) -> Callable[..., Reg]:
+    """The op as a function of registers."""
     name, dtype = op.name.removeprefix("tensor."), op.result.dtype
     if name == "astype":
         return lambda x: arithmetic.convert(x, dtype)
     if name == "nextafter" and dtype == FLOAT16:
         return _next_half
     function = _FUNCTIONS[name]
-    if dtype.kind == "f" and not op.result.ndim:
+    if dtype.kind == "f" and is_scalar:
         function = _OF_SCALARS.get(name, function)
     if name == "pow" and dtype.kind == "f":
         function = _POWERS.get(number_of(op.operands[1]), function)
     return lambda *operands: narrowed(function(*operands), dtype)
 
 
-@FORMS.lazy("tensor.astype", *(f"tensor.{name}" for name in _FUNCTIONS))
+@FORMS.lazy(*_NAMES)
 def _elementwise(op: Operation, *operands: Tensor) -> Tensor:
-    function, dtype = _function(op), op.result.dtype
+    function, dtype = function_of(op, not op.result.ndim), op.result.dtype
     if not op.result.ndim:
         return Scalar(function(*(x.item for x in operands)), dtype)
     wide = broadcast_together(operands)

@@ -83,10 +83,10 @@ def consume_fuel(work: Reg | int) -> None:
     module().function.fuel.add(-work)
 
 
-def poll() -> None:
+def poll(trips: int = 1) -> None:
     """Check for Ctrl-C if the fuel is used up. Every loop and function that may not end does so."""
     fuel = module().function.fuel
-    with when(rarely(fuel.add(-8) < 0)):
+    with when(rarely(fuel.add(-8 * trips) < 0)):
         fuel.set(POLL_INTERVAL)
         if module().function.trip is not None:
             heap.PROGRESS(CONTEXT).set(module().function.trip)

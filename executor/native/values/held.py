@@ -19,6 +19,7 @@ from executor.native.runtime.heap import BYTES, CONTEXT, FILLED, REFERENCES
 from executor.native.values import half
 from executor.native.values.tensors import (
     Buffer,
+    Pinned,
     Scalar,
     Tensor,
     allocate_for,
@@ -56,6 +57,8 @@ def to_representation(x: Held, type: Type) -> Held:
     """Convert a value to the representation that `type` prescribes. This consumes `x`."""
     if isinstance(x, NativeList):
         return x.widened(type)
+    if isinstance(x, Pinned):
+        return x
     assert isinstance(type, TensorType)
     if type.size == 1:
         item = Scalar(x.item, type.dtype, len(type.shape))
@@ -147,14 +150,14 @@ class NativeList:
     def _layout(self) -> StructLayout:
         return StructLayout(kinds(*self.type.fields), set(self._owners))
 
-    def _record(self, position: Reg) -> Reg:
+    def record(self, position: Reg) -> Reg:
         return offset(heap.contents(self.block), position * self._layout.size)
 
     def _is_unshared(self) -> Reg:
         is_alone = REFERENCES(self.block).get() == 1
         return is_alone & (FILLED(self.block).get() == self.length) if self._owners else is_alone
 
-    def _with_room(self, room: Reg) -> "NativeList":
+    def with_room(self, room: Reg) -> "NativeList":
         stride = self._layout.size
         is_ready = self._is_unshared() & (room * stride <= BYTES(self.block).get())
         arguments = self.block, self.length, room, stride, len(self._owners)
@@ -163,7 +166,7 @@ class NativeList:
 
     def borrow(self, position: Reg) -> list[Held]:
         """The fields of a record, without references of their own."""
-        return from_parts(self._layout.load(self._record(position)), self.type.fields)
+        return from_parts(self._layout.load(self.record(position)), self.type.fields)
 
     def get(self, position: Reg) -> list[Held]:
         pairs = zip(self.borrow(position), self.type.fields, strict=True)
@@ -171,15 +174,15 @@ class NativeList:
 
     def appended(self, record: Sequence[Held]) -> "NativeList":
         parts = to_parts(record, self.type.fields)
-        new = evolve(self._with_room(self.length + 1), length=self.length + 1)
-        self._layout.store(new._record(self.length), parts)
+        new = evolve(self.with_room(self.length + 1), length=self.length + 1)
+        self._layout.store(new.record(self.length), parts)
         if self._owners:
             FILLED(new.block).set(new.length)
         return new
 
     def replaced(self, position: Reg, record: Sequence[Held]) -> "NativeList":
-        parts, new = to_parts(record, self.type.fields), self._with_room(self.length)
-        layout, start = self._layout, new._record(position)
+        parts, new = to_parts(record, self.type.fields), self.with_room(self.length)
+        layout, start = self._layout, new.record(position)
         for i in self._owners:
             heap.release(layout.field(start, i).get())
         layout.store(start, parts)
@@ -187,7 +190,7 @@ class NativeList:
 
     def split_last(self) -> list[Held]:
         rest = evolve(self, length=self.length - 1)
-        parts = self._layout.load(self._record(rest.length))
+        parts = self._layout.load(self.record(rest.length))
         if self._owners:
             # An unshared list hands its references over, so that a buffer is free once it is read.
             is_unshared = self._is_unshared()

@@ -182,6 +182,19 @@ class Buffer(Tensor):
         return Buffer(self.dtype, self.shape, data, block)
 
 
+class Pinned(Buffer):
+    """A buffer with one reference, which a loop updates where it lies."""
+
+    def __init__(self, x: Buffer) -> None:
+        super().__init__(x.dtype, x.shape, x.data, x.owner)
+
+    def shared(self) -> Buffer:
+        return Buffer(self.dtype, self.shape, self.data, self.owner).shared()
+
+    def unshared(self) -> Buffer:
+        return self
+
+
 def check_size(shape: Sequence[Reg]) -> None:
     """Check that no product of these sizes overflows."""
     if any(size.known is None for size in shape):

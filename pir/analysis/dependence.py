@@ -1,0 +1,69 @@
+"""Whether different trips of a loop can touch the same element of an array that it writes.
+
+    for j in range(n): a[i, j] = a[i, j] * 2        each trip has a column of its own
+    for k in range(j): a[i, j] -= a[i, k]           the reads are all left of the sum
+    for i in range(n): a[keys[i]] += 1              additions may come in any order
+    for i in range(n): a[i + 1] = a[i]              dependent
+
+It is assumed that no index is negative, so that different indices are different elements.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+
+from pir.analysis.affine import Affine, Symbol
+from pir.analysis.ranges import Ranges
+from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, key
+from pir.dialects.tensor.subscripts import select
+from pir.ir import Operation, Value
+
+
+def indices_of(access: Operation) -> list[Value | int] | None:
+    """The index for each axis, if the op reads or updates a single element."""
+    shape = access.operands[0].shape
+    windows, points, _ = select(key(access), len(shape))
+    if windows or any(isinstance(index, Value) and index.ndim for _, index in points):
+        return None
+    return [i + shape[axis] if isinstance(i, int) and i < 0 else i for axis, i in points]
+
+
+class Dependence:
+    def __init__(self, loop: Operation, ranges: Ranges) -> None:
+        self._loop, self._ranges = loop, ranges
+        (self._body,) = loop.regions
+        self._inside = {region for op in loop.walk() for region in op.regions}
+        self._varying: set[Symbol] = set(self._inside)
+        for block in self._inside:
+            self._varying.update(block.arguments)
+        for op in self._body.walk():
+            if op.regions or not self._varying.isdisjoint(op.operands):
+                self._varying.update(op.results)
+
+    def conflict(self, accesses: Sequence[Operation]) -> tuple[Operation, Operation] | None:
+        """Two of an array's accesses, each of one element, whose order across trips may matter."""
+        for a, b in combinations_with_replacement(accesses, 2):
+            commute = a.definition is b.definition and a.definition in (INDEX, INDEX_ADD)
+            if not commute and not any(map(self._differ, self._forms(a), self._forms(b))):
+                return a, b
+        return None
+
+    def _forms(self, access: Operation) -> list[Affine]:
+        indices = indices_of(access) or ()
+        return [Affine(i) if isinstance(i, int) else self._ranges.exact(i) for i in indices]
+
+    def _differ(self, a: Affine, b: Affine) -> bool:
+        """Whether `a` on one trip is never `b` on another."""
+        step = a.terms.get(self._body, 0)
+        if step and step == b.terms.get(self._body):
+            shift = Affine.of(self._body) * step
+            ahead, behind = self._excess(a - shift, b - shift), self._excess(b - shift, a - shift)
+            if max(ahead, behind) < abs(step):
+                return True
+        return min(self._excess(a, b), self._excess(b, a)) < 0
+
+    def _excess(self, a: Affine, b: Affine) -> float:
+        """The most by which `a` on any trip exceeds `b` on any trip."""
+        ends = [self._ranges.highest(x, self._loop) for x in (a, -b)]
+        if any(symbol in self._varying for end in ends for symbol in end.terms):
+            return float("inf")
+        return self._ranges.bounds(ends[0] + ends[1]).most
