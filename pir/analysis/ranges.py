@@ -98,6 +98,12 @@ class Ranges:
             self._counts[loop] = next(filter(None, (self._count(loop, x) for x in tests)), None)
         return self._counts[loop]
 
+    def computable_count(self, loop: Operation) -> Count | None:
+        """The count if it is exact, and if int64 arithmetic gives it even when it is negative."""
+        count = self.count(loop)
+        fits = count and count.is_exact and self.bounds(self._distance(*count[:3])).within(ANY)
+        return count if fits else None
+
     def most_trips(self, loop: Operation) -> int:
         return max(self._most(self._last(loop.regions[0])) + 1, 0)
 

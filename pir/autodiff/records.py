@@ -3,20 +3,27 @@
 Derivative rules use forward values as if they were in scope. Once a backward region is built,
 each such value is either pushed by the forward region and popped here, or computed again from
 values that are. A minimum cut by bytes, over the ops that are cheap to repeat, says which.
+A top-level value costs nothing, so a read of an input is made again.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
 
+from pir.analysis.counters import step_of
+from pir.analysis.ranges import Ranges
 from pir.autodiff.cut import cheapest_cut
 from pir.dialects.cf.lists import LENGTH
 from pir.dialects.cf.stacks import POP, PUSH
 from pir.dialects.tensor.shapes import DIM
 from pir.ir import Block, Operation, Rewriter, Value, types_of
 from pir.ir.stacks import Stack
-from pir.ir.types import DYNAMIC, TensorType
+from pir.ir.types import DYNAMIC, INDEX, TensorType
 
 _LIST_BYTES = 1 << 40
 _TYPICAL_SIZE = 1000
+_PARTS = 256
+"""Costs are whole numbers of these parts of a byte."""
 
 
 def _bytes(value: Value) -> int:
@@ -78,12 +85,15 @@ def connect(
     forward: Block,
     backward: Block,
     stack: Callable[[], Stack],
-    known: Mapping[Value, Callable[[], Value]],
+    ranges: Ranges,
+    free: Collection[Value] = (),
+    known: Mapping[Value, Callable[[], Value]] = MappingProxyType({}),
     always_push: bool = False,
 ) -> None:
     """Replace the uses of `forward`'s values in `backward` by a record on `stack()`.
 
-    `known` has the values that the backward region can get by other means.
+    `known` has those that the backward region can get by other means, and `free` the values of
+    enclosing regions that need no record either.
     """
     builder = forward.builder
     remove_unused(backward)
@@ -91,16 +101,20 @@ def connect(
     needed = [value for value in backward.captures() if value.block is forward]
 
     def sources(value: Value) -> Iterable[Value] | None:
-        # Reading a top-level value costs nothing. A value of an enclosing region would have to go
-        # in that region's record, and it may be a large buffer that each trip updates.
-        if value in known:
+        op, is_own = value.op, value.block is forward
+        if value in known or (not is_own and step_of(value) is not None):
             return ()
-        op = value.op
-        if op is None or op.block is not forward or not op.definition.cheap or op.results[1:]:
+        if op is None or not op.definition.cheap or op.results[1:]:
             return None
-        return [x for x in op.operands if x.block is not builder.root]
+        if not is_own and value.type != INDEX:
+            return None
+        return [x for x in op.operands if x.block is not builder.root and x not in free]
 
-    record = [value for value in cheapest_cut(needed, sources, _bytes) if value.block is forward]
+    def cost(value: Value) -> int:
+        """A value of an enclosing region goes in that region's record, which many trips share."""
+        return math.ceil(_PARTS * _bytes(value) / ranges.trips_between(value.block, forward))
+
+    record = [value for value in cheapest_cut(needed, sources, cost) if value.block is forward]
     replay = Rewriter(builder)
     with builder.splice(backward, 0):
         if record or always_push:

@@ -1,9 +1,10 @@
 """Reverse mode: walks a forward block from its end, and builds the backward block.
 
-A forward loop pushes one record a trip, and its backward loop pops one a trip. The outermost
-backward loop runs while its stack has elements. An inner loop's stack is shared by all the trips
-around it, so its trip count goes in the record of the enclosing trip, as a branch's condition
-does. The cotangent of a value that a region captures is handed through it as an accumulator.
+A forward loop pushes one record a trip, and its backward loop pops one a trip. A counted loop's
+trips and counters are computed again. Of the others, the outermost backward loop runs while its
+stack has elements. An inner loop's stack is shared by all the trips around it, so its trip count
+goes in the record of the enclosing trip, as a branch's condition does. The cotangent of a value
+that a region captures is handed through it as an accumulator.
 
 A function is treated as an inner loop's body is: each call pushes a record, and each call of its
 backward function pops one. `programs.finish` then turns those stacks into lists that calls hand on.
@@ -16,22 +17,24 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import TypeAlias
 
+import numpy as np
+
 from pir.analysis.activity import active_values, positions_in
+from pir.analysis.counters import initial_of, step_of
+from pir.analysis.ranges import Ranges
 from pir.autodiff.cotangents import Cotangents
-from pir.autodiff.records import connect
+from pir.autodiff.records import connect, substitute
+from pir.autodiff.rewinding import Rewinder
 from pir.dialects.cf.callbacks import CALLBACK
 from pir.dialects.cf.control import IF, WHILE, add_state
 from pir.dialects.cf.lists import cotangent_type
 from pir.dialects.cf.stacks import CREATE_STACK, HAS_ELEMENTS
-from pir.dialects.tensor.arithmetic import ADD, SUBTRACT
-from pir.dialects.tensor.constants import number_of
-from pir.dialects.tensor.shapes import apply
 from pir.errors import Error, UnsupportedError
-from pir.ir import Block, Function, Operation, Rewriter, Value
+from pir.ir import Block, Function, Operation, Rewriter, Value, types_of
 from pir.ir.core import OpDef, pick
 from pir.ir.derived import DerivedFunctions, variant
 from pir.ir.stacks import Stack
-from pir.ir.types import TensorType
+from pir.ir.types import INDEX, TensorType
 from pir.location import Location
 
 Seeds: TypeAlias = dict[int, Value]
@@ -56,6 +59,10 @@ class Reverse:
         """False where the sweep only transposes a rule, for forward mode."""
         self._derivatives = DerivedFunctions(self.builder)
         self._is_in_function = False
+        self._ranges = Ranges()
+        self._rewinder = Rewinder(self._ranges)
+        self._restored: set[Value] = set()
+        """The rewound arrays that the loops around this point only read."""
 
     def run(self, ops: Sequence[Operation], cotangents: Cotangents) -> None:
         """Turn the cotangents of what these ops make into those of what they use."""
@@ -65,7 +72,12 @@ class Reverse:
 
     def _sweep(self, ops: Sequence[Operation], cotangents: Cotangents) -> None:
         for op in reversed(ops):
-            if op.definition.port or not any(result in cotangents for result in op.results):
+            is_rewound = bool(self._rewinder.changed_by(op))
+            if is_rewound and not op.regions:
+                with self.builder.at(self._marked(op.location)):
+                    self._rewinder.undo(op)
+            is_active = any(result in cotangents for result in op.results)
+            if op.definition.port or not (is_active or (is_rewound and op.regions)):
                 continue
             with self.builder.at(self._marked(op.location)):
                 if op.definition is WHILE and not op.attributes:
@@ -105,47 +117,66 @@ class Reverse:
         captured = [value for value in op.captures() if value in self.active]
         seeds = [outer.take_if_any(result) for result in op.results]
         totals = [outer.take_if_dense(value) for value in captured]
+        now, rewound = self._rewinder.now, self._rewinder.changed_by(op)
+        after = {x: now[x] for x in rewound}
 
         def side(region: Block) -> Sequence[Value]:
-            return self._region(region, [*captured, *region.yielded], [*totals, *seeds], captured)
+            now.update(after)
+            made = self._region(region, [*captured, *region.yielded], [*totals, *seeds], captured)
+            return [*made, *(now[x] for x in rewound)]
 
         regions = [self.builder.region(partial(side, region)) for region in op.regions]
         for forward, backward in zip(op.regions, regions, strict=True):
-            connect(forward, backward, self._new_stack, {})
+            connect(forward, backward, self._new_stack, self._ranges, self._restored)
         results = self.builder.create(IF, op.operands, {}, regions).results
-        for value, total in zip(captured, results, strict=True):
+        now.update(zip(rewound, results[len(captured) :], strict=True))
+        for value, total in zip(captured, results, strict=False):
             outer.add(value, total)
 
     def _loop(self, op: Operation, outer: Cotangents) -> None:
-        builder, (body,) = self.builder, op.regions
+        builder, (body,), rewinder = self.builder, op.regions, self._rewinder
         captured = [value for value in op.captures() if value in self.active]
         slots = positions_in(body.arguments, self.active)
         seeded = [*captured, *(body.yielded[1 + i] for i in slots)]
         wanted = [*captured, *(body.arguments[i] for i in slots)]
         initial = [outer.take(value) for value in (*captured, *(op.results[i] for i in slots))]
         types = [cotangent_type(value.type) for value in wanted]
-        stack = cache(self._new_stack)
-
-        if is_outermost := not (self._is_in_function or any(op.block.enclosing_loops())):
-            condition = self._has_elements(stack())
-        else:
-            trips = self._count_trips(op)
-            condition = trips > 0
-            initial, types = [*initial, trips], [*types, trips.type]
+        stack, trips = cache(self._new_stack), self._trips(op)
+        rewinder.begin(op)
+        rewound, restored = rewinder.changed_by(op), rewinder.restored(op.captures())
+        others = [*(rewinder.now[x] for x in rewound), *([] if trips is None else [trips])]
 
         def trip(*state: Value) -> Sequence[Value]:
+            rewinder.now.update(zip(rewound, state[len(seeded) :], strict=False))
             totals = self._region(body, seeded, state[: len(seeded)], wanted)
-            if is_outermost:
+            totals += [rewinder.now[x] for x in rewound]
+            if trips is None:
                 return self._has_elements(stack()), *totals
             left = state[-1] - 1
             return left > 0, *totals, left
 
-        backward = builder.region(trip, types)
-        loop = builder.create(WHILE, [condition, *initial], {}, [backward])
-        connect(body, backward, stack, _counters(op, loop), always_push=is_outermost)
+        around, self._restored = self._restored, {*self._restored, *restored}
+        condition = self._has_elements(stack()) if trips is None else trips > 0
+        backward = builder.region(trip, [*types, *types_of(others)])
+        loop = builder.create(WHILE, [condition, *initial, *others], {}, [backward])
+        counters = _counters(op, loop, None if trips is None else backward.arguments[-1])
+        connect(body, backward, stack, self._ranges, self._restored, counters, trips is None)
+        substitute(backward, restored)
+        self._restored = around
+        rewinder.now.update(zip(rewound, loop.results[len(seeded) :], strict=False))
         sources = [*captured, *(op.operands[1 + i] for i in slots)]
         for value, total in zip(sources, loop.results, strict=False):
             outer.add(value, total)
+
+    def _trips(self, loop: Operation) -> Value | None:
+        """How many trips the loop took, or at most 0 for none. None if its stack can tell."""
+        if count := self._ranges.computable_count(loop):
+            return count.high - count.low + count.offset
+        if not (self._is_in_function or any(loop.block.enclosing_loops())):
+            return None
+        with self.builder.splice(loop.block, 0):
+            zero = self.builder.constant(0)
+        return add_state(loop, zero, lambda trips: trips + 1)
 
     def _call(self, op: Operation, callee: Function, outer: Cotangents) -> None:
         """The backward function takes the results' cotangents, then the operands' accumulators.
@@ -176,7 +207,7 @@ class Reverse:
                 sweep = builder.region(
                     lambda *seeds: self._region(body, seeded, seeds, inputs), backward.parameters
                 )
-                connect(body, sweep, self._new_stack, {})
+                connect(body, sweep, self._new_stack, self._ranges)
             forward.define(body)
             backward.define(sweep)
 
@@ -202,11 +233,6 @@ class Reverse:
     def _new_stack(self) -> Stack:
         with self.builder.splice(self.home, 0):  # where every region can see it
             return Stack(self.builder.create(CREATE_STACK, [], {}))
-
-    def _count_trips(self, loop: Operation) -> Value:
-        with self.builder.splice(loop.block, 0):
-            zero = self.builder.constant(0)
-        return add_state(loop, zero, lambda trips: trips + 1)
 
     def _has_elements(self, stack: Stack) -> Value:
         return self.builder.create(HAS_ELEMENTS, stack.origin.results[:1], {}).result
@@ -244,20 +270,20 @@ def replace(op: Operation, build: Callable[[], Sequence[Value]]) -> Sequence[Val
     return made
 
 
-def _counters(forward: Operation, backward: Operation) -> dict[Value, Callable[[], Value]]:
-    """For each integer that moves by a fixed step, a way to have the backward loop count back."""
-    (body,) = forward.regions
+def _counters(
+    forward: Operation, backward: Operation, left: Value | None
+) -> dict[Value, Callable[[], Value]]:
+    """For each integer that moves by a fixed step, a way for the backward loop to compute it.
 
-    def count_back(last: Value, undo: str, step: int) -> Value:
-        add_state(backward, last, lambda after: apply(undo, after, step))
-        return apply(undo, backward.regions[0].arguments[-1], step)
+    `left` is how many trips that has left, if it counts them.
+    """
 
-    counters: dict[Value, Callable[[], Value]] = {}
-    for state, after, last in zip(body.arguments, body.yielded[1:], forward.results, strict=True):
-        op = after.made_by(ADD) or after.made_by(SUBTRACT)
-        if op is None or op.operands[0] is not state or state.dtype.kind not in "iu" or state.ndim:
-            continue
-        if (step := number_of(op.operands[1])) is not None:
-            undo = "subtract" if op.definition is ADD else "add"
-            counters[state] = partial(count_back, last, undo, step)
-    return counters
+    def find(state: Value, step: int) -> Value:
+        if left is not None and state.type == INDEX:
+            return initial_of(state) + (left - 1) * step
+        stride = state.builder.constant(np.array(step).astype(state.dtype))
+        add_state(backward, forward.results[state.index], lambda after: after - stride)
+        return backward.regions[0].arguments[-1] - stride
+
+    steps = ((x, step_of(x)) for x in forward.regions[0].arguments)
+    return {x: partial(find, x, step) for x, step in steps if step and abs(step) < 1 << 63}

@@ -14,11 +14,11 @@ from pir.dialects.cf.assertions import ASSERT
 from pir.dialects.tensor.constants import CONSTANT, constant_of
 from pir.dialects.tensor.shapes import broadcast_to
 from pir.errors import Error
-from pir.ir import Block, Builder, Operation, Program, Rewriter, Value, types_of
+from pir.ir import Block, Builder, OpBuilder, Operation, Program, Rewriter, Value, types_of
 from pir.ir.attributes import Dense
 from pir.ir.backend import backend
 from pir.ir.core import pick
-from pir.ir.traits import Effect
+from pir.ir.traits import BRANCH, LOOP, Effect
 from pir.ir.types import TensorType
 
 _MAX_FOLDED_SIZE = 32
@@ -36,18 +36,39 @@ def _known_truth(condition: Value) -> bool | None:
 
 
 class Folder(Rewriter):
+    def __init__(self, builder: OpBuilder) -> None:
+        super().__init__(builder)
+        self._origins: dict[Value, Value] = {}
+
+    def _origin(self, x: Value) -> Value:
+        """The value itself, or an earlier one that a branch or a loop only hands on."""
+        if x not in self._origins:
+            op, origin = x.op, x
+            if op is not None and op.definition.flow is BRANCH:
+                then, otherwise = (self._origin(side.yielded[x.index]) for side in op.regions)
+                origin = then if then is otherwise else x
+            elif op is not None and op.definition.flow is LOOP and self._is_fixed(op, x.index):
+                origin = self._origin(op.operands[1 + x.index])
+            self._origins[x] = origin if origin.type == x.type else x
+        return self._origins[x]
+
+    def _is_fixed(self, loop: Operation, slot: int) -> bool:
+        """Whether every trip yields this state unchanged."""
+        (body,) = loop.regions
+        after = self._origin(body.yielded[1 + slot])
+        return after is body.arguments[slot] or after is self._origin(loop.operands[1 + slot])
+
     def branch(self, op: Operation) -> Sequence[Value]:
-        truth = _known_truth(*self.map(op.operands))
-        return super().branch(op) if truth is None else self.region(op.regions[not truth], ())
+        if (truth := _known_truth(*self.map(op.operands))) is not None:
+            return self.region(op.regions[not truth], ())
+        made = zip(op.results, super().branch(op), strict=True)
+        return [new if self._origin(x) is x else self.values.get(self._origin(x), new) for x, new in made]
 
     def loop(self, op: Operation) -> Sequence[Value]:
         condition, *initial = self.map(op.operands)
         if _known_truth(condition) is False:
             return initial
-        (body,) = op.regions
-        # A state that every trip yields unchanged is replaced by its initial value.
-        slots = zip(op.operands[1:], body.arguments, body.yielded[1:], strict=True)
-        kept = [i for i, (first, now, then) in enumerate(slots) if then not in {first, now}]
+        kept = [i for i in range(len(initial)) if not self._is_fixed(op, i)]
 
         def merged(values: Sequence[Value]) -> list[Value]:
             changing = dict(zip(kept, values, strict=True))

@@ -19,7 +19,9 @@ from pir.passes.specialization import specialize
 from pir.passes.squared_norms import cancel_squared_norms
 from pir.passes.stack_threading import thread_stacks
 from pir.passes.subexpressions import merge_subexpressions
+from pir.passes.accumulations import find_accumulations
 from pir.passes.trip_limit import limit_trips
+from pir.passes.zero_cotangents import skip_zero_cotangents
 from pir.thread_stack import with_room
 
 Pass: TypeAlias = Callable[[Program], Program]
@@ -34,6 +36,7 @@ GENERAL_PASSES: Mapping[str, Pass] = {
     "cse": merge_subexpressions,
     "dce": remove_dead_code,
     "licm": hoist_invariants,
+    "accumulations": find_accumulations,
 }
 """These keep a program's derivatives as well as its results."""
 ENGINE_PASSES: Mapping[str, Pass] = {
@@ -41,6 +44,7 @@ ENGINE_PASSES: Mapping[str, Pass] = {
     "specialize": specialize,
     "check-nans": check_nans,
     "outer-products": batch_outer_products,
+    "skip-zeros": skip_zero_cotangents,
     "thread-stacks": thread_stacks,
 }
 """These ready a program to run."""
@@ -51,7 +55,7 @@ def named(*names: str) -> list[Step]:
     return [(name, PASSES[name]) for name in names]
 
 
-_CLEAN_UP = named("norms", "dce", "licm", "fold", "cse", "dce")
+_CLEAN_UP = named("norms", "dce", "licm", "fold", "cse", "accumulations", "dce")
 OPTIMIZE = (*named("lower", "norms", "inline", "fold"), *_CLEAN_UP)
 
 
@@ -79,7 +83,7 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
     if options.check_nans:
         steps += named("check-nans")
     if options.optimize and engine is not None:
-        steps += named("outer-products")
+        steps += named("outer-products", "skip-zeros")
     return steps + named("thread-stacks") if engine == "native" else steps
 
 

@@ -78,7 +78,7 @@ class Planner:
         is_fixed = not body.count.trips.terms
 
         def total(widths: Sequence[int]) -> float:
-            cycles, left = _FOLD * len(body.reductions), trips
+            cycles, left = _FOLD * (len(body.reductions) + len(body.fixed_sums)), trips
             for width in widths:
                 rest = left % width if is_fixed else min(left, (width - 1) / 2)
                 each = self._vector(body, body.steps, width, width / lanes)
@@ -111,6 +111,8 @@ class Planner:
             elif op.definition in (APPEND, SPLIT_LAST):
                 fields = len(op.operands) + len(op.results) - 2
                 cycles += 2 + fields * (lanes * 1.5 if step.mask else regs * 1.5)
+            elif op in body.fixed_sums:
+                cycles += _PLAIN * regs
             elif op.definition in ACCESSES:
                 cycles += _access(op, _memory_stride(body, step), lanes, regs)
             elif body.stride(op.result) is None:

@@ -89,6 +89,9 @@ class VectorBody:
         self._find_strides(steps)
         self._check_storage(steps)
         self.steps = _checks_first(steps)
+        additions = (op for op in loop.walk() if op.definition is INDEX_ADD)
+        self.fixed_sums = [op for op in additions if self.strides.keys().isdisjoint(op.operands[2:])]
+        """The additions to one and the same element on every trip, which a register can collect."""
 
     def stride(self, x: Value) -> int | None:
         """What a scalar grows by from one trip to the next; None if there is no such constant."""
@@ -118,7 +121,7 @@ class VectorBody:
                     yield Step(Action.CHECK, op, mask, indices)
                 yield Step(Action.RUN, op, mask, [*op.operands, *conditions], op.results)
             if op.regions and not all(_is_scalar(x) or x in self.storage for x in op.results):
-                raise ScalarLoopError(f"it chooses between whole arrays{_line(op)}")
+                raise ScalarLoopError(f"a trip replaces a whole array{_line(op)}")
 
     def _classify(self, state: Value) -> None:
         if state in self.storage:

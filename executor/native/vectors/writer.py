@@ -13,8 +13,9 @@ from attrs import evolve
 
 from executor.native.llvm import flow
 from executor.native.llvm.code import attributed_to, once
-from executor.native.llvm.memory import variable
+from executor.native.llvm.memory import Variable, variable
 from executor.native.llvm.registers import (
+    TRUE,
     Reg,
     any_lane,
     constant,
@@ -68,6 +69,7 @@ class _VectorLoop:
         self.regs: dict[Value, Reg] = {}
         self.stored: dict[Value, Any] = {}
         """The arrays and lists that the loop changes, by their state."""
+        self.sums: dict[Operation, Variable] = {}
         self.exit = ""
 
     def write(self, initial: Sequence[Any], trips: Reg) -> tuple[Reg, list[Held]]:
@@ -77,6 +79,9 @@ class _VectorLoop:
         self.stored = {x: first[x] for x in first if x in body.storage}
         totals = {x: variable(self._spread(x, first[x].item)) for x in body.reductions}
         ends = {x: (variable(first[x].block), variable(first[x].length)) for x in lists}
+        for op in body.fixed_sums:
+            dtype = op.result.dtype
+            self.sums[op] = variable(constant(memory.neutral(dtype), dtype, lanes))
         done, may_leave = variable(constant(0)), any(step.may_leave for step in body.steps)
 
         def enter(trip: Reg) -> None:
@@ -101,6 +106,9 @@ class _VectorLoop:
         is_fixed = trips.known is not None and not may_leave
         taken = trips // lanes * lanes if is_fixed else done.get()
         enter(taken)
+        for op, total in self.sums.items():
+            with flow.when(taken > 0):  # or its index has not been checked
+                memory.accumulate(*self._place(op), total.get(), TRUE)
         for x, kind in body.reductions.items():
             self.regs[x] = fold_lanes(self.regs[x], _COMBINE[kind])
         return taken, [self.stored[x] if x in self.stored else Scalar(self.regs[x]) for x in first]
@@ -193,6 +201,9 @@ class _VectorLoop:
             self._define(op.result, memory.read(*self._place(op)))
         elif op.definition is INDEX_SET:
             memory.write(*self._place(op), self._each(op.operands[1]), mask)
+        elif op in self.sums:
+            terms = select(mask, self._vector(op.operands[1]), memory.neutral(op.result.dtype))
+            self.sums[op].set(add(self.sums[op].get(), terms))
         elif op.definition is INDEX_ADD:
             memory.accumulate(*self._place(op), self._vector(op.operands[1]), mask)
         elif op.definition is APPEND:

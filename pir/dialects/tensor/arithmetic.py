@@ -25,6 +25,10 @@ def _without_zero(a: Value, b: Value) -> Value | None:
     return a if number_of(b) == 0 else b if number_of(a) == 0 else None
 
 
+def _less_zero(a: Value, b: Value) -> Value | None:
+    return a if is_integer(a.dtype) and number_of(b) == 0 else None
+
+
 def _simpler_pow(a: Value, b: Value) -> Value | None:
     exponent = number_of(b)
     return a if exponent == 1 else a * a if exponent == 2 else None
@@ -76,7 +80,7 @@ _quotient = partial(costly, additive=partial(_scaled, factors=[1]))
 
 UFUNC_OPS = (
     ADD := _linear("add", np.add, lambda y, a, b: (1, 1), simplify=_without_zero),
-    SUBTRACT := _linear("subtract", np.subtract, lambda y, a, b: (1, -1)),
+    SUBTRACT := _linear("subtract", np.subtract, lambda y, a, b: (1, -1), simplify=_less_zero),
     _linear("negative", np.negative, lambda y, x: [-1]),
     MULTIPLY := _product("multiply", np.multiply, lambda y, a, b: (b, a), simplify=_without_one),
     _quotient("divide", np.divide, lambda y, a, b: (1 / b, -y * (1 / b))),

@@ -1,0 +1,77 @@
+"""Turns an element's read, sum and write, as `a[i] += x` makes them, into one indexed addition.
+
+    b = index_set(a, a[i] + x, i)           becomes        b = index_add(a, x, i)
+
+Additions commute, so the trips that make them may run in any order, and their adjoint only reads.
+The read moves only where that cannot change which fault is reported.
+"""
+
+from collections.abc import Sequence
+
+from pir.analysis.dependence import indices_of
+from pir.analysis.ranges import Ranges
+from pir.dialects.tensor.arithmetic import ADD, SUBTRACT
+from pir.dialects.tensor.indexing import INDEX, INDEX_SET, key
+from pir.dialects.tensor.shapes import apply
+from pir.ir import Operation, Program, Rewriter, Value
+from pir.passes.replacing import replace_ops
+
+_MAX_DISTANCE = 200
+"""How many ops a read that may fail moves past, at most."""
+
+
+def find_accumulations(program: Program) -> Program:
+    """Within loops, make one op of an element that is read, added to and written back."""
+    finder = _Finder()
+    reads = {op: read for op in program.walk() if (read := finder.read_to_join(op))}
+
+    def join(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
+        (whole, _, *indices), total = rewriter.map(op.operands), op.operands[1].op
+        assert total is not None
+        (term,) = rewriter.map(x for x in total.operands if x.op is not reads[op])
+        term = -term if total.definition is SUBTRACT else term
+        return [apply("index_add", whole, term, *indices, **op.attributes)]
+
+    return replace_ops(program, reads, join)
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self._ranges = Ranges()
+        self._positions: dict[Operation, int] = {}
+
+    def read_to_join(self, op: Operation) -> Operation | None:
+        if op.definition is not INDEX_SET or indices_of(op) is None:
+            return None
+        if not any(op.block.enclosing_loops()):
+            return None
+        read = _old_element(op)
+        return read if read and self._can_move(read, op) else None
+
+    def _can_move(self, read: Operation, to: Operation) -> bool:
+        if self._ranges.is_in_range(read):
+            return True
+        if read.block is not to.block:
+            return False
+        if read not in self._positions:
+            self._positions.update((op, i) for i, op in enumerate(read.block.ops))
+        passed = read.block.ops[self._positions[read] : self._positions[to] + 1][:_MAX_DISTANCE]
+        alike = (op.definition.safe(op) or _is_index_at(op, read) for op in passed)
+        return passed[-1] is to and all(alike)
+
+
+def _is_index_at(op: Operation, other: Operation) -> bool:
+    return op.definition in (INDEX, INDEX_SET) and op.location == other.location
+
+
+def _old_element(write: Operation) -> Operation | None:
+    whole, new, *indices = write.operands
+    total = new.made_by(ADD) or new.made_by(SUBTRACT)
+    if total is None or len(new.users) > 1 or total.operands[0] is total.operands[1]:
+        return None
+    for x in total.operands[: 1 + (total.definition is ADD)]:
+        read = x.made_by(INDEX)
+        is_same = read and list(map(id, read.operands)) == list(map(id, [whole, *indices]))
+        if read and is_same and len(x.users) == 1 and read.attributes == write.attributes:
+            return read
+    return None
