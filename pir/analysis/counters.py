@@ -9,6 +9,7 @@ from pir.dialects.tensor.constants import number_of
 from pir.ir import Operation, Value
 from pir.ir.types import TensorType
 
+AND = ("tensor.logical_and", "tensor.bitwise_and")
 _ORDERS = {
     "tensor.less": (False, 0),
     "tensor.less_equal": (False, 1),
@@ -71,7 +72,7 @@ def conjuncts(condition: Value) -> Iterator[Value]:
     while pending:
         x = pending.pop()
         op = x.op
-        if op is not None and op.name in ("tensor.logical_and", "tensor.bitwise_and"):
+        if op is not None and op.name in AND:
             pending += op.operands
         elif op is not None and op.definition is IF and _is_false_otherwise(op, x.index):
             pending.append(op.operands[0])

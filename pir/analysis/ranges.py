@@ -15,13 +15,13 @@ import math
 from typing import NamedTuple
 
 from pir.analysis.affine import Affine, Symbol
-from pir.analysis.counters import as_order, conjuncts, initial_of, step_of, without_offset
+from pir.analysis.counters import AND, as_order, conjuncts, initial_of, step_of, without_offset
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.indexing import key
 from pir.dialects.tensor.subscripts import select
 from pir.ir import Block, Operation, Value
 from pir.ir.dtypes import BOOL, limits
-from pir.ir.types import INDEX
+from pir.ir.types import INDEX, PREDICATE
 
 _MAX_TRIPS = 1 << 62
 """No loop lasts longer."""
@@ -83,6 +83,20 @@ class Ranges:
 
     def bounds(self, form: Affine) -> Interval:
         return Interval(-self._most(-form), self._most(form))
+
+    def truth(self, condition: Value) -> bool | None:
+        """The answer of a comparison of integers, or of two that must hold, if it is fixed."""
+        op = condition.op
+        if op is not None and op.name in AND and condition.type == PREDICATE:
+            answers = [self._order_truth(x) for x in op.operands]
+            return False if False in answers else answers == [True, True] or None
+        return self._order_truth(condition)
+
+    def _order_truth(self, condition: Value) -> bool | None:
+        if (margin := self._margin(condition)) is None:
+            return None
+        least, most = self.bounds(margin)
+        return True if least > 0 else False if most <= 0 else None
 
     def highest(self, form: Affine, within: Operation | None = None) -> Affine:
         """An upper bound over all the trips of a loop and of those inside it, or of every loop."""
@@ -167,7 +181,9 @@ class Ranges:
                 return self._extremum(a, b, 1)
             case "minimum", (a, b):
                 return self._extremum(a, b, -1)
-            case "where", (_, a, b):
+            case "where", (condition, a, b):
+                if (truth := self.truth(condition)) is not None:
+                    return self.form(a if truth else b)
                 ends = (*self.interval(a), *self.interval(b))
                 return Interval(min(ends), max(ends))
             case "floor_divide", (a, b) if self.interval(b).least > 0:
@@ -175,6 +191,13 @@ class Ranges:
                 return Interval(min(quotients), max(quotients))
             case "remainder", (_, b) if self.interval(b).least >= 0:
                 return Interval(0, max(self.interval(b).most - 1, 0))
+            case "bitwise_xor" | "bitwise_or", (a, b) if (
+                min(self.interval(a) + self.interval(b)) >= 0
+            ):
+                bits = max(self.interval(a).most, self.interval(b).most).bit_length()
+                return Interval(0, (1 << bits) - 1)
+            case "bitwise_right_shift", (a, _) if self.interval(a).least >= 0:
+                return Interval(0, self.interval(a).most)
             case "bitwise_and", (a, b):
                 masks = [most for least, most in map(self.interval, (a, b)) if least >= 0]
                 return Interval(0, min(masks)) if masks else ANY
@@ -219,7 +242,7 @@ class Ranges:
             trips, entry = self._distance(low, high, offset), loop.operands[0]
             guards = [x for x in conjuncts(entry) if self._margin(x) == trips]
             if guards or self.bounds(trips).least > 0:
-                always_enters = number_of(entry) is True or self._is_proved(entry)
+                always_enters = number_of(entry) is True or self.truth(entry) is True
                 is_exact = test is body.yielded[0] and (always_enters or entry in set(guards))
                 return Count(low, high, offset, is_exact, self._once_entered(trips, trips))
         return None
@@ -230,10 +253,6 @@ class Ranges:
         if order is None or order.low.type != INDEX or order.high.type != INDEX:
             return None
         return self._distance(*order)
-
-    def _is_proved(self, condition: Value) -> bool:
-        margin = self._margin(condition)
-        return margin is not None and self.bounds(margin).least > 0
 
     def _once_entered(self, form: Affine, trips: Affine) -> Affine:
         """Simplify a form, given that `trips` is positive: `maximum(n, 0)` trips are then `n`."""

@@ -121,29 +121,33 @@ class Window(View):
         assign(self.base, self.key, wrap(new))
 
     def locate(self, indices: Sequence[Any]) -> Sequence[Any] | None:
-        if any(
-            e is None or e is ... or (type(e) is slice and e.step is not None) for e in self.key
-        ):
+        if any(e is None or (type(e) is slice and isinstance(e.step, Tracer)) for e in self.key):
             return None
-        rest, pairs = iter(indices), zip(self.key, self.base.shape, strict=False)
-        inner = [_within(e, n, next(rest)) if type(e) is slice else e for e, n in pairs]
-        return [*inner, *rest]
+        rest = iter(indices)
+        pairs = zip(_spelled_out(self.key, self.base.ndim), self.base.shape, strict=True)
+        return [_within(e, n, next(rest)) if type(e) is slice else e for e, n in pairs]
 
 
 def _within(window: slice, size: Any, index: Any) -> Any:
     """`range(size)[window][index]`."""
-    if window.start is None and window.stop is None:
+    step = max(-_NOWHERE, min(window.step or 1, _NOWHERE))
+    if window.start is None and window.stop is None and step == 1:
         return index
     size, index = (asarray(x, INT64) for x in (size, index))
 
-    def clamped(bound: Any) -> Any:
-        bound = asarray(bound, INT64)
-        return apply("where", bound < 0, bound + size, bound).clip(0, size)
+    least, most = (asarray(0, INT64), size) if step > 0 else (asarray(-1, INT64), size - 1)
 
-    start = clamped(0 if window.start is None else window.start)
-    stop = clamped(size if window.stop is None else window.stop)
-    place = index + apply("where", index < 0, stop, start)
-    return apply("where", (start <= place) & (place < stop), place, _NOWHERE)
+    def clamped(bound: Any, default: Any) -> Any:
+        if bound is None:
+            return default
+        bound = asarray(bound, INT64)
+        return apply("where", bound < 0, bound + size, bound).clip(least, most)
+
+    first, last = (least, most) if step > 0 else (most, least)
+    start, stop = clamped(window.start, first), clamped(window.stop, last)
+    length = stop - start if step == 1 else -((start - stop) // step)
+    index = apply("where", index < 0, index + length, index)
+    return apply("where", (index >= 0) & (index < length), start + index * step, _NOWHERE)
 
 
 def viewed(view: View, placed: Callable[[Shape], Layout]) -> Tracer:

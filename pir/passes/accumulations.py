@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pir.analysis.dependence import indices_of
 from pir.analysis.ranges import Ranges
 from pir.dialects.tensor.arithmetic import ADD, SUBTRACT
-from pir.dialects.tensor.indexing import INDEX, INDEX_SET, key
+from pir.dialects.tensor.indexing import INDEX, INDEX_SET
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Program, Rewriter, Value
 from pir.passes.replacing import replace_ops

@@ -62,7 +62,10 @@ class Folder(Rewriter):
         if (truth := _known_truth(*self.map(op.operands))) is not None:
             return self.region(op.regions[not truth], ())
         made = zip(op.results, super().branch(op), strict=True)
-        return [new if self._origin(x) is x else self.values.get(self._origin(x), new) for x, new in made]
+        return [
+            new if self._origin(x) is x else self.values.get(self._origin(x), new)
+            for x, new in made
+        ]
 
     def loop(self, op: Operation) -> Sequence[Value]:
         condition, *initial = self.map(op.operands)

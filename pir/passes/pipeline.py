@@ -6,7 +6,9 @@ from typing import NamedTuple, TypeAlias
 
 from pir.ir import Program
 from pir.ir.types import Type
+from pir.passes.accumulations import find_accumulations
 from pir.passes.call_inlining import inline_small_functions
+from pir.passes.comparisons import decide_comparisons
 from pir.passes.dead_code import remove_dead_code
 from pir.passes.folding import fold
 from pir.passes.invariants import hoist_invariants
@@ -19,7 +21,6 @@ from pir.passes.specialization import specialize
 from pir.passes.squared_norms import cancel_squared_norms
 from pir.passes.stack_threading import thread_stacks
 from pir.passes.subexpressions import merge_subexpressions
-from pir.passes.accumulations import find_accumulations
 from pir.passes.trip_limit import limit_trips
 from pir.passes.zero_cotangents import skip_zero_cotangents
 from pir.thread_stack import with_room
@@ -35,6 +36,7 @@ GENERAL_PASSES: Mapping[str, Pass] = {
     "polar": find_polar_factors,
     "cse": merge_subexpressions,
     "dce": remove_dead_code,
+    "comparisons": decide_comparisons,
     "licm": hoist_invariants,
     "accumulations": find_accumulations,
 }
@@ -55,7 +57,7 @@ def named(*names: str) -> list[Step]:
     return [(name, PASSES[name]) for name in names]
 
 
-_CLEAN_UP = named("norms", "dce", "licm", "fold", "cse", "accumulations", "dce")
+_CLEAN_UP = named("norms", "dce", "licm", "comparisons", "fold", "cse", "accumulations", "dce")
 OPTIMIZE = (*named("lower", "norms", "inline", "fold"), *_CLEAN_UP)
 
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from executor.native.llvm.code import module
 from executor.native.ops.elementwise import is_lane_by_lane
+from executor.native.values.tensors import SMALL
+from executor.native.vectors.accesses import Accesses
 from executor.native.vectors.steps import ACCESSES, Action, ScalarLoopError, Step, VectorBody
 from pir.analysis.counters import step_of
-from pir.analysis.dependence import indices_of
 from pir.analysis.in_place import InPlace
 from pir.analysis.ranges import Ranges
 from pir.dialects.cf.lists import APPEND, SPLIT_LAST
 from pir.dialects.tensor.indexing import INDEX
-from pir.ir import Block, Operation, Value
+from pir.ir import Block, Operation
 from pir.ir.traits import Family
 from pir.ir.types import TensorType
 
@@ -21,6 +22,8 @@ _LATENCY = 3.0
 """Of a trip that needs a float from the one before."""
 _ENTRY, _FOLD = 3.0, 4.0
 """To start a loop, and to combine the lanes of a vector."""
+_STALL = 20.0
+"""To load from two recent stores at once, as from a small array that an outer loop writes."""
 _MIN_GAIN = 1.15
 _MAX_UNROLLED_STEPS = 80
 """The most steps times registers that a trip may have, if it is wider than one register."""
@@ -28,6 +31,7 @@ _MAX_UNROLLED_STEPS = 80
 
 class VectorPlan(NamedTuple):
     body: VectorBody
+    accesses: Accesses
     widths: Sequence[int]
     """The lanes of each vector loop. Each takes what the one before it leaves."""
     direction: int
@@ -73,15 +77,16 @@ class Planner:
         varying = [x for step in steps for x in step.writes if body.stride(x) is None]
         sizes = [x.dtype.itemsize for x in varying if isinstance(x.type, TensorType)]
         lanes = module().vector_bytes // max([4, *sizes] if sizes else [8])
-        strides = [_memory_stride(body, step) for step in steps]
+        accesses = Accesses(body, self._ranges)
+        strides = [*accesses.strides.values()]
         direction = -1 if strides.count(-1) > strides.count(1) else 1
         is_fixed = not body.count.trips.terms
 
         def total(widths: Sequence[int]) -> float:
-            cycles, left = _FOLD * (len(body.reductions) + len(body.fixed_sums)), trips
+            cycles, left = _FOLD * (len(body.reductions) + len(accesses.fixed_sums)), trips
             for width in widths:
                 rest = left % width if is_fixed else min(left, (width - 1) / 2)
-                each = self._vector(body, body.steps, width, width / lanes)
+                each = self._vector(body, accesses, body.steps, width, width / lanes)
                 cycles += _ENTRY + (left - rest) / width * max(each, _latency(loop))
                 left = rest
             return cycles + left * trip
@@ -96,14 +101,16 @@ class Planner:
                 if has_loops
                 else "it is too short, or its elements too far apart, for vectors to gain"
             )
-        return total(widths), VectorPlan(body, widths, direction)
+        return total(widths), VectorPlan(body, accesses, widths, direction)
 
-    def _vector(self, body: VectorBody, steps: Sequence[Step], lanes: int, regs: float) -> float:
+    def _vector(
+        self, body: VectorBody, accesses: Accesses, steps: Sequence[Step], lanes: int, regs: float
+    ) -> float:
         cycles = 2 * _PLAIN
         for step in steps:
             op = step.op
             if op.is_loop:
-                trip = max(self._vector(body, step.inner, lanes, regs), _latency(op))
+                trip = max(self._vector(body, accesses, step.inner, lanes, regs), _latency(op))
                 cycles += _ENTRY + self._ranges.typical_trips(op) * trip
             elif step.action is not Action.RUN:
                 is_spread = any(body.stride(x) is None for x in step.reads)
@@ -111,27 +118,17 @@ class Planner:
             elif op.definition in (APPEND, SPLIT_LAST):
                 fields = len(op.operands) + len(op.results) - 2
                 cycles += 2 + fields * (lanes * 1.5 if step.mask else regs * 1.5)
-            elif op in body.fixed_sums:
+            elif op in accesses.fixed_sums:
                 cycles += _PLAIN * regs
             elif op.definition in ACCESSES:
-                cycles += _access(op, _memory_stride(body, step), lanes, regs)
+                cycles += _access(op, accesses.strides[op], lanes, regs)
+                is_fresh = op.operands[0].tensor.size <= SMALL and op.operands[0].block.parent
+                cycles += _STALL if is_fresh and op in accesses.leads else 0
             elif body.stride(op.result) is None:
                 cycles += _cycles(op) * (lanes if is_lane_by_lane(op) else regs)
             else:
                 cycles += _cycles(op)
         return cycles
-
-
-def _memory_stride(body: VectorBody, step: Step) -> int | None:
-    """How many elements an access moves by on each trip, if that is a constant."""
-    if step.op.definition not in ACCESSES:
-        return None
-    total = 0
-    for size, index in zip(step.op.operands[0].shape, indices_of(step.op) or (), strict=True):
-        if (stride := body.stride(index) if isinstance(index, Value) else 0) is None:
-            return None
-        total = total * size + stride
-    return total
 
 
 def _access(op: Operation, stride: int | None, lanes: int, regs: float) -> float:

@@ -57,9 +57,8 @@ def write(x: Buffer, place: Position, new: Reg, mask: Reg) -> None:
             element.set(_lane(new, lane))
 
 
-def accumulate(x: Buffer, place: Position, terms: Reg, mask: Reg) -> None:
+def accumulate(x: Buffer, place: Position, terms: Reg) -> None:
     """`terms` has every lane. Any of them may be at the same place."""
-    terms = select(mask, terms, neutral(x.dtype))
     if run := _run(x, place):
         run[0].set(add(run[0].get(), shuffle(terms, run[1])))
         return

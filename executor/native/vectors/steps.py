@@ -89,9 +89,10 @@ class VectorBody:
         self._find_strides(steps)
         self._check_storage(steps)
         self.steps = _checks_first(steps)
-        additions = (op for op in loop.walk() if op.definition is INDEX_ADD)
-        self.fixed_sums = [op for op in additions if self.strides.keys().isdisjoint(op.operands[2:])]
-        """The additions to one and the same element on every trip, which a register can collect."""
+
+    def defines(self, x: Value) -> bool:
+        """Whether a scalar is the loop's own, and not from outside it."""
+        return x in self.strides
 
     def stride(self, x: Value) -> int | None:
         """What a scalar grows by from one trip to the next; None if there is no such constant."""

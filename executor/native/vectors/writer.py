@@ -13,9 +13,8 @@ from attrs import evolve
 
 from executor.native.llvm import flow
 from executor.native.llvm.code import attributed_to, once
-from executor.native.llvm.memory import Variable, variable
+from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import (
-    TRUE,
     Reg,
     any_lane,
     constant,
@@ -36,6 +35,7 @@ from executor.native.values.tensors import Buffer, Scalar
 from executor.native.vectors import memory
 from executor.native.vectors.costs import VectorPlan
 from executor.native.vectors.steps import Action, Step
+from executor.native.vectors.sums import DelayedSum, FixedSum
 from pir.analysis.counters import step_of
 from pir.analysis.dependence import indices_of
 from pir.dialects.cf.assertions import ASSERT
@@ -69,7 +69,11 @@ class _VectorLoop:
         self.regs: dict[Value, Reg] = {}
         self.stored: dict[Value, Any] = {}
         """The arrays and lists that the loop changes, by their state."""
-        self.sums: dict[Operation, Variable] = {}
+        self.sums = {op: FixedSum(op.result.dtype, lanes) for op in plan.accesses.fixed_sums}
+        for op, lead in plan.accesses.leads.items():
+            if op.definition is INDEX_ADD and lead < lanes:
+                stride = plan.accesses.strides[op] or 0
+                self.sums[op] = DelayedSum(op.result.dtype, self.trips, lead, stride)
         self.exit = ""
 
     def write(self, initial: Sequence[Any], trips: Reg) -> tuple[Reg, list[Held]]:
@@ -79,9 +83,6 @@ class _VectorLoop:
         self.stored = {x: first[x] for x in first if x in body.storage}
         totals = {x: variable(self._spread(x, first[x].item)) for x in body.reductions}
         ends = {x: (variable(first[x].block), variable(first[x].length)) for x in lists}
-        for op in body.fixed_sums:
-            dtype = op.result.dtype
-            self.sums[op] = variable(constant(memory.neutral(dtype), dtype, lanes))
         done, may_leave = variable(constant(0)), any(step.may_leave for step in body.steps)
 
         def enter(trip: Reg) -> None:
@@ -106,9 +107,9 @@ class _VectorLoop:
         is_fixed = trips.known is not None and not may_leave
         taken = trips // lanes * lanes if is_fixed else done.get()
         enter(taken)
-        for op, total in self.sums.items():
-            with flow.when(taken > 0):  # or its index has not been checked
-                memory.accumulate(*self._place(op), total.get(), TRUE)
+        with flow.when(taken > 0):
+            for op, held_back in self.sums.items():
+                held_back.finish(self._array(op))
         for x, kind in body.reductions.items():
             self.regs[x] = fold_lanes(self.regs[x], _COMBINE[kind])
         return taken, [self.stored[x] if x in self.stored else Scalar(self.regs[x]) for x in first]
@@ -201,11 +202,9 @@ class _VectorLoop:
             self._define(op.result, memory.read(*self._place(op)))
         elif op.definition is INDEX_SET:
             memory.write(*self._place(op), self._each(op.operands[1]), mask)
-        elif op in self.sums:
-            terms = select(mask, self._vector(op.operands[1]), memory.neutral(op.result.dtype))
-            self.sums[op].set(add(self.sums[op].get(), terms))
         elif op.definition is INDEX_ADD:
-            memory.accumulate(*self._place(op), self._vector(op.operands[1]), mask)
+            terms = select(mask, self._vector(op.operands[1]), memory.neutral(op.result.dtype))
+            (self.sums[op].add if op in self.sums else memory.accumulate)(*self._place(op), terms)
         elif op.definition is APPEND:
             self._append(op, self._present(mask))
         elif op.definition is SPLIT_LAST:
@@ -219,11 +218,14 @@ class _VectorLoop:
     def _define(self, x: Value, reg: Reg) -> None:
         self.regs[x] = splat(reg, self.lanes) if self.body.stride(x) is None else reg
 
-    def _place(self, op: Operation) -> tuple[Buffer, Position]:
+    def _array(self, op: Operation) -> Buffer:
         x = op.operands[0]
         array = self.stored[self.body.storage[x]] if x in self.body.storage else self.around[x]
         assert isinstance(array, Buffer)
-        place = ORIGIN
+        return array
+
+    def _place(self, op: Operation) -> tuple[Buffer, Position]:
+        array, place = self._array(op), ORIGIN
         for index, stride in zip(indices_of(op) or (), array.strides, strict=True):
             place += self._position(index) * stride
         return array, place if any(place.offsets) else Position(place.start)

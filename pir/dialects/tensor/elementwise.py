@@ -192,6 +192,13 @@ def _promote_choices(
     return [convert(builder, operands[0], BOOL), *promote(builder, operands[1:])], given
 
 
+def _simpler_where(condition: Value, a: Value, b: Value) -> Value | None:
+    truth = number_of(condition)
+    if truth is not None and a.type == b.type and a.tensor.is_static:
+        return a if truth else b
+    return _broadcast_last("where", condition, a, b)
+
+
 def _where_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     condition, a, b = op.operands
     taken, other = where(condition, g, 0), where(condition, 0, g)
@@ -204,7 +211,7 @@ def _where_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     safe=broadcasts_safely,
     cheap=True,
     vjp=_where_vjp,
-    simplify=partial(_broadcast_last, "where"),
+    simplify=_simpler_where,
     sugar=_promote_choices,
 )
 def WHERE(op: Operation) -> Sequence[Type]:

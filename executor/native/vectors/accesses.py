@@ -1,0 +1,59 @@
+"""How the accesses of a vector loop move through memory, and how they lie to each other."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from executor.native.vectors.steps import ACCESSES, VectorBody
+from pir.analysis.affine import Affine
+from pir.analysis.dependence import indices_of
+from pir.analysis.ranges import Ranges
+from pir.dialects.tensor.indexing import INDEX_ADD
+from pir.ir import Operation, Value
+
+_MAX_LEAD = 8
+
+
+class Accesses:
+    def __init__(self, body: VectorBody, ranges: Ranges) -> None:
+        ops = [op for op in body.loop.walk() if op.definition in ACCESSES]
+        self.strides = {op: _memory_stride(body, op) for op in ops}
+        """How many elements each moves by on every trip, if that is a constant."""
+        additions = (op for op in ops if op.definition is INDEX_ADD)
+        self.fixed_sums = [op for op in additions if not any(map(body.defines, op.operands[2:]))]
+        """The additions to one and the same element on every trip, which a register can collect."""
+        self.leads: dict[Operation, int] = {}
+        """How many trips each is ahead of another like it, as `a[i + 1]` is of `a[i]`.
+
+        A processor stalls on a load that partly overlaps a recent store.
+        """
+        rows: defaultdict[Hashable, dict[Operation, int]] = defaultdict(dict)
+        for op in ops:
+            stride, array = self.strides[op] or 0, op.operands[0]
+            if abs(stride) == 1 and next(op.block.enclosing_loops()) is body.loop:
+                place = _place(op, ranges)
+                terms = frozenset((id(x), n) for x, n in place.terms.items())
+                row = op.definition, id(body.storage.get(array, array)), terms
+                rows[row][op] = place.constant * stride
+        for places in rows.values():
+            last = -(1 << 200)
+            for op in sorted(places, key=places.__getitem__):
+                if 0 < places[op] - last < _MAX_LEAD:
+                    self.leads[op] = places[op] - last
+                else:
+                    last = places[op]
+
+
+def _memory_stride(body: VectorBody, access: Operation) -> int | None:
+    total = 0
+    for size, index in zip(access.operands[0].shape, indices_of(access) or (), strict=True):
+        if (stride := body.stride(index) if isinstance(index, Value) else 0) is None:
+            return None
+        total = total * size + stride
+    return total
+
+
+def _place(access: Operation, ranges: Ranges) -> Affine:
+    total = Affine()
+    for size, index in zip(access.operands[0].shape, indices_of(access) or (), strict=True):
+        total = total * size + (ranges.exact(index) if isinstance(index, Value) else index)
+    return total
