@@ -11,9 +11,8 @@ from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, s
 from executor.native.llvm.code import attributed_to, module
 from executor.native.llvm.flow import branch
 from executor.native.llvm.registers import Reg
-from executor.native.loops import with_bounds, write_loop
+from executor.native.loops import write_loop
 from executor.native.ops.forms import FORMS
-from executor.native.ops.shapes import reshaped
 from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
 from executor.native.python import callbacks
 from executor.native.runtime.faults import (
@@ -26,8 +25,9 @@ from executor.native.runtime.faults import (
 )
 from executor.native.runtime.heap import nanoseconds
 from executor.native.runtime.meters import measure
+from executor.native.values.bounds import with_bounds
 from executor.native.values.held import Held, from_parts, to_parts, to_representation
-from executor.native.values.tensors import Pinned, Scalar, Tensor
+from executor.native.values.tensors import Buffer, Pinned, Scalar, Tensor, stored
 from pir.analysis.lanes import Lanes
 from pir.analysis.ownership import inherited, lifetimes, moves
 from pir.ir import Block, Function, Operation, Value, types_of
@@ -148,7 +148,7 @@ class BlockWriter:
             operands[:1] = self._take(op.operands[:1], ending, others)
         made = form.write(op, *operands)
         if form.is_lazy:
-            return [_materialize(made, op, operands)]
+            return [_materialize(made, op)]
         return made if isinstance(made, list) else [made]
 
     def _loop(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
@@ -227,11 +227,14 @@ def _fuse(step: SingleOp | FusedLoop, values: Mapping[Value, Any]) -> dict[Value
     return known
 
 
-def _materialize(lazy: Tensor, op: Operation, operands: Sequence[Tensor]) -> Tensor:
-    """The result of a lazy op that is not fused: it has one element, or is only a reshape."""
+def _materialize(lazy: Tensor, op: Operation) -> Tensor:
+    """The result of a lazy op that is not fused: it has one element, or needs no copy."""
     if op.result.tensor.size == 1:
         return Scalar(lazy.item, lazy.dtype, len(lazy.shape))
-    return reshaped(operands[0], lazy.shape)
+    view = lazy.strided
+    if view is None:  # of a single element
+        return stored(lazy)
+    return Buffer(view.dtype, view.shape, view.data, view.owner).shared()
 
 
 def _condition(condition: Any) -> Reg:

@@ -10,15 +10,13 @@ from executor.native.llvm.registers import TRUE, Reg, constant, select
 from executor.native.polling import Polling
 from executor.native.runtime.faults import on_trip
 from executor.native.runtime.meters import measure
+from executor.native.values.bounds import ranges
 from executor.native.values.held import Held, from_parts, to_parts, to_representation
-from executor.native.values.tensors import Buffer, Pinned, Scalar
+from executor.native.values.tensors import Buffer, Pinned
 from executor.native.vectors.costs import Planner, VectorPlan
 from executor.native.vectors.writer import run_vectors
 from pir.analysis.in_place import InPlace
-from pir.analysis.ranges import ANY, Ranges
 from pir.ir import Operation, Value
-from pir.ir.dtypes import INT64
-from pir.ir.types import INDEX
 
 Trip: TypeAlias = Callable[[Sequence[Held]], tuple[Reg, Sequence[Held]]]
 """Writes a loop's body: takes over a state, and gives the next condition and state."""
@@ -28,26 +26,12 @@ class LoopFacts:
     """What the analyses have found about the program that is being written."""
 
     def __init__(self) -> None:
-        self.ranges, self.in_place = Ranges(), InPlace()
-        self.planner, self.polling = Planner(self.ranges, self.in_place), Polling(self.ranges)
+        self.in_place = InPlace()
+        self.planner, self.polling = Planner(ranges(), self.in_place), Polling(ranges())
 
 
 def facts() -> LoopFacts:
-    symbols = module().symbols
-    if LoopFacts not in symbols:
-        symbols[LoopFacts] = LoopFacts()
-    found: LoopFacts = symbols[LoopFacts]
-    return found
-
-
-def with_bounds(x: Value, held: Held) -> Held:
-    """Tell an integer's register its range, so that the checks which cannot fail are left out."""
-    if x.type != INDEX or not isinstance(held, Scalar) or held.reg.known is not None:
-        return held
-    least, most = bounds = facts().ranges.interval(x)
-    if bounds == ANY:
-        return held
-    return Scalar(constant(least) if least == most else Reg(held.reg.text, INT64, bounds=bounds))
+    return module().shared(LoopFacts)
 
 
 def write_loop(

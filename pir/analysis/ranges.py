@@ -144,6 +144,22 @@ class Ranges:
                 return False
         return True
 
+    def lengths(self, access: Operation) -> list[int | None]:
+        """For each window of a subscript, its length if that is constant and no end is clamped."""
+        shape = access.operands[0].shape
+        windows = select(key(access), len(shape)).windows
+        return [w and self._length(w[1], shape[w[0]]) for w in windows]
+
+    def _length(self, window: slice, size: int) -> int | None:
+        first, last = window.start, window.stop
+        ends = 0 if first is None else first, size if last is None else last
+        start, stop = (Affine(x) if isinstance(x, int) else self.exact(x) for x in ends)
+        step, span = 1 if window.step is None else window.step, stop - start
+        if not isinstance(step, int) or step < 0 or span.terms or span.constant < 0:
+            return None
+        is_inside = self.bounds(start).least >= 0 and self.bounds(stop).most <= size
+        return len(range(0, span.constant, step)) if is_inside else None
+
     def _most(self, form: Affine) -> int:
         form = self.highest(form)
         return form.constant + sum(n * self._ends(x)[n > 0] for x, n in form.terms.items())

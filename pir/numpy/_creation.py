@@ -253,5 +253,7 @@ def tri(rows: Any, columns: Any = None, k: Any = 0, dtype: Any = None) -> Any:
 
 def vander(x: Any, /, N: Any = None, increasing: bool = False) -> Any:
     x = of_rank(x, 1)
-    powers = iota(x.shape[0] if N is None else N)
-    return x[:, None] ** (powers if increasing else powers[::-1])
+    x = astype(x, np.promote_types(x.dtype, INT64))
+    factors = apply("where", iota(x.shape[0] if N is None else N) > 0, x[:, None], 1)
+    powers = apply("cumulative_prod", factors, axis=1)
+    return powers if increasing else powers[:, ::-1]

@@ -158,17 +158,28 @@ def corrcoef(x: Any, /, y: Any = None, rowvar: bool = True) -> Any:
     return c / spreads[:, None] / spreads
 
 
+def _search_even(edges: Tracer, x: Tracer) -> Any:
+    """`searchsorted(edges, x, "right")` for even edges: a guess, which is off by at most one."""
+    bins = edges.shape[0] - 1
+    edges, x = (apply("stop_gradient", y) for y in (edges, x))
+    guess = (x - edges[0]) * (bins / (edges[-1] - edges[0]))
+    below = astype(apply("where", guess > 0, minimum(guess, bins - 1), 0), INT64)
+    return below + (x >= edges[below]) + (x >= edges[below + 1])
+
+
 def histogram(x: Any, /, bins: Any = 10, range: Any = None, *, weights: Any = None) -> Any:
     x = floating(x).ravel()
     if isinstance(bins, str):
         raise NeedsPythonError(f"expected `bins` as a number or as edges, found {bins!r}")
     if lift(bins).ndim:
         edges = of_rank(bins, 1)
+        slots = searchsorted(edges, x, "right")
     else:
         low, high = (min(x), max(x)) if range is None else (astype(end, x.dtype) for end in range)
         margin = astype(low == high, x.dtype) / 2
         edges = linspace(low - margin, high + margin, bins + 1)
+        slots = _search_even(edges, x)
     # The first slot and the last take what falls outside; the last edge itself is inside.
-    slots = searchsorted(edges, x, "right") - (x == edges[-1])
+    slots = slots - (x == edges[-1])
     amounts = lift(1 if weights is None else weights).ravel()
     return zeros(edges.shape[0] + 1, amounts.dtype).at[slots].add(amounts)[1:-1], edges

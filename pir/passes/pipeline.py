@@ -17,6 +17,7 @@ from pir.passes.nan_checks import check_nans
 from pir.passes.outer_products import batch_outer_products
 from pir.passes.polar_factors import find_polar_factors
 from pir.passes.rule_inlining import inline_rules
+from pir.passes.slices import size_slices
 from pir.passes.specialization import specialize
 from pir.passes.squared_norms import cancel_squared_norms
 from pir.passes.stack_threading import thread_stacks
@@ -44,6 +45,7 @@ GENERAL_PASSES: Mapping[str, Pass] = {
 ENGINE_PASSES: Mapping[str, Pass] = {
     "inline-rules": inline_rules,
     "specialize": specialize,
+    "slices": size_slices,
     "check-nans": check_nans,
     "outer-products": batch_outer_products,
     "skip-zeros": skip_zero_cotangents,
@@ -73,6 +75,11 @@ class Options(NamedTuple):
     """False for code that outlives its function in a cache, and so must hold little."""
 
 
+def _size_slices_and_clean_up(program: Program) -> Program:
+    sized = size_slices(program)
+    return program if sized is program else run([*named("specialize"), *_CLEAN_UP], sized)
+
+
 def steps_for(engine: str | None, options: Options) -> list[Step]:
     """The passes that ready a program to run on the host; with no engine, on a device or shards."""
     steps = named("lower", "inline-rules", "norms")
@@ -82,6 +89,7 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
         # Specialising turns an op whose shapes cannot fit into an assertion, so dead ops go first.
         steps += named("inline", "dce")
         steps += [("specialize", partial(specialize, inputs=dict(options.input_types))), *_CLEAN_UP]
+        steps += [("slices", _size_slices_and_clean_up)]
     if options.check_nans:
         steps += named("check-nans")
     if options.optimize and engine is not None:

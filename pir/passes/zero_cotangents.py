@@ -23,7 +23,7 @@ _MIN_TRIPS = 8
 def skip_zero_cotangents(program: Program) -> Program:
     """Put a test of its cotangent around each loop that does nothing if that is zero."""
     ranges = Ranges()
-    loops = [op for op in program.walk() if op.is_loop and op.location.is_backward]
+    loops = [op for op in program.walk() if op.is_loop]
     guards = {op: g for op in loops if (g := _guard(op, ranges)) is not None}
     return _Skipper(guards).run(program) if guards else program
 
@@ -44,6 +44,8 @@ class _Skipper(Rewriter):
 
 
 def _guard(loop: Operation, ranges: Ranges) -> Value | None:
+    if not any(op.name == "tensor.scale" for op in loop.walk()):
+        return None  # it is no derivative, so its zeros have signs and its reads may fail
     if loop.effects or not ranges.count(loop) or ranges.typical_trips(loop) < _MIN_TRIPS:
         return None
     floats = (x for x in loop.captures() if isinstance(x.type, TensorType) and x.dtype.kind == "f")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from executor.native.ops.forms import FORMS
 from executor.native.ops.reductions import REDUCERS
+from pir.dialects.tensor.indexing import INDEX, key
 from pir.dialects.tensor.layout import EXPAND_DIMS, SQUEEZE
 from pir.dialects.tensor.shapes import DIM
 from pir.ir import Operation, Value
@@ -87,6 +88,19 @@ def is_view(op: Operation) -> bool:
 def _can_defer(op: Operation) -> bool:
     form = FORMS.get(op.name)
     return is_reduction(op) or (form is not None and form.is_lazy and op.result.tensor.size != 1)
+
+
+def _keeps_memory(op: Operation) -> bool:
+    """Whether the result is its operand's memory with another shape, or what a loop leaves of it.
+
+    Any other slice is copied, since it would keep a whole array alive and from being updated.
+    """
+    if op.definition is not INDEX:
+        return op.definition in (EXPAND_DIMS, SQUEEZE)
+    x, body, (rows, *others) = op.operands[0], op.block, key(op) or [None]
+    is_state = x.owner is body and body.parent is not None and body.parent.is_loop
+    is_rows = isinstance(rows, slice) and rows.step is None and not others
+    return is_rows and is_state and body.yielded[1 + x.index] is op.result
 
 
 def _iteration_space(op: Operation) -> Hashable:
@@ -193,8 +207,8 @@ class _Scheduler:
     def store(self, values: Sequence[Value]) -> None:
         while wanted := [self.pending[x] for x in values if x in self.pending]:
             first = wanted[0]
-            if first.definition in (EXPAND_DIMS, SQUEEZE) and first.operands[0] not in self.pending:
-                self.steps.append(SingleOp(first))  # the same memory, with another shape
+            if _keeps_memory(first) and first.operands[0] not in self.pending:
+                self.steps.append(SingleOp(first))
                 self._retire([first], {first.result})
             else:
                 space = _iteration_space(first)

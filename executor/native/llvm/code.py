@@ -73,6 +73,13 @@ class Module:
     def name(self, prefix: str) -> str:
         return f"{prefix}{next(self._numbers)}"
 
+    def shared(self, make: Callable[[], T]) -> T:
+        """The one result of `make` for this module."""
+        if make not in self.symbols:
+            self.symbols[make] = make()
+        made: T = self.symbols[make]
+        return made
+
     def declare(self, text: str) -> None:
         self._parts[text] = None
 

@@ -1,6 +1,7 @@
 """Native forms of reads and updates by subscript. Every index is checked before any is used."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from attrs import evolve
 
@@ -10,7 +11,8 @@ from executor.native.ops.arithmetic import add, narrowed
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require, require_shape
-from executor.native.values.positions import Index, Position, product, same_shape
+from executor.native.values.bounds import ranges
+from executor.native.values.positions import ORIGIN, Index, Position, product, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, check_size, elements, stored
 from pir.dialects.tensor import subscripts
 from pir.errors import IndexingError
@@ -31,8 +33,8 @@ def checked_position(index: Reg, size: Reg, place: str) -> Reg:
     return position
 
 
-def _window(window: slice, size: Reg) -> tuple[Reg, Reg, Reg]:
-    """The start, step and length of a slice, as Python finds them."""
+def _window(window: slice, size: Reg, length: int | None) -> tuple[Reg, Reg, Reg]:
+    """The start, step and length of a slice, as Python finds them. `length` is given if known."""
     start, stop, step = (
         x.item if isinstance(x, Tensor) else x if x is None else constant(x)
         for x in (window.start, window.stop, 1 if window.step is None else window.step)
@@ -40,6 +42,8 @@ def _window(window: slice, size: Reg) -> tuple[Reg, Reg, Reg]:
     assert step is not None
     if start is None and stop is None and step.known == 1:
         return constant(0), step, size
+    if length is not None:
+        return constant(0) if start is None else start, step, constant(length)
     require_shape(step != 0, "a slice's step cannot be zero")
     step = clamp(step, -(2**62), 2**62)
     is_back = step < 0
@@ -59,7 +63,10 @@ class _Addressing:
         key = subscripts.key_of(op.attributes["at"], operands)
         windows, points, position = subscripts.select(key, len(shape))
         self._sizes = shape
-        self._windows = [w and (w[0], *_window(w[1], shape[w[0]])) for w in windows]
+        self._windows = [
+            w and (w[0], *_window(w[1], shape[w[0]], length))
+            for w, length in zip(windows, ranges().lengths(op), strict=True)
+        ]
         self._points: dict[int, Position] = {}
         arrays = {axis: x for axis, x in points if isinstance(x, Tensor) and x.shape}
         for axis, x in points:
@@ -82,6 +89,13 @@ class _Addressing:
     def _check(self, index: Reg, axis: int) -> Reg:
         return checked_position(index, self._sizes[axis], f"axis {axis} with size")
 
+    def strided(self, x: Tensor) -> Buffer | None:
+        if self._arrays or (whole := x.strided) is None:
+            return None
+        start = whole.address(self.source([ORIGIN] * len(self.shape)))
+        strides = [whole.strides[w[0]] * w[2] if w else constant(1) for w in self._windows]
+        return Buffer(x.dtype, self.shape, start, whole.owner, strides)
+
     def source(self, index: Index) -> Index:
         places, axes = dict(self._points), self.array_axes
         for axis, x in self._arrays.items():
@@ -98,7 +112,8 @@ class _Addressing:
 @FORMS.lazy("tensor.index")
 def _index(op: Operation, x: Tensor, *indices: Tensor) -> Tensor:
     at = _Addressing(op, x.shape, indices)
-    return Lazy(x.dtype, at.shape, lambda i: x.at(at.source(i)), [x.stretched, *at.stretched])
+    stretched = [x.stretched, *at.stretched]
+    return Lazy(x.dtype, at.shape, lambda i: x.at(at.source(i)), stretched, partial(at.strided, x))
 
 
 @FORMS.eager("tensor.index_set", "tensor.index_add", fuses=lambda op: op.operands[1:2])

@@ -1,20 +1,13 @@
 """Native forms of the ops that move elements without reading them."""
 
-from collections.abc import Callable, Sequence
-
 from executor.native.llvm.registers import Reg, constant, joined, select, splat
 from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import require_shape
 from executor.native.values.positions import ORIGIN, Index, Position, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, elements
-from pir.dialects.tensor.layout import PERMUTE_DIMS
 from pir.ir import Operation
 
 FORMS = FormTable()
-
-
-def view(x: Tensor, shape: Sequence[Reg], inward: Callable[[Index], Index]) -> Tensor:
-    return Lazy(x.dtype, shape, lambda index: x.at(inward(index)), [x.stretched])
 
 
 def with_position(index: Index, axis: int, position: Position) -> Index:
@@ -31,12 +24,18 @@ def _rearrange_axes(op: Operation, x: Tensor) -> Tensor:
         message = f"expected axis {axis} to have size 1, found {{}}"
         require_shape(x.shape[axis] == 1, message, x.shape[axis])
     shape = [constant(1) if label is None else x.shape[before.index(label)] for label in after]
-    if isinstance(x, Buffer) and op.definition is PERMUTE_DIMS:
-        # A product can pass this strided view to BLAS without a copy.
-        strides = [x.strides[axis] for axis in op.attributes["axes"]]
-        return Buffer(x.dtype, shape, x.data, x.owner, strides)
     targets = [None if label is None else after.index(label) for label in before]
-    return view(x, shape, lambda index: [ORIGIN if a is None else index[a] for a in targets])
+
+    def element(index: Index) -> Reg:
+        return x.at([ORIGIN if axis is None else index[axis] for axis in targets])
+
+    def strided() -> Buffer | None:
+        if (whole := x.strided) is None:
+            return None
+        strides = [constant(1) if a is None else whole.strides[before.index(a)] for a in after]
+        return Buffer(x.dtype, shape, whole.data, whole.owner, strides)
+
+    return Lazy(x.dtype, shape, element, [x.stretched], strided)
 
 
 @FORMS.lazy("tensor.roll")

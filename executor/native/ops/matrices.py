@@ -57,17 +57,18 @@ def multiply_matrices(a: Buffer, b: Buffer, c: Buffer) -> Sequence[Reg]:
     height, width = _block(m, n, lanes_for(c.dtype)) if by_rows else (min(m.known or 4, 4), 1)
     work = m * k * n if (m * n).known is None else k * (m * n + 8 * (m + n)) // 3
     loops = _by_rows if by_rows else _by_dots
-    if not is_static(a) or not is_static(b) or (work < MIN_WORK_TO_SHARE).known:
-        loops(a, b, c, Sweep([m, n], 0, height), Sweep([m, n], 1, width))
-    else:
+    if is_static(a) and is_static(b) and (work >= MIN_WORK_TO_SHARE).known:
         _in_parallel(loops, (a, b, c), height, width, work)
+    else:
+        across = Sweep([m, n], 1, width, narrow=lanes_for(c.dtype))
+        loops(a, b, c, Sweep([m, n], 0, height), across)
     return ()
 
 
 def _block(m: Reg, n: Reg, lanes: int) -> tuple[int, int]:
     """The rows and columns of a block whose sums leave a few of 16 registers free."""
     height = 4 if m.known in (None, 8) else min(m.known or 1, 6)
-    vectors = {1: 8, 2: 4, 3: 3}.get(height, 2) if n.known is not None else 1
+    vectors = {1: 8, 2: 4, 3: 3}.get(height, 2) if n.known is not None or height == 1 else 1
     return height, vectors * lanes
 
 
@@ -119,16 +120,16 @@ def _spans(k: Reg, depth: int | None) -> Iterator[tuple[Reg, Reg]]:
     if depth is None or (k <= depth).known:
         yield constant(0), k
         return
-    for start in counting(0, k, depth):
+    for start in counting(0, select(k > 0, k, 1), depth):
         yield start, select(start + depth < k, start + depth, k)
 
 
 def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> None:
     """Add multiples of rows of `b` to each block. A panel that many blocks read is packed."""
     k, dtype = a.shape[1], half.in_registers(c.dtype)
-    can_resume = c.dtype in (FLOAT32, FLOAT64) and is_static(b)
+    can_resume = c.dtype in (FLOAT32, FLOAT64)
     is_packed = can_resume and _is_worth_packing(a, b)
-    is_streamed = can_resume and (b.bytes > _CACHED_BYTES).known and (a.shape[0] < 4).known
+    is_streamed = can_resume and (b.bytes > _CACHED_BYTES).known != 0 and (a.shape[0] < 4).known
     depth = _PANEL_DEPTH if is_packed else _STREAMED_ROWS if is_streamed else None
     packed = local(dtype, min(k.known or 0, _PANEL_DEPTH) * across.lanes) if is_packed else None
     for start, stop in _spans(k, depth):
@@ -158,12 +159,12 @@ def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
 def _by_dots(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> None:
     """Take the dot products of several rows of `a` with one column of `b`, a vector at a time."""
     k, dtype = a.shape[1], half.in_registers(c.dtype)
-    lanes = lanes_for(c.dtype) * (min(4, 8 // down.lanes) if k.known else 1)
+    lanes = lanes_for(c.dtype) * min(4 if k.known else 2, 8 // down.lanes)
     lanes = min(lanes, k.known or lanes)
     for rows in _row_blocks(down):
         for _, column in across.over([1]):
             totals = [variable(constant(0, dtype, lanes)) for _ in rows]
-            for (terms,) in Sweep([k], 0, lanes):
+            for (terms,) in Sweep([k], 0, lanes, narrow=lanes_for(c.dtype)):
                 y = extended(b.at([terms, column]), terms.lanes, lanes, 0)
                 for row, total in zip(rows, totals, strict=True):
                     x = extended(a.at([row, terms]), terms.lanes, lanes, 0)

@@ -1,6 +1,6 @@
 """The native form of the matrix product: loops of its own, or BLAS where it is large."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch
@@ -11,11 +11,11 @@ from executor.native.ops.matrices import is_static, multiply_matrices, recompute
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import consume_fuel, require_shape
-from executor.native.values.positions import ORIGIN, Index, Position, Sweep
-from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, stored
-from pir.dialects.tensor.layout import PERMUTE_DIMS
+from executor.native.values.positions import ORIGIN, Index, Position, Sweep, product
+from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, is_contiguous, stored
 from pir.ir import Operation, Value
 from pir.ir.dtypes import FLOAT32, FLOAT64, INT32, UINT8
+from pir.ir.traits import Family
 
 FORMS = FormTable()
 
@@ -25,21 +25,33 @@ _GEMM = {FLOAT32: "sgemm", FLOAT64: "dgemm"}
 _ONE = constant(1)
 
 
-def _transposes(op: Operation) -> Sequence[Value]:
-    return [x for x in op.operands if x.made_by(PERMUTE_DIMS)]
+def _views(op: Operation) -> Sequence[Value]:
+    return [x for x in op.operands if x.op and x.op.definition.family is Family.INDEX_MAP]
 
 
-def _as_matrices(x: Tensor, missing_axis: int) -> Buffer:
-    """A new reference to `x` as matrices in memory, of which one axis is contiguous."""
-    if isinstance(x, Buffer) and any(stride.known == 1 for stride in x.strides[-2:]):
-        buffer = x if x.owner is None else x.shared()
+def _as_matrices(x: Tensor, missing_axis: int, is_read_once: bool) -> Buffer:
+    """A new reference to `x` as matrices in memory. One that is read often has a dense axis."""
+    view = x.strided
+    if view is not None and (is_read_once or _has_dense_lines(view)):
+        buffer = view if view.owner is None else view.shared()
     else:
         buffer = stored(x)
     if len(x.shape) > 1:
         return buffer
-    shape = [_ONE, _ONE]
-    shape[1 - missing_axis] = x.shape[0]
-    return Buffer(x.dtype, shape, buffer.data, buffer.owner)
+    (n,), (stride,) = x.shape, buffer.strides
+    shape, strides = ([n, _ONE], [stride, _ONE]) if missing_axis else ([_ONE, n], [n, stride])
+    return Buffer(x.dtype, shape, buffer.data, buffer.owner, strides)
+
+
+def _has_dense_lines(x: Buffer) -> bool:
+    """Whether its rows or its columns are dense."""
+    strides = x.strides[-2:]
+    is_dense = [s.known == 1 and n.known != 1 for s, n in zip(strides, x.shape[-2:], strict=True)]
+    return is_contiguous(x) or any(is_dense)
+
+
+def _as_one_matrix(x: Buffer) -> Buffer:
+    return Buffer(x.dtype, [product(x.shape[:-1]), x.shape[-1]], x.data, None)
 
 
 def _matrix(x: Buffer, batch: Index) -> Buffer:
@@ -49,9 +61,10 @@ def _matrix(x: Buffer, batch: Index) -> Buffer:
     return Buffer(x.dtype, x.shape[-2:], x.address([*index, ORIGIN, ORIGIN]), None, x.strides[-2:])
 
 
-@FORMS.eager("tensor.matmul", fuses=_transposes)
+@FORMS.eager("tensor.matmul", fuses=_views)
 def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
-    a, b = _as_matrices(left, 0), _as_matrices(right, 1)
+    is_dot = len(left.shape) == len(right.shape) == 1
+    a, b = _as_matrices(left, 0, is_dot), _as_matrices(right, 1, is_dot)
     (m, k), n = a.shape[-2:], b.shape[-1]
     message = "expected shapes [..., m, k] and [..., k, n], found {} and {}"
     require_shape(k == b.shape[-2], message, left.shape, right.shape)
@@ -60,8 +73,11 @@ def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
     result = allocate_for(op.result.tensor, shape)
     c = Buffer(result.dtype, [*batch, m, n], result.data, None)
     consume_fuel(c.size * k)
-    for index in Sweep(batch):
-        matrices = [_matrix(x, index) for x in (a, b, c)]
+    if batch and len(b.shape) == 2 and is_contiguous(a):
+        products: Iterable[Sequence[Buffer]] = [(_as_one_matrix(a), b, _as_one_matrix(c))]
+    else:
+        products = ([_matrix(x, index) for x in (a, b, c)] for index in Sweep(batch))
+    for matrices in products:
         _product(*matrices)
         if op.attributes.get("scales") and c.dtype.kind == "f":
             recompute_nans(*matrices)
@@ -76,7 +92,7 @@ def _product(a: Buffer, b: Buffer, c: Buffer) -> None:
     least = _BLAS_WORK if is_static(a) and is_static(b) else _DYNAMIC_BLAS_WORK
     is_large = (m * k * n >= least) & (m > 3) & (n > 3) & (c.dtype in _GEMM)
     for size in largest:
-        is_large &= size < 2**31  # BLAS counts in 32 bits
+        is_large &= (size >= 0) & (size < 2**31)  # BLAS counts upwards, and in 32 bits
     if is_large.known != 0:
         is_large &= has_plain_blas()
     branch(is_large, lambda: _gemm(a, b, c), lambda: multiply_matrices(a, b, c))

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.arithmetic import narrowed
-from executor.native.ops.layout import view
 from executor.native.ops.shapes import given_shape
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require_shape
 from executor.native.values import half
 from executor.native.values.positions import Index, every, same_shape
-from executor.native.values.tensors import Buffer, Tensor, allocate_for, elements, stored
+from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, elements, stored
 from pir.dialects.tensor.images import CHANNELS, shuffle_steps
 from pir.ir import Operation
 
@@ -37,7 +36,7 @@ def _source(op: Operation, index: Index) -> Index:
 
 @FORMS.lazy("tensor.windows")
 def _windows(op: Operation, x: Tensor) -> Tensor:
-    return view(x, _windowed(op, x.shape), lambda index: _source(op, index))
+    return Lazy(x.dtype, _windowed(op, x.shape), lambda i: x.at(_source(op, i)), [x.stretched])
 
 
 @FORMS.eager("tensor.overlap_add", fuses=lambda op: op.operands[:1])

@@ -104,6 +104,8 @@ class Sweep:
     short: int | None = None
     """A later axis, too short to fill a vector. It gets no loop: `tile` adds all of it."""
     share: ThreadRange | None = None
+    narrow: int = 1
+    """If the size is dynamic, the lanes of a second loop, for what is too short for the first."""
 
     def __iter__(self) -> Iterator[Index]:
         return map(self.tile, self.over(range(len(self.shape))))
@@ -152,6 +154,9 @@ class Sweep:
         if stop.known is None or (lanes > 1 and self.scalar.known != 0):
             whole = select(self.scalar, 0, stop // lanes * lanes) if lanes > 1 else constant(0)
             yield from _runs(counting(0, whole, lanes), lanes)
+            if 1 < self.narrow < lanes:
+                start, whole = whole, select(self.scalar, 0, stop // self.narrow * self.narrow)
+                yield from _runs(counting(start, whole, self.narrow), self.narrow)
             yield from _runs(counting(whole, stop), 1)
             return
         n = stop.known

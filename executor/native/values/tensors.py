@@ -56,6 +56,11 @@ class Tensor(ABC):
     stretched: Reg = FALSE
     """Whether a dynamic size was broadcast at run time. It must then be read lane by lane."""
 
+    @property
+    def strided(self) -> "Buffer | None":
+        """The elements where they already lie in memory, if strides can describe that."""
+        return None
+
     @abstractmethod
     def at(self, index: Index) -> Reg:
         """The elements there: a vector, or a scalar that stands for every lane."""
@@ -97,10 +102,15 @@ class Lazy(Tensor):
         shape: Sequence[Reg],
         element: Callable[[Index], Reg],
         stretched: Iterable[Reg] = (),
+        strided: Callable[[], "Buffer | None"] = lambda: None,
     ) -> None:
-        self.dtype, self.shape, self._element = dtype, shape, element
+        self.dtype, self.shape, self._element, self._strided = dtype, shape, element, strided
         self.stretched = some(stretched)
         self._op = module().op
+
+    @property
+    def strided(self) -> "Buffer | None":
+        return self._strided()
 
     def at(self, index: Index) -> Reg:
         with attributed_to(self._op):
@@ -124,6 +134,10 @@ class Buffer(Tensor):
     ) -> None:
         self.dtype, self.shape, self.data, self.owner = dtype, shape, data, owner
         self.strides = strides or [product(shape[axis + 1 :]) for axis in range(len(shape))]
+
+    @property
+    def strided(self) -> "Buffer":
+        return self
 
     @property
     def bytes(self) -> Reg:
@@ -210,7 +224,9 @@ def blank(dtype: DType, shape: Sequence[Reg], small: bool, like: Buffer | None =
     size = product(shape) * dtype.itemsize
     old = None if like is None else like.owner
     block = allocated(heap.allocate(size) if old is None else heap.recycle(old, size))
-    return Buffer(dtype, shape, heap.contents(block), block)
+    if like is None or old is None:
+        return Buffer(dtype, shape, heap.contents(block), block)
+    return Buffer(dtype, shape, select(block == old, like.data, heap.contents(block)), block)
 
 
 def sizes_for(type: TensorType, shape: Sequence[Reg]) -> list[Reg]:

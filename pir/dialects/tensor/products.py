@@ -25,6 +25,13 @@ def _promote(builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any])
 
 def _vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     a, b = op.operands
+    if a.ndim > 2 and a.shape[-2] == 1 and b.ndim == 2:  # a stack of rows is a matrix
+        by_a, by_b = _cotangents(squeeze(a, -2), b, squeeze(g, -2))
+        return expand_dims(by_a, -2), by_b
+    return _cotangents(a, b, g)
+
+
+def _cotangents(a: Value, b: Value, g: Value) -> tuple[Value, Value]:
     rows = expand_dims(a, 0) if a.ndim == 1 else a
     columns = expand_dims(b, 1) if b.ndim == 1 else b
     g = expand_dims(g, -1) if b.ndim == 1 else g

@@ -10,8 +10,9 @@
     (%start) = "tensor.constant" () {value:0.0}
     (%go) = "tensor.constant" () {value:true}
 
-    // Neither the counter nor the element is recorded: the record only counts the trip.
-    // CHECK:      "cf.push" (%inlet_0) :
+    // Nothing is recorded: neither the number of trips, nor the counter, nor the element.
+    // CHECK-NOT:  cf.create_stack
+    // CHECK:      "cf.while"
     (%n, %s) = "cf.while" (cond=%go, inputs=%zero, %start) {
     ^%i, %total
         (%e) = "tensor.index" (%v, %i) {at:"?"}
