@@ -25,16 +25,19 @@ long: $(READY)
 	$(BIN)/python -m tools.fuzz --rotate --lines 60 --count 20000
 	$(BIN)/python -m tools.fuzz --rotate --lines 60 --count 1000 --seed 20000 --guard-pages
 	$(BIN)/python -m tools.fuzz.engines
+	$(BIN)/python -m tools.fuzz.loops
 	$(BIN)/python -m tools.fuzz.layouts --count 20000
 	for reader in text model parameters; do $(BIN)/python -m tools.fuzz.readers $$reader || exit; done
 	$(BIN)/python -m tools.bench.soak
 	PYTHONPATH=. $(BIN)/mpiexec -n 2 $(BIN)/python tests/sharding/ranks.py sends_more_than_2_gib
 
 bench: $(READY)
-	$(BIN)/pip install -q jax equinox xdsl
+	$(BIN)/pip install -q jax equinox numba xdsl
 	$(BIN)/python -m compileall -q pir executor
 	$(BIN)/python tools/bench/compare.py -l jax-scan equinox pir by-hand
 	$(BIN)/python tools/bench/compare.py --module families
+	$(BIN)/python tools/bench/against_numba.py
+	$(BIN)/python tools/bench/against_numba.py --module more_element_loops
 	$(BIN)/python tools/bench/overheads.py
 
 clean:

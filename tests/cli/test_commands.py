@@ -178,7 +178,7 @@ def test_opt_runs_the_passes_that_are_named():
 
 
 def test_opt_lists_passes_and_prints_after_each():
-    assert "\ndce     Drop every op" in pir("opt", "--list-passes").output
+    assert re.search(r"\ndce +Drop every op", pir("opt", "--list-passes").output)
     printed = pir("opt", NEWTON, "--passes", "fold,dce", "--print-after-each").output
     assert [x.split()[0] for x in printed.split("// after ")[1:]] == ["lower", "fold", "dce"]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from executor.kernels import registry
-from tools.fuzz import layouts
+from tools.fuzz import layouts, loops
 from tools.fuzz.checks import CHECKS, Trial
 from tools.fuzz.shrinker import as_test, shrink
 
@@ -33,3 +33,8 @@ def test_planted_fault_is_found_shrunk_and_printed_as_a_test(monkeypatch):
 @pytest.mark.parametrize("seed", range(12))
 def test_random_views_of_small_tensors(seed):
     layouts.check(seed)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_loops_over_elements(seed):
+    loops.check(seed)

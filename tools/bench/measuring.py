@@ -16,6 +16,17 @@ def median_seconds(run):
     return statistics.median(times)
 
 
+def least_seconds(run):
+    """The shortest of as many calls as fit in 0.3 s, and at least five, after one to compile."""
+    run()
+    times = []
+    while len(times) < 5 or sum(times) < 0.3:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
 def peak_mib():
     """The most memory that this process has held so far."""
     unit = 2**20 if sys.platform == "darwin" else 2**10

@@ -2,6 +2,6 @@
 
 `generator` writes those programs from the rows of `operations`, `oracle` runs them in plain NumPy,
 `functions` rewrites them with calls, and `shrinker` reduces a failure. `engines`, `layouts`,
-`readers` and `capture` are separate fuzzers, and `guard_pages` makes a stray access by native code
-crash.
+`loops`, `readers` and `capture` are separate fuzzers, and `guard_pages` makes a stray access by
+native code crash.
 """
