@@ -23,7 +23,7 @@ def size_slices(program: Program) -> Program:
     shapes = {op: shape for op in dynamic if DYNAMIC not in (shape := _shape(op, ranges))}
 
     def sized(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
-        return [broadcast_to(*rewriter.copy(op), shapes[op])]
+        return [broadcast_to(rewriter.copy(op)[0], shapes[op])]
 
     return replace_ops(program, shapes, sized)
 
