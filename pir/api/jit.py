@@ -16,6 +16,8 @@ from pir.tracing.tracer import current_trace
 _SIGNATURES_KEPT = 128
 _VARIANTS_KEPT = 16
 """How many compilations to keep for one signature. They differ in their guards."""
+_ATTEMPTS = 3
+"""How often to trace a function that needs Python. Its first calls may only be setting up."""
 
 
 @transformation
@@ -93,15 +95,16 @@ class _Variants:
         self.compilations: list[Compilation] = []
         self._spent: list[Compilation] = []
         """The latest that served only one call. The next trace is likely to give its program."""
+        self._attempts = _ATTEMPTS
         self._needs_python: tuple[str, Location | None] | None = None
 
     def compile(self, function: Callable[..., Any], call: JitCall, options: Options) -> Compilation:
-        if self._needs_python is not None:
+        if self._needs_python is not None and not self._attempts:
             raise NeedsPythonError(*self._needs_python)
         try:
             made = Compilation(function, call, options, [*self.compilations, *self._spent])
         except NeedsPythonError as error:
-            self._needs_python = error.message, error.location
+            self._needs_python, self._attempts = (error.message, error.location), self._attempts - 1
             raise
         if made.obstacle is None:
             self.compilations = [made, *self.compilations[: _VARIANTS_KEPT - 1]]

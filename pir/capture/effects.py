@@ -186,6 +186,16 @@ def _size_or_example(x: Any) -> Any:
     return value if is_size and (value := static_value(x)) is not None else x
 
 
+def _typed_draw(spare: Any, name: str, given: Any) -> Callable[..., Any] | None:
+    """Find the type of a draw by trials. None if it has none, or if that depends on the data."""
+    shown = [trees.map_leaves(partial(example, size=size), given) for size in (2, 3)]
+    try:
+        trials = [getattr(spare, name)(*args, **kwargs) for args, kwargs in shown]
+    except (TypeError, ValueError):
+        return None
+    return unseen.typed_results(trials[0]) if len(set(map(np.shape, trials))) == 1 else None
+
+
 def _draw(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     log, generator, name = journal(), receiver(function), function.__name__
     if name == "shuffle" and isinstance(x := load(args[0]), Tracer):
@@ -202,11 +212,7 @@ def _draw(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return made
     elif log.is_outside(generator) and may_act_now() and not (log.is_exported or is_traced(given)):
         return as_traced(function(*given[0], **given[1]))
-    try:
-        shown = trees.map_leaves(example, given)
-        add = unseen.typed_results(getattr(copy.deepcopy(generator), name)(*shown[0], **shown[1]))
-    except (TypeError, ValueError):
-        add = None
+    add = _typed_draw(copy.deepcopy(generator), name, given)
     if add is None:
         return unseen.opaque(function, args, kwargs)
     if not log.is_outside(generator):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pir.capture import containers, unseen
+from pir.capture.acting import prefer_python
 from pir.capture.attributes import attribute, of_tracer, own_place, set_attribute, set_generic
 from pir.capture.branches import truth
 from pir.capture.classes import lookup, overload
@@ -32,6 +33,8 @@ def is_generated(function: Any) -> bool:
 
 def construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     """`type.__call__`."""
+    if is_users(lookup(kind, "__del__")):
+        prefer_python(f"a {kind.__name__} has a `__del__`")
     new = lookup(kind, "__new__")
     new = getattr(new, "__func__", new)
     if new is object.__new__:
@@ -146,6 +149,8 @@ def _isinstance(x: Any, kinds: Any) -> Any:
         return any(_isinstance(x, kind) for kind in kinds)
     if method := overload(kinds, "__instancecheck__"):
         return truth(method(x))
+    if type(kinds) is not type and is_record(x) and journal().is_outside(x):
+        return unseen.query(isinstance, (x, kinds), {})  # by a protocol, or by registration
     is_ours = str(getattr(kinds, "__module__", "")).startswith("pir.")
     return isinstance(real(x), kinds) or (is_ours and isinstance(x, kinds))
 

@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pir.capture import containers, unseen
-from pir.capture.branches import both, negation, truth
+from pir.capture.branches import both, choose, negation, truth
 from pir.capture.classes import lookup, overload
 from pir.capture.containers import contents, hashable, iterate
 from pir.capture.exceptions import is_handled
@@ -34,6 +35,7 @@ ARITHMETIC = (
     *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"),
     *("lshift", "rshift", "and", "or", "xor"),
 )
+_MAY_RAISE = {"truediv", "floordiv", "mod", "divmod", "pow"}
 _NUMBERS = ATOMS - {str} | {ArrayTracer}
 
 
@@ -48,16 +50,22 @@ def unary(name: str, x: Any) -> Any:
     return method() if method else unseen.pure(_function(name), (x,), {})
 
 
-def _check_divisor(name: str, a: Any, b: Any) -> None:
-    """Division by zero follows NumPy, unless the code is ready for Python's exception."""
-    is_division = name in ("truediv", "floordiv", "mod", "divmod") and is_number(a) and is_number(b)
-    if is_division and contains_arrays((a, b)) and is_handled(ZeroDivisionError):
-        raise_if(b == 0, ZeroDivisionError, "division by zero")
+def _check_arithmetic(name: str, a: Any, b: Any) -> None:
+    """Division by zero and overflow follow NumPy, unless the code waits for Python's exception."""
+    if name not in _MAY_RAISE or not (is_number(a) and is_number(b) and contains_arrays((a, b))):
+        return
+    if is_handled(ZeroDivisionError):
+        raise_if(
+            (a == 0) & (b < 0) if name == "pow" else b == 0, ZeroDivisionError, "division by zero"
+        )
+    if name == "pow" and is_handled(OverflowError):
+        is_finite = np.isfinite(a) & np.isfinite(b) & (a != 0)
+        raise_if(np.isinf(np.power(1.0 * a, b)) & is_finite, OverflowError, "result too large")
 
 
 def binary(name: str, a: Any, b: Any) -> Any:
     if (type(a) in _NUMBERS and type(b) in _NUMBERS) or current_trace() is None:
-        _check_divisor(name, a, b)
+        _check_arithmetic(name, a, b)
         return judged(_function(name), a, b)
     if type(a) is str and name == "mod":
         return interpolate(a, b)
@@ -71,11 +79,26 @@ def binary(name: str, a: Any, b: Any) -> Any:
         return negation(truth(binary("eq", a, b)))
     if name in ("eq", "ne") and all(map(_has_no_value, (a, b))):
         return (a is b) == (name == "eq")
+    is_pair = any(isinstance(a, kind) and isinstance(b, kind) for kind in (tuple, list))
+    if name in COMPARISONS and is_pair:
+        return _compare_items(name, list(iterate(a)), list(iterate(b)))
     if name in ("add", "mul", "or") and all(map(_is_shallow, (a, b))):
         return judged(
             _function(name), *(contents(x) if type(x) in CONTAINERS else x for x in (a, b))
         )
     return unseen.pure(_function(name), (a, b), {})
+
+
+def _compare_items(name: str, a: list[Any], b: list[Any]) -> Any:
+    """Compare two sequences. The first pair of items that differ decides."""
+    if name in ("eq", "ne") and len(a) != len(b):
+        return name == "ne"
+    for i, (x, y) in enumerate(zip(map(load, a), map(load, b), strict=False)):
+        if (is_tied := x is y or truth(binary("eq", x, y))) is not True:
+            rest = partial(_compare_items, name, a[i + 1 :], b[i + 1 :])
+            decided = partial(binary, name, x, y)
+            return choose(is_tied, lambda: rest(), lambda: truth(decided()))  # noqa: B023
+    return _function(name)(len(a), len(b))
 
 
 def _has_no_value(x: Any) -> bool:
@@ -114,7 +137,7 @@ def in_place(name: str, a: Any, b: Any) -> Any:
     """The value that `a += b` assigns."""
     method = f"__i{name}__"
     if isinstance(a, Tracer) and not is_record(b) and type(b) is not Deferred:
-        _check_divisor(name, a, b)
+        _check_arithmetic(name, a, b)
         return judged(_function(f"i{name}"), a, exposed(b), real=_function(name))
     if custom := overload(a, method):
         result = custom(b)

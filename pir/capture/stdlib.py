@@ -50,13 +50,7 @@ def _length(x: Any) -> Any:
 
 
 def _precedes(a: Any, b: Any) -> Any:
-    """`a < b`, also for tuples, which Python would compare by asking for the truth of each part."""
-    if not (isinstance(a, tuple) and isinstance(b, tuple)):
-        return binary("lt", load(a), load(b))
-    if not a or not b:
-        return len(a) < len(b)
-    is_tied = truth(binary("eq", load(a[0]), load(b[0])))
-    return choose(is_tied, lambda: _precedes(a[1:], b[1:]), lambda: _precedes(a[0], b[0]))
+    return binary("lt", load(a), load(b))
 
 
 def _extreme(name: str, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:

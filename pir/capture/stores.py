@@ -76,6 +76,9 @@ def accumulate(place: Place, name: str, value: Any) -> bool:
     old, step = log.peek(place), getattr(operator, f"i{name}")
     if not (is_scalar(old) or type(old) is Conflict):
         return False
+    if log.guards.is_new((accumulate, place.identity)) and is_scalar(place.holder.get(place.key)):
+        read = place.holder.reader(place.key)
+        log.guards.expect(lambda: is_scalar(read()), True)
     mirror(place.holder, lambda real, x: real.put(place.key, step(real.get(place.key), x)), value)
     if any(trace.arguments is None for trace in log.entered if trace in active_trace().ancestry()):
         old = Conflict(

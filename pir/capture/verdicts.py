@@ -39,15 +39,17 @@ def is_genuine(error: BaseException) -> bool:
     return module.startswith(_FAITHFUL) or module.partition(".")[0] not in ("pir", "executor")
 
 
-def example(x: Any) -> Any:
+def example(x: Any, size: int = 2) -> Any:
     """A value of the type that `x` would have in plain Python."""
     if issubclass(type(x), DynamicList):
         return []
     if not issubclass(type(x), Tracer):
         return x
-    one = np.ones((), x.dtype)
+    one = np.array(size - 1 if x.dtype.kind in "iu" else 1, x.dtype)
     if x.is_array:
-        return np.broadcast_to(one, [n if type(n) is int and n >= 0 else 2 for n in x.type.shape])
+        return np.broadcast_to(
+            one, [n if type(n) is int and n >= 0 else size for n in x.type.shape]
+        )
     return one.item() if x.weak else one[()]
 
 

@@ -1,5 +1,6 @@
 """Traced values answer as real ones do: their types, their precision and their exceptions."""
 
+import abc
 import collections.abc
 import contextlib
 import dataclasses
@@ -218,3 +219,27 @@ def test_a_transform_of_any_callable(function, gradient):
         lambda x: jit(pir.vmap(jit(pir.grad(function))))(x[None])[0],
     ):
         np.testing.assert_allclose(transformed(x), gradient(x))
+
+
+@scenario
+def test_pythons_arithmetic_errors_where_they_are_awaited(jit):
+    @jit
+    def f(x, y):
+        try:
+            return x**y, (x, 1) < (2.0, 0), [x, y] == [1.0, 2.0]
+        except OverflowError:
+            return -1.0
+        except ZeroDivisionError:
+            return -2.0
+
+    yield f(10.0, 2000.0), f(0.0, -1.0), f(1.0, 2.0), f(2.0, 2.0)
+
+
+@scenario
+def test_a_class_that_an_object_joins(jit):
+    class Marked(abc.ABC):  # noqa: B024
+        pass
+
+    x = type("Plain", (), {})()
+    f = jit(lambda: isinstance(x, Marked))
+    yield f(), Marked.register(type(x)) and f()
