@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo setup test lint long bench clean
+.PHONY: demo setup test lint long bench packages clean
 
 demo: $(READY)
 	$(BIN)/python examples/power.py
@@ -39,6 +39,11 @@ bench: $(READY)
 	$(BIN)/python tools/bench/against_numba.py
 	$(BIN)/python tools/bench/against_numba.py --module more_element_loops
 	$(BIN)/python tools/bench/overheads.py
+
+packages: $(READY)
+	$(BIN)/pip install -q --upgrade --no-deps --target build/packages \
+		$$($(BIN)/python -m tools.packages --requirements)
+	PYTHONPATH=build/packages $(BIN)/python -m tools.packages --markdown
 
 clean:
 	rm -rf .venv build *.egg-info .*_cache

@@ -1,0 +1,1 @@
+"""Differentiates calls into other people's packages. `make packages` installs and runs them."""
