@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from executor.distributed.transport import Rank, size_of
+from executor.distributed.transport import Collective, Packet, Rank, size_of
 from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Dims, Layout, group, span
 from pir.ir.dtypes import DType
@@ -65,6 +65,12 @@ def _new(device: Device, shape: Shape, dtype: DType, fill: Any = None) -> Any:
     return device.xp.full(shape, fill.item(), **given)
 
 
+def _room_for(peers: Sequence[int], device: Device, shape: Shape, dtype: DType) -> list[Packet]:
+    """An array to fill from each peer, all in one piece of memory."""
+    room = _new(device, (len(peers), *shape), dtype)
+    return [(peer, room[i, ...]) for i, peer in enumerate(peers)]
+
+
 def _fold(device: Device, reduction: str, terms: Sequence[Any], out: Any) -> None:
     """Reduce terms in the order given, not of arrival, so that timing cannot change a result."""
     fold = getattr(device.xp, (_BOOLEAN if type_of(out).dtype.kind == "b" else _FOLDS)[reduction])
@@ -89,6 +95,20 @@ def _schedule(step: Transfer, rank: int) -> tuple[list[Overlap], list[Overlap], 
     return step.overlaps(rank, is_sender=True), step.overlaps(rank, is_sender=False), shape
 
 
+@lru_cache(maxsize=4096)
+def _collective(step: Transfer, rank: int, itemsize: int) -> Collective | None:
+    if step.name not in ("all-gather", "all-to-all", "reduce-scatter"):
+        return None
+    mesh = step.source.mesh
+    members = _group(mesh, rank, step.travelled_dims)
+    # The first rank's shards are the largest.
+    held, wanted = (
+        math.prod(x.local_shape(step.shape, mesh.ranks[0])) for x in (step.source, step.target)
+    )
+    size = max(held, wanted * (len(members) if step.reduced else 1)) * itemsize
+    return Collective(members, size, is_gather=step.name == "all-gather")
+
+
 def _transfer(rank: Rank, device: Device, x: Any, dtype: DType, step: Transfer) -> Any:
     outgoing, incoming, shape = _schedule(step, rank.number)
     sends = {peer: x[(*box, ...)] for peer, box in outgoing}
@@ -97,17 +117,21 @@ def _transfer(rank: Rank, device: Device, x: Any, dtype: DType, step: Transfer) 
         return rank.exchange(device, [*sends.items()])
     fill = identity(step.target.reduction, dtype) if step.padded else None
     result = _new(device, shape, dtype, fill)
+    collective = _collective(step, rank.number, dtype.itemsize)
     if step.reduced:  # then each term covers the whole of the new shard
-        terms = {p: own if p == rank.number else _new(device, shape, dtype) for p, _ in incoming}
-        rank.exchange(device, [*sends.items()], [p for p in terms.items() if p[1] is not own])
+        arriving = _room_for([p for p, _ in incoming if p != rank.number], device, shape, dtype)
+        terms = dict(incoming) | dict(arriving) | ({} if own is None else {rank.number: own})
+        rank.exchange(device, [*sends.items()], arriving, collective)
         if terms:
             _fold(device, step.source.reduction, [*terms.values()], result)
         _rescale(result, step.source, step.reduced, -1)
         return result
     places = {peer: result[(*box, ...)] for peer, box in incoming}
     if own is not None:
-        places.pop(rank.number)[...] = own
-    rank.exchange(device, [*sends.items()], [*places.items()])
+        (place := places.pop(rank.number))[...] = own
+        if collective and collective.is_gather:  # which can then work within the result
+            sends = dict.fromkeys(sends, place)
+    rank.exchange(device, [*sends.items()], [*places.items()], collective)
     _rescale(result, step.target, step.padded, 1)
     return result
 
@@ -136,11 +160,13 @@ def _all_reduce(rank: Rank, device: Device, x: Any, dtype: DType, step: AllReduc
         spans = (span(flat.shape[0], parts, part) for part in range(parts))
         cuts = {peer: slice(s.start, s.stop) for peer, s in zip(members, spans, strict=True)}
         mine = cuts.pop(rank.number)
-        terms = [(peer, _new(device, result[mine].shape, dtype)) for peer in cuts]
-        rank.exchange(device, [(peer, flat[cut]) for peer, cut in cuts.items()], terms)
+        terms = _room_for(list(cuts), device, result[mine].shape, dtype)
+        size = (flat.shape[0] + parts) * dtype.itemsize
+        scatter, gather = (Collective(members, size, is_gather) for is_gather in (False, True))
+        rank.exchange(device, [(peer, flat[cut]) for peer, cut in cuts.items()], terms, scatter)
         _fold(device, reduction, [flat[mine], *(term for _, term in terms)], result[mine])
         others = [(peer, result[cut]) for peer, cut in cuts.items()]
-        rank.exchange(device, [(peer, result[mine]) for peer in cuts], others)
+        rank.exchange(device, [(peer, result[mine]) for peer in cuts], others, gather)
     _rescale(result, step.source, step.reduced, -1)
     return device.xp.reshape(result, x.shape)
 

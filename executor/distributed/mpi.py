@@ -2,6 +2,9 @@
 
 Nothing here blocks inside MPI, where it could hang: a rank polls, and while it does it answers
 status requests from the ranks that wait for it. An uncaught exception aborts the whole job.
+
+A collective of MPI's has no tag to keep apart ranks that disagree, so one starts only after a
+barrier has shown that they agree. It only moves data, since MPI leaves the order of a sum open.
 """
 
 import atexit
@@ -9,13 +12,14 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 from mpi4py import MPI
+from numpy.lib.array_utils import byte_bounds
 
-from executor.distributed.transport import Packet, Rank, Status, T
+from executor.distributed.transport import Collective, Packet, Rank, Status, T, size_of
 from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Mesh, fits_world
 from pir.errors import RankError, count
@@ -27,6 +31,11 @@ _PATIENCE = 0.5
 """Seconds that a rank waits before it asks others where they are, and between two rounds."""
 _MAX_BYTES = 1 << 30
 """The bytes of one message. MPI before version 4 counts them in 32 bits."""
+_COLLECTIVE_BYTES = range(1 << 20, 1 << 31)
+"""The sizes for which a collective pays for its barrier, and can count its bytes."""
+_COLLECTIVE_RANKS = 3
+"""Between fewer, a collective is just the messages that pir would send."""
+_SIZES_FROM_LAUNCHERS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
 _NOTHING = np.empty(0, np.uint8)
 
 
@@ -35,19 +44,70 @@ def _chunks(array: Any) -> list[Any]:
     return [data[start : start + _MAX_BYTES] for start in range(0, len(data) or 1, _MAX_BYTES)]
 
 
+class _Parts:
+    """Packets as the one buffer that a collective takes, with a part for each member.
+
+    Contiguous views of one array are that already. Anything else goes by way of a copy.
+    """
+
+    def __init__(self, device: Device, packets: Sequence[Packet], members: Sequence[int]) -> None:
+        self._device, self._copies = device, []
+        arrays, sizes = dict(packets), [size_of(x) for _, x in packets]
+        if device is not HOST or not _are_views_of_one(arrays.values()):
+            pieces = np.split(np.empty(sum(sizes), np.uint8), np.cumsum(sizes)[:-1])
+            for (peer, x), piece in zip(packets, pieces, strict=False):
+                arrays[peer] = piece.view(type_of(x).dtype).reshape(x.shape)
+                self._copies.append((x, arrays[peer]))
+        spans = {peer: byte_bounds(x) for peer, x in arrays.items()}
+        low, high = min(spans.values(), default=(0, 0))[0], max(spans.values(), default=(0, 0))[1]
+        starts, ends = (np.array([spans.get(peer, (low, low)) for peer in members]) - low).T
+        memory = MPI.buffer.fromaddress(low, high - low)
+        self.message = [memory, ((ends - starts).tolist(), starts.tolist()), MPI.BYTE]
+        self._kept = arrays
+
+    def copy_in(self, count: int | None = None) -> None:
+        for x, copy in self._copies[:count]:
+            copy[...] = x if self._device is HOST else self._device.get(x)
+
+    def copy_out(self, first: int = 0) -> None:
+        for x, copy in self._copies[first:]:
+            x[...] = copy if self._device is HOST else self._device.put(copy)
+
+
+def _are_views_of_one(arrays: Collection[Any]) -> bool:
+    bases = {id(x if x.base is None else x.base) for x in arrays}
+    span = [bound for x in arrays for bound in byte_bounds(x)] or [0]
+    is_near = max(span) - min(span) < _COLLECTIVE_BYTES.stop
+    return len(bases) <= 1 and is_near and all(x.flags.c_contiguous for x in arrays)
+
+
+def _check_library(size: int) -> None:
+    """A library that does not understand its launcher takes each process for a whole job."""
+    if size == 1 and any(os.environ.get(name, "1") != "1" for name in _SIZES_FROM_LAUNCHERS):
+        raise RankError(
+            f"this job was not started by the launcher of {MPI.get_vendor()[0]}, which mpi4py "
+            "has loaded. To use the MPI that started it, install pir's extra `system-mpi` and no "
+            "other MPI's wheel, or name its library in MPI4PY_LIBMPI"
+        )
+
+
 class Processes(Rank):
     """The MPI transport. It is also the one rank that this process runs."""
 
     def __init__(self) -> None:
+        _check_library(MPI.COMM_WORLD.size)
         self._comm = MPI.COMM_WORLD.Dup()
         self._tags = int(MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) or 32767) - _FIRST_TAG
         self.index, self.processes = self._comm.rank, self._comm.size
         super().__init__(self.index, Status((0, 0), 0, "the start of the script"))
+        # Open MPI makes a group by messages on its parent, which pir must not take for its own.
+        self._parent = MPI.COMM_WORLD.Dup()
+        self._groups: dict[Sequence[int], MPI.Intracomm] = {}
         self._asked: set[int] = set()
         self._failure = (-1, "")
         """The last call in which this rank raised an exception, and which."""
         self._broken: RankError | None = None
-        self._abandoned: list[MPI.Request] = []
+        self._abandoned: list[object] = []
         show = sys.excepthook
 
         def abort(*exception: Any) -> None:
@@ -109,14 +169,50 @@ class Processes(Rank):
         for peer, array in sends:
             buffer = np.ascontiguousarray(array if device is HOST else device.get(array))
             requests += [(peer, comm.Isend(chunk, peer, tag)) for chunk in _chunks(buffer)]
+        self._complete(requests)
+        for array, buffer in staged:
+            array[...] = buffer if device is HOST else device.put(buffer)
+
+    def deliver_together(
+        self,
+        device: Device,
+        sends: Sequence[Packet],
+        receives: Sequence[Packet],
+        collective: Collective,
+    ) -> None:
+        members, size, is_gather = collective
+        if len(members) < _COLLECTIVE_RANKS or size not in _COLLECTIVE_BYTES:
+            self.deliver(device, sends, receives)
+            return
+        self._barrier(members)
+        comm = self._group(members)
+        own = [(self.number, array) for _, array in sends[:1] if is_gather]
+        incoming = _Parts(device, [*own, *receives], members)
+        outgoing = incoming if is_gather else _Parts(device, sends, members)
+        outgoing.copy_in(len(own) if is_gather else None)
+        if is_gather:
+            request = comm.Iallgatherv(MPI.IN_PLACE, incoming.message)
+        else:
+            request = comm.Ialltoallv(outgoing.message, incoming.message)
+        self._abandoned.append((incoming, outgoing))  # unless it completes
+        self._complete([(self.number, request)])
+        self._abandoned.pop()
+        incoming.copy_out(first=len(own))
+
+    def _group(self, members: Sequence[int]) -> MPI.Intracomm:
+        """This blocks the first time, so all the members must be known to be here."""
+        if members not in self._groups:
+            self._groups[members] = self._parent.Create_group(self._parent.group.Incl(members))
+        return self._groups[members]
+
+    def _complete(self, requests: Sequence[tuple[int, MPI.Request]]) -> None:
+        """Each request has the peer that it waits for; or this rank, if no peer can stall it."""
         try:
             self._wait(requests)
         except BaseException as error:
             self._abandoned += [request for _, request in requests]  # MPI still has their buffers
             self._broken = RankError(str(error) or f"rank {self.number} was interrupted")
             raise
-        for array, buffer in staged:
-            array[...] = buffer if device is HOST else device.put(buffer)
 
     def _wait(self, requests: Sequence[tuple[int, MPI.Request]]) -> None:
         pending, start = [request for _, request in requests], time.monotonic()
@@ -126,7 +222,7 @@ class Processes(Rank):
             if now < start + _PATIENCE:
                 os.sched_yield()
                 continue
-            awaited = {peer for peer, request in requests if not request.Test()}
+            awaited = {peer for peer, request in requests if not request.Test()} - {self.number}
             for peer, theirs in self._exchange_statuses():
                 if peer in awaited and self.status.contradicts(theirs):
                     if peer in suspects:  # not at once: what it sent may have been on its way

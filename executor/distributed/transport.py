@@ -36,6 +36,16 @@ class Traffic:
     messages: Counter[int] = Factory(Counter)
 
 
+class Collective(NamedTuple):
+    """Says that an exchange is one that all these ranks make together, each with all the others."""
+
+    members: Sequence[int]
+    size: int
+    """The most bytes that any of them sends or receives, its own part included."""
+    is_gather: bool
+    """Whether each sends the same array to all."""
+
+
 _COUNTING: dict[int, Traffic] = {}
 
 
@@ -80,15 +90,27 @@ class Rank(ABC):
         self.status = Status((call, step + 1), digest, activity)
 
     def exchange(
-        self, device: Device, sends: Sequence[Packet] = (), receives: Sequence[Packet] = ()
+        self,
+        device: Device,
+        sends: Sequence[Packet] = (),
+        receives: Sequence[Packet] = (),
+        collective: Collective | None = None,
     ) -> None:
         """Packets between two ranks arrive in order. Empty ones are left out on both sides."""
         sends, receives = ([p for p in side if size_of(p[1])] for side in (sends, receives))
         for counts in tuple(_COUNTING.values()):
             counts.bytes[self.number] += sum(size_of(array) for _, array in sends)
             counts.messages[self.number] += len(sends)
-        if sends or receives:
+        if collective is not None:
+            self.deliver_together(device, sends, receives, collective)
+        elif sends or receives:
             self.deliver(device, sends, receives)
+
+    def deliver_together(
+        self, device: Device, sends: Sequence[Packet], receives: Sequence[Packet], _: Collective, /
+    ) -> None:
+        """Like `deliver`. A transport may have a quicker way, now that it knows the pattern."""
+        self.deliver(device, sends, receives)
 
     @abstractmethod
     def deliver(self, device: Device, sends: Sequence[Packet], receives: Sequence[Packet]) -> None:

@@ -16,6 +16,8 @@ def world() -> Transport:
         return Threads()
     try:
         from executor.distributed.mpi import Processes
-    except ImportError as error:
-        raise RankError(f"running under mpiexec needs pir's extra `mpi`: {error}") from None
+    except (ImportError, RuntimeError) as error:  # the second if mpi4py finds no library
+        raise RankError(
+            f"running under mpiexec needs pir's extra `mpi`, or `system-mpi` and an MPI: {error}"
+        ) from None
     return Processes()

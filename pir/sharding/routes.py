@@ -101,6 +101,13 @@ class Transfer:
         """The dims of the source mesh along which nothing travels."""
         return *self.source.copies, *(self.target.partial if self.is_within_mesh else ())
 
+    @property
+    def travelled_dims(self) -> Dims:
+        """Within one mesh: the dims along which a rank's peers differ from it."""
+        before, after = self.source.cuts, self.target.cuts
+        still = {*self._local_dims, *(m for m in before if after.get(m) == before[m])}
+        return tuple(m for m in range(self.source.mesh.ndim) if m not in still)
+
     def _receivers(self) -> Array:
         """Which target ranks receive data. Of replicas that become partial, only the first."""
         cuts = self.source.cuts if self.is_within_mesh else ()

@@ -1,9 +1,11 @@
 """The scripts that test_mpi.py starts under mpiexec: `python ranks.py NAME`."""
 
 import os
+import pickle
 import signal
 import sys
 from contextlib import suppress
+from itertools import product
 
 import array_api_strict as strict
 import numpy as np
@@ -11,9 +13,11 @@ import pytest
 
 import pir
 import pir.numpy as xp
+from executor.distributed.worlds import world
 from pir import Mesh, distributed
 
-RANK, COUNT = int(os.environ["PMI_RANK"]), int(os.environ["PMI_SIZE"])
+LAUNCHER = "PMI" if "PMI_RANK" in os.environ else "OMPI_COMM_WORLD"
+RANK, COUNT = int(os.environ[f"{LAUNCHER}_RANK"]), int(os.environ[f"{LAUNCHER}_SIZE"])
 WHOLE = np.random.default_rng(0).normal(size=(11, 6))
 
 
@@ -37,6 +41,7 @@ def works():
             for found, reference in zip(grads, references, strict=True):
                 np.testing.assert_allclose(found.numpy(), reference, 1e-10, 1e-13)
     boxes(line)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(x)).numpy(), WHOLE)
     with pytest.raises(IndexError):  # on every rank, so all can go on
         x[11]
     with pytest.raises(pir.Error, match="is not in process"):
@@ -63,6 +68,38 @@ def boxes(line):
     for name in "device1", "CPU_DEVICE":
         x = pir.shard(strict.asarray(WHOLE, device=strict.Device(name)), line, [0, -1])
         np.testing.assert_array_equal(x.reshard([-1, 0]).numpy(), WHOLE)
+
+
+def _use_collectives_at_any_size():
+    from executor.distributed import mpi
+
+    mpi._COLLECTIVE_BYTES = range(1 << 31)
+
+
+def collectives():
+    """Between all layouts, with uneven or empty shards."""
+    _use_collectives_at_any_size()
+    mesh = Mesh((2, 2)) if COUNT == 4 else Mesh(COUNT)
+    dims = range(-1, mesh.ndim)
+    mappings = [(a, b) for a, b in product(dims, dims) if a != b or a == -1]
+    for shape in (203, 181), (2, 5):
+        whole = np.arange(float(np.prod(shape))).reshape(shape)
+        for source in mappings:
+            free = [m for m in range(mesh.ndim) if m not in source]
+            for partial in dict.fromkeys([(), tuple(free)]):
+                x = distributed.from_shards(
+                    lambda _, box, whole=whole: whole[box], shape, mesh, source, partial=partial
+                )
+                wanted = whole * np.prod([mesh.shape[m] for m in partial])
+                for y in map(x.reshard, mappings):
+                    np.testing.assert_array_equal(y.local(RANK), wanted[y.index(RANK)])
+    terms = np.random.default_rng(1).normal(size=(COUNT, 30_000))
+    total = distributed.from_shards(list(terms), [30_000], Mesh(COUNT), [-1], partial=[0])
+    total = total.reshard([-1])
+    assert total.replicas_agree()
+    np.testing.assert_allclose(total.numpy(), terms.sum(0), 0, 1e-14)
+    assert world()._groups
+    print("passed")
 
 
 def _sharded():
@@ -95,6 +132,19 @@ def exits_before_sharding():
 
 def is_killed():
     _fail(lambda: os.kill(os.getpid(), signal.SIGKILL))
+
+
+def is_killed_in_a_collective():
+    x = pir.shard(np.ones((400, 400)), Mesh(COUNT), [0, -1])
+    x.reshard([-1, -1])
+    if RANK == 1:
+        signal.setitimer(signal.ITIMER_REAL, 0.05)  # whose signal kills it without a word
+    for _ in range(100_000):
+        x.reshard([-1, -1])
+
+
+def enters_another_collective():
+    pir.shard(np.ones((400, 400)), Mesh(COUNT), [0, -1]).reshard([-1, 0 if RANK else -1])
 
 
 def exits():
