@@ -10,7 +10,7 @@ from executor.engines import check_engine
 from executor.executor import Executor, compile_program
 from pir.devices import Device
 from pir.ir import Block, Operation, Program
-from pir.ir.backend import Backend, Compiled, CompiledByName, Distributed
+from pir.ir.backend import Backend, Compiled, CompiledByName, Distributed, Finding
 from pir.ir.types import Array
 from pir.numpy._eager import as_results
 from pir.passes.pipeline import Options
@@ -37,6 +37,11 @@ class _ExecutorBackend:
         from executor.profiling import profile_program
 
         return profile_program(Program(main), inputs, earlier)
+
+    def explain(self, main: Block) -> dict[str, list[Finding]]:
+        from executor.explaining import explain_program
+
+        return explain_program(Program(main))
 
     def kernel(self, op: str, library: str, dtypes: Iterable[Any] | None) -> Callable[[Any], Any]:
         from executor import kernels

@@ -71,13 +71,13 @@ class Profile:
         stages = [(name, _duration(seconds)) for name, seconds in self.stages.items()]
         loops = [
             (
-                "  " * x.depth + _place(x.location),
+                "  " * x.depth + x.location.short,
                 "backward" if x.location.is_backward else "forward",
                 *(f"{x.runs:,}", f"{x.trips:,}", _duration(x.seconds)),
             )
             for x in self.loops
         ]
-        calls = [(x.op, _place(x.location), f"{x.calls:,}") for x in self.callbacks]
+        calls = [(x.op, x.location.short, f"{x.calls:,}") for x in self.callbacks]
         tables = [
             _table("Stages", ("stage", "time"), stages),
             _table("Loops", ("loop", "way", "runs", "trips", "time"), loops),
@@ -88,17 +88,13 @@ class Profile:
 
     def _stack_rows(self) -> Iterator[Sequence[str]]:
         for stack in self.stacks:
-            yield _place(stack.location), "", f"{stack.records:,}", f"{stack.bytes:,}"
+            yield stack.location.short, "", f"{stack.records:,}", f"{stack.bytes:,}"
             for x in sorted(stack.fields, key=lambda field: -field.bytes):
-                yield f"  {x.source} at {_place(x.location)}", x.type, "", f"{x.bytes:,}"
+                yield f"  {x.source} at {x.location.short}", x.type, "", f"{x.bytes:,}"
 
 
 def _duration(seconds: float) -> str:
     return f"{seconds * 1e3:,.3f} ms"
-
-
-def _place(location: Location) -> str:
-    return str(location._replace(file=location.file.replace("\\", "/").rpartition("/")[2]))
 
 
 def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

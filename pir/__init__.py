@@ -17,6 +17,7 @@ from pir.api.capturing import no_capture
 from pir.api.control_flow import cond, fori_loop, scan, stop_gradient, while_loop
 from pir.api.custom import checkpoint, custom_jvp, custom_vjp
 from pir.api.derivatives import grad, jvp, value_and_grad, vjp
+from pir.api.explaining import explain
 from pir.api.export import trace
 from pir.api.extending import define_op
 from pir.api.gradient_checks import check_grads
@@ -57,6 +58,7 @@ __all__ = [
     "define_op",
     "differentiate",
     "distributed",
+    "explain",
     "fixed_point",
     "fori_loop",
     "grad",

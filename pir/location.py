@@ -22,6 +22,11 @@ class Location(NamedTuple):
     def __str__(self) -> str:
         return ":".join([self.file, *(str(n) for n in (self.line, self.column) if n)])
 
+    @property
+    def short(self) -> str:
+        """The same without the file's directory."""
+        return str(self._replace(file=self.file.replace("\\", "/").rpartition("/")[2]))
+
 
 def user_frames(is_boundary: Callable[[FrameType], bool] | None = None) -> Iterator[FrameType]:
     """The frames of the user's own code, innermost first.

@@ -51,6 +51,20 @@ for _name in ("argmax", "argmin"):
     KERNELS.portable(f"tensor.{_name}", None, "numpy")(partial(_position, _name))
     KERNELS.portable(f"tensor.{_name}", NUMBERS)(partial(_position, _name))
 
+
+@KERNELS.kernel("tensor.sort")
+def _sort(x: Any, axis: int) -> Any:
+    """NumPy's quickest sort is not stable, which shows in the signs of zeros."""
+    ordered = np.sort(x, axis)
+    if x.dtype.kind == "f" and not x.all():
+        lines, given = np.moveaxis(ordered, axis, -1), np.moveaxis(x, axis, -1)
+        lines[lines == 0] = given[given == 0]
+    return ordered
+
+
+KERNELS.portable("tensor.sort", NUMBERS)(
+    lambda device, x, axis: device.xp.sort(x, axis=axis, stable=True)
+)
 KERNELS.kernel("tensor.argsort")(lambda x, axis: np.argsort(x, axis, kind="stable"))
 KERNELS.portable("tensor.argsort", NUMBERS)(
     lambda device, x, axis: device.xp.argsort(x, axis=axis, stable=True)

@@ -47,6 +47,13 @@ class Dependence:
                 return a, b
         return None
 
+    def is_a_trip_behind(self, a: Operation, b: Operation) -> bool:
+        """Whether one access is to the element that another was to on the trip before."""
+        behind, ahead = self._forms(a), self._forms(b)
+        symbols = {x for form in behind for x in form.terms if x is not self._body}
+        shifted = [form + form.terms.get(self._body, 0) for form in behind]
+        return bool(behind) and shifted == ahead and self._varying.isdisjoint(symbols)
+
     def _forms(self, access: Operation) -> list[Affine]:
         indices = indices_of(access) or ()
         return [Affine(i) if isinstance(i, int) else self._ranges.exact(i) for i in indices]

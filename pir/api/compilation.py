@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pir.api.arguments import JitCall, Overlap, Static, declare, overlaps
+from pir.api.patches import Patch, as_patches
 from pir.devices import Device, common_device, foreign_device
 from pir.errors import DomainError, Error, NeedsPythonError, UnsupportedError
 from pir.ir.backend import backend
@@ -49,7 +50,7 @@ def as_plain_python(function: Callable[..., Any], args: Any, kwargs: Any) -> Any
 
 
 class Compilation:
-    """Its program returns the result's leaves, then the written arrays."""
+    """Its program returns the result's leaves, then the patches of the written arrays."""
 
     def __init__(
         self,
@@ -72,6 +73,10 @@ class Compilation:
             self._overlaps = overlaps(self._originals(call), self._watched)
         self._structure = staged.structure.child(0)
         self._program, self._device = staged.program, _device(call, staged)
+        self._patches = [Patch(i, "...") for i in self._written]
+        is_numpy = all(type(self._originals(call)[i]) is np.ndarray for i in self._written)
+        if self._written and is_numpy and not self._overlaps and self._device is None:
+            self._program, self._patches = as_patches(self._program, self._written)
         alike = next((other for other in earlier if other.key == self.key), None)
         self._run: Any = alike._run if alike else self._compile()
 
@@ -99,7 +104,7 @@ class Compilation:
         self.obstacle, self._has_handlers = log.obstacle, log.has_handlers and log.is_reusable
         self._performance, log.arguments, log.inputs = log.performance, (), ()
         self._has_effects = bool(log.performance.actions or log.obstacle)
-        self._pairs = log.identities
+        self._pairs, self.unrolled = log.identities, log.unrolled
         self._is_simple = not (self._has_effects or self._has_handlers or self._rebuild)
         self._identities = [
             (i, entry.value)
@@ -183,8 +188,9 @@ class Compilation:
         performance.inputs = originals
         outputs = self._run(inputs) if self._is_simple else self._perform(performance, inputs)
         n = self._structure.num_leaves
-        for i, new in zip(self._written, outputs[n:], strict=True):
-            _write_back(originals[i], new)
+        written = iter(outputs[n:])
+        for patch in self._patches:
+            _write_back(originals[patch.array], *patch.take(written))
         if self._rebuild:
             return self._rebuild(performance, iter(outputs))
         return self._structure.unflatten(outputs[:n])
@@ -219,10 +225,10 @@ def _device(call: JitCall, staged: Staged) -> Device | None:
     return common_device([("its arguments", call.device), (closure, other)])
 
 
-def _write_back(target: Any, new: Any) -> None:
+def _write_back(target: Any, key: Any, new: Any) -> None:
     if not isinstance(target, np.ndarray) or target.flags.writeable:
-        target[...] = new
-    elif not np.array_equal(target, new, equal_nan=True):
+        target[key] = new
+    elif not np.array_equal(target[key], new, equal_nan=True):
         raise DomainError("the function writes to an array that is read-only", caller())
 
 

@@ -18,6 +18,7 @@ from pir.dialects.cf.stacks import POP, PUSH
 from pir.dialects.tensor.shapes import DIM
 from pir.ir import Block, Operation, Rewriter, Value, types_of
 from pir.ir.stacks import Stack
+from pir.ir.traits import Family
 from pir.ir.types import DYNAMIC, INDEX, TensorType
 
 _LIST_BYTES = 1 << 40
@@ -33,6 +34,14 @@ def _bytes(value: Value) -> int:
     for n in value.shape:
         total *= _TYPICAL_SIZE if n == DYNAMIC else n
     return max(total, 1)
+
+
+def _is_worth_repeating(op: Operation) -> bool:
+    """An index is, even at the price of a division: a recorded one has no known range or stride."""
+    if len(op.results) != 1:
+        return False
+    is_index = op.definition.family is Family.ELEMENTWISE and op.result.type == INDEX
+    return op.definition.cheap or (is_index and op.definition.is_builtin)
 
 
 def remove_unused(block: Block) -> None:
@@ -104,7 +113,7 @@ def connect(
         op, is_own = value.op, value.block is forward
         if value in known or (not is_own and step_of(value) is not None):
             return ()
-        if op is None or not op.definition.cheap or op.results[1:]:
+        if op is None or not _is_worth_repeating(op):
             return None
         if not is_own and value.type != INDEX:
             return None

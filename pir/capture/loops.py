@@ -17,6 +17,7 @@ from pir.capture.regions import UnstableTypeError, variables_of
 from pir.capture.sequences import Indexed, indexed
 from pir.capture.staged_loop import StagedLoop
 from pir.capture.variables import UNDEFINED, load, refuse
+from pir.location import caller
 from pir.scopes import setting
 from pir.state.journal import journal
 from pir.tracing.static_values import static_value
@@ -68,17 +69,19 @@ class _PyLoop:
             try:
                 loop = StagedLoop(self.trip, self.blocks, self.dead, is_strict=peels > 0)
                 may_unroll = condition is True and number < _MAX_IN_PYTHON
-                if not (may_unroll and self._is_better_unrolled(loop)):
+                if not (reason := may_unroll and self._reason_to_unroll(loop)):
                     loop.record(condition, number)
                     return
             except Exception as error:
                 failure = error
         undo()
         if failure is None:
+            _note_unrolled(str(reason))
             self._run_in_python(number)
         elif peels and (isinstance(failure, UnstableTypeError) or may_wait(failure)):
             self._if(condition, lambda: self.run(self.trip(number), number + 1, peels - 1))
         else:
+            _note_unrolled(f"it cannot be traced as a loop: {getattr(failure, 'message', failure)}")
             self._unroll(condition, number, failure)
 
     def _run_in_python(self, number: int) -> None:
@@ -87,16 +90,18 @@ class _PyLoop:
             condition, number = self.trip(number), number + 1
         (self.run if self.trips is None else self._guard)(condition, number)
 
-    def _is_better_unrolled(self, loop: StagedLoop) -> bool:
+    def _reason_to_unroll(self, loop: StagedLoop) -> str | None:
         if (self.trips or 0) <= _MAX_IN_PYTHON and loop.is_plain and not loop.is_nested:
-            return True
+            return "nothing in it is traced"
         if self.trips is not None and self.trips <= _MAX_IN_PYTHON and loop.builds_constants:
-            return True
+            return "it builds constants"
         if self.trips is None or self.trips * loop.size > _MAX_UNROLLED_OPS:
-            return False
+            return None
         if self.trips <= _UNROLL_FOR_LISTS and loop.has_lists and not loop.is_nested:
-            return True
-        return loop.has_conflicts or (self.trips <= _UNROLL_FOR_INTS and loop.has_growing_ints)
+            return "it is short, and appends to a list"
+        if self.trips <= _UNROLL_FOR_INTS and loop.has_growing_ints:
+            return "it is short, and multiplies ints, which could overflow"
+        return "its trips need different types or objects" if loop.has_conflicts else None
 
     def _if(self, condition: bool | Tracer, trips: Callable[[], Any]) -> None:
         if isinstance(condition, Tracer):
@@ -125,6 +130,10 @@ class _PyLoop:
                 return
             self._if(condition, partial(self.body, number))
             condition = self.continues(number + 1)
+
+
+def _note_unrolled(reason: str) -> None:
+    journal().unrolled.setdefault(caller(), reason)
 
 
 @contextmanager
@@ -178,6 +187,8 @@ def for_(
     if sequence is None or (
         isinstance(length, int) and length <= (1 if is_nested else _SHORT_LOOP)
     ):
+        if current_trace():
+            _note_unrolled("it is over Python objects" if sequence is None else "it is so short")
         _each(items, body, stop, dead)
         return
     with _attempt([body]) if isinstance(length, Tracer) else nullcontext() as undo:

@@ -8,17 +8,26 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any, Protocol, TypeAlias, cast
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 from pir.devices import Device
 from pir.ir.core import Block, Operation
 from pir.ir.types import Array
+from pir.location import Location
 
 Compiled: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 """Takes one value for each input, of exactly its type, and returns the outputs in order."""
 
 CompiledByName: TypeAlias = Callable[[Mapping[str, Any]], Sequence[Any]]
 """Takes a user's inputs by name, which it checks and converts, and returns the outputs in order."""
+
+
+class Finding(NamedTuple):
+    """A line of the report that `pir.explain` gives."""
+
+    location: Location
+    depth: int
+    text: str
 
 
 class World(Protocol):
@@ -67,6 +76,9 @@ class Backend(Protocol):
 
     def profile(self, main: Block, inputs: Mapping[str, Any], earlier: Mapping[str, float]) -> Any:
         """Run a program once with counters. `earlier` has the seconds of the stages before this."""
+
+    def explain(self, main: Block) -> dict[str, list[Finding]]:
+        """What the native engine would make of a program, under headings."""
 
     def kernel(self, op: str, library: str, dtypes: Iterable[Any] | None) -> Callable[[Any], Any]:
         """A decorator that registers a function as a kernel of the op with this name."""

@@ -8,6 +8,7 @@ from pir.ir import Program
 from pir.ir.types import Type
 from pir.passes.accumulations import find_accumulations
 from pir.passes.call_inlining import inline_small_functions
+from pir.passes.carried_elements import carry_elements
 from pir.passes.comparisons import decide_comparisons
 from pir.passes.dead_code import remove_dead_code
 from pir.passes.folding import fold
@@ -48,6 +49,7 @@ ENGINE_PASSES: Mapping[str, Pass] = {
     "slices": size_slices,
     "check-nans": check_nans,
     "outer-products": batch_outer_products,
+    "carry": carry_elements,
     "skip-zeros": skip_zero_cotangents,
     "thread-stacks": thread_stacks,
 }
@@ -93,7 +95,7 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
     if options.check_nans:
         steps += named("check-nans")
     if options.optimize and engine is not None:
-        steps += named("outer-products", "skip-zeros")
+        steps += named("outer-products", "skip-zeros", "carry")
     return steps + named("thread-stacks") if engine == "native" else steps
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from operator import call, is_
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from pir.state.holders import Saved, is_same
+from pir.state.holders import MISSING, Saved, is_same
 from pir.tracing.tracer import Trace
 
 
@@ -30,6 +31,7 @@ class Guards:
         self.pinned: set[int] = set()
         """The ids of arrays that were also reached by a way that no guard covers."""
         self._known: set[Hashable] = set()
+        self._names: dict[str, None] = {}
         self._readers: list[Callable[[], Any]] = []
         self._values: list[Any] = []
         self._wholes: list[Saved] = []
@@ -46,7 +48,14 @@ class Guards:
     def covers_whole(self, target: Any) -> bool:
         return (id(target),) in self._known
 
-    def expect(self, reader: Callable[[], Any], value: Any) -> None:
+    def names(self) -> list[str]:
+        """The variables, attributes and keys that were read, but for modules and functions."""
+        return list(self._names)
+
+    def expect(self, reader: Callable[[], Any], value: Any, key: Any = None) -> None:
+        is_data = not (callable(value) or isinstance(value, ModuleType) or value is MISSING)
+        if isinstance(key, str) and is_data:
+            self._names[key] = None
         self._readers.append(reader)
         self._values.append(value)
 

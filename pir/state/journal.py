@@ -87,6 +87,8 @@ class Journal:
         """How many of the program's effects are stores, which can wait until it has ended."""
         self.obstacle: tuple[str, Location] | None = None
         """Why the program stopped being reusable, if it did."""
+        self.unrolled: dict[Location, str] = {}
+        """Why each loop that was not kept as a loop was not."""
         self.shadows: dict[int, Shadow] = {}
         """By the id of the real target, and by that of the copy."""
         self.scopes: list[Scope] = []
@@ -233,7 +235,7 @@ class Journal:
                 return
             holder, value = shadow.original.holder, shadow.first.get(key, MISSING)
         if self.guards.is_new((id(holder.target), key)):
-            self.guards.expect(holder.reader(key), value)
+            self.guards.expect(holder.reader(key), value, key)
 
     @staticmethod
     def _is_assigned(shadow: Shadow, key: Any) -> bool:

@@ -222,6 +222,7 @@ SEARCHING = [
         xp.unique(x, True, True, True); xp.bincount(abs(i)); xp.bincount(i)
         """
     ),
+    *rows("xp.sort(xp.tile(u, 111), stable=True)[::111]", zeros=True, smooth=False),
     *rows("xp.bincount(abs(i), r, 6)", dtypes=LAPACK, extremes=False),
     *rows(
         """

@@ -28,17 +28,19 @@ _STEP = 1e-30
 _PROLOGUE = """\
 def f(x, m, keys, n):
     x, a, b, c = x.copy(), x * 0.5, np.zeros({size}), m * 0.25
+    p = m[:, :3].copy()
     v, s, t, top, k = {view}, 0.0, 1.0, -9.0, 0
 """
 _EPILOGUE = """\
     w = np.cos(np.arange({size}))
+    s += (p * p * w[:, None]).sum()
     return (a * w).sum() + (b * w[::-1]).sum() + (c @ w * w).sum() + s + 0.5 * t + top + k
 """
 
 
 class Writer:
     def __init__(self, rng):
-        self.rng, self.size = rng, rng.choice([5, 12, 19, 32, 37, 41])
+        self.rng, self.size = rng, rng.choice([5, 12, 19, 32, 37, 41, 70])
         self.mischief = rng.choice([0, 0.03, 0.15])
         """How often it writes what keeps a loop from vectors, or makes it fail."""
 
@@ -86,6 +88,18 @@ class Writer:
         if self.is_odd():
             odd = [f"t = 0.5 * t + {term}", f"s = {term} - s", "t = s * 0.01", f"t = {term}"]
             return [rng.choice([*odd, f"s += math.sqrt({self.read(counters, 'x')} + 0.9)"])]
+        if rng.random() < 0.12:
+            i, columns = self.index(counters), rng.sample(range(3), 3 - self.is_odd())
+            return [f"p[{i}, {n}] += {self.term(counters, 1)}" for n in columns]
+        if rng.random() < 0.1:
+            i, name = self.index(counters), rng.choice("ab")
+            return [f"{name}[{i}] = 0.5 * {name}[{i} {rng.choice('-+')} 1] + {term}"]
+        if rng.random() < 0.1:
+            i = rng.choice(counters)
+            part = rng.choice(
+                [f"{i} - 1 : {i} + 1", f":{i}", f"{i}:", f"{i} : {i} + 3", f"{i}::-1"]
+            )
+            return [f"s += 0.01 * ({rng.choice('ax')}[{part}] @ m[{part}, {rng.choice(counters)}])"]
         target = self.read(counters, rng.choice("bbbccav"))
         plain = [f"s += {term}", f"s -= {term}", f"top = max(top, {term})", "k += 1"]
         plain += [f"t = min(t, {term})", f"s += math.log(2 + {self.read(counters, 'x')})"]
@@ -112,7 +126,7 @@ class Writer:
         if self.is_odd():
             return self.rng.choice([f"{i} + 2", f"{i} - 3", f"2 * {i}", f"-{i}", f"keys[{i}] - 1"])
         others = [f"{i} - 1", f"{i} + 1", f"keys[{i}]", f"{self.size - 1} - {i}", f"{i} // 2", "1"]
-        return self.rng.choice([i] * 12 + others + [f"({i} + 3) % {self.size}"])
+        return self.rng.choice([i] * 12 + others + [f"({i} + 3) % {self.size}", f"({i} + 1) % n"])
 
 
 def _indented(lines):

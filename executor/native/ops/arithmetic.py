@@ -3,7 +3,7 @@
 import numpy as np
 
 from executor.kernels.elementwise import NEGATIVE_POWER
-from executor.native.llvm.flow import repeat, subroutine
+from executor.native.llvm.flow import branch, repeat, subroutine
 from executor.native.llvm.registers import Reg, alike, any_lane, constant, intrinsic, select
 from executor.native.runtime.faults import require
 from executor.native.values import half
@@ -51,6 +51,13 @@ def bits(x: Reg) -> Reg:
 def divide_down(a: Reg, b: Reg) -> tuple[Reg, Reg]:
     """The quotient rounded down, and the remainder, as `numpy.divmod` gives them."""
     return _divide_floats(a, b) if a.dtype.kind == "f" else _divide_integers(a, b)
+
+
+def remainder(a: Reg, b: Reg) -> Reg:
+    """A division is slow, and an index such as `(i + 1) % n` seldom needs it."""
+    if a.dtype != INT64 or a.lanes > 1 or b.lanes > 1 or b.known is not None:
+        return divide_down(a, b)[1]
+    return branch((a >= 0) & (a < b), lambda: [a], lambda: divide_down(a, b)[1:])[0]
 
 
 def _divide_integers(a: Reg, b: Reg) -> tuple[Reg, Reg]:

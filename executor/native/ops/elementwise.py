@@ -18,7 +18,7 @@ from executor.native.values.tensors import Lazy, Scalar, Tensor
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.random import threefry
 from pir.ir import Operation
-from pir.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT32
+from pir.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT32, INT64
 
 FORMS = FormTable()
 
@@ -74,7 +74,7 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     "subtract": operator.sub,
     "divide": operator.truediv,
     "floor_divide": lambda a, b: arithmetic.divide_down(a, b)[0],
-    "remainder": lambda a, b: arithmetic.divide_down(a, b)[1],
+    "remainder": arithmetic.remainder,
     "negative": operator.neg,
     "positive": lambda x: x,
     "abs": abs,
@@ -137,6 +137,9 @@ def has_function(op: Operation) -> bool:
 def is_lane_by_lane(op: Operation) -> bool:
     """Whether a vector takes as long as all its elements would."""
     name = op.name.removeprefix("tensor.")
+    if name == "astype":  # few processors convert vectors between floats and int64
+        ends = op.operands[0].dtype, op.result.dtype
+        return INT64 in ends and any(dtype.kind == "f" for dtype in ends)
     return name in (*_FROM_LIBM, *_FROM_SCIPY, "floor_divide", "remainder")
 
 

@@ -1,7 +1,7 @@
 """How the accesses of a vector loop move through memory, and how they lie to each other."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 
 from executor.native.vectors.steps import ACCESSES, VectorBody
 from pir.analysis.affine import Affine
@@ -10,7 +10,7 @@ from pir.analysis.ranges import Ranges
 from pir.dialects.tensor.indexing import INDEX_ADD
 from pir.ir import Operation, Value
 
-_MAX_LEAD = 8
+_MAX_LEAD, _MAX_COLUMNS = 8, 4
 
 
 class Accesses:
@@ -26,21 +26,42 @@ class Accesses:
 
         A processor stalls on a load that partly overlaps a recent store.
         """
-        rows: defaultdict[Hashable, dict[Operation, int]] = defaultdict(dict)
-        for op in ops:
-            stride, array = self.strides[op] or 0, op.operands[0]
-            if abs(stride) == 1 and next(op.block.enclosing_loops()) is body.loop:
-                place = _place(op, ranges)
+        self.interleaved: list[dict[Operation, int]] = []
+        """Additions that fill whole rows, as to `a[i, 0]` and `a[i, 1]`, each with its column."""
+        not_sums = {
+            body.storage.get(op.operands[0]) for op in ops if op.definition is not INDEX_ADD
+        }
+        for places in self._neighbours(body, ranges):
+            first = next(iter(places))
+            stride = self.strides[first] or 0
+            columns = {op: place - min(places.values()) for op, place in places.items()}
+            if abs(stride) == 1:
+                self._find_leads({op: place * stride for op, place in places.items()})
+            elif abs(stride) <= _MAX_COLUMNS and {*columns.values()} == {*range(abs(stride))}:
+                is_sum = first.definition is INDEX_ADD
+                if is_sum and body.storage[first.operands[0]] not in not_sums:
+                    self.interleaved.append(columns)
+
+    def _neighbours(self, body: VectorBody, ranges: Ranges) -> Iterable[dict[Operation, int]]:
+        """Groups of like accesses to one array at constant distances, with their places."""
+        groups: defaultdict[Hashable, dict[Operation, int]] = defaultdict(dict)
+        for op, stride in self.strides.items():
+            array, place = op.operands[0], _place(op, ranges)
+            is_affine = not any(isinstance(x, Value) and body.defines(x) for x in place.terms)
+            if stride and is_affine and next(op.block.enclosing_loops()) is body.loop:
                 terms = frozenset((id(x), n) for x, n in place.terms.items())
-                row = op.definition, id(body.storage.get(array, array)), terms
-                rows[row][op] = place.constant * stride
-        for places in rows.values():
-            last = -(1 << 200)
-            for op in sorted(places, key=places.__getitem__):
-                if 0 < places[op] - last < _MAX_LEAD:
-                    self.leads[op] = places[op] - last
-                else:
-                    last = places[op]
+                groups[op.definition, id(body.storage.get(array, array)), terms][op] = (
+                    place.constant
+                )
+        return groups.values()
+
+    def _find_leads(self, places: Mapping[Operation, int]) -> None:
+        last = min(places.values())
+        for op in sorted(places, key=places.__getitem__):
+            if 0 < places[op] - last < _MAX_LEAD:
+                self.leads[op] = places[op] - last
+            else:
+                last = places[op]
 
 
 def _memory_stride(body: VectorBody, access: Operation) -> int | None:

@@ -120,12 +120,14 @@ class Planner:
                 cycles += 2 + fields * (lanes * 1.5 if step.mask else regs * 1.5)
             elif op in accesses.fixed_sums:
                 cycles += _PLAIN * regs
+            elif any(op in columns for columns in accesses.interleaved):
+                cycles += 2 * regs
             elif op.definition in ACCESSES:
                 cycles += _access(op, accesses.strides[op], lanes, regs)
                 is_fresh = op.operands[0].tensor.size <= SMALL and op.operands[0].block.parent
                 cycles += _STALL if is_fresh and op in accesses.leads else 0
             elif body.stride(op.result) is None:
-                cycles += _cycles(op) * (lanes if is_lane_by_lane(op) else regs)
+                cycles += (_cycles(op) + 1) * lanes if is_lane_by_lane(op) else _cycles(op) * regs
             else:
                 cycles += _cycles(op)
         return cycles

@@ -1,6 +1,6 @@
 """Reads and writes of one element, or one record, for each lane."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from executor.native.llvm.memory import StructLayout, Variable, load, offset, store
@@ -67,6 +67,22 @@ def accumulate(x: Buffer, place: Position, terms: Reg) -> None:
         element.set(add(element.get(), _lane(terms, lane)))
 
 
+def accumulate_rows(x: Buffer, place: Position, columns: Sequence[Reg]) -> None:
+    """Add to a short row in each lane. The rows start at `place`, and follow without a gap."""
+    least, lanes = min(place.offsets), place.lanes
+    rows = sorted(range(lanes), key=place.offsets.__getitem__)
+    for first, terms in _transposed([shuffle(column, rows) for column in columns]):
+        accumulate(x, Position.run(place.start + (least + first), lanes), terms)
+
+
+def _transposed(columns: Sequence[Reg]) -> Iterator[tuple[int, Reg]]:
+    """The table in row-major order, as vectors of the same length, each with where it starts."""
+    lanes, table = columns[0].lanes, reduce(joined, columns)
+    order = [column * lanes + lane for lane in range(lanes) for column in range(len(columns))]
+    for first in range(0, len(order), lanes):
+        yield first, shuffle(table, order[first : first + lanes])
+
+
 def neutral(dtype: DType) -> float:
     """What changes nothing when it is added."""
     return -0.0 if dtype.kind == "f" else 0
@@ -74,12 +90,9 @@ def neutral(dtype: DType) -> float:
 
 def store_records(start: Reg, fields: Sequence[Reg], present: Sequence[Reg]) -> None:
     """Store the records of the lanes that are present, one after another. There is room for all."""
-    lanes = len(present)
     if _are_words([x.dtype for x in fields], present):
-        words = reduce(joined, [x.bits_as(INT64) for x in fields])
-        order = [field * lanes + lane for lane in range(lanes) for field in range(len(fields))]
-        for first in range(0, len(order), lanes):
-            store(offset(start, first, INT64), shuffle(words, order[first : first + lanes]))
+        for first, words in _transposed([x.bits_as(INT64) for x in fields]):
+            store(offset(start, first, INT64), words)
         return
     layout = StructLayout([(x.dtype, 1) for x in fields])
     for lane, is_present in enumerate(present):

@@ -28,6 +28,7 @@ from pir.ir.types import TensorType
 ACCESSES = (INDEX, INDEX_SET, INDEX_ADD)
 _WRITES = (INDEX_SET, INDEX_ADD, APPEND)
 _CHANGES = (*_WRITES, SPLIT_LAST)
+_MIN_PERIOD = 64
 _MAX_STRIDE = 1 << 32
 
 Mask: TypeAlias = tuple[tuple[Value, bool], ...]
@@ -121,8 +122,19 @@ class VectorBody:
                     indices = [i for i in indices_of(op) or () if isinstance(i, Value)]
                     yield Step(Action.CHECK, op, mask, indices)
                 yield Step(Action.RUN, op, mask, [*op.operands, *conditions], op.results)
+                if self._is_periodic(op):
+                    yield Step(Action.CHECK, op, mask, [op.result, op.operands[1]])
             if op.regions and not all(_is_scalar(x) or x in self.storage for x in op.results):
                 raise ScalarLoopError(f"a trip replaces a whole array{_line(op)}")
+
+    def _is_periodic(self, op: Operation) -> bool:
+        """Whether it is an index like `(i + 1) % n`, which has a stride until it wraps around."""
+        if op.name != "tensor.remainder" or op.result.dtype != INT64:
+            return False
+        (position, period), users = op.operands, op.result.users
+        is_long = self._ranges.interval(period).most >= _MIN_PERIOD
+        is_index = any(user.definition in ACCESSES for user in users)
+        return is_long and is_index and self.loop.regions[0] in self._ranges.form(position).terms
 
     def _classify(self, state: Value) -> None:
         if state in self.storage:
@@ -171,6 +183,8 @@ class VectorBody:
                 found = a + b
             case "tensor.subtract", (a, b):
                 found = a - b
+            case "tensor.remainder", (a, 0) if self._is_periodic(op):
+                found = a
             case "tensor.negative", (a,):
                 found = -a
             case "tensor.multiply", (a, b) if factor := number_of(op.operands[bool(a)]):

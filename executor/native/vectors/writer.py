@@ -5,7 +5,7 @@ holds the first trip's value. Any other is a vector.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from operator import mul
 from typing import Any
 
@@ -34,7 +34,7 @@ from executor.native.values.positions import ORIGIN, Position, every
 from executor.native.values.tensors import Buffer, Scalar
 from executor.native.vectors import memory
 from executor.native.vectors.costs import VectorPlan
-from executor.native.vectors.steps import Action, Step
+from executor.native.vectors.steps import ACCESSES, Action, Step
 from executor.native.vectors.sums import DelayedSum, FixedSum
 from pir.analysis.counters import step_of
 from pir.analysis.dependence import indices_of
@@ -74,6 +74,9 @@ class _VectorLoop:
             if op.definition is INDEX_ADD and lead < lanes:
                 stride = plan.accesses.strides[op] or 0
                 self.sums[op] = DelayedSum(op.result.dtype, self.trips, lead, stride)
+        self.interleaved = plan.accesses.interleaved
+        self.terms: dict[Operation, Reg] = {}
+        """What each of the interleaved additions adds on this trip."""
         self.exit = ""
 
     def write(self, initial: Sequence[Any], trips: Reg) -> tuple[Reg, list[Held]]:
@@ -165,12 +168,16 @@ class _VectorLoop:
         op = step.op
         if op.definition is ASSERT:
             self._leave_if(any_lane(self._mask(step) & ~self._each(op.operands[0])))
-            return
-        for index, size in zip(indices_of(op) or (), op.operands[0].shape, strict=True):
-            position = self._position(index)
-            low, high = min(position.offsets, default=0), max(position.offsets, default=0)
-            room = max(size - (high - low), 0)
-            self._leave_if(any_lane((position.start + low).to(UINT64) >= room))
+        elif op.definition in ACCESSES:
+            for index, size in zip(indices_of(op) or (), op.operands[0].shape, strict=True):
+                self._check_below(self._position(index), constant(size))
+        elif self.body.stride(op.result):
+            self._check_below(self._position(op.result), self._reg(op.operands[1]))
+
+    def _check_below(self, position: Position, size: Reg) -> None:
+        low, high = min(position.offsets, default=0), max(position.offsets, default=0)
+        room = select(size > high - low, size - (high - low), 0)
+        self._leave_if(any_lane((position.start + low).to(UINT64) >= room.to(UINT64)))
 
     def _merge(self, result: Value, condition: Value, then: Value, otherwise: Value) -> None:
         if result not in self.body.storage:
@@ -204,7 +211,7 @@ class _VectorLoop:
             memory.write(*self._place(op), self._each(op.operands[1]), mask)
         elif op.definition is INDEX_ADD:
             terms = select(mask, self._vector(op.operands[1]), memory.neutral(op.result.dtype))
-            (self.sums[op].add if op in self.sums else memory.accumulate)(*self._place(op), terms)
+            self._add(op, terms)
         elif op.definition is APPEND:
             self._append(op, self._present(mask))
         elif op.definition is SPLIT_LAST:
@@ -214,6 +221,20 @@ class _VectorLoop:
             self._define(op.result, function_of(op, is_scalar=False)(*operands))
         else:
             self.regs[op.result] = function_of(op, is_scalar=True)(*map(self._reg, op.operands))
+
+    def _add(self, op: Operation, terms: Reg) -> None:
+        group = next((columns for columns in self.interleaved if op in columns), None)
+        if group is None:
+            (self.sums[op].add if op in self.sums else memory.accumulate)(*self._place(op), terms)
+            return
+        self.terms[op] = terms
+        if all(other in self.terms for other in group):
+            array, place = self._place(op)
+            columns = (
+                reduce(add, [self.terms[other] for other in group if group[other] == column])
+                for column in range(max(group.values()) + 1)
+            )
+            memory.accumulate_rows(array, place + constant(-group[op]), list(columns))
 
     def _define(self, x: Value, reg: Reg) -> None:
         self.regs[x] = splat(reg, self.lanes) if self.body.stride(x) is None else reg

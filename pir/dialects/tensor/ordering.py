@@ -1,11 +1,11 @@
-"""Sorting and searching. The ops give positions, and a read at those has the derivative."""
+"""Sorting and searching. Most of the ops give positions, and a read at those has the derivative."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from pir.dialects.tensor.families import along_axis, check_same_dtype
 from pir.dialects.tensor.layout import expand_dims, flip
-from pir.dialects.tensor.shapes import apply, arange, dim, dims, ravel
+from pir.dialects.tensor.shapes import apply, arange, dim, dims, full_like, ravel
 from pir.errors import ProgramError, ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
 from pir.ir.attributes import normal_axis
@@ -14,6 +14,8 @@ from pir.ir.definition import always, define
 from pir.ir.dimensions import Signature
 from pir.ir.dtypes import BOOL, INT64
 from pir.ir.types import DYNAMIC, TensorType, Type
+
+_LONG = 4096
 
 
 @define(
@@ -48,7 +50,27 @@ def take_along_axis(x: Value, indices: Value, axis: int = -1) -> Value:
     return x[key_along_axis(x, indices, axis, sized_like=x)]
 
 
+def _sort_vjp(op: Operation, g: Value) -> Sequence[Value]:
+    (x,), axis = op.operands, op.attributes["axis"]
+    key = key_along_axis(x, argsort(x, axis), axis, sized_like=x)
+    return [apply("index_add", full_like(g, 0), g, key=key)]
+
+
+@define(
+    "tensor.sort",
+    attributes={"axis": Field(attributes.axis, -1)},
+    dimensions=along_axis,
+    safe=always,
+    vjp=_sort_vjp,
+)
+def SORT(op: Operation) -> Sequence[Type]:
+    """The elements at the positions of `tensor.argsort`. It is NumPy's kernel, for long axes."""
+    return [op.operands[0].tensor]
+
+
 def sort(x: Value, axis: int = -1, descending: bool = False) -> Value:
+    if x.ndim and x.shape[normal_axis(axis, x.ndim)] >= _LONG and not descending:
+        return apply("sort", x, axis=axis)
     return take_along_axis(x, argsort(x, axis, descending), axis)
 
 
