@@ -1,10 +1,12 @@
 """Native forms of sorting and searching."""
 
+import operator
+
 import numpy as np
 
-from executor.native.llvm.flow import counting, repeat
+from executor.native.llvm.flow import counting, repeat, when
 from executor.native.llvm.memory import load, offset, store, variable
-from executor.native.llvm.registers import Reg, constant, select
+from executor.native.llvm.registers import Reg, any_lane, constant, fold_lanes, select
 from executor.native.ops.arithmetic import bits, is_nan, minimum
 from executor.native.ops.layout import with_position
 from executor.native.ops.scans import lines
@@ -13,12 +15,13 @@ from executor.native.runtime.faults import consume_fuel
 from executor.native.values.positions import Position, Sweep
 from executor.native.values.tensors import SMALL, Buffer, Tensor, allocate_for, blank
 from pir.ir import Operation
-from pir.ir.dtypes import INT64, UINT64
+from pir.ir.dtypes import INT64, UINT8, UINT64
 
 FORMS = FormTable()
 
 _PAIR = np.dtype((INT64, 2))
 """A sort key, and the position that it came from."""
+_MASK_LANES = 32
 _LARGEST = 2**63 - 1
 
 
@@ -104,13 +107,15 @@ def _searchsorted(op: Operation, x: Tensor, keys: Tensor) -> Tensor:
 @FORMS.eager("tensor.nonzero")
 def _nonzero(op: Operation, mask: Tensor) -> Tensor:
     """Every position is written before its mask is tested, so the result has a spare element."""
-    found = variable(constant(0))
+    found, blocks = variable(constant(0)), Sweep(mask.shape, 0, _MASK_LANES)
     consume_fuel(mask.size)
-    for i in counting(0, mask.size):
-        found.add(mask.at([Position(i)]).to(INT64))
+    for index in blocks:
+        found.add(fold_lanes(mask.at(index).to(UINT8), operator.add).to(INT64))
     result = allocate_for(op.result.tensor, [found.get() + 1])
     found.set(0)
-    for i in counting(0, mask.size):
-        result.put([Position(found.get())], i)
-        found.add(mask.at([Position(i)]).to(INT64))
+    for (block,) in blocks:
+        with when(any_lane(mask.at([block]))):
+            for i in counting(block.start, block.start + block.lanes):
+                result.put([Position(found.get())], i)
+                found.add(mask.at([Position(i)]).to(INT64))
     return Buffer(INT64, [found.get()], result.data, result.owner)

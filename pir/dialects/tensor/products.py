@@ -25,6 +25,8 @@ def _promote(builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any])
 
 def _vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     a, b = op.operands
+    if a.ndim == b.ndim == 1:
+        return scale(g, b), scale(g, a)
     if a.ndim > 2 and a.shape[-2] == 1 and b.ndim == 2:  # a stack of rows is a matrix
         by_a, by_b = _cotangents(squeeze(a, -2), b, squeeze(g, -2))
         return expand_dims(by_a, -2), by_b
