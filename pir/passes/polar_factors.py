@@ -9,6 +9,7 @@ Equal singular values leave the vectors without a derivative, and their product 
 from collections.abc import Sequence
 
 from pir.dialects.tensor.factorizations import SVD
+from pir.dialects.tensor.indexing import INDEX, key
 from pir.dialects.tensor.layout import PERMUTE_DIMS, matrix_transpose
 from pir.dialects.tensor.products import MATMUL
 from pir.dialects.tensor.shapes import apply
@@ -40,11 +41,25 @@ def _match(op: Operation) -> tuple[Operation, bool] | None:
 
 
 def _common_svd(u: Value | None, vh: Value | None) -> Operation | None:
-    svd = None if u is None else u.made_by(SVD)
-    if svd is None or svd.results[0] is not u or svd.results[2] is not vh:
+    """The `svd` of which these are the vectors, one of each kind for each singular value."""
+    if u is None or vh is None or (svd := _unsliced(u).made_by(SVD)) is None:
         return None
-    # Full bases multiply only if the matrix is square, and otherwise that must stay an error.
-    return svd if not svd.attributes["full"] or svd.operands[0].tensor.is_static else None
+    if svd.results[0] is not _unsliced(u) or svd.results[2] is not _unsliced(vh):
+        return None
+    (a,), s = svd.operands, svd.results[1]
+    if a.tensor.is_static:
+        fits = (u.shape, vh.shape) == ((*a.shape[:-1], s.shape[-1]), (*s.shape, a.shape[-1]))
+    else:
+        fits = u is svd.results[0] and vh is svd.results[2] and not svd.attributes["full"]
+    return svd if fits else None
+
+
+def _unsliced(x: Value) -> Value:
+    """The tensor of which `x` is the leading corner, as in `u[:, :k]`; or else `x`."""
+    if (op := x.made_by(INDEX)) is None or op.operands[1:]:
+        return x
+    from_start = (type(e) is slice and not e.start and e.step in (None, 1) for e in key(op))
+    return op.operands[0] if all(from_start) else x
 
 
 def _untransposed(x: Value) -> Value | None:

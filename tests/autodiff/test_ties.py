@@ -41,6 +41,11 @@ def turned_polar(a):
     return vt.T @ u.T
 
 
+def sliced_polar(a):
+    u, s, vt = svd(a)
+    return u[:, : len(s)] @ vt[: len(s)]
+
+
 def kabsch(a):
     u, _, vt = svd(a)
     return u @ np.diag(np.array([1.0, 1.0, -1.0])) @ vt
@@ -75,6 +80,7 @@ SMOOTH = {
     "lstsq, wide": (lambda a: lstsq(a, np.arange(2.0))[0], np.eye(2, 3)),
     "polar, nearly": (polar, matrix(3, 3, [1, 1 + 1e-10, 1 + 1e-13])),
     "polar, wide": (polar, matrix(2, 4, [3, 3])),
+    "polar, sliced": (sliced_polar, matrix(4, 2, [1, 1])),
     "polar, turned": (turned_polar, np.eye(3)),
 }
 ONCE = {
