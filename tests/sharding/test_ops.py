@@ -65,6 +65,8 @@ def random_mapping(rng, mesh, ndim):
 CASES = [(x, "interpreter") for x in EXPRESSIONS] + [(x, "native") for x in EXPRESSIONS[2::5]]
 
 
+# One expression is a comparison and nothing else.
+@pytest.mark.filterwarnings(r"ignore:.*at m.sum\(0\) / 0.0 > 0:pir.DerivativeWarning")
 @pytest.mark.parametrize(("expression", "engine"), CASES)
 def test_values_and_gradients(expression, engine):
     code = compile(expression, expression, "eval")
