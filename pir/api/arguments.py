@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, lru_cache
-from numbers import Number
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pir.api.keys import Static as Static
 from pir.api.keys import dict_keys
+from pir.api.records import is_data
 from pir.devices import Device, common_device, device_of, is_foreign
 from pir.dialects.builtin import declare_input
 from pir.errors import Error, InputError, UnsupportedError
@@ -82,11 +82,6 @@ def _flat(count: int) -> trees.Structure:
     return trees.flatten(((0,) * count, {}))[1]
 
 
-def _is_data(x: Any) -> bool:
-    is_array = isinstance(x, Number) or hasattr(type(x), "__array__") or is_foreign(x)
-    return is_array and not isinstance(x, bool | str)
-
-
 def read_call(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> JitCall:
@@ -109,7 +104,7 @@ def read_call(
         elif kind is not Static and is_special_argument(leaf):
             name = trees.argument_names(function, structure)[len(signature)]
             raise loses_meaning(leaf, f"the argument `{name}`")
-        elif kind is Static or not _is_data(leaf):
+        elif kind is Static or not is_data(leaf):
             signature.append(leaf if kind is Static else Static(leaf))
         else:
             if isinstance(leaf, Tracer):

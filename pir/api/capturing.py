@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from pir.api.records import opened
 from pir.capture import ACTIVE_RUNTIME
 from pir.errors import TypeMismatchError, UnsupportedError
 from pir.location import caller
@@ -40,14 +41,14 @@ def captured_body(function: Callable[..., Any]) -> Callable[..., Any]:
     def body(*args: Any) -> Any:
         trace = active_trace()
         trace.is_repeated = True
-        result = entry(*trees.map_leaves(lift, args))
+        result = entry(*trees.map_leaves(lift, opened(args)))
         if trace.changed():
             raise UnsupportedError(
                 "this function writes to an array from outside it; pass the array in and return "
                 "it, or use Python's own `while`, `for` and `if`",
                 caller(),
             )
-        return result
+        return opened(result)
 
     return body
 

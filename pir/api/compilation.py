@@ -4,33 +4,42 @@ import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from numbers import Integral, Number
-from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pir.api import records
 from pir.api.arguments import JitCall, Overlap, Static, declare, overlaps
 from pir.api.patches import Patch, as_patches
 from pir.devices import Device, common_device, foreign_device
+from pir.dialects.cf.callbacks import CALLBACK, name_function
 from pir.errors import DomainError, Error, NeedsPythonError, UnsupportedError
+from pir.ir import Program
 from pir.ir.backend import backend
 from pir.ir.dtypes import DTYPES
 from pir.location import caller
-from pir.numpy._eager import ProgramKey, as_inputs
+from pir.numpy._eager import ProgramKey, as_inputs, as_results, runner
 from pir.numpy._tracer import stage
 from pir.numpy._views import overlaid
-from pir.state.holders import ATOMS
+from pir.state.holders import ATOMS, CONTAINERS, Saved, holders_of
 from pir.state.journal import OUTSIDE, Journal
-from pir.state.performance import Performance
+from pir.state.performance import Performance, act
 from pir.tracing import trees
 from pir.tracing.staging import Staged
 from pir.tracing.tracer import Trace, Tracer, active_trace
 
 
 class Options(NamedTuple):
-    engine: str
+    engine: str | None
+    """With None, the program runs as any that is traced outside `jit` does."""
     check_nans: bool
     capture: bool
+    is_tentative: bool = False
+    """Whether to raise `Declined` for any error, and wherever tracing would have an effect."""
+
+
+class Declined(Exception):
+    """A tentative compilation does not serve this call, and nothing has had an effect."""
 
 
 class RestartInPython(Exception):
@@ -86,30 +95,40 @@ class Compilation:
         return ProgramKey.of(self._program), self._device
 
     def _compile(self) -> Any:
-        engine, check_nans, _ = self._options
+        engine, check_nans = self._options[:2]
+        if engine is None:
+            run = runner(self._program, self._device)
+            return lambda inputs: as_results(run(inputs))
         return backend().compile(self._program.block, engine, self._device, check_nans=check_nans)
 
     def _stage(self, function: Callable[..., Any], call: JitCall) -> Staged:
         log = Journal(is_reusable=True)
         log.is_trusting = not self._options.capture
+        log.is_tentative, is_eager = self._options.is_tentative, self._options.engine is None
         try:
-            staged = stage(partial(self._record, function, call, log))
-        except NeedsPythonError as error:
-            if log.has_acted:  # then it is too late to start again
+            staged = stage(partial(self._record, function, call, log), scalars_vary=is_eager)
+            if log.is_tentative and _calls_back(staged.program):
+                log.give_up_guess("a callback may read an argument that has become traced")
+        except Exception as error:
+            if log.is_tentative and not log.has_acted:
+                raise Declined from None
+            if isinstance(error, NeedsPythonError) and log.has_acted:  # then it is too late
                 raise UnsupportedError(error.message, error.location).with_traceback(
                     error.__traceback__
                 ) from None
             raise
+        self.reached = {id(x): x for x in log.outside_objects() if is_mutable_node(x)}
+        """By id, the containers and records that the function found by itself."""
         self._guards = log.guards.now() if log.is_trusting else log.guards
         self.obstacle, self._has_handlers = log.obstacle, log.has_handlers and log.is_reusable
         self._performance, log.arguments, log.inputs = log.performance, (), ()
-        self._has_effects = bool(log.performance.actions or log.obstacle)
+        self.has_effects = bool(log.performance.actions or log.obstacle)
         self._pairs, self.unrolled = log.identities, log.unrolled
-        self._is_simple = not (self._has_effects or self._has_handlers or self._rebuild)
+        self._is_simple = not (self.has_effects or self._has_handlers or self._rebuild)
         self._identities = [
             (i, entry.value)
             for i, entry in enumerate(call.signature)
-            if isinstance(entry, Static) and not _is_value(entry.value, self._has_effects)
+            if isinstance(entry, Static) and not _is_value(entry.value, self.has_effects)
         ]
         return staged
 
@@ -128,9 +147,14 @@ class Compilation:
         for group in self._shared:
             self._share(group, inputs, given)
         args, kwargs = arguments = call.structure.unflatten(given)
-        containers = _note_containers(arguments, given, log)
+        copies = _note_containers(arguments, given, log)
+        contents = [Saved(holder) for x in copies for holder in holders_of(x)]
         result = function(*args, **kwargs)
-        _check_unchanged(arguments, given, call.structure, any(map(log.is_visible, containers)))
+        _check_unchanged(copies, contents, log)
+        if self._options.engine is None:
+            result = records.opened(result)
+        elif log.is_tentative and any(_may_hold_copy(x, log) for x in records.walk(result)):
+            log.give_up_guess("it may return a record that it was given")
         results: list[Any] = []
         self._rebuild = split(result, results)
         self._integers = [
@@ -232,23 +256,34 @@ def _write_back(target: Any, key: Any, new: Any) -> None:
         raise DomainError("the function writes to an array that is read-only", caller())
 
 
+def is_mutable_node(x: Any) -> bool:
+    return isinstance(x, CONTAINERS) or records.is_record(x)
+
+
+def _calls_back(program: Program) -> bool:
+    """Whether the program calls a function of the user's, as opposed to replaying an effect."""
+    names = (op.attributes["function"] for op in program.walk() if op.definition is CALLBACK)
+    return any(name != name_function(act) for name in names)
+
+
 def _note_containers(tree: Any, leaves: list[Any], log: Journal) -> list[Any]:
-    """The function gets copies of the lists and dicts among its arguments. Returns those."""
+    """The function gets copies of the lists, dicts and opened records in its arguments."""
     for leaf in leaves:
         log.note(leaf, OUTSIDE)
-    given = set(map(id, leaves))
-    found = [x for x in trees.nodes(tree, given) if not isinstance(x, tuple | None)]
-    return list(map(log.made, found))
+    nodes = records.walk(tree, set(map(id, leaves)))
+    copies = [log.made(x) for x in nodes if not isinstance(x, tuple | None)]
+    log.stand_ins = set(map(id, copies))
+    return copies
 
 
-def _check_unchanged(
-    arguments: Any, given: Sequence[Any], structure: trees.Structure, is_stored: bool
-) -> None:
-    try:
-        is_kept = all(map(is_, structure.flatten_up_to(arguments), given))
-    except ValueError:
-        is_kept = False
-    if is_stored or not is_kept:
+def _may_hold_copy(x: Any, log: Journal) -> bool:
+    """Whether a node of the result is an argument's copy, or a new object that hides its parts."""
+    is_open = is_mutable_node(x) or isinstance(x, tuple | Tracer) or records.is_data(x)
+    return id(x) in log.stand_ins or not (is_open or log.is_outside(x))
+
+
+def _check_unchanged(copies: list[Any], contents: list[Saved], log: Journal) -> None:
+    if any(map(log.is_visible, copies)) or not all(map(Saved.is_current, contents)):
         raise NeedsPythonError(
             "it changes or stores a list or a dict that it was given; "
             "work on a copy, or write into the arrays in it",

@@ -6,7 +6,9 @@ from numbers import Integral
 from typing import Any
 
 from pir.api.capturing import captured_body
+from pir.api.eager import reusable
 from pir.api.loop_state import LoopBody, cast, merge, rebuild, trace_body
+from pir.api.records import opened
 from pir.dialects.cf import lists
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, dim, reshape
@@ -14,7 +16,7 @@ from pir.errors import InputError, ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.dtypes import BOOL, INT64
 from pir.ir.types import DYNAMIC, TensorType
-from pir.numpy._eager import reusable, traceable
+from pir.numpy._eager import traceable
 from pir.numpy._meanings import rows_of
 from pir.numpy._tracer import stage
 from pir.tracing import trees
@@ -152,7 +154,7 @@ def cond(
     true_fun = captured_body(true_fun)
     false_fun = captured_body(false_fun)
     condition = astype(_scalar(pred, "biuf", "the condition to be one value").value, BOOL)
-    arguments = trees.map_leaves(lift, operands)
+    arguments = trees.map_leaves(lift, opened(operands))
     then, otherwise = (stage(partial(side, *arguments)) for side in (true_fun, false_fun))
 
     mismatch = "`{}` is {} in the true branch but {} in the false one".format
@@ -187,7 +189,7 @@ def scan(
     """
     f = captured_body(f)
     builder = active_trace().builder
-    leaves, structure = trees.flatten(xs)
+    leaves, structure = trees.flatten(opened(xs))
     sequences = [value_of(rows_of(leaf)) for leaf in leaves]
     trips = _scan_length(sequences, length)
     rows = [Abstract(TensorType(x.shape[1:], x.dtype)) for x in sequences]
@@ -244,4 +246,4 @@ def stop_gradient(x: Tree) -> Tree:
         traced = lift(leaf)
         return wrap(apply("stop_gradient", traced.value), traced.weak)
 
-    return trees.map_leaves(stop, x)
+    return trees.map_leaves(stop, opened(x))

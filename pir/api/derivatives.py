@@ -18,6 +18,8 @@ from pir.api.differentiable import (
     type_of,
     with_zeros,
 )
+from pir.api.eager import compiled_once, reusable
+from pir.api.records import opened
 from pir.api.transformed import transformation
 from pir.autodiff.blind_spots import warn_of_blind_spots
 from pir.dialects.tensor.promotion import astype
@@ -27,7 +29,7 @@ from pir.ir import Program, Value
 from pir.ir.dtypes import has_derivative
 from pir.ir.types import Shape
 from pir.location import Location
-from pir.numpy._eager import call, reusable
+from pir.numpy._eager import call
 from pir.scopes import setting
 from pir.tracing import trees
 from pir.tracing.tracer import Tracer, active_trace, on_values, wrap
@@ -70,7 +72,6 @@ def value_and_grad(
     check_real(holomorphic)
 
     @wraps(fun)
-    @reusable
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         f = trace_to_differentiate(fun, argnums, has_aux, args, kwargs, allow_int)
         if not f.result.is_leaf() or f.types[0].shape or not f.floats:
@@ -84,7 +85,7 @@ def value_and_grad(
         gradient = f.like_arguments(with_zeros(grads, f.primals), argnums)
         return (value, aux) if has_aux else value, gradient
 
-    return differentiated
+    return compiled_once(differentiated, argnums)
 
 
 @transformation
@@ -163,7 +164,7 @@ def _pull(
     cotangent: Tree,
 ) -> tuple[Tree, ...]:
     """`kept` has the float results, zeros for the other arguments, and then the residuals."""
-    leaves = trees.flatten_like(cotangent, result, "a cotangent")
+    leaves = trees.flatten_like(opened(cotangent), result, "a cotangent")
     seeds = [seed(leaves[i], y, "a cotangent") for i, y in zip(floats, kept, strict=False)]
     others, residuals = iter(kept[len(floats) :]), kept[len(floats) + is_float.count(False) :]
     totals = iter(call(backward, [*seeds, *residuals]))
@@ -187,7 +188,7 @@ def jvp(
             "expected the primals and the tangents as tuples, with one entry for each argument"
         )
     f = trace_to_differentiate(fun, range(len(primals)), has_aux, primals, {}, allow_int=True)
-    leaves = trees.flatten_like(tuple(tangents), f.structure, "tangents")
+    leaves = trees.flatten_like(opened(tuple(tangents)), f.structure, "tangents")
     seeds = []
     for tangent, primal, name in zip(leaves, f.primals, f.names, strict=True):
         if has_derivative(primal.dtype):

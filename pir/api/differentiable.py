@@ -8,6 +8,7 @@ import numpy as np
 
 from pir import numpy as xp
 from pir.api.capturing import captured
+from pir.api.records import Field, opened
 from pir.errors import Error, InputError, TypeMismatchError, UnsupportedError, count, located
 from pir.ir.dtypes import has_derivative
 from pir.ir.types import TensorType
@@ -53,6 +54,35 @@ def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
     return [next(rest) if has_derivative(type_of(x).dtype) else xp.zeros_like(x) for x in likes]
 
 
+def _kind(leaf: Any) -> str:
+    """NumPy's letter for the dtype of a number or an array."""
+    return "i" if type(leaf) is int else getattr(getattr(leaf, "dtype", None), "kind", "f")
+
+
+def _read_integers(
+    leaves: list[Any], structure: trees.Structure, allow_int: bool
+) -> tuple[list[Any], set[int]]:
+    """Turn the Python ints that were meant as floats into floats, and find the settings.
+
+    An int is meant as a float in a field that is declared so, and in a list or a tuple beside a
+    float. A setting is what holds no floats in a field that is declared as anything else.
+    """
+    others = [i for i, leaf in enumerate(leaves) if _kind(leaf) != "f"]
+    paths = structure.accessors() if others else []
+    has_float = {path.path[:-1] for path, x in zip(paths, leaves, strict=False) if _kind(x) == "f"}
+    leaves, settings = list(leaves), set()
+    for i in others:
+        path, leaf = paths[i], leaves[i]
+        declared = [None, *(x.annotation for x in path.path if isinstance(x, Field))][-1]
+        is_listed = len(path) > 1 and path[-1].type in (list, tuple) and not allow_int
+        is_float = "float" in (declared or "") or (is_listed and path.path[:-1] in has_float)
+        if is_float and is_weak(leaf) and _kind(leaf) == "i":
+            leaves[i] = leaf * 1.0
+        elif declared is not None and not is_float:
+            settings.add(i)
+    return leaves, settings
+
+
 class Differentiable(NamedTuple):
     """A traced function. Its program takes the primals first, and returns `(result, aux)`."""
 
@@ -72,7 +102,8 @@ class Differentiable(NamedTuple):
     ) -> "Differentiable":
         """Trace one call, as a function of the arguments at `argnums`."""
         entry, chosen = captured(function), positions(argnums, len(args), "argnums")
-        leaves, structure = trees.flatten(tuple(args[i] for i in chosen))
+        leaves, structure = trees.flatten(opened(tuple(args[i] for i in chosen)))
+        leaves, settings = _read_integers(leaves, structure, allow_int)
         given = [array_of(leaf) for leaf in leaves]
         types = [type_of(array) for array in given]
         names = trees.parameter_names(function, len(args))
@@ -82,7 +113,9 @@ class Differentiable(NamedTuple):
         def flat(*tracers: Tracer) -> tuple[Tree, Tree]:
             active_trace().arguments = {x.value: y for x, y in zip(tracers, given, strict=True)}
             active_trace().has_reordered_arguments = any(map(may_be_reordered, leaves))
-            copies = structure.unflatten(map(in_place_of, leaves, tracers))
+            kept = [i for i in settings if is_weak(leaves[i])]
+            stand_ins = list(map(in_place_of, leaves, tracers))
+            copies = structure.unflatten(trees.replaced(stand_ins, kept, (leaves[i] for i in kept)))
             result = trees.map_leaves(
                 as_data, entry(*trees.replaced(args, chosen, copies), **kwargs)
             )
@@ -90,10 +123,10 @@ class Differentiable(NamedTuple):
                 raise TypeMismatchError(
                     f"expected a pair (result, aux), since has_aux is set; found {result!r}"
                 )
-            return tuple(result) if has_aux else (result, None)
+            return opened(tuple(result) if has_aux else (result, None))  # type: ignore[no-any-return]
 
-        for label, type in zip(labels, types, strict=True):
-            if not has_derivative(type.dtype) and not allow_int:
+        for i, (label, type) in enumerate(zip(labels, types, strict=True)):
+            if not has_derivative(type.dtype) and not allow_int and i not in settings:
                 raise not_floats(label, type)
         with setting(ORDER, ORDER.get() + 1):
             staged = stage(flat, list(map(Abstract, types, map(is_weak, leaves))))

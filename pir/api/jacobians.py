@@ -9,6 +9,7 @@ from pir import autodiff
 from pir.api.capturing import check_callable
 from pir.api.derivatives import trace_to_differentiate
 from pir.api.differentiable import Differentiable, check_real
+from pir.api.eager import compiled_once
 from pir.api.transformed import transformation
 from pir.api.vmap import with_lanes
 from pir.autodiff.preludes import split_prelude
@@ -22,7 +23,7 @@ from pir.dialects.tensor.shapes import Size, arange, broadcast_to, dims, product
 from pir.errors import TypeMismatchError
 from pir.ir import Value
 from pir.ir.dtypes import has_derivative
-from pir.numpy._eager import call, reusable
+from pir.numpy._eager import call
 from pir.passes.effects import remove_effects
 from pir.tracing import trees
 from pir.tracing.staging import inline
@@ -92,7 +93,6 @@ def _jacobian(
     check_real(holomorphic)
 
     @wraps(fun)
-    @reusable
     def differentiated(*args: Any, **kwargs: Any) -> Any:
         f = trace_to_differentiate(fun, argnums, has_aux, args, kwargs, allow_int)
         if len(f.floats) < len(f.types):
@@ -113,7 +113,7 @@ def _jacobian(
         jacobian = f.result.unflatten(map(row, f.floats))
         return (jacobian, f.split(list(map(wrap, outputs)))[1]) if has_aux else jacobian
 
-    return differentiated
+    return compiled_once(differentiated, argnums)
 
 
 @transformation

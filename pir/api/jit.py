@@ -1,12 +1,15 @@
 """`jit`: a Python function as compiled code."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache, partial, wraps
 from typing import Any
 
 from pir.api.arguments import JitCall, read_call, statics
 from pir.api.capturing import captured, no_capture
-from pir.api.compilation import Compilation, Options, RestartInPython, as_plain_python
+from pir.api.compilation import Compilation, Declined, Options, RestartInPython, as_plain_python
+from pir.api.records import is_record
+from pir.api.speculation import Speculation
 from pir.api.transformed import transformation
 from pir.errors import NeedsPythonError, PerformanceWarning, warn_at
 from pir.ir.backend import backend
@@ -30,7 +33,7 @@ def jit(
     capture: bool = True,
     check_nans: bool = False,
 ) -> Any:
-    """Compile a function of arrays, or of tuples, lists and dicts of them.
+    """Compile a function of arrays, or of tuples, lists, dicts and records of them.
 
     It is traced and compiled once for each set of shapes and dtypes, whatever the values or the
     trips they lead to. The results are NumPy arrays that the caller owns, and a write to an
@@ -52,6 +55,7 @@ def jit(
     mark = statics(function, static_argnums, static_argnames)
     settings = Options(engine, check_nans, capture)
     variants_of = lru_cache(_SIGNATURES_KEPT)(lambda *key: _Variants())
+    by_fields = Speculation(entry, settings)
     warned: set[str] = set()
 
     def warn(message: str, location: Location | None) -> None:
@@ -64,7 +68,11 @@ def jit(
         if current_trace() is not None:
             return entry(*args, **kwargs)
         try:
-            call = read_call(function, *(mark(args, kwargs) if mark else (args, kwargs)))
+            marked = mark(args, kwargs) if mark else (args, kwargs)
+            call = read_call(function, *marked)
+            if call.outline and capture and any(map(is_record, call.leaves)):
+                with suppress(Declined, RestartInPython):
+                    return by_fields(*marked)
             variants = variants_of(*call[:3])
             for compilation in variants.compilations:
                 if compilation.matches(call):

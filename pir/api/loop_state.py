@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from pir.api.records import opened
 from pir.dialects.tensor.promotion import Kind, astype, common_dtype
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Value
@@ -68,7 +69,7 @@ def trace_body(
 
     `name` is what the user's function calls the state.
     """
-    leaves, structure = trees.flatten(initial)
+    leaves, structure = trees.flatten(opened(initial))
     first = [lift(leaf) for leaf in leaves]
     types, n = [Abstract.of(x) for x in first], len(first)
 

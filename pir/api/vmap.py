@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from pir.api.capturing import captured
+from pir.api.eager import reusable
+from pir.api.records import opened
 from pir.api.transformed import transformation
 from pir.batching import batch
 from pir.dialects.tensor.layout import moveaxis
@@ -14,7 +16,6 @@ from pir.dialects.tensor.shapes import Size, broadcast_to, dim, dims, reshape
 from pir.errors import Error, InputError, ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.types import TensorType
-from pir.numpy._eager import reusable
 from pir.numpy._layouts import may_be_reordered
 from pir.numpy._meanings import as_data, rows_of
 from pir.numpy._tracer import stage
@@ -44,8 +45,9 @@ def vmap(
     @wraps(fun)
     @reusable
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = trees.flatten((args, kwargs))
         given = tuple(in_axes) if isinstance(in_axes, list) else in_axes
+        args, kwargs = _open_mapped(given, args), opened(kwargs)
+        leaves, structure = trees.flatten((args, kwargs))
         axes = [*_axes(given, args, "in_axes"), *_axes(0, kwargs, "in_axes")]
         names = trees.argument_names(fun, structure)
         rows = {i: _rows(leaves[i], a, names[i]) for i, a in enumerate(axes) if a is not None}
@@ -54,19 +56,26 @@ def vmap(
         def one_lane(*tracers: Tracer) -> Any:
             args, kwargs = structure.unflatten(trees.replaced(leaves, rows, tracers))
             active_trace().has_reordered_arguments = any(may_be_reordered(leaves[i]) for i in rows)
-            return trees.map_leaves(as_data, fun(*args, **kwargs))
+            return opened(trees.map_leaves(as_data, fun(*args, **kwargs)))
 
         inputs = [reshape(x, [lanes, *dims(x)[1:]]) for x in rows.values()]  # checks each -1
         staged = stage(one_lane, [Abstract(TensorType(x.shape[1:], x.dtype)) for x in inputs])
         inputs += map(value_of, staged.hidden)
         outputs = batch(active_trace().builder, staged.program, inputs, lanes)
-        places = _axes(out_axes, staged.structure.unflatten(outputs), "out_axes")
+        places = _axes(out_axes, opened(staged.structure.unflatten(map(wrap, outputs))), "out_axes")
         ranks = [len(x.type.shape) for x in staged.results]
         labels = trees.leaf_names(staged.structure, "result")
         placed = map(_placed, outputs, ranks, places, labels, [lanes] * len(outputs))
         return staged.structure.unflatten(map(wrap, placed))
 
     return mapped
+
+
+def _open_mapped(in_axes: Tree, args: tuple[Any, ...]) -> Any:
+    """Open the records that are mapped over. One that all lanes share stays the object it is."""
+    leaves, structure = trees.flatten(args)
+    pairs = zip(leaves, _axes(in_axes, args, "in_axes"), strict=True)
+    return structure.unflatten([x if axis is None else opened(x) for x, axis in pairs])
 
 
 def _axes(prefix: Tree, tree: Tree, role: str) -> list[int | None]:

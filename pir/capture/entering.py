@@ -79,6 +79,7 @@ def _whole_function(trace: Trace) -> Iterator[None]:
 
 def _make_real(error: Exception) -> None:
     """Have the effects that come before an exception, and put real values in it."""
+    journal().give_up_guess("it raises an exception")
     journal().is_reusable = False
     error.args, pairs = evaluated((error.args, tuple(vars(error).items())), Transfer(is_kept=False))
     vars(error).update(pairs)

@@ -182,6 +182,8 @@ def _hasattr(x: Any, name: str) -> Any:
 
 def _id(x: Any) -> int:
     if not isinstance(x, Tracer) or x.mapping is not None or x.cell.memory is None:
+        if not isinstance(x, Tracer) and id(x) in journal().stand_ins:
+            journal().give_up_guess("it asks for the `id` of an argument")
         return id(identity(x))
     log = journal()
     log.guards.pinned.add(id(x.cell.memory))

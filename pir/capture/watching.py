@@ -34,6 +34,7 @@ def run_unchanged(function: Any, args: Any, kwargs: Any, why: str, reach: Any = 
             stack.enter_context(acting(f"{why}, and it uses {exposure.impurity}"))
         stack.enter_context(watching(exposure, label))
         if reach or is_users(function):
+            journal().give_up_guess(why)
             stack.enter_context(setting(WHY_NOT_CAPTURED, why))
         try:
             return function(*args, **dict(pairs))
@@ -86,8 +87,8 @@ def note_change(label: str, is_outside: bool) -> None:
     why = f"{label} is not captured, and changes an object"
     in_block = any(x.arguments is None and x not in log.entered for x in active_trace().ancestry())
     if is_outside:
-        log.give_up_reuse(why)
         log.has_acted = True
+        log.give_up_reuse(why)
     if in_block or not is_outside:
         fail(f"{why}, which cannot happen as often as this line runs; use pir.callback")
 

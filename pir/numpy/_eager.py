@@ -123,15 +123,18 @@ def compiled(key: ProgramKey, engine: str, device: Any, check_nans: bool = False
     return backend().compile(main, engine, device, check_nans=check_nans, keeps_memory=False)
 
 
-def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
-    """Run a program once: natively if it has a loop or a call, and else on the interpreter."""
+def runner(program: Program, device: Any) -> Any:
+    """Compile a program: natively if it has a loop or a call, and else for the interpreter."""
     has_loop = any(op.is_loop or op.callee for op in program.walk())
-    device = foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
     if has_loop or device:
-        run = compiled(ProgramKey.of(program), "native" if has_loop else "interpreter", device)
-    else:
-        run = backend().compile(program.block, "interpreter", optimize=False)
-    return as_results(run(as_inputs(inputs)))
+        return compiled(ProgramKey.of(program), "native" if has_loop else "interpreter", device)
+    return backend().compile(program.block, "interpreter", optimize=False)
+
+
+def execute(program: Program, inputs: Sequence[Any]) -> list[Any]:
+    """Run a program once."""
+    device = foreign_device((f"input {i}", x) for i, x in enumerate(inputs))
+    return as_results(runner(program, device)(as_inputs(inputs)))
 
 
 def call(program: Program, inputs: Sequence[Any]) -> list[Any]:

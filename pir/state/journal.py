@@ -71,6 +71,8 @@ class Journal:
         self.performance = Performance([])
         self.is_reusable = is_reusable
         """Whether the program stands for every call for which the guards hold."""
+        self.is_tentative = False
+        """Whether the caller would rather start again another way than have tracing act."""
         self.is_exported = False
         """Whether the program will run without this call."""
         self.is_trusting = False
@@ -105,6 +107,8 @@ class Journal:
         """The arrays and numbers that `jit` was called with."""
         self.inputs: Sequence[Tracer] = ()
         """Their tracers."""
+        self.stand_ins: set[int] = set()
+        """The ids of the copies that the function gets of the containers among its arguments."""
         self.given: dict[int, list[Tracer]] = {}
         """By an unseen object's id, the data that its methods have been given."""
         self.identities: list[Any] = []
@@ -338,7 +342,16 @@ class Journal:
         age = self.note(x)
         return next((s.trace for s in self.scopes if s.start > age), current_trace())
 
+    def give_up_guess(self, why: str) -> None:
+        if self.is_tentative and not self.has_acted:
+            self.failure = NeedsPythonError(why, caller())
+            raise self.failure
+
+    def outside_objects(self) -> list[Any]:
+        return [x for x, age in self._ages.values() if age == OUTSIDE]
+
     def give_up_reuse(self, why: str) -> None:
+        self.give_up_guess(why)
         if self.is_reusable:
             self.is_reusable, self.obstacle = False, (why, caller())
 

@@ -15,8 +15,10 @@ Structure: TypeAlias = optree.PyTreeSpec
 _NAMESPACE = "pir"
 
 
-def register(kind: type, flatten: Callable[[Any], Any], unflatten: Callable[..., Any]) -> None:
-    optree.register_pytree_node(kind, flatten, unflatten, namespace=_NAMESPACE)
+def register(
+    kind: type, flatten: Callable[[Any], Any], unflatten: Callable[..., Any], **options: Any
+) -> None:
+    optree.register_pytree_node(kind, flatten, unflatten, namespace=_NAMESPACE, **options)
 
 
 def flatten(tree: Tree) -> tuple[list[Any], Structure]:
