@@ -57,7 +57,9 @@ def test_traced_values_are_stored_with_pythons_types(jit):
 def test_counters_and_logs_need_one_trace(monkeypatch):
     log, counts, traces = [], {"calls": 0}, []
     original = pir.api.compilation.stage
-    monkeypatch.setattr(pir.api.compilation, "stage", lambda f: traces.append(f) or original(f))
+    monkeypatch.setattr(
+        pir.api.compilation, "stage", lambda f, **k: traces.append(f) or original(f)
+    )
 
     @pir.jit
     def f(x):

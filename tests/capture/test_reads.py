@@ -278,7 +278,9 @@ def test_what_is_not_read_is_not_guarded(monkeypatch):
 
     settings, traces = {"gain": 2.0, "log": Costly(), "count": 0}, []
     original = pir.api.compilation.stage
-    monkeypatch.setattr(pir.api.compilation, "stage", lambda f: traces.append(f) or original(f))
+    monkeypatch.setattr(
+        pir.api.compilation, "stage", lambda f, **k: traces.append(f) or original(f)
+    )
     f = pir.jit(lambda x: settings["gain"] * x, engine="interpreter")
     for i in range(3):
         settings["count"], settings[i] = i, i
