@@ -10,6 +10,7 @@ from pir.api.capturing import captured
 from pir.api.derivatives import grad, jvp
 from pir.api.differentiable import array_of
 from pir.api.jit import jit
+from pir.api.records import opened
 from pir.devices import HOST, Sharded, device_of, is_foreign
 from pir.errors import DerivativeError, InputError, located
 from pir.ir.dtypes import DType, has_derivative
@@ -48,7 +49,7 @@ def check_grads(
         raise InputError(f"check_grads: expected an order of 1 or more, found {order!r}")
     if not modes or not set(modes) <= set(_MODES):
         raise InputError(f"check_grads: expected modes 'fwd' or 'rev', found {modes!r}")
-    leaves, structure = trees.flatten((tuple(args), {}))
+    leaves, structure = trees.flatten((opened(tuple(args)), {}))
     free = [i for i, leaf in enumerate(leaves) if _holds_floats(leaf)]
     if not free:
         raise InputError("check_grads: expected an argument that holds floats")
@@ -88,7 +89,7 @@ def _placed(x: Array, like: Any) -> Any:
 
 def _weighted(result: Any) -> Any:
     """Reduce a result to one number, by a weighted sum of all its floats."""
-    arrays = [x for x in map(lift, trees.flatten(result)[0]) if has_derivative(x.dtype)]
+    arrays = [x for x in map(lift, trees.flatten(opened(result))[0]) if has_derivative(x.dtype)]
     if len(arrays) == 1 and not arrays[0].ndim:
         return arrays[0]
     total = lift(0.0)

@@ -239,6 +239,8 @@ class Exposure:
         log, kind = self._log, type(x)
         if why := log.unknown.get(id(x)):
             needs_python(why)
+        if id(x) in log.stand_ins and kind not in CONTAINERS:
+            log.give_up_guess("code that is not captured would see the fields of a record traced")
         if issubclass(kind, Tracer | DynamicList | Deferred) or is_foreign(x):
             self.has_deferred |= kind is Deferred
         elif is_traceable(x):

@@ -69,6 +69,7 @@ def test_gradient_by_a_record_is_a_record_and_compiles_once(make, wrap, traces):
 def test_an_int_in_a_field_is_what_the_class_declares():
     g = pir.grad(lambda s: s.k * s.x * np.ones(s.power).sum())(Spring(3, 2.0, 4))
     assert (g.k, g.x, g.power) == (8.0, 12.0, 0)
+    pir.check_grads(energy, [Spring(3.0, 2.0)])
     with pytest.raises(pir.Error, match=r"`s\.k` to hold floats"):
         pir.grad(energy)(namespace(3, 2.0))
 
@@ -145,6 +146,7 @@ def test_a_record_keeps_its_identity():
 def test_fields_that_python_needs_are_still_constants():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        assert pir.jit(lambda s: f"{s}")(Spring(1.0, 2.0)) == str(Spring(1.0, 2.0))
         assert pir.jit(lambda s: len(s.k.hex()))(Spring(1.0, 2.0)) == len((1.0).hex())
         assert pir.jit(lambda s: s.power * s.power % 7)(Spring(1.0, 2.0, 2**40)) == 2**80 % 7
 
