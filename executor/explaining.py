@@ -1,5 +1,6 @@
 """What the native engine will make of a program: its loops, its records and its calls to Python."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from executor.native.fusion.schedule import is_reduction
@@ -62,7 +63,8 @@ def _checks(loop: Operation) -> str:
 
 
 def _record(push: Operation) -> Finding:
-    fields = [f"{_source(x)} as {x.type}" for x in push.operands[1:]]
+    kinds = Counter(f"{_source(x)} as {x.type}" for x in push.operands[1:])
+    fields = [kind if n == 1 else f"{kind} ({n} times)" for kind, n in kinds.items()]
     text = ", ".join(fields) or "only that the trip was taken"
     trips = [ranges().most_trips(loop) for loop in push.block.enclosing_loops()]
     types = [x.type for x in push.operands[1:]]

@@ -4,7 +4,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from executor.native.chunks import MAX_CHUNK_OPS, Chunk, SharedFrame, split, width
+from executor.native.chunks import (
+    MAX_CHUNK_OPS,
+    MAX_OPTIMIZED_CHUNKS,
+    Chunk,
+    SharedFrame,
+    split,
+    width,
+)
 from executor.native.functions import call_function
 from executor.native.fusion.kernel import allocate_results
 from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, schedule
@@ -74,7 +81,9 @@ class BlockWriter:
         consume_fuel(POLL_INTERVAL)  # each chunk has fuel of its own, which it may never use up
         poll()
         for chunk, ending in zip(chunks, life.ending, strict=False):
-            failed, _ = outlined(partial(_write_chunk, chunk, ending, frame), [frame.buffer.data])
+            is_hasty = len(chunks) > MAX_OPTIMIZED_CHUNKS and chunk.runs_once
+            write = partial(_write_chunk, chunk, ending, frame, is_hasty)
+            failed, _ = outlined(write, [frame.buffer.data])
             propagate_failure(failed)
         module().function.only_moves_values = True
         self.values.update((x, frame.load(x)) for x in dict.fromkeys(results) if x in made)
@@ -202,9 +211,9 @@ def write_function(function: Function, arguments: Sequence[Held]) -> list[Held]:
 
 
 def _write_chunk(
-    chunk: Chunk, ending: Collection[Value], frame: SharedFrame, start: Reg
+    chunk: Chunk, ending: Collection[Value], frame: SharedFrame, is_hasty: bool, start: Reg
 ) -> list[Reg]:
-    frame = frame.at(start)
+    frame, module().function.runs_once = frame.at(start), is_hasty
     writer = BlockWriter({x: frame.load(x) for x in chunk.reads})
     owned = [x for x in chunk.reads if x in ending]
     kept = [x for x in chunk.writes if x in frame.offsets]

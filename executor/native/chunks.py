@@ -18,9 +18,12 @@ from executor.native.values.tensors import Buffer, blank
 from pir.dialects.tensor.constants import CONSTANT
 from pir.ir import Value
 from pir.ir.dtypes import UINT8
+from pir.ir.types import TensorType
 
 MAX_CHUNK_OPS = 300
 """The most ops in a row in one function."""
+MAX_OPTIMIZED_CHUNKS = 16
+"""In a longer block, code that runs once is compiled quickly rather than well."""
 _ON_STACK = 1 << 14
 
 
@@ -32,6 +35,15 @@ class Chunk:
         made = {x: None for step in steps for x in step.writes}
         self.reads = list({x: None for step in steps for x in step.reads if x not in made})
         self.writes = list(made)
+
+    @property
+    def runs_once(self) -> bool:
+        """Whether each of its instructions runs once in a call: it has only scalars, and no loop."""
+        ops = [step.op for step in self.steps if isinstance(step, SingleOp)]
+        types = (x.type for op in ops for x in (*op.operands, *op.results))
+        is_scalar = all(isinstance(type, TensorType) and type.size == 1 for type in types)
+        is_flat = len(ops) == len(self.steps) and not any(op.definition.flow for op in ops)
+        return is_scalar and is_flat and ops[0].block is ops[0].block.builder.root
 
 
 def width(step: SingleOp | FusedLoop) -> int:

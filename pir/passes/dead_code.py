@@ -18,6 +18,7 @@ from pir.ir import Block, Builder, Function, Operation, Program, Rewriter, Value
 from pir.ir.core import pick
 from pir.ir.regions import bodies, entering, leaving
 from pir.ir.stacks import Stack
+from pir.ir.traits import Effect
 from pir.ir.types import Type
 from pir.scopes import collector_paused
 
@@ -25,7 +26,19 @@ from pir.scopes import collector_paused
 @collector_paused()
 def remove_dead_code(program: Program) -> Program:
     """Drop every op, loop state and record field that no output or effect depends on."""
-    return _Sweeper(program).run(program)
+    return program if _is_plainly_live(program) else _Sweeper(program).run(program)
+
+
+def _is_plainly_live(program: Program) -> bool:
+    """Without regions, calls or stacks, anything dead ends in an op whose results nobody uses."""
+    for op in program.block.ops:
+        definition = op.definition
+        if definition.flow or op.regions or definition.effect is Effect.STACK:
+            return False
+        is_required = definition.port is not None or definition.effect is not Effect.NONE
+        if not is_required and not any(x.users for x in op.results):
+            return False
+    return True
 
 
 class _Sweeper(Rewriter):

@@ -25,6 +25,7 @@ from pir.passes.stack_threading import thread_stacks
 from pir.passes.subexpressions import merge_subexpressions
 from pir.passes.trip_limit import limit_trips
 from pir.passes.zero_cotangents import skip_zero_cotangents
+from pir.scopes import collector_paused
 from pir.thread_stack import with_room
 
 Pass: TypeAlias = Callable[[Program], Program]
@@ -100,9 +101,14 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
 
 
 @with_room
+@collector_paused()
 def run(steps: Iterable[Step], program: Program) -> Program:
-    for _, step in steps:
-        program = step(program)
+    folded = None
+    for name, step in steps:
+        # Whatever folding changes leaves dead code, so its own result has nothing more to fold.
+        if not (step is fold and program is folded):
+            program = step(program)
+        folded = program if name in ("fold", "specialize") else folded
     return program
 
 

@@ -14,7 +14,17 @@ from pir.ir.traits import Effect
 
 def merge_subexpressions(program: Program) -> Program:
     """Reuse the result of an earlier op that is the same, and whose only effect is to fail."""
-    return _Merger(Builder()).run(program)
+    keys = [
+        _key(op, op.operands)
+        for op in program.walk()
+        if not op.regions and (op.results or op.definition.effect)
+    ]
+    return _Merger(Builder()).run(program) if len(set(keys)) < len(keys) else program
+
+
+def _key(op: Operation, operands: Sequence[Value]) -> Hashable:
+    attributes = tuple([(name, identity(value)) for name, value in op.attributes.items()])
+    return op.definition, tuple(map(id, operands)), attributes, types_of(op.results)
 
 
 class _Merger(Rewriter):
@@ -31,12 +41,7 @@ class _Merger(Rewriter):
     def rewrite(self, op: Operation) -> Sequence[Value]:
         if op.regions or op.effects not in Effect.MAY_FAIL:
             return super().rewrite(op)
-        key = (
-            op.definition,
-            tuple(map(id, self.map(op.operands))),
-            tuple((name, identity(value)) for name, value in op.attributes.items()),
-            types_of(op.results),
-        )
+        key = _key(op, self.map(op.operands))
         if key not in self.visible:
             self.visible[key] = super().rewrite(op)
         return self.visible[key]

@@ -32,6 +32,8 @@ class FunctionText:
         """The variable that counts down the work until the next poll for interrupts."""
         self.only_moves_values = False
         """Whether it mostly passes values between other functions, and is not worth optimising."""
+        self.runs_once = False
+        """Whether it is a small part of so long a program that compiling it must be quick."""
         self.stack_bytes = 0
         """The total size of its `alloca`s."""
         self.callee_bytes = 0

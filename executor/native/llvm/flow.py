@@ -181,7 +181,7 @@ def define(
         function = module().function
         # Allocating registers for hundreds of values takes quadratic time, and gains nothing here.
         only_moves_values = function.only_moves_values and len(function.lines) > _MAX_OPTIMIZED_GLUE
-        effort = "noinline optnone" if only_moves_values else attributes
+        effort = "noinline optnone" if only_moves_values or function.runs_once else attributes
         return f"{linkage} {type} @{name}({listed(inner)}) nounwind {effort} {_TUNING}"
 
     with module().defining(header, len(parameters)):

@@ -1,9 +1,10 @@
 """The native form of the matrix product: loops of its own, or BLAS where it is large."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 
 from executor.native.llvm.code import module
-from executor.native.llvm.flow import branch
+from executor.native.llvm.flow import branch, define
 from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, call, constant, select
@@ -21,6 +22,7 @@ FORMS = FormTable()
 
 _BLAS_WORK, _DYNAMIC_BLAS_WORK = 1 << 27, 1 << 15
 """The multiplications from which BLAS beats our loops, for static and for dynamic sizes."""
+_MAX_INLINED, _MAX_SHARED_SIZE = 8, 1024
 _GEMM = {FLOAT32: "sgemm", FLOAT64: "dgemm"}
 _ONE = constant(1)
 
@@ -78,12 +80,39 @@ def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
     else:
         products = ([_matrix(x, index) for x in (a, b, c)] for index in Sweep(batch))
     for matrices in products:
-        _product(*matrices)
-        if op.attributes.get("scales") and c.dtype.kind == "f":
-            recompute_nans(*matrices)
+        _product_or_call(matrices, bool(op.attributes.get("scales")) and c.dtype.kind == "f")
     a.release()
     b.release()
     return result
+
+
+def _product_or_call(matrices: Sequence[Buffer], scales: bool) -> None:
+    """A small product is unrolled into much code, so a program with many alike shares that."""
+
+    def write(*pointers: Reg) -> None:
+        pairs = zip(matrices, pointers, strict=True)
+        own = [Buffer(x.dtype, x.shape, data, None, x.strides) for x, data in pairs]
+        _product(*own)
+        if scales:
+            recompute_nans(*own)
+
+    pointers, uses = [x.data for x in matrices], module().shared(_Uses)
+    if not all(is_static(x) and (x.size <= _MAX_SHARED_SIZE).known for x in matrices):
+        write(*pointers)
+        return
+    key = scales, matrices[0].dtype, *(n.known for x in matrices for n in (*x.shape, *x.strides))
+    uses[key] += 1
+    if uses[key] <= _MAX_INLINED:
+        write(*pointers)
+        return
+    if key not in module().symbols:
+        module().symbols[key] = name = module().name("product.")
+        define(name, pointers, write, "internal", "noinline")
+    call(f"@{module().symbols[key]}", None, *pointers)
+
+
+class _Uses(Counter[Hashable]):
+    """How many products of each kind have been written."""
 
 
 def _product(a: Buffer, b: Buffer, c: Buffer) -> None:
