@@ -38,7 +38,7 @@ class Chunk:
 
     @property
     def runs_once(self) -> bool:
-        """Whether each of its instructions runs once in a call: it has only scalars, and no loop."""
+        """Whether no instruction of it runs twice in a call: it has only scalars, and no loop."""
         ops = [step.op for step in self.steps if isinstance(step, SingleOp)]
         types = (x.type for op in ops for x in (*op.operands, *op.results))
         is_scalar = all(isinstance(type, TensorType) and type.size == 1 for type in types)

@@ -25,7 +25,7 @@ from pir.ir.types import INDEX, PREDICATE
 
 _MAX_TRIPS = 1 << 62
 """No loop lasts longer."""
-_TYPICAL_TRIPS = 100
+_TYPICAL_TRIPS = 32
 _MAX_DEPTH, _MAX_TERMS = 24, 8
 
 

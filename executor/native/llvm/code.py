@@ -117,6 +117,11 @@ def writing(target: Module) -> Iterator[Module]:
         yield target
 
 
+def is_in_loop() -> bool:
+    """Whether the code being written is worth a branch that only makes it quicker."""
+    return module().function.trip is not None
+
+
 def write(line: str) -> None:
     module().function.lines.append(line)
 

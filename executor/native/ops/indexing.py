@@ -5,7 +5,8 @@ from functools import partial
 
 from attrs import evolve
 
-from executor.native.llvm.flow import when
+from executor.native.llvm.code import is_in_loop, once
+from executor.native.llvm.flow import branch, rarely, when
 from executor.native.llvm.registers import Reg, alike, clamp, constant, select
 from executor.native.ops.arithmetic import add, narrowed
 from executor.native.ops.shapes import broadcast_together
@@ -17,6 +18,7 @@ from executor.native.values.tensors import Buffer, Lazy, Tensor, check_size, ele
 from pir.dialects.tensor import subscripts
 from pir.errors import IndexingError
 from pir.ir import Operation
+from pir.ir.dtypes import UINT64
 
 FORMS = FormTable()
 
@@ -27,10 +29,20 @@ def _from_start(index: Reg, size: Reg) -> Reg:
 
 def checked_position(index: Reg, size: Reg, place: str) -> Reg:
     """Check an index, and count it from the start. `place` goes before the size in the message."""
-    position = _from_start(index, size)
-    message = f"index {{}} is out of bounds for {place} {{}}"
-    require((position >= 0) & (position < size), IndexingError, message, index, size)
-    return position
+
+    def wrapped() -> list[Reg]:
+        position = _from_start(index, size)
+        message = f"index {{}} is out of bounds for {place} {{}}"
+        require((position >= 0) & (position < size), IndexingError, message, index, size)
+        return [position]
+
+    def plain_or_wrapped() -> Reg:
+        is_unusual = rarely(index.to(UINT64) >= size.to(UINT64))
+        return branch(is_unusual, wrapped, lambda: [index])[0]
+
+    if (index < 0).known is not None or not is_in_loop():
+        return wrapped()[0]
+    return once((checked_position, index.text, size.text), plain_or_wrapped)
 
 
 def _window(window: slice, size: Reg, length: int | None) -> tuple[Reg, Reg, Reg]:
