@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from functools import wraps
 
 from executor.native.llvm.code import assign, listed, module, scope, write
-from executor.native.llvm.registers import FALSE, TRUE, Operand, Reg, alike, call
+from executor.native.llvm.registers import TRUE, Operand, Reg, alike, call
 from pir.ir.dtypes import BOOL
 
+_RARELY = ', !prof !{!"branch_weights", i32 1, i32 2000}'
 _MAX_INLINED = 64
 _MAX_OPTIMIZED_GLUE = 4000
 # Scheduling for one chip can take half of the time to compile, and the chip reorders anyway.
@@ -26,14 +27,17 @@ def _leave(target: str) -> str:
 
 
 def _fork(condition: Reg, then: str, otherwise: str) -> None:
-    write(f"br {condition}, label %{then}, label %{otherwise}")
+    weights = _RARELY if isinstance(condition, _Rare) else ""
+    write(f"br {condition}, label %{then}, label %{otherwise}{weights}")
+
+
+class _Rare(Reg):
+    __slots__ = ()
 
 
 def rarely(condition: Reg) -> Reg:
-    """The condition, with a hint to LLVM that it is usually false."""
-    if condition.known is not None:
-        return condition
-    return call("llvm.expect.i1", BOOL, condition, FALSE)
+    """The condition, marked so that a branch on it tells LLVM that it is usually false."""
+    return _Rare(condition.text, BOOL, bounds=condition.bounds)
 
 
 @contextmanager
@@ -72,32 +76,36 @@ def _phi(a: Reg, from_a: str, b: Reg, from_b: str) -> str:
 
 
 class _PhiLoop:
-    """A loop whose body is the code written between its creation and the call of `repeat`."""
+    """A loop whose body is the code written between its creation and the call of `repeat`.
+
+    It tests its condition before it starts and at the end of each trip, so a trip has one branch.
+    """
 
     def __init__(self, condition: Reg, state: Sequence[Reg]) -> None:
         name = module().name
-        self._first = [condition, *state]
-        self._head, body, self._after = name("b"), name("b"), name("b")
-        self._entry = _leave(self._head)
-        _enter(self._head)
+        self._first, self._body, self._after = state, name("b"), name("b")
+        self._entry = self._test(condition)
+        _enter(self._body)
         self._lines = module().function.lines
         self._phis = len(self._lines)
         write("")
-        self._current = [Reg(name("%v"), x.dtype, x.lanes) for x in self._first]
-        self.state = self._current[1:]
-        """The state of this trip, and after the loop its last."""
-        _fork(self._current[0], body, self._after)
-        _enter(body)
+        self.state = [Reg(name("%v"), x.dtype, x.lanes) for x in state]
+        """The state of this trip."""
 
-    def repeat(self, condition: Reg, state: Sequence[Reg]) -> None:
-        latch = _leave(self._head)
-        self._lines[self._phis] = "\n".join(
-            f"{now.text} = {_phi(first, self._entry, after, latch)}"
-            for now, first, after in zip(
-                self._current, self._first, [condition, *state], strict=True
-            )
-        )
+    def _test(self, condition: Reg) -> str:
+        label = module().name("b")
+        write(f"br label %{label}\n{label}:")
+        _fork(condition, self._body, self._after)
+        return label
+
+    def repeat(self, condition: Reg, state: Sequence[Reg]) -> list[Reg]:
+        """End the body, and return the last state."""
+        latch = self._test(condition)
+        phis = [_phi(a, self._entry, b, latch) for a, b in zip(self._first, state, strict=True)]
+        pairs = list(zip(self.state, phis, strict=True))
+        self._lines[self._phis] = "\n".join(f"{now.text} = {phi}" for now, phi in pairs)
         _enter(self._after)
+        return [Reg(assign(phi), now.dtype, now.lanes) for now, phi in pairs]
 
 
 def repeat(
@@ -107,8 +115,7 @@ def repeat(
     loop = _PhiLoop(condition, state)
     with scope():
         again, *after = trip(*loop.state)
-    loop.repeat(again, after)
-    return loop.state
+    return loop.repeat(again, after)
 
 
 def counting(start: Operand, stop: Operand, step: int = 1) -> Iterator[Reg]:

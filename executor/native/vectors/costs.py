@@ -24,6 +24,8 @@ _ENTRY, _FOLD = 3.0, 4.0
 """To start a loop, and to combine the lanes of a vector."""
 _STALL = 20.0
 """To load from two recent stores at once, as from a small array that an outer loop writes."""
+_FREE_REGISTERS = 10
+"""How many vectors may live through an inner loop before one is spilled."""
 _MIN_GAIN = 1.15
 _MAX_UNROLLED_STEPS = 80
 """The most steps times registers that a trip may have, if it is wider than one register."""
@@ -111,6 +113,8 @@ class Planner:
             op = step.op
             if op.is_loop:
                 trip = max(self._vector(body, accesses, step.inner, lanes, regs), _latency(op))
+                live = sum(body.stride(x) is None for x in (*op.results, *op.captures()))
+                trip += _LATENCY * max(0, (live + len(body.reductions)) * regs - _FREE_REGISTERS)
                 cycles += _ENTRY + self._ranges.typical_trips(op) * trip
             elif step.action is not Action.RUN:
                 is_spread = any(body.stride(x) is None for x in step.reads)
