@@ -12,6 +12,7 @@ from executor.native.chunks import (
     split,
     width,
 )
+from executor.native.destinations import buffer_at
 from executor.native.functions import call_function
 from executor.native.fusion.kernel import allocate_results
 from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, schedule
@@ -53,6 +54,8 @@ class _FinalReads(NamedTuple):
 class BlockWriter:
     def __init__(self, values: Mapping[Value, Held]) -> None:
         self.values: dict[Value, Any] = dict(values)
+        self.destinations: dict[Value, Reg] = {}
+        """The addresses at which some values are wanted in the end."""
 
     def region(self, block: Block, given: Iterable[Value], results: Sequence[Value]) -> list[Held]:
         """Write a block that owns the `given` values, and return references to its `results`."""
@@ -130,7 +133,9 @@ class BlockWriter:
 
     def _kernel(self, kernel: FusedLoop, ending: dict[Value, None]) -> None:
         tensors = _fuse(kernel, self.values)
-        results = allocate_results(kernel, tensors, ending)
+        placed = (x for x in kernel.maps if x in self.destinations)
+        given = {x: buffer_at(self.destinations[x], x.tensor) for x in placed}
+        results = allocate_results(kernel, tensors, ending, given)
         run_kernel(kernel, tensors, results, partial(_fuse, kernel))
         self._define(results.items())
 

@@ -9,6 +9,7 @@ from typing import Any
 from executor import settings
 from executor.kernels.python import Raised
 from executor.native.blocks import BlockWriter, write_function
+from executor.native.destinations import large_outputs
 from executor.native.functions import define_functions
 from executor.native.llvm import flow
 from executor.native.llvm.code import Module, writing
@@ -46,20 +47,25 @@ def write_program(program: Program, metered: bool = False) -> Module:
     """The function `main` takes the inputs, and leaves the outputs in the context."""
     inputs, outputs = list(program.inputs.values()), list(program.outputs.values())
     given, wanted = types_of(inputs), types_of(outputs)
+    large = large_outputs(outputs)
 
     def compute(*parts: Reg) -> list[Reg]:
-        writer = BlockWriter(dict(zip(inputs, from_parts(parts, given), strict=True)))
+        values = from_parts(parts[len(large) :], given)
+        writer = BlockWriter(dict(zip(inputs, values, strict=True)))
+        writer.destinations.update(zip(large.values(), parts, strict=False))
         return to_parts(writer.region(program.block, inputs, outputs), wanted)
 
     def main(arguments: Reg) -> None:
         module.function.only_moves_values = True
         parts = to_parts(objects.read_all(arguments, given, borrow=True), given)
+        arrays = {position: objects.kept_array(x.tensor) for position, x in large.items()}
+        addresses = list(map(objects.data_of, arrays.values()))
         thread = python("PyEval_SaveThread", POINTER)
-        failed, read = outlined(compute, parts)
+        failed, read = outlined(compute, [*addresses, *parts])
         python("PyEval_RestoreThread", None, thread)
         propagate_failure(failed)
         results = from_parts(read(), wanted)
-        objects.new_tuple(results)
+        objects.new_tuple(results, arrays)
         for result in results:
             result.release()
 

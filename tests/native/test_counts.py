@@ -3,6 +3,7 @@
 The native counts are taken while the code runs, so a step in a loop counts once for each trip.
 """
 
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -141,3 +142,20 @@ def test_an_update_copies_a_tensor_that_is_read_afterwards(count):
         return v.at[i].set(0.0) + v
 
     assert count(lambda v, n: pir.fori_loop(0, n, step, v), V, 9)["copies"] == 9
+
+
+def test_a_large_output_is_computed_in_the_array_that_returns_it():
+    def f(x):
+        y, z = np.sin(x), np.cos(x)
+        for i in range(1, 9):
+            z[i] += y[i - 1]
+        w = y.copy()
+        w[0] = 5
+        return y, z, y, x, w, y * z
+
+    x = np.linspace(0, 1, 40_000)
+    compiled = pir.jit(f)
+    first, second = compiled(x), compiled(x + 1)
+    np.testing.assert_allclose([first, second], [f(x), f(x + 1)], 1e-14)
+    arrays = [x, *first, *second]
+    assert not any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2))

@@ -13,15 +13,19 @@ from pir.ir import Operation, Value
 
 
 def allocate_results(
-    kernel: FusedLoop, tensors: Mapping[Value, Tensor], ending: Collection[Value]
+    kernel: FusedLoop,
+    tensors: Mapping[Value, Tensor],
+    ending: Collection[Value],
+    given: Mapping[Value, Buffer],
 ) -> dict[Value, Buffer]:
-    """Allocate the results. One may reuse an operand that dies here, unless a view reads that."""
+    """Allocate the results that are not given. One may reuse an operand that no view reads."""
     shape = tensors[kernel.swept[0]].shape
     consume_fuel(product(shape) * kernel.work)
     viewed = {x for op in kernel.fused if is_view(op) for x in op.operands}
     reusable = {x: tensors[x] for x in kernel.reads if x in ending and x not in viewed}
     results = {op.result: _allocate_totals(op, shape) for op in kernel.reductions}
-    for x in kernel.maps:
+    results.update(given)
+    for x in (x for x in kernel.maps if x not in given):
         alike = [y for y in reusable if y.type == x.type and x.tensor.is_static]
         like = reusable.pop(alike[0]) if alike else None
         results[x] = allocate_for(x.tensor, shape, like if isinstance(like, Buffer) else None)

@@ -4,7 +4,8 @@ A tensor is a NumPy array, and a list is a list of tuples. Every object made her
 into a container that the context keeps, so a fault leaks none.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 from executor.native.llvm.code import module
 from executor.native.llvm.flow import counting, leave, when
@@ -20,6 +21,7 @@ from executor.native.values.tensors import Buffer, Tensor, is_small, sizes_for, 
 from pir.ir.dtypes import INT32, INT64
 from pir.ir.types import ListType, TensorType, Type
 
+_NO_ARRAYS: Mapping[int, Reg] = MappingProxyType({})
 _FROM_ANY, _EMPTY = 69, 184
 _C_CONTIGUOUS, _FORCE_CAST, _ALIGNED = 0x1, 0x10, 0x100
 
@@ -99,16 +101,32 @@ def _read_tensor(given: Reg, type: TensorType, borrow: bool) -> Tensor:
     return x.shared() if borrow else x.copied(is_small(type))
 
 
-def new_tuple(values: Sequence[Held]) -> Reg:
-    """A tuple of copies of the values. It is the last object in the context's kept list."""
+def kept_array(type: TensorType) -> Reg:
+    """An array of a static type, whose elements are yet to be written."""
+    sizes = _sizes(list(map(constant, type.shape)))
+    return checked(keep(new_array(address_of(type.dtype), len(type.shape), sizes, NULL, 0)))
+
+
+def data_of(array: Reg) -> Reg:
+    return _DATA(array).get()
+
+
+def new_tuple(values: Sequence[Held], arrays: Mapping[int, Reg] = _NO_ARRAYS) -> Reg:
+    """A tuple of copies of the values. It is the last object in the context's kept list.
+
+    `arrays` has a `kept_array` for some positions, in which the value may already lie.
+    """
     made = checked(keep(python("PyTuple_New", POINTER, constant(len(values)))))
-    _fill(made, values)
+    _fill(made, values, arrays)
     return made
 
 
-def _fill(container: Reg, values: Sequence[Held]) -> None:
+def _fill(container: Reg, values: Sequence[Held], arrays: Mapping[int, Reg] = _NO_ARRAYS) -> None:
     for position, x in enumerate(values):
-        made = python("PyList_New", POINTER, x.length) if isinstance(x, NativeList) else _array(x)
+        if isinstance(x, NativeList):
+            made = python("PyList_New", POINTER, x.length)
+        else:
+            made = _filled(arrays[position], x) if position in arrays else _array(x)
         python("PyTuple_SetItem", INT32, container, constant(position), checked(made))
         if isinstance(x, NativeList):
             for i in counting(0, x.length):
@@ -117,10 +135,23 @@ def _fill(container: Reg, values: Sequence[Held]) -> None:
                 _fill(record, x.borrow(i))
 
 
-def _array(x: Tensor) -> Reg:
-    buffer, sizes = stored(x), local(INT64, len(x.shape))
-    for axis, size in enumerate(x.shape):
+def _sizes(shape: Sequence[Reg]) -> Reg:
+    sizes = local(INT64, len(shape))
+    for axis, size in enumerate(shape):
         Word(axis)(sizes).set(size)
+    return sizes
+
+
+def _filled(array: Reg, x: Tensor) -> Reg:
+    assert isinstance(x, Buffer)
+    with when(x.data != data_of(array)):
+        copy(data_of(array), x.data, x.bytes)
+    python("Py_IncRef", None, array)
+    return array
+
+
+def _array(x: Tensor) -> Reg:
+    buffer, sizes = stored(x), _sizes(x.shape)
     array = new_array(address_of(x.dtype), len(x.shape), sizes, buffer.data, buffer.bytes)
     buffer.release()
     return array

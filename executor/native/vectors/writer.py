@@ -29,6 +29,7 @@ from executor.native.ops.elementwise import function_of
 from executor.native.ops.forms import FORMS
 from executor.native.polling import Polling
 from executor.native.runtime.meters import measure
+from executor.native.values.bounds import ranges
 from executor.native.values.held import Held, NativeList
 from executor.native.values.positions import ORIGIN, Position, every
 from executor.native.values.tensors import Buffer, Scalar
@@ -45,6 +46,7 @@ from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET
 from pir.ir import Operation, Value
 from pir.ir.dtypes import INT64, UINT64
 
+_MAX_UNROLLED_STEPS = 64
 _COMBINE = {"sum": add, "max": maximum, "min": minimum}
 
 
@@ -199,7 +201,12 @@ class _VectorLoop:
         measure("runs", lambda: self.lanes)
         self.polling.before(op, self.lanes)
         initial = [self._held_as(op.operands[1 + x.index], x) for x in carried]
-        final = flow.repeat(self._reg(op.operands[0]), initial, trip)
+        final: Sequence[Reg] = initial
+        if trips := _unrolled_trips(step):
+            for _ in range(trips):
+                final = trip(*final)[1:]
+        else:
+            final = flow.repeat(self._reg(op.operands[0]), initial, trip)
         self.regs.update((op.results[x.index], reg) for x, reg in zip(carried, final, strict=True))
 
     def _run(self, op: Operation, mask: Reg) -> None:
@@ -275,6 +282,16 @@ class _VectorLoop:
         dtypes = [x.dtype for x in fields]
         for x, reg in zip(fields, memory.load_records(rest, dtypes, present[::-1]), strict=True):
             self.regs[x] = shuffle(reg, self.trips[::-1])
+
+
+def _unrolled_trips(loop: Step) -> int | None:
+    """The trips of an inner loop, if they are few and fixed."""
+    count = ranges().count(loop.op)
+    if count is None or not count.is_exact or count.trips.terms or count.trips.constant <= 0:
+        return None
+    is_innermost = not any(step.inner for step in loop.inner)
+    is_small = count.trips.constant * len(loop.inner) <= _MAX_UNROLLED_STEPS
+    return count.trips.constant if is_innermost and is_small else None
 
 
 def _count(present: Sequence[Reg]) -> Reg:
