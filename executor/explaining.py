@@ -8,7 +8,6 @@ from executor.native.llvm.code import writing
 from executor.native.llvm.machine import new_module
 from executor.native.loops import facts
 from executor.native.ops.forms import FORMS
-from executor.native.parallel import threaded_lanes
 from executor.native.values.bounds import ranges
 from executor.native.vectors.steps import ACCESSES
 from pir.analysis.dependence import indices_of
@@ -39,15 +38,18 @@ def _loops(block: Block, depth: int, vectorised: Operation | None) -> Iterator[F
     for op in block.ops:
         around = vectorised
         if op.is_loop:
-            plan = facts().planner.plan(op)
+            plan, outer = facts().planner.plan(op), op.block.enclosing_loops()
+            is_in_worker = any(facts().sharing(x) or facts().lanes(x) for x in outer)
+            is_shared = bool(facts().sharing(op)) and not is_in_worker
             if vectorised is not None:
                 fate = f"runs in the vectors of line {vectorised.location.line}"
-            elif threaded_lanes(op):
+            elif facts().lanes(op) or (is_shared and isinstance(plan, str)):
                 fate = "threaded"
             elif isinstance(plan, str):
                 fate = f"one trip at a time, since {plan}"
             else:
                 fate, around = f"vectorised, {plan.widths[0]} trips at a time", op
+                fate += ", and threaded" * is_shared
             yield Finding(
                 op.location, depth, "backward, " * op.location.is_backward + fate + _checks(op)
             )

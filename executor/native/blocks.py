@@ -19,9 +19,9 @@ from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, s
 from executor.native.llvm.code import attributed_to, module
 from executor.native.llvm.flow import branch
 from executor.native.llvm.registers import Reg
-from executor.native.loops import write_loop
+from executor.native.loops import facts, write_loop
 from executor.native.ops.forms import FORMS
-from executor.native.parallel import run_kernel, run_lanes, threaded_lanes
+from executor.native.parallel import run_kernel, run_lanes
 from executor.native.python import callbacks
 from executor.native.runtime.faults import (
     POLL_INTERVAL,
@@ -142,7 +142,7 @@ class BlockWriter:
     def _single(self, step: SingleOp, ending: dict[Value, None]) -> Sequence[Held]:
         op = step.op
         if op.is_loop:
-            lanes = threaded_lanes(op)
+            lanes = facts().lanes(op)
             measure("nanoseconds", lambda: -nanoseconds())
             results = self._loop(op, ending) if lanes is None else self._lanes(op, lanes, ending)
             measure("nanoseconds", nanoseconds)
@@ -166,18 +166,22 @@ class BlockWriter:
         return made if isinstance(made, list) else [made]
 
     def _loop(self, op: Operation, ending: dict[Value, None]) -> Sequence[Held]:
-        (body,) = op.regions
+        (body,), captures = op.regions, op.captures()
 
-        def trip(state: Sequence[Held]) -> tuple[Reg, Sequence[Held]]:
-            self._define(zip(body.arguments, state, strict=True))
-            condition, *after = self.region(body, body.arguments, body.yielded)
+        def trip(around: Mapping[Value, Held], state: Sequence[Held]) -> tuple[Reg, Sequence[Held]]:
+            writer = BlockWriter(around)
+            writer._define(zip(body.arguments, state, strict=True))
+            condition, *after = writer.region(body, body.arguments, body.yielded)
             again = _condition(condition)
             condition.release()
             return again, after
 
         condition = _condition(self.values[op.operands[0]])
-        initial = self._take(op.operands[1:], ending, op.captures())
-        return write_loop(op, condition, initial, self.values, trip)
+        scalars = (x for x in op.operands if isinstance(self.values[x], Scalar))
+        around = {x: self.values[x] for x in (*captures, *scalars)}
+        return write_loop(
+            op, condition, self._take(op.operands[1:], ending, captures), around, trip
+        )
 
     def _lanes(self, op: Operation, lanes: Lanes, ending: dict[Value, None]) -> Sequence[Held]:
         ops = [inner for inner in op.regions[0].body if inner not in lanes.writes]

@@ -32,7 +32,7 @@ _CALL_WORK = 2000
 _Task: TypeAlias = Callable[[Reg], None]
 
 
-def _run(
+def run_tasks(
     count: Reg,
     work: Reg,
     reads: Mapping[Value, Tensor],
@@ -88,7 +88,7 @@ def run_kernel(
 
     count = (sweep.shape[axis] + (length - 1)) // length
     reads = {x: tensors[x] for x in kernel.reads}
-    _run(count, constant(_kernel_work(kernel)), reads, list(results.values()), start)
+    run_tasks(count, constant(_kernel_work(kernel)), reads, list(results.values()), start)
 
 
 def _kernel_work(kernel: FusedLoop) -> int:
@@ -155,6 +155,6 @@ def run_lanes(
 
     lane_work = min(_work(body.ops), 1 << 30)
     work = select(count < MIN_WORK_TO_START, count, MIN_WORK_TO_START) * lane_work
-    _run(count, work, captures, targets, lambda *own: partial(task, *own))
+    run_tasks(count, work, captures, targets, lambda *own: partial(task, *own))
     measure("trips", lambda: count)
     return [Scalar(count), *targets]

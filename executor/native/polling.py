@@ -42,10 +42,10 @@ class Polling:
     def _weight(self, op: Operation) -> float:
         if op.is_loop:
             return self._most_trips(op)
-        return 0 if op.regions or _takes_constant_time(op) else float("inf")
+        return 0 if op.regions or takes_constant_time(op) else float("inf")
 
 
-def _takes_constant_time(op: Operation) -> bool:
+def takes_constant_time(op: Operation) -> bool:
     """An update in place leaves the rest of its first operand alone, as a read does."""
     is_access = op.definition is INDEX or op.definition.family is Family.UPDATE
     touched = [*op.operands[is_access:], *op.results[op.definition.family is Family.UPDATE :]]

@@ -39,10 +39,13 @@ class Dependence:
             if op.regions or not self._varying.isdisjoint(op.operands):
                 self._varying.update(op.results)
 
-    def conflict(self, accesses: Sequence[Operation]) -> tuple[Operation, Operation] | None:
+    def conflict(
+        self, accesses: Sequence[Operation], sums_commute: bool = True
+    ) -> tuple[Operation, Operation] | None:
         """Two of an array's accesses, each of one element, whose order across trips may matter."""
+        commuting = (INDEX, INDEX_ADD) if sums_commute else (INDEX,)
         for a, b in combinations_with_replacement(accesses, 2):
-            commute = a.definition is b.definition and a.definition in (INDEX, INDEX_ADD)
+            commute = a.definition is b.definition and a.definition in commuting
             if not commute and not any(map(self._differ, self._forms(a), self._forms(b))):
                 return a, b
         return None

@@ -61,7 +61,17 @@ def test_a_range_that_no_memory_holds_is_not_empty(engine, size):
         pir.jit(xp.arange, engine=engine)(size)
 
 
+def sines(x, n):
+    total = 0.0
+    for i in range(n):
+        for j in range(3000):
+            total += np.sin(x[j] * i)
+    return total
+
+
 ENDLESS = {
+    "vectors": lambda x: sines(x, (x[0] * 1e12).astype(int)),
+    "shares": lambda x: sines(x, 10**10),
     "scalars": lambda x: power(x[0]),
     "lanes": lambda x: pir.vmap(power)(x),
     "one kernel": lambda x: xp.sum(xp.sin(xp.arange(10**6)[:, None] + x[0] * xp.arange(10**6))),

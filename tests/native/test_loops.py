@@ -260,3 +260,41 @@ def test_a_shrinking_slice_may_be_written_to():
 
     for found, wanted in zip(pir.jit(f)(X), f(X), strict=True):
         np.testing.assert_allclose(found, wanted, 1e-12)
+
+
+def table(x, y):
+    out, total, least, seen = np.zeros((len(x), len(y))), 0.0, math.inf, 7
+    for i in range(len(x)):
+        for j in range(len(y)):
+            term = math.sqrt(x[i] + y[j])
+            out[i, j] = term
+            total += term
+            least = min(least, term)
+        seen += 2
+    return out, total, least, seen
+
+
+def test_long_loops_share_their_trips_among_threads():
+    x, y = np.linspace(3, 1, 1501), np.linspace(0, 1, 1003)
+    assert "threaded" in pir.explain(table, x, y)
+    compiled, wanted = pir.jit(table), np.sqrt(x[:, None] + y)
+    out, *totals = compiled(x, y)
+    np.testing.assert_array_equal(out, wanted)
+    np.testing.assert_allclose(totals, [wanted.sum(), 1, 7 + 2 * len(x)], 1e-12)
+    x[700], x[1400] = -0.001, -5
+    y[5] = -2.5
+    with pytest.raises(ValueError, match=r"trip 6\b"):
+        compiled(x[::-1].copy(), y)
+
+
+def test_trips_that_add_to_one_element_stay_on_one_thread():
+    def columns(x, y):
+        out = np.zeros(len(y))
+        for i in range(len(x)):
+            for j in range(len(y)):
+                out[j] += x[i] * y[j]
+        return out
+
+    x, y = np.ones(4000), np.arange(2000.0)
+    assert "threaded" not in pir.explain(columns, x, y)
+    np.testing.assert_array_equal(pir.jit(columns)(x, y), 4000 * y)

@@ -20,6 +20,7 @@ from types import SimpleNamespace
 import numpy as np
 
 import pir
+from executor.native import shares
 from tools.fuzz import campaign, guard_pages
 
 EXPECTED = ("ran", "failed alike")
@@ -193,7 +194,9 @@ def _may_be_dead(source, line):
 
 
 def fuzz(first):
+    plain = shares.MIN_CYCLES
     for seed in itertools.count(first):
+        shares.MIN_CYCLES = plain if seed % 2 else 0  # these loops are too short for threads
         try:
             yield check(seed)
         except Exception:

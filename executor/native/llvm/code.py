@@ -40,6 +40,8 @@ class FunctionText:
         """The stack size of the deepest chain of calls to functions defined within it."""
         self.callee_frames = 0
         """Likewise, of their `frame_bound`s."""
+        self.is_worker = False
+        """Whether it is one thread's part of a batch of tasks."""
         self.trip: Any = None
         """The trip counter of the outermost enclosing loop, for error messages."""
         self.on_failure = "failed"

@@ -191,6 +191,7 @@ def in_parallel(
     layout = StructLayout.holding(arguments)
 
     def task_loop(batch: Reg) -> None:
+        module().function.is_worker = True
         task = enter(*layout.load(offset(batch, _BATCH_WORDS, INT64)))
         span = local(INT64, 2)
         Word(1)(span).set(0)

@@ -49,6 +49,10 @@ class Planner:
         """How to run a loop in vectors, or the reason not to."""
         return self._choose(loop)[1]
 
+    def cycles(self, loop: Operation) -> float:
+        """About how long it takes, at its best on one thread."""
+        return self._choose(loop)[0]
+
     def _choose(self, loop: Operation) -> tuple[float, VectorPlan | str]:
         if loop not in self._choices:
             trips = self._ranges.typical_trips(loop)

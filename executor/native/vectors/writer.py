@@ -47,7 +47,7 @@ from pir.ir import Operation, Value
 from pir.ir.dtypes import INT64, UINT64
 
 _MAX_UNROLLED_STEPS = 64
-_COMBINE = {"sum": add, "max": maximum, "min": minimum}
+COMBINE = {"sum": add, "max": maximum, "min": minimum}
 
 
 def run_vectors(
@@ -116,7 +116,7 @@ class _VectorLoop:
             for op, held_back in self.sums.items():
                 held_back.finish(self._array(op))
         for x, kind in body.reductions.items():
-            self.regs[x] = fold_lanes(self.regs[x], _COMBINE[kind])
+            self.regs[x] = fold_lanes(self.regs[x], COMBINE[kind])
         return taken, [self.stored[x] if x in self.stored else Scalar(self.regs[x]) for x in first]
 
     def _spread(self, state: Value, first: Reg) -> Reg:

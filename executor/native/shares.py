@@ -1,0 +1,130 @@
+"""Splits the trips of a long loop over scalars into shares, which threads take.
+
+The shares do not depend on the number of threads, and so neither does the rounding of a sum.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from executor.native.llvm.flow import counting
+from executor.native.llvm.memory import variable
+from executor.native.llvm.registers import Reg, constant, select
+from executor.native.parallel import run_tasks
+from executor.native.polling import takes_constant_time
+from executor.native.values.bounds import ranges, with_bounds
+from executor.native.values.held import Held
+from executor.native.values.positions import Position
+from executor.native.values.tensors import Buffer, Pinned, Scalar, blank
+from executor.native.vectors.memory import neutral
+from executor.native.vectors.steps import ACCESSES
+from executor.native.vectors.writer import COMBINE
+from pir.analysis.counters import step_of
+from pir.analysis.dependence import Dependence
+from pir.analysis.in_place import InPlace
+from pir.analysis.reductions import Reduction, reduction_of
+from pir.dialects.tensor.indexing import INDEX_SET
+from pir.ir import Operation, Value
+from pir.ir.dtypes import FLOAT16
+from pir.ir.traits import Effect
+from pir.ir.types import INDEX, TensorType
+
+MIN_CYCLES = 200_000
+_SHARES = 32
+_WORK_OF_A_CYCLE = 3
+
+
+class Sharing(NamedTuple):
+    loop: Operation
+    cycles: float
+    arrays: Sequence[Value]
+    reductions: Mapping[Value, Reduction]
+
+
+def sharing_of(loop: Operation, cycles: float, in_place: InPlace) -> Sharing | None:
+    """None unless the loop is long, and no trip touches an element that another writes."""
+    count, (body,) = ranges().count(loop), loop.regions
+    if cycles < MIN_CYCLES or count is None or not count.is_exact:
+        return None
+    ops = [op for op in body.walk() if not op.regions and op is not op.block.terminator]
+    if loop.effects not in Effect.MAY_FAIL or not all(map(takes_constant_time, ops)):
+        return None
+    if not all(isinstance(x.type, TensorType) for x in loop.reads()):
+        return None
+    may_fail = not all(map(_cannot_fail, ops))
+    arrays, reductions, dependence = [], {}, Dependence(loop, ranges())
+    for x in body.arguments:
+        if x.tensor.size > 1 and (versions := in_place.versions(x)):
+            accesses = [op for y in versions for op in y.users if op.definition in ACCESSES]
+            # After a fault every share runs again, and must then find what it found before.
+            is_repeatable = not may_fail or all(op.definition is INDEX_SET for op in accesses)
+            is_proved = is_repeatable and all(map(ranges().is_in_range, accesses))
+            if not is_proved or dependence.conflict(accesses, sums_commute=False):
+                return None
+            arrays.append(x)
+        elif x.type != INDEX or step_of(x) is None:
+            if x.ndim or x.dtype.kind == "b" or x.dtype == FLOAT16 or not (kind := reduction_of(x)):
+                return None
+            reductions[x] = kind
+    return Sharing(loop, cycles, arrays, reductions)
+
+
+def _cannot_fail(op: Operation) -> bool:
+    return ranges().is_in_range(op) if op.definition in ACCESSES else op.definition.safe(op)
+
+
+def run_shares(
+    sharing: Sharing,
+    around: Mapping[Value, Any],
+    initial: Sequence[Any],
+    count_trips: Callable[[Mapping[Value, Any]], Reg],
+    multiple: int,
+    run: Callable[[Mapping[Value, Any], list[Held], Reg, Reg], Sequence[Any]],
+) -> list[Held]:
+    """`run(around, state, start, stop)` takes trips from a `multiple` on, and gives the state."""
+    loop, arrays, reductions = sharing.loop, sharing.arrays, sharing.reductions
+    states = dict(zip(loop.regions[0].arguments, initial, strict=True))
+    scalars = {x: held for x, held in states.items() if x not in set(arrays)}
+    partials = {x: blank(x.dtype, [constant(_SHARES)], small=True) for x in reductions}
+
+    def share_length(trips: Reg) -> Reg:
+        return (trips // (_SHARES * multiple) + 1) * multiple
+
+    def advanced(x: Value, first: Any, trips: Reg) -> Scalar:
+        return Scalar(first.item + trips * (step_of(x) or 0))
+
+    def start(given: dict[Value, Any], views: list[Buffer]) -> Callable[[Reg], None]:
+        values = {x: held if x in scalars else with_bounds(x, held) for x, held in given.items()}
+        targets, trips = dict(zip([*arrays, *reductions], views, strict=True)), count_trips(values)
+
+        def entering(x: Value, trip: Reg) -> Any:
+            if x not in scalars:
+                return Pinned(targets[x])
+            if x not in reductions:
+                return advanced(x, values[x], trip)
+            return (
+                Scalar(constant(neutral(x.dtype), x.dtype)) if reductions[x] == "sum" else values[x]
+            )
+
+        def task(i: Reg) -> None:
+            low, high = i * share_length(trips), (i + 1) * share_length(trips)
+            state = [entering(x, low) for x in states]
+            final = run(values, state, low, select(high < trips, high, trips))
+            for x in reductions:
+                targets[x].put([Position(i)], final[x.index].item)
+
+        return task
+
+    trips = count_trips(around)
+    shares = (trips + share_length(trips) - 1) // share_length(trips)
+    work = constant(int(min(sharing.cycles * _WORK_OF_A_CYCLE, 1 << 60)))
+    targets = [*(states[x] for x in arrays), *partials.values()]
+    run_tasks(shares, work, {**around, **scalars}, targets, start)
+    for x, first in scalars.items():
+        if x in reductions:
+            total = variable(first.item)
+            for i in counting(0, shares):
+                total.set(COMBINE[reductions[x]](total.get(), partials[x].at([Position(i)])))
+            states[x] = Scalar(total.get())
+        else:
+            states[x] = advanced(x, first, trips)
+    return list(states.values())
