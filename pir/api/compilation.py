@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from numbers import Integral, Number
 from typing import Any, NamedTuple
 
@@ -14,7 +14,11 @@ from pir.api.patches import Patch, as_patches
 from pir.devices import Device, common_device, foreign_device
 from pir.dialects.cf.callbacks import CALLBACK, name_function
 from pir.errors import DomainError, Error, NeedsPythonError, UnsupportedError
+<<<<<<< ours
 from pir.ir import Program
+=======
+from pir.forks import computed_once
+>>>>>>> theirs
 from pir.ir.backend import backend
 from pir.ir.dtypes import DTYPES
 from pir.location import caller
@@ -89,7 +93,7 @@ class Compilation:
         alike = next((other for other in earlier if other.key == self.key), None)
         self._run: Any = alike._run if alike else self._compile()
 
-    @cached_property
+    @computed_once
     def key(self) -> Hashable:
         """Equal for two that can share their machine code."""
         return ProgramKey.of(self._program), self._device

@@ -11,17 +11,17 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from inspect import CO_VARARGS, CO_VARKEYWORDS
-from threading import Lock
 from types import CodeType
 from typing import Any, NamedTuple
 
 from pir.capture.syntax import definition, parameters
+from pir.forks import new_lock
 
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _CONTEXTUAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "PRECALL"}
 """Instructions that depend on a function's surroundings, such as the imports of its module."""
 _QUIET_FILE = "<pir.capture>"
-_COMPILING = Lock()
+_COMPILING = new_lock()
 
 
 class NoSourceError(Exception):
@@ -75,8 +75,8 @@ def _bare(node: ast.FunctionDef | ast.Lambda) -> ast.FunctionDef:
 
 def find(code: CodeType, namespace: dict[str, Any]) -> FunctionSource:
     """Find the source of a code object, and check that it still compiles to that code."""
-    is_frozen = code.co_filename.startswith("<frozen ")
-    file = namespace.get("__file__", "") if is_frozen else code.co_filename
+    is_unnamed = code.co_filename.startswith(("<frozen ", "<dynamic-code>"))  # cloudpickle's
+    file = namespace.get("__file__", "") if is_unnamed else code.co_filename
     text = "".join(linecache.getlines(file, namespace))
     if not text:
         raise NoSourceError("Python has no source for it; define it in a file or a notebook")
