@@ -14,11 +14,8 @@ from pir.api.patches import Patch, as_patches
 from pir.devices import Device, common_device, foreign_device
 from pir.dialects.cf.callbacks import CALLBACK, name_function
 from pir.errors import DomainError, Error, NeedsPythonError, UnsupportedError
-<<<<<<< ours
-from pir.ir import Program
-=======
 from pir.forks import computed_once
->>>>>>> theirs
+from pir.ir import Program
 from pir.ir.backend import backend
 from pir.ir.dtypes import DTYPES
 from pir.location import caller
