@@ -39,8 +39,9 @@ class LoopFacts:
         return sharing_of(loop, self.planner.cycles(loop), self.in_place)
 
     def lanes(self, loop: Operation) -> Lanes | None:
-        """A loop that vectors can take is not run lane by lane."""
-        return threaded_lanes(loop) if isinstance(self.planner.plan(loop), str) else None
+        """A loop is not run lane by lane if vectors can take it, or if it is in a thread's task."""
+        is_taken = module().function.is_worker or not isinstance(self.planner.plan(loop), str)
+        return None if is_taken else threaded_lanes(loop)
 
 
 def _is_short(loop: Operation) -> bool:

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from executor.native.llvm.flow import counting
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, constant, select
+from executor.native.ops.arithmetic import add
 from executor.native.parallel import run_tasks
 from executor.native.polling import takes_constant_time
 from executor.native.values.bounds import ranges, with_bounds
 from executor.native.values.held import Held
-from executor.native.values.positions import Position
-from executor.native.values.tensors import Buffer, Pinned, Scalar, blank
+from executor.native.values.positions import ORIGIN, Position
+from executor.native.values.tensors import Buffer, Pinned, Scalar, blank, elements
 from executor.native.vectors.memory import neutral
 from executor.native.vectors.steps import ACCESSES
 from executor.native.vectors.writer import COMBINE
@@ -22,13 +23,15 @@ from pir.analysis.counters import step_of
 from pir.analysis.dependence import Dependence
 from pir.analysis.in_place import InPlace
 from pir.analysis.reductions import Reduction, reduction_of
-from pir.dialects.tensor.indexing import INDEX_SET
+from pir.dialects.tensor.indexing import INDEX_ADD, INDEX_SET
 from pir.ir import Operation, Value
 from pir.ir.dtypes import FLOAT16
 from pir.ir.traits import Effect
 from pir.ir.types import INDEX, TensorType
 
 MIN_CYCLES = 200_000
+MAX_OVERHEAD = 0.1
+"""The most elements of private sums for each cycle of the loop."""
 _SHARES = 32
 _WORK_OF_A_CYCLE = 3
 
@@ -37,6 +40,8 @@ class Sharing(NamedTuple):
     loop: Operation
     cycles: float
     arrays: Sequence[Value]
+    sums: Sequence[Value]
+    """Small arrays that are only added to. Each share adds to zeros of its own."""
     reductions: Mapping[Value, Reduction]
 
 
@@ -51,21 +56,29 @@ def sharing_of(loop: Operation, cycles: float, in_place: InPlace) -> Sharing | N
     if not all(isinstance(x.type, TensorType) for x in loop.reads()):
         return None
     may_fail = not all(map(_cannot_fail, ops))
-    arrays, reductions, dependence = [], {}, Dependence(loop, ranges())
+    arrays, sums, reductions, dependence = [], [], {}, Dependence(loop, ranges())
     for x in body.arguments:
         if x.tensor.size > 1 and (versions := in_place.versions(x)):
             accesses = [op for y in versions for op in y.users if op.definition in ACCESSES]
             # After a fault every share runs again, and must then find what it found before.
             is_repeatable = not may_fail or all(op.definition is INDEX_SET for op in accesses)
             is_proved = is_repeatable and all(map(ranges().is_in_range, accesses))
-            if not is_proved or dependence.conflict(accesses, sums_commute=False):
+            if is_proved and not dependence.conflict(accesses, sums_commute=False):
+                arrays.append(x)
+            elif _is_small_sum(x, accesses, cycles):
+                sums.append(x)
+            else:
                 return None
-            arrays.append(x)
         elif x.type != INDEX or step_of(x) is None:
             if x.ndim or x.dtype.kind == "b" or x.dtype == FLOAT16 or not (kind := reduction_of(x)):
                 return None
             reductions[x] = kind
-    return Sharing(loop, cycles, arrays, reductions)
+    return Sharing(loop, cycles, arrays, sums, reductions)
+
+
+def _is_small_sum(x: Value, accesses: Sequence[Operation], cycles: float) -> bool:
+    is_sum = all(op.definition is INDEX_ADD for op in accesses) and x.dtype != FLOAT16
+    return is_sum and x.tensor.size * _SHARES <= cycles * MAX_OVERHEAD
 
 
 def _cannot_fail(op: Operation) -> bool:
@@ -81,10 +94,12 @@ def run_shares(
     run: Callable[[Mapping[Value, Any], list[Held], Reg, Reg], Sequence[Any]],
 ) -> list[Held]:
     """`run(around, state, start, stop)` takes trips from a `multiple` on, and gives the state."""
-    loop, arrays, reductions = sharing.loop, sharing.arrays, sharing.reductions
+    loop, _, arrays, sums, reductions = sharing
     states = dict(zip(loop.regions[0].arguments, initial, strict=True))
-    scalars = {x: held for x, held in states.items() if x not in set(arrays)}
+    scalars = {x: held for x, held in states.items() if x not in {*arrays, *sums}}
     partials = {x: blank(x.dtype, [constant(_SHARES)], small=True) for x in reductions}
+    for x in sums:
+        partials[x] = blank(x.dtype, [constant(_SHARES), states[x].size], small=False)
 
     def share_length(trips: Reg) -> Reg:
         return (trips // (_SHARES * multiple) + 1) * multiple
@@ -94,9 +109,11 @@ def run_shares(
 
     def start(given: dict[Value, Any], views: list[Buffer]) -> Callable[[Reg], None]:
         values = {x: held if x in scalars else with_bounds(x, held) for x, held in given.items()}
-        targets, trips = dict(zip([*arrays, *reductions], views, strict=True)), count_trips(values)
+        targets, trips = dict(zip([*arrays, *partials], views, strict=True)), count_trips(values)
 
-        def entering(x: Value, trip: Reg) -> Any:
+        def entering(x: Value, share: Reg, trip: Reg) -> Any:
+            if x in set(sums):
+                return _zeros(targets[x], share, x.shape)
             if x not in scalars:
                 return Pinned(targets[x])
             if x not in reductions:
@@ -107,7 +124,7 @@ def run_shares(
 
         def task(i: Reg) -> None:
             low, high = i * share_length(trips), (i + 1) * share_length(trips)
-            state = [entering(x, low) for x in states]
+            state = [entering(x, i, low) for x in states]
             final = run(values, state, low, select(high < trips, high, trips))
             for x in reductions:
                 targets[x].put([Position(i)], final[x.index].item)
@@ -119,6 +136,9 @@ def run_shares(
     work = constant(int(min(sharing.cycles * _WORK_OF_A_CYCLE, 1 << 60)))
     targets = [*(states[x] for x in arrays), *partials.values()]
     run_tasks(shares, work, {**around, **scalars}, targets, start)
+    for x in sums:
+        _add_rows(partials[x], shares, states[x])
+        partials[x].release()
     for x, first in scalars.items():
         if x in reductions:
             total = variable(first.item)
@@ -128,3 +148,21 @@ def run_shares(
         else:
             states[x] = advanced(x, first, trips)
     return list(states.values())
+
+
+def _row(rows: Buffer, i: Reg) -> Buffer:
+    return Buffer(rows.dtype, rows.shape[1:], rows.address([Position(i), ORIGIN]), None)
+
+
+def _zeros(rows: Buffer, i: Reg, shape: Sequence[int]) -> Pinned:
+    row = _row(rows, i)
+    for index in elements(row):
+        row.put(index, constant(neutral(row.dtype), row.dtype))
+    return Pinned(Buffer(row.dtype, list(map(constant, shape)), row.data, None))
+
+
+def _add_rows(rows: Buffer, count: Reg, total: Buffer) -> None:
+    flat = Buffer(total.dtype, rows.shape[1:], total.data, None)
+    for i in counting(0, count):
+        for index in elements(flat):
+            flat.put(index, add(flat.at(index), _row(rows, i).at(index)))

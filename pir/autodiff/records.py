@@ -15,6 +15,8 @@ from pir.analysis.ranges import Ranges
 from pir.autodiff.cut import cheapest_cut
 from pir.dialects.cf.lists import LENGTH
 from pir.dialects.cf.stacks import POP, PUSH
+from pir.dialects.tensor.arithmetic import POW
+from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.shapes import DIM
 from pir.ir import Block, Operation, Rewriter, Value, types_of
 from pir.ir.stacks import Stack
@@ -36,12 +38,17 @@ def _bytes(value: Value) -> int:
     return max(total, 1)
 
 
-def _is_worth_repeating(op: Operation) -> bool:
-    """An index is, even at the price of a division: a recorded one has no known range or stride."""
-    if len(op.results) != 1:
+def _is_worth_repeating(op: Operation, ranges: Ranges) -> bool:
+    """In a counted loop, a record also costs what it keeps from vectors and threads."""
+    if len(op.results) != 1 or op.definition.cheap:
+        return len(op.results) == 1
+    if op.definition.family is not Family.ELEMENTWISE or not op.definition.is_builtin:
         return False
-    is_index = op.definition.family is Family.ELEMENTWISE and op.result.type == INDEX
-    return op.definition.cheap or (is_index and op.definition.is_builtin)
+    is_product = op.definition is POW and number_of(op.operands[1]) in (-1, 3, 4)
+    if op.result.ndim or not (is_product or op.name in ("tensor.divide", "tensor.sqrt")):
+        return op.result.type == INDEX  # a recorded index has no known range or stride
+    loop = next(op.block.enclosing_loops(), None)
+    return loop is not None and ranges.computable_count(loop) is not None
 
 
 def remove_unused(block: Block) -> None:
@@ -102,18 +109,20 @@ def connect(
     """Replace the uses of `forward`'s values in `backward` by a record on `stack()`.
 
     `known` has those that the backward region can get by other means, and `free` the values of
-    enclosing regions that need no record either.
+    enclosing regions that need no record either. Those that it reads anyway cost nothing more.
     """
     builder = forward.builder
     remove_unused(backward)
     read_sizes_early(forward, backward)
-    needed = [value for value in backward.captures() if value.block is forward]
+    captures = backward.captures()
+    needed = [value for value in captures if value.block is forward]
+    free = {*free, *(value for value in captures if value.block is not forward)}
 
     def sources(value: Value) -> Iterable[Value] | None:
         op, is_own = value.op, value.block is forward
         if value in known or (not is_own and step_of(value) is not None):
             return ()
-        if op is None or not _is_worth_repeating(op):
+        if op is None or not _is_worth_repeating(op, ranges):
             return None
         if not is_own and value.type != INDEX:
             return None

@@ -27,13 +27,13 @@ def carry_elements(program: Program) -> Program:
 
 def _reads_back(loop: Operation, ranges: Ranges, in_place: InPlace) -> dict[Operation, Value]:
     """For each read of what the trip before wrote, the value that a trip writes."""
-    (body,), found = loop.regions, {}
+    (body,), found, dependence = loop.regions, {}, None
     for state in body.arguments:
         versions = in_place.versions(state)
         write = versions[1].made_by(INDEX_SET) if len(versions) == 2 else None
         if write is None or write.result.tensor.size <= 1 or write.operands[1].ndim:
             continue
-        dependence = Dependence(loop, ranges)
+        dependence = dependence or Dependence(loop, ranges)
         for read in state.users:
             is_own = read.definition is INDEX and next(read.block.enclosing_loops()) is loop
             is_proved = is_own and ranges.is_in_range(read)

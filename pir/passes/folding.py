@@ -10,6 +10,7 @@ Nothing here changes a bit of any result: `x * 0` stays, since `x` may be infini
 
 from collections.abc import Sequence
 
+from pir.analysis.origins import Origins
 from pir.dialects.cf.assertions import ASSERT
 from pir.dialects.tensor.constants import CONSTANT, constant_of
 from pir.dialects.tensor.shapes import broadcast_to
@@ -18,7 +19,7 @@ from pir.ir import Block, Builder, OpBuilder, Operation, Program, Rewriter, Valu
 from pir.ir.attributes import Dense
 from pir.ir.backend import backend
 from pir.ir.core import pick
-from pir.ir.traits import BRANCH, LOOP, Effect
+from pir.ir.traits import Effect
 from pir.ir.types import TensorType
 
 _MAX_FOLDED_SIZE = 32
@@ -38,40 +39,19 @@ def _known_truth(condition: Value) -> bool | None:
 class Folder(Rewriter):
     def __init__(self, builder: OpBuilder) -> None:
         super().__init__(builder)
-        self._origins: dict[Value, Value] = {}
-
-    def _origin(self, x: Value) -> Value:
-        """The value itself, or an earlier one that a branch or a loop only hands on."""
-        if x not in self._origins:
-            op, origin = x.op, x
-            if op is not None and op.definition.flow is BRANCH:
-                then, otherwise = (self._origin(side.yielded[x.index]) for side in op.regions)
-                origin = then if then is otherwise else x
-            elif op is not None and op.definition.flow is LOOP and self._is_fixed(op, x.index):
-                origin = self._origin(op.operands[1 + x.index])
-            self._origins[x] = origin if origin.type == x.type else x
-        return self._origins[x]
-
-    def _is_fixed(self, loop: Operation, slot: int) -> bool:
-        """Whether every trip yields this state unchanged."""
-        (body,) = loop.regions
-        after = self._origin(body.yielded[1 + slot])
-        return after is body.arguments[slot] or after is self._origin(loop.operands[1 + slot])
+        self._origins = Origins()
 
     def branch(self, op: Operation) -> Sequence[Value]:
         if (truth := _known_truth(*self.map(op.operands))) is not None:
             return self.region(op.regions[not truth], ())
-        made = zip(op.results, super().branch(op), strict=True)
-        return [
-            new if self._origin(x) is x else self.values.get(self._origin(x), new)
-            for x, new in made
-        ]
+        pairs = zip(op.results, map(self._origins.of, op.results), super().branch(op), strict=True)
+        return [new if origin is x else self.values.get(origin, new) for x, origin, new in pairs]
 
     def loop(self, op: Operation) -> Sequence[Value]:
         condition, *initial = self.map(op.operands)
         if _known_truth(condition) is False:
             return initial
-        kept = [i for i in range(len(initial)) if not self._is_fixed(op, i)]
+        kept = [i for i in range(len(initial)) if not self._origins.is_fixed(op, i)]
 
         def merged(values: Sequence[Value]) -> list[Value]:
             changing = dict(zip(kept, values, strict=True))

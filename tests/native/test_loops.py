@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pir
+from executor import Executor
 
 N = 43
 X, Y = np.random.default_rng(0).uniform(0.1, 1, (2, N))
@@ -287,14 +288,26 @@ def test_long_loops_share_their_trips_among_threads():
         compiled(x[::-1].copy(), y)
 
 
-def test_trips_that_add_to_one_element_stay_on_one_thread():
+def test_threads_add_to_one_array_through_sums_of_their_own():
     def columns(x, y):
-        out = np.zeros(len(y))
+        out = y.copy()
         for i in range(len(x)):
             for j in range(len(y)):
                 out[j] += x[i] * y[j]
         return out
 
     x, y = np.ones(4000), np.arange(2000.0)
-    assert "threaded" not in pir.explain(columns, x, y)
-    np.testing.assert_array_equal(pir.jit(columns)(x, y), 4000 * y)
+    assert "threaded" in pir.explain(columns, x, y)
+    np.testing.assert_array_equal(pir.jit(columns)(x, y), 4001 * y)
+
+
+def test_a_loop_with_very_many_branches_in_a_row():
+    b = pir.Builder()
+
+    def trip(y):
+        for _ in range(600):
+            (y,) = b.branch(y < 5, lambda y=y: [y + 1], lambda y=y: [y])
+        return y < 5, y
+
+    b.output("y", b.loop(True, [b.input("x")], trip)[0])
+    assert Executor(b.finish(), "interpreter").run({"x": 0.5})["y"] == 5.5

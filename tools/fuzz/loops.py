@@ -194,9 +194,10 @@ def _may_be_dead(source, line):
 
 
 def fuzz(first):
-    plain = shares.MIN_CYCLES
+    plain = shares.MIN_CYCLES, shares.MAX_OVERHEAD
     for seed in itertools.count(first):
-        shares.MIN_CYCLES = plain if seed % 2 else 0  # these loops are too short for threads
+        # As they are, these loops are too short to be shared among threads.
+        shares.MIN_CYCLES, shares.MAX_OVERHEAD = plain if seed % 2 else (0, math.inf)
         try:
             yield check(seed)
         except Exception:
