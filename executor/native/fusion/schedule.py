@@ -6,7 +6,7 @@ needed later are stored. A view is free to recompute, so it is stored only for a
 in memory.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from executor.native.ops.forms import FORMS
@@ -15,7 +15,7 @@ from pir.dialects.tensor.indexing import INDEX, key
 from pir.dialects.tensor.layout import EXPAND_DIMS, SQUEEZE
 from pir.dialects.tensor.shapes import DIM
 from pir.ir import Operation, Value
-from pir.ir.traits import Effect, Family
+from pir.ir.traits import BRANCH, Effect, Family
 
 _MAX_PENDING = 96
 _MAX_DEPTH = 32
@@ -136,7 +136,9 @@ class _Scheduler:
                 if user.definition is DIM and user.block is op.block and not is_reduction(op):
                     self.steps.append(SingleOp(user, self._producers(user.operands)))
                     self.done.add(user)
-            if len(self.pending) > _MAX_PENDING:
+            if is_view(op) and op.result.users and not self._users(op.result):
+                self._retire([op], set())  # only its sizes were wanted
+            elif len(self.pending) > _MAX_PENDING:
                 self.flush()
             elif self.depths[op.result] >= _MAX_DEPTH:
                 self.store([op.result])
@@ -159,7 +161,7 @@ class _Scheduler:
 
     def _emit_op(self, op: Operation) -> None:
         if op.definition.flow or (op.effects and not self._may_overtake(op)):
-            self.flush()
+            self.flush(self._views_that_can_wait(op))
         fusible = set(FORMS[op.name].fuses(op) if op.name in FORMS else ())
         if op.definition.family is Family.UPDATE:
             # A pending reader of the old value would prevent an update in place, so it runs first.
@@ -200,8 +202,19 @@ class _Scheduler:
                 needed.update(op.operands)
         return producers[::-1]
 
-    def flush(self) -> None:
-        uses = ((value, self._users(value)) for value in self.pending)
+    def _views_that_can_wait(self, op: Operation) -> set[Value]:
+        """The pending views of stored tensors that a branch without effects has no part in."""
+        if op.definition.flow is not BRANCH or op.effects:
+            return set()
+        reads = set(op.reads())
+        views = (x for x, made in self.pending.items() if is_view(made) and x not in reads)
+        sources = ((x, self.pending[x].operands) for x in views)
+        return {
+            x for x, of in sources if reads.isdisjoint(of) and self.pending.keys().isdisjoint(of)
+        }
+
+    def flush(self, waiting: Collection[Value] = ()) -> None:
+        uses = ((value, self._users(value)) for value in self.pending if value not in waiting)
         self.store([x for x, users in uses if not users or not all(map(self._is_pending, users))])
 
     def store(self, values: Sequence[Value]) -> None:
