@@ -3,9 +3,10 @@
 import threading
 from functools import cached_property, partial, partialmethod, singledispatchmethod
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from pir.capture import unseen
+from pir.capture.choices import split
 from pir.capture.classes import lookup, overload, search
 from pir.capture.containers import if_set
 from pir.capture.exceptions import is_handled
@@ -14,7 +15,7 @@ from pir.capture.functions import call
 from pir.capture.libraries import is_record, is_users, is_users_class
 from pir.capture.lists import TracedList
 from pir.capture.stores import store
-from pir.capture.variables import Deferred, identity, peek, refuse
+from pir.capture.variables import Choice, Deferred, identity, load, peek, refuse
 from pir.capture.verdicts import example, is_genuine
 from pir.state.holders import (
     ATOMS,
@@ -36,6 +37,8 @@ def attribute(x: Any, name: str) -> Any:
         return getattr(x, name)
     if issubclass(kind, Tracer):
         return of_tracer(x, name, is_strict=is_handled(AttributeError))
+    if kind is Choice:
+        return split(x, lambda each: attribute(load(each), name))
     if kind is TracedList:
         return getattr(identity(x), name)
     if kind is Deferred:
@@ -49,11 +52,22 @@ def attribute(x: Any, name: str) -> Any:
     return fallback(name)
 
 
+class _Flags(NamedTuple):
+    """The one of an array's flags that tracing knows."""
+
+    writeable: bool
+
+    def __getattr__(self, name: str) -> Any:
+        refuse(f"a traced array has no flag {name!r}")
+
+
 def of_tracer(x: Tracer, name: str, is_strict: bool) -> Any:
     """Unless `is_strict`, a tracer has pir's attributes too, and a number an array's."""
     real = example(x) if x.plain is x else x
     if name == "__class__":
         return type(real)
+    if name == "flags" and x.is_array:
+        return _Flags(x.cell.memory is None or x.cell.memory.flags.writeable)
     if not is_strict or name == "at" or hasattr(real, name):
         try:
             return getattr(x, name)
@@ -101,7 +115,7 @@ def generic_attribute(x: Any, name: str) -> Any:
             return _absent(x, name)
         return unseen.attribute(x, name)
 
-    if _is_data_descriptor(found):
+    if _is_data_descriptor(found) and hasattr(type(found), "__get__"):
         return inherited()
     if issubclass(kind, type):
         return if_set(lookup(x, name), lambda own: _bound(own, MISSING, x, name), inherited)
@@ -163,7 +177,9 @@ def _data_place(x: Any, name: str, found: Any) -> Place | None:
 def set_attribute(x: Any, name: str, value: Any) -> None:
     """Assign an attribute, or with MISSING delete it."""
     method, given = ("__delattr__", ()) if value is MISSING else ("__setattr__", (value,))
-    if isinstance(x, Tracer):
+    if type(x) is Choice:
+        split(x, lambda each: set_attribute(load(each), name, value))
+    elif isinstance(x, Tracer):
         setattr(x, name, exposed(value))
     elif custom := overload(x, method):
         custom(name, *given)

@@ -2,22 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
-from pir.capture import regions, templates
 from pir.capture.classes import overload
-from pir.capture.exceptions import may_wait, record_raise
+from pir.capture.exceptions import (
+    TooDeepError,
+    is_deferrable,
+    may_wait,
+    record_raise,
+    record_refusal,
+)
 from pir.capture.functions import call
 from pir.capture.lists import TracedList, convert
-from pir.capture.regions import OuterState, RegionTrace, value_at
-from pir.capture.templates import Template, conflict_in, describe
-from pir.capture.variables import Conflict, Deferred, Maybe, load, refuse
+from pir.capture.merging import Join, Side
+from pir.capture.regions import OuterState
+from pir.capture.syntax import RUNTIME
+from pir.capture.unwinding import propagate, run_block, take_pending
+from pir.capture.variables import Choice, Deferred, Maybe, load
 from pir.errors import DomainError
 from pir.ir.dtypes import BOOL
 from pir.location import caller
 from pir.numpy._operators import as_number
 from pir.scopes import setting
-from pir.state.holders import ATOMS, Place
+from pir.state.holders import ATOMS
 from pir.state.journal import journal
 from pir.tracing.static_values import require_static, static_value
 from pir.tracing.tracer import Tracer, active_trace
@@ -26,7 +35,9 @@ Thunk = Callable[[], Any]
 
 _OPEN_BRANCHES: ContextVar[tuple[Any, ...]] = ContextVar("open", default=())
 """The code objects of the enclosing traced branches, which reveal recursion."""
-_MAX_RECURSION = 24
+_MAX_RECURSION = 20
+IS_TENTATIVE = ContextVar("tentative", default=False)
+"""Whether there is another way to trace this code, such as to unroll it, if it is refused."""
 
 
 def truth(x: Any) -> bool | Tracer:
@@ -34,6 +45,9 @@ def truth(x: Any) -> bool | Tracer:
         return bool(x)
     if type(x) is Maybe:
         return both(x.is_present, lambda: truth(load(x.value)))  # type: ignore[no-any-return]
+    if type(x) is Choice:
+        tests = [both(truth(x.index == i), partial(truth, y)) for i, y in enumerate(x.values)]
+        return reduce(or_, map(truth, tests))
     if isinstance(x := load(x), TracedList):
         return x.length() > 0
     if not isinstance(x, Tracer):
@@ -61,17 +75,24 @@ def negation(x: bool | Tracer) -> bool | Tracer:
 
 
 def choose(
-    condition: bool | Tracer, then: Thunk, otherwise: Thunk, dead: Sequence[str] = ()
+    condition: bool | Tracer,
+    then: Thunk,
+    otherwise: Thunk,
+    dead: Sequence[str] = (),
+    blocks: Sequence[Any] = (),
 ) -> Any:
     if not isinstance(condition, Tracer):
         return then() if condition else otherwise()
-    depth = _OPEN_BRANCHES.get().count(then.__code__)
+    codes = (getattr(side, "__code__", None) for side in (then, otherwise))
+    code = next((x for x in codes if x and RUNTIME in x.co_freevars), None)
+    depth = _OPEN_BRANCHES.get().count(code) if code else 0
     if depth > _MAX_RECURSION:
-        refuse("the depth of this recursion depends on the data; write it as a loop")
-    with setting(_OPEN_BRANCHES, (*_OPEN_BRANCHES.get(), then.__code__)):
+        why = "this recursion depends on the data, and changes an array or a list, or its types"
+        raise TooDeepError(f"{why}; write it as a loop", caller())
+    with setting(_OPEN_BRANCHES, (*_OPEN_BRANCHES.get(), code)):
         if depth and (value := static_value(condition)) is not None:
             return then() if value else otherwise()
-        return branch(condition, then, otherwise, dead)
+        return branch(condition, then, otherwise, dead, blocks)
 
 
 def static_condition(condition: bool | Tracer, why: str) -> bool:
@@ -90,23 +111,22 @@ def either(first: Any, second: Thunk) -> Any:
     return choose(negation(truth(first)), second, lambda: first)
 
 
-class _Side:
-    def __init__(self, outer: OuterState, block: Thunk) -> None:
-        self.region, self.raises = RegionTrace(outer), False
-        with self.region.running():
-            try:
-                self.result = block()
-            except Exception as error:
-                if not may_wait(error):
-                    raise
+def _trace_side(outer: OuterState, block: Thunk, blocks: Sequence[Any], may_defer: bool) -> Side:
+    side = Side(outer)
+    with side.region.running():
+        try:
+            result = run_block(block, blocks)
+        except Exception as error:
+            if may_wait(error):
                 record_raise(error)
-                self.raises = True
+            elif may_defer and is_deferrable(error):
+                side.is_refused = True
+                record_refusal(error)
             else:
-                self.places, self.lists = outer.changes()
-
-    def describe(self, places: Sequence[Place]) -> list[Template]:
-        with self.region.running():
-            return [describe(self.result), *(describe(value_at(place)) for place in places)]
+                raise
+        else:
+            side.end(result)
+    return side
 
 
 def branch(
@@ -115,15 +135,20 @@ def branch(
     otherwise: Thunk,
     dead: Sequence[str] = (),
     blocks: Sequence[Any] = (),
+    is_loop: bool = False,
 ) -> Any:
     """Record both sides, and merge the values of every place that either side changes.
 
-    `blocks` is given when `then` runs some trips of a loop. Its types then win in a conflict.
+    `blocks` are further ones that the sides run. With `is_loop`, `then` runs some trips of a loop,
+    and its types win in a conflict.
     """
+    blocks = [then, otherwise, *blocks]
     try:
-        sides = _trace_sides(then, otherwise, dead, blocks)
-        joined = None if sides[-1].raises else _Join(sides, prefers_first=bool(blocks))
-        value = static_value(condition) if joined and joined.has_conflicts else None
+        may_defer = not (is_loop or IS_TENTATIVE.get())
+        sides = _trace_sides(dead, blocks, may_defer)
+        joined = None if sides[-1].raises else Join(sides, prefers_first=is_loop)
+        is_doubtful = joined.has_conflicts if joined else sides[-1].is_refused
+        value = static_value(condition) if is_doubtful else None
     except Exception:
         # If the condition is static, the error may come from the side that is not taken.
         if journal().failure or (value := static_value(condition)) is None:
@@ -131,63 +156,23 @@ def branch(
     if value is not None:
         return then() if value else otherwise()
     if joined:
-        return joined.record(condition)
+        result = joined.record(condition)
+        propagate(take_pending())
+        return result
     bodies: list[Any] = [sides[-1].region.finish([]), list]
     active_trace().builder.branch(condition.value, *bodies[:: 1 if len(sides) == 1 else -1])
     return otherwise() if len(sides) == 1 else then()  # only that side continues
 
 
-def _trace_sides(
-    then: Thunk, otherwise: Thunk, dead: Sequence[str], blocks: Sequence[Any]
-) -> list[_Side]:
+def _trace_sides(dead: Sequence[str], blocks: Sequence[Any], may_defer: bool) -> list[Side]:
     """Trace both sides, or stop after the first that always raises."""
     while True:
-        outer, sides = OuterState([then, otherwise, *blocks], dead), []
-        for block in (then, otherwise):
-            sides.append(_Side(outer, block))
+        outer, sides = OuterState(blocks, dead), []
+        for block in blocks[:2]:
+            sides.append(_trace_side(outer, block, blocks, may_defer))
             if sides[-1].raises:
                 return sides
         if not any(side.lists for side in sides):
             return sides
         for items, row in [*sides[0].lists, *sides[1].lists]:
             convert(items, row)
-
-
-class _Join:
-    """The merge of two sides. It has a template for their result, then one per changed place."""
-
-    def __init__(self, sides: Sequence[_Side], prefers_first: bool) -> None:
-        self._sides = sides
-        self._places = list({x.identity: x for side in sides for x in side.places}.values())
-        names = ["this expression", *map(str, self._places)]
-        first, second = self._described = [side.describe(self._places) for side in sides]
-        self._joined = list(map(templates.join, first, second, names))
-        self.has_conflicts = any(map(conflict_in, self._joined))
-        for i, template in enumerate(self._joined):
-            if prefers_first and (conflict := conflict_in(template)) and not conflict_in(first[i]):
-                conflict = Conflict(conflict.reason, conflict.error)
-                second[i] = templates.as_option(templates.Opaque(conflict), conflict)
-                self._joined[i] = templates.join(first[i], second[i], names[i])
-
-    def record(self, condition: Tracer) -> Any:
-        parts = [side.region for side in self._sides]
-        slots = [regions.slots_of(self._joined, given) for given in self._described]
-        links = []
-        for region, filled in zip(parts, slots, strict=True):
-            with region.recording():
-                links.append(regions.find_links(filled, region))
-        aliases, outputs, changed = regions.merge_aliases({}, *links), [], []
-        for region, filled, own in zip(parts, slots, links, strict=True):
-            with region.running():
-                outputs.append(regions.slots_to_ir(filled, aliases, own))
-                changed += region.changed()
-        cells = [c for c in dict.fromkeys(changed) if all(c not in x.invalidated for x in parts)]
-        bodies = [
-            region.finish([*map(region.read, cells), *values])
-            for region, values in zip(parts, outputs, strict=True)
-        ]
-        results = active_trace().builder.branch(condition.value, *bodies)
-        regions.commit(parts, cells, results[: len(cells)])
-        result, *values = regions.slots_from_ir(self._joined, aliases, results[len(cells) :])
-        regions.assign(self._places, values)
-        return result

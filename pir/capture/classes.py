@@ -32,4 +32,9 @@ def overload(x: Any, name: str) -> Callable[..., Any] | None:
     found = lookup(type(x), name)
     is_wrapped = type(found) is FunctionType and is_users(getattr(found, "__wrapped__", None))
     is_alias = hasattr(found, "__objclass__") and found.__name__ not in (name, "__repr__")
-    return partial(call, found, x) if is_users(found) or is_wrapped or is_alias else None
+    is_inherited = type(found) is FunctionType and type(x).__module__ in journal().modules
+    return (
+        partial(call, found, x)
+        if is_users(found) or is_wrapped or is_alias or is_inherited
+        else None
+    )

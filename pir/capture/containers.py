@@ -9,8 +9,11 @@ from itertools import count, islice, repeat
 from types import GeneratorType
 from typing import Any
 
+import numpy as np
+
 from pir.capture import prelude, templates
 from pir.capture.branches import choose, truth
+from pir.capture.choices import split
 from pir.capture.classes import overload
 from pir.capture.exposure import Exposure, check_iterator, exposed
 from pir.capture.functions import call, rewritten
@@ -19,6 +22,7 @@ from pir.capture.sequences import Indexed
 from pir.capture.stores import mirror, store
 from pir.capture.strings import check_text
 from pir.capture.variables import (
+    Choice,
     Deferred,
     identity,
     load,
@@ -28,7 +32,9 @@ from pir.capture.variables import (
     refuse,
 )
 from pir.capture.verdicts import judged
+from pir.ir.dtypes import INT64
 from pir.location import caller
+from pir.numpy._operators import as_number
 from pir.state.holders import (
     ATOMS,
     CONTAINERS,
@@ -40,8 +46,8 @@ from pir.state.holders import (
     contents_of,
 )
 from pir.state.journal import journal
-from pir.tracing.static_values import require_static
-from pir.tracing.tracer import Tracer, active_trace, is_dynamic
+from pir.tracing.static_values import depends_only_on, require_static, static_value
+from pir.tracing.tracer import Tracer, active_trace, is_dynamic, lift
 
 IS_PAST_BREAK = ContextVar("past_break", default=False)
 """Whether a loop is asking for an item that it needs only if it has not ended."""
@@ -70,9 +76,33 @@ def hashable(key: Any) -> Any:
     check_text(key := load(key))
     if isinstance(key, Tracer):
         return require_static(key, "this key", "keep the values in an array, and index that")
+    if type(key) is Choice:
+        refuse("which key this is depends on the data; set it in each branch")
     if type(key) is Deferred:
         needs_python(key.reason)
     return tuple(map(hashable, key)) if type(key) is tuple else key
+
+
+def settled(x: Any) -> Any:
+    """Merge the alternatives of a choice as far as they are alike."""
+    return split(x, peek) if type(x) is Choice else x
+
+
+def _by_traced_key(
+    mapping: Any, key: Any, use: Callable[[Any], Any], absent: Callable[[], Any]
+) -> Any:
+    """Go on with whichever of a dict's keys equals a traced number."""
+    keys = tuple(x for x in contents(mapping) if isinstance(x, int | float | np.number))
+    if not keys:
+        return absent()
+    matches = lift(keys) == key
+    chosen = Choice(as_number(matches.argmax(), INT64, len(keys)), keys)
+    return choose(truth(matches.any()), lambda: split(chosen, use), absent)
+
+
+def _is_chosen(key: Any) -> bool:
+    is_number = isinstance(key, Tracer) and not key.is_array
+    return is_number and not depends_only_on(key, journal().counters) and static_value(key) is None
 
 
 def if_set(value: Any, present: Callable[[Any], Any], absent: Callable[[], Any]) -> Any:
@@ -92,6 +122,11 @@ def iterate(x: Any) -> Iterator[Any]:
         return iter(x)
     if isinstance(x, TracedList | Indexed):
         return iter(x)
+    if type(x) is Choice:
+        items = split(x, lambda each: tuple(iterate(each)))
+        if type(items) is Choice:
+            refuse("how many items this has depends on the data")
+        return iterate(items)
     if type(x) is Deferred:
         needs_python(x.reason)
     if method := overload(x, "__iter__"):
@@ -170,6 +205,8 @@ def entries(x: Any) -> Any:
 
 def contained(x: Any, container: Any) -> Any:
     """`x in container`, for a built-in container."""
+    if isinstance(container, dict) and _is_chosen(x):
+        return _by_traced_key(container, x, lambda _: True, lambda: False)
     if isinstance(container, dict):
         return if_set(_entry(container, x)[1], lambda _: True, lambda: False)
     items = contents(container) if isinstance(container, CONTAINERS) else container
@@ -214,7 +251,18 @@ def _update(mapping: Any, other: Any = (), /, **more: Any) -> None:
         store(Place(Entries(mapping), key), value)
 
 
+def _without_key(mapping: Any, name: str, key: Any, default: Any) -> Any:
+    if name == "get" or (name == "pop" and default is not MISSING):
+        return None if default is MISSING else default
+    if name in ("__setitem__", "setdefault") or hasattr(type(mapping), "__missing__"):
+        refuse("a new key of a dict cannot be traced; keep the values in an array, and index that")
+    raise KeyError(key)
+
+
 def _by_key(mapping: Any, name: str, key: Any, default: Any = MISSING) -> Any:
+    if _is_chosen(key := load(key)):
+        use = lambda known: _by_key(mapping, name, known, default)  # noqa: E731
+        return _by_traced_key(mapping, key, use, lambda: _without_key(mapping, name, key, default))
     if name == "__setitem__":
         return store(Place(Entries(mapping), hashable(key)), default)
     place, value = _entry(mapping, key)
@@ -254,7 +302,7 @@ def method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(traced := load(owner), TracedList):
         return getattr(traced, name)(*map(load, args), **kwargs)
     if name == "__getitem__" and isinstance(owner, list):
-        return Indexable(contents(owner))[load(args[0])]
+        return settled(Indexable(contents(owner))[load(args[0])])
     if name in ("__iter__", "__reversed__"):
         return map(peek, getattr(contents(owner), name)())
     return _query(owner, name, args, kwargs)

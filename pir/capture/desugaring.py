@@ -3,8 +3,8 @@
 import ast
 from typing import Any
 
-from pir.capture.liveness import SCOPES, blocks, bound
-from pir.capture.syntax import assignment, hook, located, name
+from pir.capture.liveness import SCOPES, blocks, bound, contains, walk
+from pir.capture.syntax import OUTER, assignment, hook, located, name
 
 
 def desugar(body: list[ast.stmt]) -> None:
@@ -15,6 +15,26 @@ def desugar(body: list[ast.stmt]) -> None:
                 desugar(block)
         made += [x if x is node else located(x, node) for x in _statement(node)]
     body[:] = made
+
+
+def yield_by_calling(body: list[ast.stmt]) -> bool:
+    """Turn each `yield` into a call of the consumer. Returns whether that keeps the meaning."""
+    yields = [x for x in walk(body) if isinstance(x, ast.Yield | ast.YieldFrom)]
+    alone = [x for x in walk(body) if isinstance(x, ast.Expr) and x.value in yields]
+    if len(alone) < len(yields) or contains(body, (ast.Try, ast.TryStar, ast.With)):
+        return False
+    compound = [x for x in walk(body) if isinstance(x, ast.If | ast.For | ast.While | ast.Match)]
+    for block in [body, *(block for node in compound for block in blocks(node))]:
+        block[:] = [located(_yielding(vars(x)["value"]), x) if x in alone else x for x in block]
+    return True
+
+
+def _yielding(node: ast.Yield | ast.YieldFrom) -> ast.stmt:
+    item = name(".each") if isinstance(node, ast.YieldFrom) else node.value
+    step = ast.If(hook("yielded", name(OUTER), item), [ast.Return(None)], [])
+    if isinstance(node, ast.Yield):
+        return step
+    return ast.For(ast.Name(".each", ast.Store()), node.value, [step], [])
 
 
 def _statement(node: ast.stmt) -> list[ast.stmt]:

@@ -22,8 +22,11 @@ from types import (
 )
 from typing import Any
 
-from pir.capture import containers, effects, objects, stdlib, unseen
+import numpy as np
+
+from pir.capture import containers, effects, numerics, objects, stdlib, unseen
 from pir.capture.attributes import generic_attribute, set_generic
+from pir.capture.choices import on_each, split
 from pir.capture.classes import overload
 from pir.capture.exposure import Exposure, check_iterator
 from pir.capture.functions import call
@@ -35,7 +38,7 @@ from pir.capture.libraries import (
     package_of,
     receiver,
 )
-from pir.capture.variables import Deferred, identity, load
+from pir.capture.variables import Choice, Deferred, Maybe, identity, load
 from pir.state.holders import CONTAINERS, MISSING, Namespace
 from pir.state.journal import journal
 from pir.tracing import trees
@@ -58,6 +61,16 @@ _BLIND_IDS = set(map(id, _BLIND))
 
 
 def dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if type(function) is Choice:
+        return split(function, lambda each: call(each, *args, **kwargs))
+    if _has_choices(function, [*args, *kwargs.values()]):
+        return on_each(
+            lambda *xs: dispatch(
+                function, xs[: len(args)], dict(zip(kwargs, xs[len(args) :], strict=True))
+            ),
+            [*args, *kwargs.values()],
+            is_none_fine=any(function is test for test in _TYPE_TESTS),
+        )
     if type(function) is functools.partial or function is unseen.faithful:
         return function(*args, **kwargs)
     if type(function) is Deferred or (args and type(args[0]) is Deferred and _needs_type(function)):
@@ -75,6 +88,23 @@ def dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     if package_of(full_name(function)) == "pir":
         return _ours(function, args, kwargs)
     return unseen.call_unseen(function, args, kwargs)
+
+
+_TYPE_TESTS = (isinstance, type, hasattr, callable, np.isscalar)
+
+
+def _has_choices(function: Any, args: list[Any]) -> bool:
+    """Whether a call is to be made once for each alternative of its arguments."""
+    if any(function is test for test in _TYPE_TESTS) and Maybe in map(type, args):
+        return True
+    if not any(type(x.value if type(x) is Maybe else x) is Choice for x in args):
+        return False
+    name = getattr(function, "__name__", "")
+    is_kept = (
+        name in ("append", "print", "format", "str", "repr", "setattr")
+        or id(function) in _BLIND_IDS
+    )
+    return not (is_kept or (isinstance(function, type) and _of_callable(function)))
 
 
 def _needs_type(function: Any) -> bool:
@@ -107,6 +137,8 @@ def _of_method(function: Any) -> Callable[..., Any] | None:
 
 def _of_callable(function: Any) -> Callable[..., Any] | None:
     """What to call for a class, for an object with a `__call__`, or for a wrapper."""
+    if own := numerics.python_of(function):
+        return own
     if method := overload(function, "__call__"):
         return method
     if isinstance(function, type):

@@ -25,7 +25,7 @@ from pir.capture.functions import rewritten, run_rewritten
 from pir.capture.libraries import full_name, is_generator, receiver
 from pir.capture.strings import REPR, as_message, fields_of, str_
 from pir.capture.transfers import Transfer, move
-from pir.capture.variables import Deferred, is_traced, load
+from pir.capture.variables import is_traced, load
 from pir.capture.verdicts import example
 from pir.location import user_frames
 from pir.numpy._dispatch import as_traced
@@ -68,7 +68,7 @@ def print_(
     *values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: Any = False
 ) -> None:
     text = (" " if sep is None else sep).join(map(str_, values))
-    is_plain = all(type(x) is not Deferred and spec != REPR for x, spec in fields_of(text))
+    is_plain = all(isinstance(x, Tracer) and spec != REPR for x, spec in fields_of(text))
     if file in (None, sys.stdout) and (is_plain or journal().is_exported):
         message, operands = as_message(text)
         options = {} if end in (None, "\n") else {"end": end}

@@ -6,7 +6,7 @@ from typing import Any
 
 from pir.capture import ACTIVE_RUNTIME, runtime
 from pir.capture.acting import prefer_python
-from pir.capture.exceptions import as_refusal, keep_faults
+from pir.capture.exceptions import PENDING, as_refusal, keep_faults
 from pir.capture.exposure import exposed
 from pir.capture.functions import call
 from pir.capture.regions import RegionTrace
@@ -54,7 +54,7 @@ def _whole_function(trace: Trace) -> Iterator[None]:
     scope.trace = trace.parent
     log.entered.add(trace)
     try:
-        with log.logging(scope):
+        with log.logging(scope), setting(PENDING, None):
             yield
             if log.failure is not None:
                 raise log.failure

@@ -5,26 +5,43 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from pir.capture.acting import catch_up
 from pir.capture.classes import lookup, overload
 from pir.capture.functions import call
 from pir.capture.libraries import is_library
-from pir.capture.strings import as_message, formattable
-from pir.capture.variables import Deferred, refuse
+from pir.capture.strings import REPR, as_message, format_, formattable, repr_
+from pir.capture.syntax import RUNTIME
+from pir.capture.variables import Choice, Deferred, refuse
 from pir.capture.verdicts import is_genuine, vouch
 from pir.dialects.cf.assertions import error_class, name_error
 from pir.dialects.cf.callbacks import KEEP
-from pir.errors import Error
+from pir.errors import Error, NeedsPythonError, ShapeError, UnsupportedError, verbatim
 from pir.ir.types import TensorType
-from pir.location import Location
+from pir.location import Location, caller, user_frames
+from pir.numpy._methods import FIELD
 from pir.scopes import setting
-from pir.state.holders import MISSING
+from pir.state.holders import MISSING, Place
 from pir.state.journal import journal
 from pir.tracing.tracer import active_trace, current_trace
 
-_HANDLERS: ContextVar[tuple[Callable[[], Any], ...]] = ContextVar("handlers", default=())
+
+class TooDeepError(UnsupportedError):
+    """Tracing a recursion in place has not come to an end."""
+
+
+class _Handler(NamedTuple):
+    kinds: Callable[[], Any]
+    is_lowered: bool
+    """Whether the program itself can get to it."""
+
+
+_HANDLERS: ContextVar[tuple[_Handler, ...]] = ContextVar("handlers", default=())
+PENDING: ContextVar[Place | None] = ContextVar("pending", default=None)
+"""The variable for an exception on its way to a handler, if there is one that it can get to."""
+_INSTALLED = ("site-packages", "dist-packages")
+_ORIGIN = ".origin"
 
 
 def raising(error: Any) -> Any:
@@ -48,39 +65,103 @@ def may_wait(error: Exception) -> bool:
 
 def _origin(error: BaseException) -> tuple[Location, bool]:
     """The user's line that an error came from, and whether it was raised right there."""
+    if _ORIGIN in vars(error):
+        return vars(error)[_ORIGIN]  # type: ignore[no-any-return]
     frames = list(traceback.walk_tb(error.__traceback__))
     users = [pair for pair in frames if not is_library(pair[0].f_globals.get("__name__"))]
     frame, line = (users or frames)[-1]
     return Location(frame.f_code.co_filename, line), frame is frames[-1][0]
 
 
+def remember_origin(error: Exception) -> Exception:
+    vars(error)[_ORIGIN] = _origin(error) if error.__traceback__ else (caller(), True)
+    return error
+
+
+def is_lowered(kind: type) -> bool:
+    """Whether an exception of this class is to find its handler in the program."""
+    for handler in reversed(_HANDLERS.get() if PENDING.get() else ()):
+        if not handler.is_lowered or issubclass(kind, handler.kinds()):
+            return bool(handler.is_lowered)
+    return False
+
+
+def is_deferrable(error: Exception) -> bool:
+    """Whether a refusal on one side of a branch can wait until the data takes that side."""
+    is_final = (
+        isinstance(error, ShapeError | TooDeepError | Warning | RecursionError) or journal().failure
+    )
+    return not is_final and not (isinstance(error, NeedsPythonError) and journal().is_reusable)
+
+
+def record_refusal(error: Exception) -> None:
+    refusal = as_refusal(error)
+    assert isinstance(refusal, Error)
+    builder = active_trace().builder
+    with builder.at(refusal.location or _origin(error)[0]):
+        builder.op("cf.assert", False, message=verbatim(refusal.message), error="UnsupportedError")
+
+
+def _chain(error: BaseException) -> str:
+    """For an error deep in an installed package, the calls that led there and what to do."""
+    frames = [(f.f_code, n) for f, n in traceback.walk_tb(error.__traceback__)]
+    frames[:0] = [(f.f_code, f.f_lineno) for f in user_frames()][::-1]
+    theirs = [(code, n) for code, n in frames if RUNTIME in code.co_freevars]
+    lines = {(code.co_filename, code.co_qualname): n for code, n in theirs}
+    if not theirs or not any(x in theirs[-1][0].co_filename for x in _INSTALLED):
+        return ""
+    calls = "".join(f"\n  {file}:{n}, in {name}" for (file, name), n in lines.items())
+    return (
+        f"\nIt was reached by these calls:{calls}\nFrom outside the package, make the argument "
+        "static, or call it through pir.callback and give that a rule with pir.custom_jvp; "
+        "for a solver, pir.root gives the derivative of its solution"
+    )
+
+
 def as_refusal(error: Exception) -> Exception:
     """Make an error that tracing has caused one of pir's, which names the line."""
-    if isinstance(error, Error | Warning | RecursionError | MemoryError) or is_genuine(error):
+    if isinstance(error, Warning | RecursionError | MemoryError) or is_genuine(error):
         return error
-    made = error_class(name_error(type(error)))(str(error), _origin(error)[0])
-    return made.with_traceback(error.__traceback__)
+    made: Any = error
+    if not isinstance(error, Error):
+        made = error_class(name_error(type(error)))(str(error), _origin(error)[0])
+    if ".chain" not in vars(made):
+        vars(made)[".chain"], made.message = True, made.message + _chain(error)
+    return made.with_traceback(error.__traceback__)  # type: ignore[no-any-return]
 
 
 def is_handled(kind: type) -> bool:
-    return any(issubclass(kind, kinds()) for kinds in _HANDLERS.get())
+    return any(issubclass(kind, handler.kinds()) for handler in _HANDLERS.get())
 
 
 def record_raise(error: Exception) -> None:
     location, _ = _origin(error)
     if is_handled(type(error)):
         refuse(
-            f"whether {location} raises depends on the data, so `except` cannot catch it; "
-            "test the condition with `if` instead"
+            f"whether {location} raises depends on the data, so `except` cannot catch it across "
+            "a generator or a transform; test the condition with `if` instead"
         )
     journal().has_protected_raise |= bool(_HANDLERS.get())
     error.args = tuple(map(formattable, error.args))
-    message, operands = as_message(error.message if isinstance(error, Error) else str(error))
+    text = error.message if isinstance(error, Error) else str(error)
     is_variable = type(error) is NameError and error.name not in (None, *_declared(error))
     kind = UnboundLocalError if is_variable else type(error)
-    builder = active_trace().builder
-    with builder.at(location):
-        builder.op("cf.assert", False, *operands, message=message, error=name_error(kind))
+    with active_trace().builder.at(location):
+        _raise_text(text, name_error(kind), True)
+
+
+def _raise_text(text: str, kind: str, condition: Any) -> None:
+    """A message has fields for numbers only, so there is one for each choice of its strings."""
+    for found in FIELD.finditer(text):
+        x: Any = active_trace().root.formatted[int(found[1])]
+        if type(x) is Choice:
+            for i, value in enumerate(x.values):
+                shown = repr_(value) if found[2] == REPR else format_(value, found[2])
+                _raise_text(text.replace(found[0], shown), kind, condition & (x.index == i))
+            return
+    message, operands = as_message(text)
+    holds = False if condition is True else (condition == 0).value
+    active_trace().builder.op("cf.assert", holds, *operands, message=message, error=kind)
 
 
 def _declared(error: Exception) -> list[Any]:
@@ -89,13 +170,13 @@ def _declared(error: Exception) -> list[Any]:
 
 
 @contextmanager
-def protected(kinds: Callable[[], Any]) -> Iterator[None]:
-    """The body of a `try`. No handler can run in the program, so a fault there starts Python."""
+def protected(kinds: Callable[[], Any], is_lowered: bool = False) -> Iterator[None]:
+    """The body of a `try`. A fault there that the program cannot handle starts Python again."""
     if (trace := current_trace()) is None:
         yield
         return
     start = len(trace.builder.root.ops)
-    with setting(_HANDLERS, (*_HANDLERS.get(), kinds)):
+    with setting(_HANDLERS, (*_HANDLERS.get(), _Handler(kinds, is_lowered))):
         try:
             yield
         finally:
@@ -106,7 +187,7 @@ def protected(kinds: Callable[[], Any]) -> Iterator[None]:
 
 def keep_faults(start: int = 0) -> None:
     """Within a `try`, make the trace's ops from this position on run if they may fail."""
-    if not any(kinds() for kinds in _HANDLERS.get()):
+    if not any(handler.kinds() for handler in _HANDLERS.get()):
         return
     builder = active_trace().builder
     ops, builder.root.ops[start:] = builder.root.ops[start:], []

@@ -33,7 +33,15 @@ from pir.capture.libraries import (
     package_of,
     receiver,
 )
-from pir.capture.variables import Deferred, is_traceable, is_traced, load, needs_python, refuse
+from pir.capture.variables import (
+    Choice,
+    Deferred,
+    is_traceable,
+    is_traced,
+    load,
+    needs_python,
+    refuse,
+)
 from pir.devices import is_foreign
 from pir.numpy._untraced import as_traced
 from pir.state.holders import (
@@ -166,6 +174,7 @@ class Exposure:
         self.is_stale = False
         """Whether it reaches an outside object, and would miss a change to it."""
         self.has_deferred = False
+        self.tracers: list[Any] = []
         self.lent: list[tuple[Any, Saved]] = []
         """Each container among the arguments, with what the call gets in its place."""
         self.watched: list[Saved] = []
@@ -186,6 +195,8 @@ class Exposure:
         if isinstance(x, tuple) and not hasattr(x, "__dict__"):
             parts = list(map(self.argument, x))
             return x if all(map(is_, parts, x)) else tuple.__new__(type(x), parts)
+        if type(x) is Choice and not self._is_shallow:
+            refuse("which value this is depends on the data; use it outside the container")
         if type(x) not in CONTAINERS:
             self.has_deferred |= type(x) is Deferred
             if not self._is_shallow:
@@ -243,6 +254,7 @@ class Exposure:
             log.give_up_guess("code that is not captured would see the fields of a record traced")
         if issubclass(kind, Tracer | DynamicList | Deferred) or is_foreign(x):
             self.has_deferred |= kind is Deferred
+            self.tracers += [x] * issubclass(kind, Tracer | DynamicList)
         elif is_traceable(x):
             self._array(x)
         elif kind is FunctionType:

@@ -254,7 +254,12 @@ class Expressions(ast.NodeTransformer):
         if len(node.ops) > 1 and contains(node.comparators, _FRAME_BOUND):
             left, *others = map(self._exposed, [node.left, *node.comparators])
             return ast.Compare(left, node.ops, others)
-        each = self.raw if isinstance(node.ops[0], ast.Is | ast.IsNot) else self.visit
+        each = (
+            self.raw
+            if isinstance(node.ops[0], ast.Is | ast.IsNot | ast.Eq | ast.NotEq)
+            and len(node.ops) == 1
+            else self.visit
+        )
         left, *others = map(each, [node.left, *node.comparators])
         if len(others) == 1:
             return _comparison(left, node.ops[0], others[0])
@@ -296,7 +301,8 @@ def _comparison(left: ast.expr, op: ast.cmpop, right: ast.expr) -> ast.expr:
     if isinstance(op, ast.Is | ast.IsNot | ast.In | ast.NotIn):
         made = hook("identical" if isinstance(op, ast.Is | ast.IsNot) else "contained", left, right)
         return hook("negation", made) if isinstance(op, ast.IsNot | ast.NotIn) else made
-    return hook("binary", _OPERATORS[type(op)], left, right)
+    function = "equality" if isinstance(op, ast.Eq | ast.NotEq) else "binary"
+    return hook(function, _OPERATORS[type(op)], left, right)
 
 
 def _accumulation(use: str | None, element: ast.expr) -> tuple[ast.expr, ast.stmt, ast.expr]:

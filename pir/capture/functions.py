@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from inspect import CO_GENERATOR, GEN_CREATED, getgeneratorstate
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from pir.capture import ACTIVE_RUNTIME, source
+from pir.capture.desugaring import yield_by_calling
 from pir.capture.libraries import is_users
 from pir.capture.rewriting import rewrite
 from pir.capture.stores import store
@@ -17,7 +19,7 @@ from pir.state.holders import MISSING, Namespace, Place, Variable
 from pir.state.journal import OUTSIDE, journal
 from pir.tracing.tracer import current_trace
 
-_REWRITTEN: WeakKeyDictionary[CodeType, dict[str, CodeType | str]] = WeakKeyDictionary()
+_REWRITTEN: WeakKeyDictionary[CodeType, dict[Any, CodeType | str]] = WeakKeyDictionary()
 """The rewritten code, or why there is none. It is by file too, as equal code can be in several."""
 
 
@@ -45,7 +47,9 @@ def captured(function: Any) -> Callable[..., Any]:
 class OuterVariables:
     """The globals and the free variables of a running function."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, consumer: Any = None) -> None:
+        self.consumer = consumer
+        """For a generator that runs as a function, what takes its items."""
         self.globals, self._builtins = function.__globals__, function.__builtins__
         names = function.__code__.co_freevars
         self.cells = dict(zip(names, function.__closure__ or (), strict=True))
@@ -76,18 +80,21 @@ class OuterVariables:
         self[name] = MISSING
 
 
-def _rewritten_code(function: FunctionType) -> CodeType | str:
+def _rewritten_code(function: FunctionType, is_consumed: bool = False) -> CodeType | str:
     code = function.__code__
     known = _REWRITTEN.setdefault(code, {})
-    if code.co_filename not in known:
+    key = code.co_filename, is_consumed
+    if key not in known:
         try:
             found = source.find(code, function.__globals__)
         except source.NoSourceError as error:
-            known[code.co_filename] = str(error)
+            known[key] = str(error)
         else:
+            if is_consumed and not yield_by_calling(found.tree.body):
+                return known.setdefault(key, "it has to be suspended")
             rewrite(found.tree, found.owner)
-            known[code.co_filename] = source.compiled(found, code, [RUNTIME, OUTER])
-    return known[code.co_filename]
+            known[key] = source.compiled(found, code, [RUNTIME, OUTER])
+    return known[key]
 
 
 def _log_definition(function: FunctionType) -> None:
@@ -103,21 +110,37 @@ def _log_definition(function: FunctionType) -> None:
         log.whole(Namespace(keywords))
 
 
-def run_rewritten(function: Any, args: Any, kwargs: Any) -> Any:
+def run_rewritten(function: Any, args: Any, kwargs: Any, consumer: Any = None) -> Any:
     runtime = ACTIVE_RUNTIME.get(None)
-    code = _rewritten_code(function) if runtime else "capture is switched off"
+    code = _rewritten_code(function, consumer is not None) if runtime else "capture is switched off"
     if isinstance(code, str) and runtime and args and runtime.is_dataclass_init(function, args[0]):
         return runtime.initialize_dataclass(function, *args, **kwargs)
     if isinstance(code, str):
         why = f"`{function.__name__}` is not captured: {code}"
         return run_unchanged(function, args, kwargs, why)
+    assert runtime is not None
     _log_definition(function)
-    outer = OuterVariables(function)
+    outer = OuterVariables(function, consumer)
     cells = outer.cells | {RUNTIME: CellType(runtime), OUTER: CellType(outer)}
     closure = tuple(cells[name] for name in code.co_freevars)
     made = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
     made.__kwdefaults__ = function.__kwdefaults__
-    return made(*args, **kwargs)
+    if code.co_flags & CO_GENERATOR:
+        generator = journal().made(made(*args, **kwargs))
+        journal().generators[id(generator)] = function, args, kwargs
+        return generator
+    return runtime.run_call(function, lambda args, kwargs: made(*args, **kwargs), args, kwargs)
+
+
+def as_function(generator: Any) -> Callable[[Any], Any] | None:
+    """For a new generator that has yet to start, a function that runs it for a consumer."""
+    log = journal()
+    if id(generator) not in log.generators or getgeneratorstate(generator) != GEN_CREATED:
+        return None
+    function, args, kwargs = log.generators[id(generator)]
+    if not log.is_local(generator) or isinstance(_rewritten_code(function, True), str):
+        return None
+    return partial(run_rewritten, function, args, kwargs)
 
 
 def rewritten(function: Any) -> Callable[..., Any]:

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from pir.tracing.tracer import current_trace
+
 
 class Conduct(Enum):
     PURE = auto()
@@ -77,9 +79,15 @@ _EXCEPTIONS = {
 _SEEDS = {"rng", "seed", "random_state"}
 
 
-@lru_cache(maxsize=1024)
 def is_library(module: str | None) -> bool:
     """Whether a module is one whose functions are not captured."""
+    trace = current_trace()
+    is_adopted = trace is not None and trace.root.journal and module in trace.root.journal.modules
+    return _is_library(module) and not is_adopted
+
+
+@lru_cache(maxsize=1024)
+def _is_library(module: str | None) -> bool:
     if module not in sys.modules or module == "__main__":
         return False
     file = getattr(sys.modules[module], "__file__", None) or _STANDARD

@@ -13,7 +13,7 @@ from pir.capture import prelude, templates
 from pir.capture.exposure import exposed
 from pir.capture.functions import rewritten
 from pir.capture.templates import NOTHING, Leaf, ListOf, Node, Template, describe, slots
-from pir.capture.variables import UNDEFINED, load, note_duplicate, peek, refuse
+from pir.capture.variables import UNDEFINED, Choice, load, note_duplicate, peek, refuse
 from pir.capture.verdicts import judged
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
@@ -25,7 +25,7 @@ from pir.location import caller
 from pir.state.holders import Items
 from pir.state.journal import journal
 from pir.tracing.cells import Cell
-from pir.tracing.static_values import require_static, static_value
+from pir.tracing.static_values import depends_only_on, require_static, static_value
 from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift, value_of, wrap
 
 
@@ -34,6 +34,8 @@ def to_ir(slot: Leaf | ListOf, given: Template) -> Value:
     builder, type = active_trace().builder, templates.type_of(slot)
     if given.source is UNDEFINED:
         return builder.placeholder(type)
+    if isinstance(given.source, templates.Renumbered):
+        return builder.constant(given.source.table, INT64)[value_of(given.source.position)]
     if isinstance(slot, Leaf):
         return astype(value_of(given.source), slot.type.dtype)
     assert isinstance(type, ListType)
@@ -75,7 +77,7 @@ def cells_in(template: Template) -> Iterator[Cell]:
         yield template.source[0].cell
     elif isinstance(template, templates.Option):
         yield from cells_in(template.inner)
-    for part in getattr(template, "children", ()):
+    for part in getattr(template, "children", getattr(template, "alternatives", ())):
         yield from cells_in(part)
 
 
@@ -256,6 +258,11 @@ class Indexable:
             if isinstance(row, Leaf):
                 table = astype(lift(exposed(self._items)).value, row.type.dtype)
                 return from_ir(row, table[_position(index)])[0]
+        if isinstance(index, Tracer) and index.dtype.kind in "biu" and not index.ndim:
+            is_chosen = not depends_only_on(index, journal().counters)
+            if is_chosen and self._items and static_value(index) is None:
+                positions = lift(list(range(len(self._items)))).value
+                return Choice(wrap(positions[_position(index)], weak=True), tuple(self._items))
         return peek(judged(getitem, self._items, index))
 
     def __setitem__(self, index: Any, element: Any) -> None:

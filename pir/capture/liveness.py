@@ -111,8 +111,10 @@ class LiveVariables:
                 within = self._loop(node, live, bound([node.target]), read([node.target]))
                 return within | read([node.iter])
             case ast.With():
+                self._always |= live & bound([node])  # an exception may cut it short
                 return self._block(node.body, live) | read(node.items)
             case ast.Try() | ast.TryStar():
+                self._always |= live & bound([node])
                 live = live | read([node])  # an exception may cut any part of it short
                 for block in blocks(node):
                     self._block(block, live)

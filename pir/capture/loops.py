@@ -10,13 +10,16 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from pir.capture.branches import both, branch, negation, truth
+from pir.capture.branches import IS_TENTATIVE, both, branch, negation, truth
+from pir.capture.choices import split
 from pir.capture.containers import IS_PAST_BREAK, iterate
 from pir.capture.exceptions import may_wait
-from pir.capture.regions import UnstableTypeError, variables_of
+from pir.capture.functions import as_function
+from pir.capture.regions import CONSUMERS, UnstableTypeError, variables_of
 from pir.capture.sequences import Indexed, indexed
 from pir.capture.staged_loop import StagedLoop
-from pir.capture.variables import UNDEFINED, load, refuse
+from pir.capture.unwinding import propagate, run_block, take_pending
+from pir.capture.variables import UNDEFINED, Choice, load, refuse
 from pir.location import caller
 from pir.scopes import setting
 from pir.state.journal import journal
@@ -50,39 +53,63 @@ class _PyLoop:
         blocks: Sequence[Any],
         dead: Sequence[str],
         trips: int | None = None,
+        may_stop: bool = True,
     ) -> None:
         self.body, self.continues, self.blocks, self.dead = body, continues, blocks, dead
-        self.trips = trips
+        self.trips, self.may_stop = trips, may_stop
 
     def trip(self, number: Any) -> bool | Tracer:
         if isinstance(number, Tracer):
             number.bound = self.trips or MAX_COUNT
+            if self.trips is not None and self.trips <= _MAX_UNROLLED_TRIPS:
+                journal().counters.add(number.value)
         self.body(number)
         return self.continues(number + 1)
 
-    def run(self, condition: bool | Tracer, number: int = 0, peels: int = _MAX_PEELS) -> None:
+    def _staged_trip(self, number: Tracer) -> bool | Tracer:
+        take_pending()  # there is none, or the loop would have ended
+        again = run_block(partial(self.trip, number), self.blocks)  # false where it raises
+        return False if again is UNDEFINED else again
+
+    def run(
+        self,
+        condition: bool | Tracer,
+        number: int = 0,
+        peels: int = _MAX_PEELS,
+        is_last: bool = False,
+    ) -> None:
         """Trace the trips from `number` on. `condition` says whether the first of them runs."""
         if condition is False:
             return
-        failure = None
-        with _attempt(self.blocks) as undo:
+        failure = reason = None
+        is_tentative = IS_TENTATIVE.get() or not is_last
+        with _attempt(self.blocks) as undo, setting(IS_TENTATIVE, is_tentative):
             try:
-                loop = StagedLoop(self.trip, self.blocks, self.dead, is_strict=peels > 0)
+                loop = StagedLoop(self._staged_trip, self.blocks, self.dead, is_strict=peels > 0)
                 may_unroll = condition is True and number < _MAX_IN_PYTHON
                 if not (reason := may_unroll and self._reason_to_unroll(loop)):
                     loop.record(condition, number)
-                    return
             except Exception as error:
                 failure = error
+        if failure is None and not reason:
+            propagate(take_pending())
+            return
         undo()
         if failure is None:
             _note_unrolled(str(reason))
             self._run_in_python(number)
         elif peels and (isinstance(failure, UnstableTypeError) or may_wait(failure)):
             self._if(condition, lambda: self.run(self.trip(number), number + 1, peels - 1))
+        elif not (is_last or IS_TENTATIVE.get()) and self._cannot_unroll(condition):
+            self.run(condition, number, peels, is_last=True)
         else:
             _note_unrolled(f"it cannot be traced as a loop: {getattr(failure, 'message', failure)}")
             self._unroll(condition, number, failure)
+
+    def _cannot_unroll(self, condition: bool | Tracer) -> bool:
+        if self.trips is None:
+            return isinstance(_decided(condition), Tracer)
+        return self.trips > _MAX_UNROLLED_TRIPS
 
     def _run_in_python(self, number: int) -> None:
         condition: bool | Tracer = True
@@ -101,11 +128,20 @@ class _PyLoop:
             return "it is short, and appends to a list"
         if self.trips <= _UNROLL_FOR_INTS and loop.has_growing_ints:
             return "it is short, and multiplies ints, which could overflow"
+        if loop.has_choices and not self.may_stop:
+            return "it is short, and its trips choose among Python's objects"
         return "its trips need different types or objects" if loop.has_conflicts else None
 
     def _if(self, condition: bool | Tracer, trips: Callable[[], Any]) -> None:
         if isinstance(condition, Tracer):
-            branch(condition, lambda: trips() and None, lambda: None, self.dead, self.blocks)
+            branch(
+                condition,
+                lambda: trips() and None,
+                lambda: None,
+                self.dead,
+                self.blocks,
+                is_loop=True,
+            )
         elif condition:
             trips()
 
@@ -176,12 +212,18 @@ def while_(
 
 
 def for_(
-    items: Iterable[Any],
+    items: Any,
     body: Callable[[Any], None],
     stop: Stop,
     dead: Sequence[str],
     is_nested: bool,
 ) -> None:
+    if type(items) is Choice:
+        split(items, lambda each: for_(load(each), body, stop, dead, is_nested), [body])
+        return
+    if run := as_function(items):
+        _push(items, run, body, stop)
+        return
     sequence = indexed(items) if current_trace() else None
     length = None if sequence is None else sequence.length
     if sequence is None or (
@@ -203,6 +245,20 @@ def for_(
     _over(sequence, int(length), body, stop, dead)  # a static length allows unrolling
 
 
+def _push(generator: Any, run: Any, body: Callable[[Any], None], stop: Stop) -> None:
+    """Loop over a generator inside out: its own loops are traced, and each `yield` is a trip."""
+
+    def consume(item: Any) -> bool | Tracer:
+        body(item)
+        return negation(_is_running(stop))
+
+    with setting(CONSUMERS, (*CONSUMERS.get(), body)):
+        run(consume)
+    generator.close()
+    if stop is not None:
+        journal().unknown[id(generator)] = "a loop over this generator may have ended early"
+
+
 def _over(sequence: Indexed, length: Any, body: Any, stop: Stop, dead: Sequence[str]) -> None:
     def continues(number: Any) -> Any:
         end = sequence.now() if sequence.now else length
@@ -214,9 +270,9 @@ def _over(sequence: Indexed, length: Any, body: Any, stop: Stop, dead: Sequence[
         return is_within & is_running
 
     trips = length if isinstance(length, int) else None
-    _PyLoop(lambda number: body(sequence.at(number)), continues, [body], dead, trips).run(
-        continues(0)
-    )
+    _PyLoop(
+        lambda number: body(sequence.at(number)), continues, [body], dead, trips, stop is not None
+    ).run(continues(0))
 
 
 def _each(
@@ -237,7 +293,7 @@ def _each(
         if item is UNDEFINED:
             return
         if isinstance(is_running, Tracer):
-            branch(is_running, partial(body, item), lambda: None, dead, [body])
+            branch(is_running, partial(body, item), lambda: None, dead, [body], is_loop=True)
         else:
             body(item)
         if (is_running := _is_running(stop)) is False:

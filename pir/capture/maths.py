@@ -11,11 +11,12 @@ from pir import numpy as xp
 from pir import special
 from pir.capture import prelude
 from pir.capture.functions import rewritten
+from pir.capture.unwinding import fail_if
 from pir.errors import TypeMismatchError
 from pir.ir.dtypes import BOOL, FLOAT64
 from pir.location import caller
 from pir.numpy._exact import fsum, gamma
-from pir.numpy._operators import as_number, raise_if, to_int
+from pir.numpy._operators import as_number, to_int
 from pir.tracing.tracer import Tracer, lift
 
 _LARGEST_EXPONENT = math.log(np.finfo(float).max)
@@ -67,15 +68,15 @@ def _math(name: str) -> Callable[..., Tracer]:
     def function(*args: Any) -> Tracer:
         xs = list(map(real, args))
         if name in _DOMAINS:
-            raise_if(_DOMAINS[name](*xs), ValueError, "math domain error")
-        made = (_OTHERS.get(name) or getattr(xp, name))(*xs)
+            fail_if(_DOMAINS[name](*xs), ValueError, "math domain error")
+        compute = partial(_OTHERS.get(name) or getattr(xp, name), *xs)
         if name == "exp":
-            raise_if(
-                (xs[0] > _LARGEST_EXPONENT) & (xs[0] < math.inf), OverflowError, "math range error"
-            )
+            overflows = (xs[0] > _LARGEST_EXPONENT) & (xs[0] < math.inf)
+            fail_if(overflows, OverflowError, "math range error")
         elif name in _MAY_OVERFLOW:
             is_finite = reduce(xp.logical_and, map(xp.isfinite, xs))
-            raise_if(xp.isinf(made) & is_finite, OverflowError, "math range error")
+            fail_if(xp.isinf(compute()) & is_finite, OverflowError, "math range error")
+        made = compute()  # after the checks, so that a path that fails has no derivative of it
         return as_number(made, made.dtype)
 
     return function
@@ -87,6 +88,19 @@ def _rounded(name: str, x: Any) -> Tracer:
 
 def _log(x: Any, *base: Any) -> Any:
     return _math("log")(x) / _math("log")(*base) if base else _math("log")(x)
+
+
+def _remainder(x: Any, y: Any) -> Tracer:
+    x, y = real(x), real(y)
+    rest = _math("fmod")(x, y)
+    is_odd = abs(xp.fmod(x, 2 * y)) >= abs(y)
+    is_far = (2 * abs(rest) > abs(y)) | ((2 * abs(rest) == abs(y)) & is_odd)
+    return real(xp.where(is_far, rest - xp.copysign(y, x), rest))
+
+
+def _modf(x: Any) -> tuple[Tracer, Tracer]:
+    whole = xp.trunc(x := real(x))
+    return real(xp.copysign(xp.where(xp.isinf(x), 0.0, x - whole), x)), real(whole)
 
 
 def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Tracer:
@@ -104,5 +118,7 @@ MATH: dict[Any, Callable[..., Any]] = {
     math.gcd: rewritten(prelude.gcd),
     math.isclose: _isclose,
     math.log: _log,
+    math.modf: _modf,
+    math.remainder: _remainder,
     math.prod: rewritten(prelude.product),
 }

@@ -1,18 +1,29 @@
 """Hands the calls of NumPy and SciPy that involve traced values to `pir.numpy`."""
 
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from pir import numpy as xp
 from pir.capture import prelude
-from pir.capture.functions import rewritten
+from pir.capture.exceptions import is_lowered
+from pir.capture.functions import call, rewritten
 from pir.capture.lists import TracedList
 from pir.capture.sequences import Indexed
+from pir.capture.unwinding import fail_if
 from pir.capture.variables import is_traced
-from pir.numpy._dispatch import FROM_SHAPE, call_function, call_ufunc
+from pir.capture.verdicts import is_genuine
+from pir.errors import Error
+from pir.numpy._dispatch import FROM_SHAPE, call_function, call_ufunc, counterpart
 from pir.numpy._untraced import on_constants
+from pir.state.journal import journal
+from pir.tracing.static_values import static_value
+from pir.tracing.tracer import Tracer
 
+_HEAP_TYPE = 1 << 9
 _concatenate = rewritten(prelude.concatenate)
 
 
@@ -38,6 +49,78 @@ _JOINS: dict[str, Any] = {
 """NumPy's functions that join arrays, for a list whose length is traced."""
 
 
+def source_for(function: Any, tracers: list[Any]) -> Callable[..., Any] | None:
+    """A way to capture a function of NumPy or SciPy, if it gets data and pir has no version."""
+    owner = function.__self__ if type(function) is MethodType else function
+    if (
+        not tracers
+        or isinstance(function, np.ufunc)
+        or (hasattr(function, "__name__") and counterpart(function))
+    ):
+        return None
+    is_python = isinstance(function, type | MethodType) or not hasattr(function, "__name__")
+    kind = owner if isinstance(owner, type) else type(owner)
+    code = function if type(function) is FunctionType else getattr(function, "__wrapped__", None)
+    if is_python:
+        modules = {base.__module__ for base in kind.__mro__[:-1]} - {"builtins", "abc"}
+        is_plain = all(base.__flags__ & _HEAP_TYPE or base is dict for base in kind.__mro__[:-1])
+        if not is_plain or not all(map(_may_adopt, modules)):
+            return None
+    elif type(code) is FunctionType:
+        modules = set(filter(_may_adopt, [code.__globals__["__name__"], code.__module__]))
+    else:
+        return None
+    if all(isinstance(x, Tracer) and static_value(x) is not None for x in tracers):
+        return None
+    if is_python and modules <= journal().modules:
+        return None
+    journal().modules |= modules
+    return partial(call, function) if is_python else partial(_from_source, code)
+
+
+def _from_source(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return rewritten(function)(*args, **kwargs)
+    except Error as error:
+        if function.__module__.startswith("numpy") and not is_genuine(error):
+            name = f"{function.__module__.partition('._')[0]}.{function.__name__}"
+            error.message = (
+                f"{name} cannot be traced: pir.numpy does not have it, and {error.message}"
+            )
+        raise
+
+
+def _may_adopt(module: str) -> bool:
+    """Whether to capture all of a module from now on. Not if pir has versions of some of it."""
+    return module.startswith("scipy.") and not module.startswith(("scipy.linalg", "scipy.special"))
+
+
+def python_of(function: Any) -> Callable[..., Any] | None:
+    """What to capture in place of a function that Numba compiles, or that is vectorised."""
+    if isinstance(function, np.vectorize) and not (function.signature or function.excluded):
+        return partial(_vectorized, function, function.pyfunc)
+    if not type(function).__module__.startswith("numba."):
+        return None
+    if source := getattr(function, "py_func", None):
+        return partial(call, source)
+    source = getattr(getattr(function, "_dispatcher", None), "py_func", None)
+    return source and partial(rewritten(prelude.elementwise), source)
+
+
+def _vectorized(function: Any, source: Any, /, *args: Any, **kwargs: Any) -> Any:
+    made = rewritten(prelude.elementwise)(partial(source, **kwargs), *args)
+    return call(np.asarray, made, function.otypes[0] if function.otypes else None)
+
+
+def _check_matrix(name: str, a: Any) -> None:
+    """If a handler waits for the factorisation's error, test for it beforehand."""
+    if name in ("solve", "inv") and is_lowered(np.linalg.LinAlgError):
+        fail_if(xp.any(xp.linalg.slogdet(a)[0] == 0), np.linalg.LinAlgError, "Singular matrix")
+    if name == "cholesky" and is_lowered(np.linalg.LinAlgError):
+        fails = ~xp.all(xp.linalg.eigvalsh(a) > 0)
+        fail_if(fails, np.linalg.LinAlgError, "Matrix is not positive definite")
+
+
 def is_traceable_call(function: Any, args: Any, kwargs: Any) -> bool:
     if is_traced([args, kwargs]) or any(isinstance(x, Indexed) for x in args):
         return True
@@ -56,6 +139,8 @@ def trace_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if args and isinstance(args[0], TracedList) and name in _JOINS:
         return _JOINS[name](*args, **kwargs)
+    if args and "linalg" in str(getattr(function, "__module__", "")):
+        _check_matrix(name, args[0])
     if isinstance(function, np.ufunc):
         return call_ufunc(function, "__call__", args, kwargs)
     if isinstance(owner, np.ufunc):

@@ -7,23 +7,35 @@ from typing import Any
 
 import numpy as np
 
-from pir.capture import containers, unseen
+from pir.capture import containers, prelude, unseen
 from pir.capture.branches import both, choose, negation, truth
+from pir.capture.choices import on_each, splitting
 from pir.capture.classes import lookup, overload
 from pir.capture.containers import contents, hashable, iterate
 from pir.capture.exceptions import is_handled
 from pir.capture.exposure import exposed
-from pir.capture.functions import call
+from pir.capture.functions import call, rewritten
 from pir.capture.libraries import is_record
 from pir.capture.lists import Indexable, TracedList
 from pir.capture.sequences import Indexed
 from pir.capture.stores import accumulate, is_scalar
 from pir.capture.strings import check_text, interpolate
 from pir.capture.transfers import position_of
-from pir.capture.variables import Conflict, Deferred, Maybe, duplicates_of, identity, load, refuse
+from pir.capture.unwinding import fail_if
+from pir.capture.variables import (
+    Choice,
+    Conflict,
+    Deferred,
+    Maybe,
+    duplicates_of,
+    identity,
+    is_traced,
+    load,
+    refuse,
+)
 from pir.capture.verdicts import judged
 from pir.ir.dtypes import BOOL
-from pir.numpy._operators import as_number, is_number, raise_if
+from pir.numpy._operators import as_number, is_number
 from pir.numpy._tracer import ArrayTracer
 from pir.state.holders import ATOMS, CONTAINERS, MISSING, Entries, Items, Place
 from pir.state.journal import journal
@@ -43,6 +55,7 @@ def _function(name: str) -> Callable[..., Any]:
     return divmod if name == "divmod" else getattr(operator, f"__{name}__")
 
 
+@splitting
 def unary(name: str, x: Any) -> Any:
     if type(x) in _NUMBERS:
         return judged(_function(name), x)
@@ -55,14 +68,15 @@ def _check_arithmetic(name: str, a: Any, b: Any) -> None:
     if name not in _MAY_RAISE or not (is_number(a) and is_number(b) and contains_arrays((a, b))):
         return
     if is_handled(ZeroDivisionError):
-        raise_if(
+        fail_if(
             (a == 0) & (b < 0) if name == "pow" else b == 0, ZeroDivisionError, "division by zero"
         )
     if name == "pow" and is_handled(OverflowError):
         is_finite = np.isfinite(a) & np.isfinite(b) & (a != 0)
-        raise_if(np.isinf(np.power(1.0 * a, b)) & is_finite, OverflowError, "result too large")
+        fail_if(np.isinf(np.power(1.0 * a, b)) & is_finite, OverflowError, "result too large")
 
 
+@splitting
 def binary(name: str, a: Any, b: Any) -> Any:
     if (type(a) in _NUMBERS and type(b) in _NUMBERS) or current_trace() is None:
         _check_arithmetic(name, a, b)
@@ -133,6 +147,7 @@ def _overloaded(name: str, a: Any, forward: str, b: Any, backward: str) -> Any:
     raise TypeError(f"unsupported operand types for {name}: {kinds}")
 
 
+@splitting
 def in_place(name: str, a: Any, b: Any) -> Any:
     """The value that `a += b` assigns."""
     method = f"__i{name}__"
@@ -185,10 +200,12 @@ class Subscripts:
         is_dict = isinstance(x, dict) and not (
             overload(x, "__getitem__") or overload(x, "__setitem__")
         )
-        return Place(Entries(x), hashable(key)) if is_dict else None
+        return Place(Entries(x), hashable(key)) if is_dict and not is_traced(key) else None
 
     def __getitem__(self, key: Any) -> Any:
         x = self._target
+        if Choice in (type(x), type(key)):
+            return on_each(lambda x, key: Subscripts(x)[key], (x, key))
         if isinstance(x, Tracer):
             return judged(operator.getitem, x, _index(key))
         if method := overload(x, "__getitem__"):
@@ -196,17 +213,19 @@ class Subscripts:
         if isinstance(identity(x), CONTAINERS) and not isinstance(x, set):
             return containers.method(x, "__getitem__", _index(key) if isinstance(x, list) else key)
         if isinstance(x, tuple):
-            return Indexable(x)[_index(key)]
+            return containers.settled(Indexable(x)[_index(key)])
         if isinstance(x, Indexed):
             return x[key]
         parts = exposed(key if isinstance(key, tuple) else (key,))
         if type(x) in (type(np.r_), type(np.c_)) and contains_arrays(parts):
-            join = np.hstack if x is np.r_ else np.column_stack
+            join = rewritten(prelude.joined) if x is np.r_ else np.column_stack
             return call(join, [np.r_[y] if isinstance(y, slice) else y for y in parts])
         return unseen.special(operator.getitem, x, (x, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if isinstance(self._target, Tracer):
+        if Choice in (type(self._target), type(key)):
+            on_each(lambda x, key: Subscripts(x).__setitem__(key, value), (self._target, key))
+        elif isinstance(self._target, Tracer):
             self._target[_index(key)] = _index(value)
         else:
             self._change("setitem", key, value)
@@ -231,6 +250,11 @@ def _index(x: Any) -> Any:
     return method() if method else exposed(x)
 
 
+def equality(name: str, a: Any, b: Any) -> Any:
+    """`==` or `!=`, whose operands may be None on some paths."""
+    return load(on_each(partial(binary, name), (a, b), is_none_fine=True))
+
+
 def chain(left: Any, compare: Callable[[Any, Any], Any], following: Any, *rest: Any) -> Any:
     """`a < b <= c`. After `a` come pairs: a comparison, and a thunk for its right side."""
     holds = compare(left, right := following())
@@ -239,6 +263,7 @@ def chain(left: Any, compare: Callable[[Any, Any], Any], following: Any, *rest: 
     return both(holds, lambda: chain(right, *rest))
 
 
+@splitting
 def identical(a: Any, b: Any) -> Any:
     for x, other in ((a, b), (b, a)):
         if type(x) is Deferred:
@@ -267,6 +292,7 @@ def _are_one_array(a: Tracer, b: Tracer) -> bool:
     return a.cell.memory is b.cell.memory
 
 
+@splitting
 def contained(x: Any, container: Any) -> Any:
     """`x in container`."""
     if isinstance(container, Tracer | TracedList):

@@ -103,3 +103,16 @@ def write(file: Any, text: str, end: str, flush: bool) -> None:
     file.write(end)
     if flush:
         file.flush()
+
+
+def elementwise(function: Callable[..., Any], *args: Any) -> Any:
+    if not any(np.ndim(x) for x in args):
+        return function(*args)
+    arrays = np.broadcast_arrays(*args)
+    flat = [x.ravel() for x in arrays]
+    made = [function(*[x[i] for x in flat]) for i in range(flat[0].size)]
+    return np.array(made).reshape(arrays[0].shape)
+
+
+def joined(parts: Any) -> Any:
+    return np.concatenate([np.atleast_1d(x) for x in parts])

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from types import FunctionType
 from typing import Any, TypeAlias
 
@@ -29,6 +31,9 @@ from pir.tracing.cells import Cell, Link
 from pir.tracing.staging import inline
 from pir.tracing.tracer import Trace, Tracer, active_trace, is_dynamic, value_of
 
+CONSUMERS: ContextVar[tuple[Any, ...]] = ContextVar("consumers", default=())
+"""The bodies of the loops that the running generators yield to."""
+
 
 class UnstableTypeError(UnsupportedError):
     """A loop's state has no single type. It may have one once the first trip is peeled."""
@@ -37,6 +42,7 @@ class UnstableTypeError(UnsupportedError):
 def variables_of(blocks: Sequence[Any]) -> list[Holder]:
     """The local variables that some blocks use. They are assigned with no word to the journal."""
     log = journal()
+    blocks = [x.func if isinstance(x, partial) else x for x in (*blocks, *CONSUMERS.get())]
     return [
         Variable(cell, name)
         for block in blocks
@@ -50,10 +56,28 @@ def value_at(place: Place) -> Any:
     return place.holder.get(place.key)
 
 
+class _WholeList(Items):
+    """A list with one place, which holds all of its elements."""
+
+    def get(self, key: Any) -> Any:
+        return list(self.target)
+
+    def put(self, key: Any, value: Any) -> None:
+        self.target[:] = value * (len(self.target) + 1 if is_dynamic(value) else 1)
+
+    def name(self, key: Any) -> str:
+        return self.label or "list"
+
+
 class OuterState:
     """Python's state as it is before some blocks run, and the log of what they change in it."""
 
-    def __init__(self, blocks: Sequence[Any], dead: Sequence[str]) -> None:
+    def __init__(self, blocks: Sequence[Any], dead: Sequence[str], is_rest: bool = False) -> None:
+        """`is_rest` is for the rest of a block, from some point in the calls that it makes.
+
+        That cannot be traced again, so a resized list is a place. The calls end within it.
+        """
+        self._is_rest = is_rest
         variables = variables_of(blocks)
         self.scope = journal().scope(variables)
         self.has_new_keys = False
@@ -67,9 +91,14 @@ class OuterState:
             is_resized = not saved.has_same_keys(keys := holder.keys())
             if id(target) in self._dead or id(target) in journal().unknown:
                 continue
+            if self._is_rest and id(target) in self.scope.of_callees:
+                continue
             if isinstance(holder, Items) and type(target) is not list:
                 refuse(_cannot_change(target, "a list or an array"))
             if type(target) is list and (is_resized or is_dynamic(target)):
+                if self._is_rest:
+                    places.append(Place(_WholeList(target), ...))
+                    continue
                 lists.append((target, templates.row_of(describe(target), "this list")))
                 continue
             if is_resized and isinstance(holder, Entries) and not isinstance(holder, Namespace):
@@ -228,4 +257,5 @@ def commit(regions: Sequence[RegionTrace], cells: Sequence[Cell], values: Sequen
 def assign(places: Sequence[Place], values: Sequence[Any]) -> None:
     for place, value in zip(places, values, strict=True):
         if value is not MISSING or value_at(place) is not MISSING:
-            journal().put(place, value, is_update=True)
+            journal().writable(place.holder)
+            place.holder.put(place.key, value)

@@ -14,6 +14,7 @@ position, which is how tracebacks and the IR's locations show the user's lines.
 import ast
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from pir.capture.desugaring import desugar
 from pir.capture.expressions import Expressions
@@ -101,6 +102,8 @@ class _Statements:
         match node:
             case ast.If() | ast.While() | ast.For() if not self._obstacle:
                 return self._control(node)
+            case ast.Try() | ast.With() if not self._obstacle:
+                return self._protected(node)
             case ast.If() | ast.While():
                 node.test = expressions.static_test(node.test, self._obstacle)
             case ast.For():
@@ -137,6 +140,28 @@ class _Statements:
         if isinstance(node, ast.Try | ast.TryStar):
             self._guard_handlers(node)
         return [node]
+
+    def _protected(self, node: ast.Try | ast.With) -> list[ast.stmt]:
+        if isinstance(node, ast.With):
+            first, *others = node.items
+            body: Any = [located(ast.With(others, node.body), node)] if others else node.body
+            if first.optional_vars:
+                body = [located(ast.Assign([first.optional_vars], name(".item")), node), *body]
+            manager = self._expressions.visit(first.context_expr)
+            return _calling("with_", manager, self._outlined(body, ".item"))
+        if node.finalbody:
+            inner = located(ast.Try(node.body, node.handlers, node.orelse, []), node)
+            body = [inner] if node.handlers else node.body
+            return _calling("finally_", self._outlined(body), self._outlined(node.finalbody))
+        handle = self._outlined([], ".error")
+        handle.body = self._declarations(bound(node.handlers))
+        for handler in node.handlers:
+            handler.type = handler.type and self._expressions.visit(handler.type)
+            handler.body = self._block(handler.body)
+        handle.body.append(ast.Try([ast.Raise(name(".error"), None)], node.handlers, [], []))
+        kinds = [x.type or runtime_name("BaseException") for x in node.handlers]
+        body_, other = self._outlined(node.body), self._outlined(node.orelse)
+        return _calling("try_", body_, thunk(ast.Tuple(kinds, ast.Load())), handle, other)
 
     def _guard_handlers(self, node: ast.Try | ast.TryStar) -> None:
         """Keep the user's handlers from hiding pir's refusals, or missing a fault at run time."""

@@ -15,11 +15,22 @@ from pir.capture.dispatch import dispatch
 from pir.capture.exceptions import managed, protected, raising, refusals
 from pir.capture.exposure import Exposure, exposed
 from pir.capture.functions import OuterVariables, call, captured
+from pir.capture.handlers import finally_, try_, with_
 from pir.capture.loops import for_, while_
 from pir.capture.objects import initialize_dataclass, is_dataclass_init
 from pir.capture.operators import Subscripts as items
-from pir.capture.operators import binary, chain, contained, identical, in_place, unary, updating
+from pir.capture.operators import (
+    binary,
+    chain,
+    contained,
+    equality,
+    identical,
+    in_place,
+    unary,
+    updating,
+)
 from pir.capture.patterns import matched
+from pir.capture.recursion import run_call
 from pir.capture.sequences import ADAPTERS
 from pir.capture.strings import formatted
 from pir.capture.variables import UNDEFINED, load, peek
@@ -43,6 +54,11 @@ def iterable(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def assigned(outer: OuterVariables, name: str, value: Any) -> Any:
     outer[name] = value
     return value
+
+
+def yielded(outer: OuterVariables, item: Any) -> Any:
+    """Hand an item to the loop that consumes it. Returns whether that loop has ended."""
+    return outer.consumer(item)
 
 
 def namespace(outer: OuterVariables) -> Any:

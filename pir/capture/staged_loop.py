@@ -7,7 +7,7 @@ from pir.capture import regions, templates
 from pir.capture.lists import convert
 from pir.capture.regions import Aliases, OuterState, RegionTrace, UnstableTypeError, value_at
 from pir.capture.templates import Template, conflict_in, describe, is_widened
-from pir.capture.variables import Maybe, refuse
+from pir.capture.variables import Conflict, Maybe, refuse
 from pir.dialects.builtin import declare_input
 from pir.ir import Operation, Program, Value, types_of
 from pir.ir.types import INDEX, PREDICATE
@@ -20,6 +20,8 @@ Trip = Callable[[Tracer], bool | Tracer]
 """Runs the trip with this number, and returns whether another follows."""
 
 _MAX_TRACES = 64
+_MAX_GROWTH = 6
+"""After this many traces, a choice that still gains alternatives would never stop."""
 
 
 class StagedLoop:
@@ -50,6 +52,7 @@ class StagedLoop:
         self._initial: list[Template] = []
         self._joined: list[Template] = []
         self._aliases: Aliases = {}
+        self._traces = 0
 
     def _trace(self) -> Any:
         region = self._region = RegionTrace(self._outer, is_repeated=True)
@@ -78,6 +81,11 @@ class StagedLoop:
         before, trace = self._joined, active_trace()
         known = [*before, *self._initial[len(before) :]]
         self._joined = list(map(templates.join, known, self._final, map(str, self._places)))
+        self._traces += 1
+        for i, place in enumerate(self._places if self._traces > _MAX_GROWTH else ()):
+            if templates.has_choice(self._joined[i]) and self._joined[i] is not known[i]:
+                reason = f"{place} takes a new Python value on every trip; keep it as a number"
+                self._joined[i] = templates.Opaque(Conflict(reason))
         for conflict in filter(None, map(conflict_in, self._joined if self._is_strict else ())):
             raise UnstableTypeError(conflict.reason, caller())
         if self._is_strict and (self._outer.has_new_keys or any(map(is_widened, self._joined))):
@@ -95,6 +103,11 @@ class StagedLoop:
     @property
     def has_conflicts(self) -> bool:
         return any(map(conflict_in, self._joined))
+
+    @property
+    def has_choices(self) -> bool:
+        pairs = zip(self._places, self._joined, strict=True)
+        return any(templates.has_choice(x) for place, x in pairs if place.holder.label != ".error")
 
     def _ops(self) -> Iterator[Operation]:
         return Program(self._region.builder.root).walk()

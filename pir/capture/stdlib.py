@@ -17,7 +17,7 @@ from pir.capture.branches import choose, negation, static_condition, truth
 from pir.capture.classes import overload
 from pir.capture.containers import contents, entries, hashable, iterate
 from pir.capture.exposure import Exposure, check_iterator, exposed
-from pir.capture.functions import call, captured, rewritten
+from pir.capture.functions import as_function, call, captured, rewritten
 from pir.capture.lists import TracedList
 from pir.capture.maths import MATH, real, scalar
 from pir.capture.operators import Subscripts, binary
@@ -86,6 +86,8 @@ def _extreme(name: str, beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 def _list(items: Any = ()) -> Any:
     if isinstance(items := load(items), TracedList):
         return items.copy()
+    if as_function(items):
+        return rewritten(prelude.collect)(items)
     is_numbers = isinstance(items, Indexed) or (isinstance(items, Tracer) and items.ndim == 1)
     if is_numbers and (isinstance(length := _length(items), Tracer) or length > _MAX_UNPACKED):
         return rewritten(prelude.collect)(items)

@@ -7,7 +7,7 @@ from typing import Any
 
 from pir.capture.classes import lookup, overload
 from pir.capture.exposure import Exposure, exposed
-from pir.capture.variables import Deferred, load, needs_python, refuse
+from pir.capture.variables import Choice, Deferred, load, needs_python, refuse
 from pir.capture.watching import watching
 from pir.errors import verbatim
 from pir.ir import Value
@@ -29,10 +29,10 @@ class _Shown:
         self._x = x
 
     def __format__(self, spec: str = "") -> str:
-        if type(self._x) is not Deferred:
+        if isinstance(self._x, Tracer):
             return format(self._x, spec)
         values = active_trace().root.formatted
-        values.append(self._x)  # type: ignore[arg-type]
+        values.append(self._x)
         return f"<<traced #{len(values) - 1}:{spec}>>"
 
     __str__ = __format__
@@ -44,14 +44,16 @@ class _Shown:
 def formattable(x: Any) -> Any:
     """A copy of `x` whose `repr` has a placeholder for each traced value."""
     x = exposed(x)
-    if not any(isinstance(leaf, Tracer | Deferred) for leaf in trees.flatten(x)[0]):
+    if not any(isinstance(leaf, Tracer | Deferred | Choice) for leaf in trees.flatten(x)[0]):
         return x
-    return trees.map_leaves(lambda y: _Shown(y) if isinstance(y, Tracer | Deferred) else y, x)
+    return trees.map_leaves(
+        lambda y: _Shown(y) if isinstance(y, Tracer | Deferred | Choice) else y, x
+    )
 
 
 def _shown(function: Any, x: Any, *args: Any) -> str:
-    if type(x) in ATOMS:
-        return function(x, *args)  # type: ignore[no-any-return]
+    if type(x) in ATOMS or type(x) is Choice:
+        return function(_Shown(x) if type(x) is Choice else x, *args)  # type: ignore[no-any-return]
     exposure = Exposure()
     given = formattable(exposure.argument(x))
     with watching(exposure, f"`{function.__name__}`"):
@@ -68,7 +70,7 @@ def str_(x: Any) -> Any:
         return method()
     return (
         repr_(x)
-        if lookup(type(x), "__str__") is object.__str__ and type(x) is not Deferred
+        if lookup(type(x), "__str__") is object.__str__ and type(x) not in (Deferred, Choice)
         else _shown(str, x)
     )
 
@@ -123,8 +125,10 @@ def fields_of(text: str) -> list[tuple[Any, str]]:
 def as_message(text: str) -> tuple[str, list[Value]]:
     """Split a text with placeholders into a format string and the values for its fields."""
     for x, _ in fields_of(text):
-        if type(x) is Deferred:
-            needs_python(x.reason)
+        if not isinstance(x, Tracer):
+            needs_python(
+                getattr(x, "reason", "a message cannot hold a string that the data chooses")
+            )
     message = FIELD.sub(lambda found: f"{{:{found[2].removeprefix(REPR)}}}", verbatim(text))
     return message, [x.value for x, _ in fields_of(text)]
 

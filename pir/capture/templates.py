@@ -5,7 +5,8 @@ wherever they differ. The slots become the results of a branch, or the state of 
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from itertools import combinations
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
@@ -14,6 +15,7 @@ from pir.capture.libraries import is_record
 from pir.capture.transfers import CHOSEN, blank
 from pir.capture.variables import (
     UNDEFINED,
+    Choice,
     Conflict,
     Deferred,
     Maybe,
@@ -29,6 +31,7 @@ from pir.ir import types
 from pir.ir.dtypes import BOOL, DTYPES
 from pir.ir.types import ListType, TensorType, Type
 from pir.location import caller
+from pir.numpy._methods import FIELD
 from pir.numpy._operators import MAX_INT, is_row_major
 from pir.state.holders import MISSING, Items, holders_of, is_same
 from pir.state.journal import journal
@@ -91,7 +94,16 @@ class ListOf:
     row: "Template"
 
 
-Template: TypeAlias = Opaque | Leaf | Node | Option | ListOf
+@frozen(eq=False)
+class OneOf:
+    """One of several values that have no common type. `index` says which."""
+
+    source: Any
+    index: "Template"
+    alternatives: tuple["Template", ...]
+
+
+Template: TypeAlias = Opaque | Leaf | Node | Option | ListOf | OneOf
 NOTHING = Opaque(UNDEFINED)
 
 
@@ -112,6 +124,20 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
         )
     if isinstance(x, Maybe):
         return Option(x, describe(x.value, around), describe(x.is_present), x.otherwise, x.name)
+    if type(x) is Choice:
+        return _describe_choice(x, tuple(describe(y, around) for y in x.values))
+    if type(x) is str and (fields := FIELD.findall(x)):
+        shown = (describe(active_trace().root.formatted[int(n)]) for n, _ in fields)
+        return Node(x, (x,), tuple(enumerate([FIELD.sub(r"{\2}", x)] * len(fields))), tuple(shown))
+    if isinstance(x, BaseException) and not journal().is_outside(x):
+        parts: dict[Any, Any] = {(...,): x.args} | {
+            (key, y) if key[0] == "." else key: y for key, y in vars(x).items()
+        }
+        shown = (
+            Opaque(y) if len(key) == 2 and type(key) is tuple else describe(y)
+            for key, y in parts.items()
+        )
+        return Node(x, (x,), tuple(parts), tuple(shown))
     if type(x) is Deferred:
         return Opaque(Conflict(x.reason, NeedsPythonError))
     log, x = journal(), identity(x)
@@ -122,6 +148,13 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
     parts = dict(enumerate(x)) if isinstance(x, tuple) else _parts(x)
     children = (describe(child, (*around, id(x))) for child in parts.values())
     return Node(x, (x,), tuple(parts), tuple(children))
+
+
+def _describe_choice(x: Choice, alternatives: tuple[Template, ...]) -> Template:
+    slotted = [y for y in alternatives if not _is_itself(y)]
+    if any(_fits(y, z) for y, z in combinations(slotted, 2)):
+        return Opaque(Conflict("this is one of several similar values; use it where it is chosen"))
+    return OneOf(x, describe(x.index), alternatives)
 
 
 def _parts(x: Any) -> dict[Any, Any]:
@@ -138,7 +171,9 @@ def _parts(x: Any) -> dict[Any, Any]:
 def rely_on(template: Template) -> None:
     """Guard the contents of the object that a template describes."""
     if isinstance(template, Node) and template.source is not MERGED:
-        for holder in () if isinstance(template.source, tuple) else holders_of(template.source):
+        for holder in (
+            () if isinstance(template.source, tuple | str) else holders_of(template.source)
+        ):
             journal().whole(holder)
 
 
@@ -153,6 +188,14 @@ def is_widened(template: Template) -> bool:
     if isinstance(template, Node):
         return template.source is MERGED and any(map(is_widened, template.children))
     return isinstance(template, Leaf) and template.is_widened
+
+
+def has_choice(template: Template) -> bool:
+    if isinstance(template, Node):
+        return template.source is MERGED and any(map(has_choice, template.children))
+    return (
+        has_choice(template.inner) if isinstance(template, Option) else isinstance(template, OneOf)
+    )
 
 
 def conflict_in(template: Template) -> Conflict | None:
@@ -175,6 +218,8 @@ def merged(template: Template) -> Template:
             return evolve(
                 template, source=MERGED, inner=merged(template.inner), flag=merged(template.flag)
             )
+        case OneOf():
+            return _join_choices(evolve(template, alternatives=()), template, "this choice")
         case Leaf() | ListOf():
             return evolve(template, source=MERGED)
     return template
@@ -185,9 +230,11 @@ def _is_absent(template: Template) -> bool:
 
 
 def as_option(template: Template, otherwise: Any, name: str = "") -> Option:
-    if isinstance(template, Option):
+    may_be_none = template.source is None or getattr(template, "otherwise", ...) is None
+    is_nested = may_be_none and otherwise is MISSING  # None is then a value like any other
+    if isinstance(template, Option) and not is_nested:
         return template
-    is_present = not (_is_absent(template) or template.source is otherwise)
+    is_present = is_nested or not (_is_absent(template) or template.source is otherwise)
     return Option(
         object(), template if is_present else NOTHING, describe(is_present), otherwise, name
     )
@@ -208,13 +255,71 @@ def join(a: Template, b: Template, name: str) -> Template:
         made = _join_options(a, b, name)
     elif isinstance(a, Leaf) and isinstance(b, Leaf):
         made = _join_leaves(a, b)
+    elif isinstance(a, OneOf) or isinstance(b, OneOf):
+        made = _join_choices(a, b, name)
     elif _are_alike(a, b):
         made = _join_nodes(a, b, name)  # type: ignore[arg-type]
     elif is_list(a) and is_list(b):
         row = join(row_of(a, name), row_of(b, name), f"an element of {name}")
         is_covered = isinstance(a, ListOf) and a.source is MERGED and row is a.row
         made = a if is_covered else ListOf(MERGED, row)
+    else:
+        made = _join_choices(a, b, name)
     return made or Opaque(Conflict(_conflict(a, b, name)))
+
+
+def _alternatives(template: Template) -> tuple[Template, ...]:
+    return template.alternatives if isinstance(template, OneOf) else (template,)
+
+
+def _is_itself(template: Template) -> bool:
+    """Whether a value keeps its identity as an alternative, and so needs no slots."""
+    is_object = isinstance(template, Node) and is_record(template.source)
+    return isinstance(template, Opaque) or (is_object and journal().is_outside(template.source))
+
+
+def _fits(alternative: Template, x: Template) -> bool:
+    if _is_itself(alternative) or _is_itself(x):
+        return is_same(alternative.source, x.source)
+    if isinstance(alternative, Leaf) and isinstance(x, Leaf):
+        return _join_leaves(alternative, x) is not None
+    are_options = isinstance(alternative, Option) and isinstance(x, Option)
+    return are_options or _are_alike(alternative, x) or (is_list(alternative) and is_list(x))
+
+
+def _join_choices(a: Template, b: Template, name: str) -> Template:
+    is_merged = isinstance(a, OneOf) and a.source is MERGED
+    made = list(_alternatives(a)) if is_merged else []
+    for x in (*(() if is_merged else _alternatives(a)), *_alternatives(b)):
+        i = next((i for i, known in enumerate(made) if _fits(known, x)), len(made))
+        if i == len(made):
+            made.append(Opaque(x.source) if _is_itself(x) else merged(x))
+        elif not _is_itself(x):
+            made[i] = join(made[i], x, name)
+    if is_merged and list(map(id, made)) == list(map(id, _alternatives(a))):
+        return a
+    return OneOf(MERGED, merged(describe(0)), tuple(made))
+
+
+def _choice_slots(template: OneOf, given: Template) -> Iterator[tuple[Leaf | ListOf, Template]]:
+    own = () if given.source is UNDEFINED else _alternatives(given)
+    places = [next(i for i, y in enumerate(template.alternatives) if _fits(y, x)) for x in own]
+    if not isinstance(given, OneOf):
+        yield from slots(template.index, describe(places[0]) if own else NOTHING)
+    elif places == list(range(len(own))):
+        yield from slots(template.index, given.index)
+    else:
+        renumbered = Renumbered(given.index.source, places)
+        yield from slots(template.index, evolve(describe(0), source=renumbered))
+    for i, alternative in enumerate(template.alternatives):
+        yield from slots(alternative, own[places.index(i)] if i in places else NOTHING)
+
+
+class Renumbered(NamedTuple):
+    """Fills a slot with `table[index]`."""
+
+    position: Any
+    table: list[int]
 
 
 def _conflict(a: Template, b: Template, name: str) -> str:
@@ -242,8 +347,9 @@ def _join_options(a: Template, b: Template, name: str) -> Template | None:
         for x in (a, b)
         if isinstance(x, Option) or _is_absent(x)
     ]
-    # If it is None on one path and unset on another, even a test for None must fail.
-    otherwise = ways[0] if ways[0] is ways[-1] else Conflict(f"{name} has no usable value here")
+    otherwise = ways[0] if ways[0] is ways[-1] else MISSING
+    if any(isinstance(way, Conflict) for way in ways) and ways[0] is not ways[-1]:
+        otherwise = Conflict(f"{name} has no usable value here")
     if isinstance(a, Option) and isinstance(a.otherwise, Conflict):
         otherwise = a.otherwise
     first, second = as_option(a, otherwise), as_option(b, otherwise)
@@ -304,6 +410,8 @@ def is_list(template: Template) -> bool:
 def _are_alike(a: Template, b: Template) -> bool:
     if not (isinstance(a, Node) and isinstance(b, Node)):
         return False
+    if _is_itself(a) and _is_itself(b):
+        return False
     is_long = (
         is_list(a) and len(a.keys) > _MAX_UNPACKED and all(map(is_number, a.children + b.children))
     )
@@ -354,6 +462,8 @@ def slots(
         option = as_option(given, template.otherwise)
         yield from slots(template.flag, option.flag)
         yield from slots(template.inner, option.inner)
+    elif isinstance(template, OneOf):
+        yield from _choice_slots(template, given)
 
 
 def type_of(slot: Leaf | ListOf) -> Type:
@@ -369,6 +479,9 @@ def rebuild(template: Template, filled: Iterator[Any]) -> Any:
     if isinstance(template, Option):
         flag = rebuild(template.flag, filled)
         return Maybe(rebuild(template.inner, filled), flag, template.otherwise, template.name)
+    if isinstance(template, OneOf):
+        index = rebuild(template.index, filled)
+        return Choice(index, tuple(rebuild(x, filled) for x in template.alternatives))
     if not isinstance(template, Node):
         return next(filled)
     return _like(template, [rebuild(part, filled) for part in template.children])
@@ -378,6 +491,15 @@ def _like(template: Node, parts: Sequence[Any]) -> Any:
     like = template.examples[0]
     if isinstance(like, tuple):
         return tuple.__new__(type(like), parts)
+    if isinstance(like, str):
+        shown = iter(parts)
+        return FIELD.sub(lambda found: _field(next(shown), found[2]), like)
+    if isinstance(like, BaseException):
+        error = type(like).__new__(type(like))
+        error.args, *values = parts
+        names = (key if type(key) is str else key[0] for key in template.keys[1:])
+        vars(error).update(zip(names, values, strict=True))
+        return error
     log, made = journal(), journal().made(blank(like))
     for number, holder in enumerate(holders_of(made)):
         own = {
@@ -393,6 +515,12 @@ def _like(template: Node, parts: Sequence[Any]) -> Any:
             note_duplicate(made, relative)
             note_duplicate(relative, made)
     return made
+
+
+def _field(x: Any, spec: str) -> str:
+    values = active_trace().root.formatted
+    values.append(x)
+    return f"<<traced #{len(values) - 1}:{spec}>>"
 
 
 def _why_fixed(x: Any) -> str | None:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from pir.capture.acting import call_at_run_time, catch_up
 from pir.capture.exposure import Fingerprint, is_fixed
 from pir.capture.libraries import is_generator, is_record, receiver
-from pir.capture.variables import Deferred, Maybe, identity, needs_python, peek
+from pir.capture.variables import Choice, Deferred, Maybe, identity, needs_python, peek
 from pir.dialects.cf import lists
 from pir.ir import Block
 from pir.ir.types import ListType
@@ -79,6 +79,9 @@ class Transfer:
         if type(x) is Maybe:
             parts = [self.of(x.is_present), self.of(x.value)]
             return _combined(lambda is_present, value: value if is_present else None, parts)
+        if type(x) is Choice:
+            index, each = self.of(x.index), list(map(self.of, x.values))
+            return lambda *given: each[index(*given)](*given)
         if type(x) is Deferred:
             self.sources += x.operands
             self._uses += 1

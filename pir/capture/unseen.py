@@ -124,6 +124,10 @@ def pure(function: Any, args: Any, kwargs: Any) -> Any:
     given, pairs = exposure.argument((tuple(args), tuple(kwargs.items())))
     if exposure.has_deferred or exposure.impurity:
         return opaque(function, args, kwargs)
+    if package in ("numpy", "scipy") and (
+        source := numerics.source_for(function, exposure.tracers)
+    ):
+        return source(*args, **kwargs)
     if label_of(function) not in ("format", "join", "add", "mul"):
         for x in (owner, *given):
             check_text(x)

@@ -55,6 +55,14 @@ class Maybe:
         return self.value
 
 
+@frozen(eq=False)
+class Choice:
+    """One of several Python values, such as strings or functions. The data says which."""
+
+    index: Tracer
+    values: tuple[Any, ...]
+
+
 def may_be_unset(x: Any) -> bool:
     return type(x) is Maybe and x.otherwise is MISSING
 
@@ -141,7 +149,7 @@ def is_traced(x: Any) -> bool:
         return not ATOMS.issuperset(map(type, x)) and any(map(is_traced, x))
     if type(x) is dict:
         return is_traced(list(x.values()))
-    return issubclass(type(x), Tracer | DynamicList | Maybe | Deferred | np.ndarray)
+    return issubclass(type(x), Tracer | DynamicList | Maybe | Choice | Deferred | np.ndarray)
 
 
 def note_duplicate(x: Any, duplicate: Any) -> None:

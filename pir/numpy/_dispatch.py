@@ -162,7 +162,7 @@ _SPECIAL = {name: getattr(special, name) for name in special.__all__}
 _SCIPY_LINALG = {name: getattr(scipy_linalg, name) for name in scipy_linalg.__all__}
 
 
-def _counterpart(function: Any) -> Any:
+def counterpart(function: Any) -> Any:
     """pir's version of a function of NumPy or SciPy, or None."""
     name, module = function.__name__, function.__module__ or ""
     if module.startswith("scipy.special"):
@@ -178,7 +178,7 @@ def _counterpart(function: Any) -> Any:
 def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if meanings.are_involved([args, *kwargs.values()]):
         return meanings.call(function, args, kwargs, partial(call_function, function))
-    name, own = function.__name__, _counterpart(function)
+    name, own = function.__name__, counterpart(function)
     spelled = f"{(function.__module__ or 'numpy').partition('._')[0]}.{name}"
     if own is None:
         if (result := if_static(function, args, kwargs)) is not NotImplemented:

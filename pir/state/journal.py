@@ -34,6 +34,8 @@ class Scope:
         self.trace = trace
         """The trace in which it was opened."""
         self.before: dict[int, Saved] = {}
+        self.of_callees: set[int] = set()
+        """The ids of the variables that it knows only from the scopes within it."""
         self.read: set[tuple[int, Any]] = set()
         """The places that were read before they were assigned."""
 
@@ -113,6 +115,12 @@ class Journal:
         """By an unseen object's id, the data that its methods have been given."""
         self.identities: list[Any] = []
         """Two positions among the caller's arrays, and whether the code found them to be one."""
+        self.counters: set[Any] = set()
+        """The counters of the loops that could be unrolled."""
+        self.modules: set[str] = set()
+        """The libraries' modules that are captured in this call, which gave them data."""
+        self.generators: dict[int, Any] = {}
+        """By the id of each generator that the call has made, a way to run it as a function."""
         self.sentinel: Cell | None = None
         self.copies: dict[int, tuple[Any, Any]] = {}
         """By id, each copy of a container that was given to a library, with its original."""
@@ -308,6 +316,9 @@ class Journal:
         listed = list(holders)
         for holder in listed:
             self.inherit(holder.values(), self.note(holder.target))
+            for scope in self.scopes:
+                if id(holder.target) not in scope.before:
+                    scope.of_callees.add(id(holder.target))
             self.touch(holder)
         self._clock += 1
         made = Scope(self._clock, current_trace())
@@ -320,7 +331,7 @@ class Journal:
         try:
             yield
         finally:
-            self.scopes.pop()
+            self.scopes.remove(scope)
 
     @contextmanager
     def attempt(self, holders: Iterable[Holder]) -> Iterator[Callable[[], None]]:

@@ -5,6 +5,7 @@ value is *static* if it depends only on constants, on the arrays that the functi
 on its integer arguments. `jit` compiles again when one that was used in this way changes.
 """
 
+from collections.abc import Container
 from contextvars import ContextVar
 from typing import Any
 
@@ -48,6 +49,22 @@ def require_static(x: Tracer, subject: str, remedy: str) -> Any:
         why = WHY_NOT_CAPTURED.get()
         raise TypeMismatchError(f"{message} ({why})" if why else message, caller())
     return value
+
+
+def depends_only_on(x: Tracer, given: Container[Value]) -> bool:
+    """Whether `x` would be static if these inputs were."""
+
+    def holds(value: Value, trace: Trace) -> bool:
+        inputs = [op.result for op in _ancestors(value) if op.definition is INPUT]
+        for source in (trace.sources.get(each) for each in inputs if each not in given):
+            if isinstance(source, Tracer) and trace.parent is not None:
+                if not holds(source.cell.initial, trace.parent):
+                    return False
+            elif source is None:
+                return False
+        return True
+
+    return holds(value_of(x), active_trace())
 
 
 def _ancestors(value: Value) -> list[Operation]:

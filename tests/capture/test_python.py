@@ -401,14 +401,6 @@ def two_ranks(v, x):
     return y + 1  # here
 
 
-@refused("`word` is 'up' on one path")
-def two_strings(v, x):
-    word = "down"
-    if x > 0:
-        word = "up"
-    return len(word)  # here
-
-
 @refused(r"share memory.*\.copy\(\)")
 def view_that_depends_on_the_data(v, x):
     part = v[:3] if x > 0 else v[3:]
@@ -450,21 +442,12 @@ def growing_set(v, x):
 
 
 @refused("write it as a loop")
-def recursion_on_data(v, x):
-    def halvings(y):
-        return 0 if y < 0.01 else 1 + halvings(y / 2)  # here
+def recursion_that_writes_to_an_array(v, x):
+    def halve(y):
+        v[0] += y
+        return 0 if y < 0.01 else 1 + halve(y / 2)  # here
 
-    return halvings(x)
-
-
-@refused("`except` cannot catch it")
-def catching_at_run_time(v, x):
-    try:
-        if x > 0:  # here
-            raise ValueError
-    except ValueError:
-        return 0
-    return 1
+    return halve(x)
 
 
 @refused("pir.numpy does not have it")
@@ -489,7 +472,7 @@ def traced_loop_in_a_generator(v, x):
         while y < 9:  # here
             yield (y := 2 * y)
 
-    return sum(doublings(x))
+    return next(doublings(x))
 
 
 @refused(r"while i < len")
