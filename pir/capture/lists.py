@@ -63,7 +63,10 @@ def from_ir(slot: Leaf | ListOf, value: Value) -> tuple[Any, Cell]:
     """The inverse of `to_ir`. It also returns the cell that holds the value."""
     if isinstance(slot, ListOf):
         storage = ListStorage(slot.row, value)
-        return [storage], storage.cell
+        items = journal().made([storage])
+        if slot.why_fixed:
+            journal().frozen[id(items)] = slot.why_fixed
+        return items, storage.cell
     x = active_trace().wrap(value, slot.weak, slot.bound)
     x.is_array, x.cell.is_row_major = slot.is_array, slot.is_row_major
     return x, x.cell

@@ -92,6 +92,8 @@ class ListOf:
 
     source: Any
     row: "Template"
+    why_fixed: str | None = None
+    """Why it may not change, if it stands for a list that outlives the call."""
 
 
 @frozen(eq=False)
@@ -142,7 +144,7 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
         return Opaque(Conflict(x.reason, NeedsPythonError))
     log, x = journal(), identity(x)
     if type(x) is list and is_dynamic(now := log.current(Items(x)).target):
-        return ListOf(now, now[0].row)
+        return ListOf(now, now[0].row, _why_fixed(x))
     if id(x) in around or not (isinstance(x, tuple | list | dict) or is_record(x)):
         return Opaque(x)
     parts = dict(enumerate(x)) if isinstance(x, tuple) else _parts(x)
@@ -261,8 +263,9 @@ def join(a: Template, b: Template, name: str) -> Template:
         made = _join_nodes(a, b, name)  # type: ignore[arg-type]
     elif is_list(a) and is_list(b):
         row = join(row_of(a, name), row_of(b, name), f"an element of {name}")
+        why = _why_list_is_fixed(a) or _why_list_is_fixed(b)
         is_covered = isinstance(a, ListOf) and a.source is MERGED and row is a.row
-        made = a if is_covered else ListOf(MERGED, row)
+        made = a if is_covered and _why_list_is_fixed(a) == why else ListOf(MERGED, row, why)
     else:
         made = _join_choices(a, b, name)
     return made or Opaque(Conflict(_conflict(a, b, name)))
@@ -521,6 +524,12 @@ def _field(x: Any, spec: str) -> str:
     values = active_trace().root.formatted
     values.append(x)
     return f"<<traced #{len(values) - 1}:{spec}>>"
+
+
+def _why_list_is_fixed(template: Any) -> str | None:
+    if isinstance(template, ListOf):
+        return template.why_fixed
+    return next(filter(None, map(_why_fixed, template.examples)), None)
 
 
 def _why_fixed(x: Any) -> str | None:

@@ -358,3 +358,15 @@ def test_a_stored_array_is_the_callers_own(jit):
 
     a = np.ones(2)
     yield f(a, a), state.best is a, f(-a, a), state.best is kept, f(kept, a), list(state)
+
+
+@scenario(slow=PLAIN)
+def test_a_list_that_the_data_chooses_is_changed(jit):
+    logs = {"low": [], "high": [1.0]}
+
+    @jit
+    def f(x):
+        (logs["high"] if x > 0 else logs["low"]).append(x)
+        return x
+
+    yield f(1.0), f(-1.0), logs
