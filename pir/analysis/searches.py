@@ -28,6 +28,7 @@ _TESTS = _ORDERS | _tensor_ops("equal not_equal signbit")
 _BEST = _tensor_ops("argmin argmax")
 _COMPARISONS = _TESTS | _BEST | _tensor_ops("argsort searchsorted")
 _ROUNDINGS = _tensor_ops("sign floor ceil trunc round floor_divide")
+_SIGNS = _tensor_ops("sign copysign")
 _COPIES = _tensor_ops("where astype positive")
 _SUMS = _tensor_ops("add subtract negative")
 _PRODUCTS = _tensor_ops("multiply divide")
@@ -95,7 +96,10 @@ class _Loop:
         if any(map(self._evolves, self.next)):
             return
         parts = {x: self._parts([after]) for x, after in self.next.items() if not is_boolean(x)}
-        choices = {x: self._tests(self._choosers(made_of)) for x, made_of in parts.items()}
+        choices = {
+            x: self._tests(self._choosers(made_of)) | self._signs(made_of)
+            for x, made_of in parts.items()
+        }
         exits = self._tests(conditions(self.op))
         for test in sorted(set().union(*choices.values()), key=lambda op: op.location):
             tested, chosen = self._parts(test.operands), [x for x in parts if test in choices[x]]
@@ -127,6 +131,8 @@ class _Loop:
         def step(x: Value) -> Sequence[Value]:
             if x in self.next:
                 return [self.next[x]]
+            if x.op and x.op.name in _SIGNS:  # its last operand only chooses
+                return x.op.operands[:-1]
             return self.graph.made_of(x) if x.block in self.blocks else ()
 
         return reach(values, step)
@@ -151,6 +157,10 @@ class _Loop:
         """The comparisons in this loop from which these booleans are put together."""
         found = reach(booleans, lambda x: filter(is_boolean, self.graph.depends_on(x)))
         return {x.op for x in found if x.op and x.block in self.blocks and is_comparison(x.op)}
+
+    def _signs(self, parts: Iterable[Value]) -> set[Operation]:
+        """A step that is multiplied by a sign is chosen by a comparison with zero."""
+        return {x.op for x in parts if x.op and x.block in self.blocks and x.op.name in _SIGNS}
 
     def _combines(self, x: Value) -> bool:
         """Whether it is a float that is computed from two that change, as a midpoint is."""

@@ -145,7 +145,15 @@ class Expressions(ast.NodeTransformer):
         node.elts = list(map(self.raw, node.elts))
         return node
 
-    visit_List = visit_Tuple
+    def visit_List(self, node: ast.List) -> ast.AST:
+        if isinstance(node.ctx, ast.Store) or not any(
+            isinstance(x, ast.Starred) for x in node.elts
+        ):
+            return self.visit_Tuple(node)
+        parts = (
+            x.value if isinstance(x, ast.Starred) else ast.Tuple([x], ast.Load()) for x in node.elts
+        )
+        return hook("load", hook("concatenated", *map(self.visit, parts)))
 
     def visit_Set(self, node: ast.Set) -> ast.AST:
         return hook(

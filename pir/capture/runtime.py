@@ -10,12 +10,21 @@ from typing import Any
 from pir.capture.attributes import Attributes as attributes
 from pir.capture.attributes import attribute
 from pir.capture.branches import both, choose, either, negation, static_condition, truth
-from pir.capture.containers import delegated, each_unpacked, entries, hashable, iterate, unpacked
+from pir.capture.containers import (
+    delegated,
+    each_unpacked,
+    entries,
+    hashable,
+    iterate,
+    method,
+    unpacked,
+)
 from pir.capture.dispatch import dispatch
 from pir.capture.exceptions import managed, protected, raising, refusals
 from pir.capture.exposure import Exposure, exposed
 from pir.capture.functions import OuterVariables, call, captured
 from pir.capture.handlers import finally_, try_, with_
+from pir.capture.lists import TracedList
 from pir.capture.loops import for_, while_
 from pir.capture.objects import initialize_dataclass, is_dataclass_init
 from pir.capture.operators import Subscripts as items
@@ -54,6 +63,17 @@ def iterable(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def assigned(outer: OuterVariables, name: str, value: Any) -> Any:
     outer[name] = value
     return value
+
+
+def concatenated(*parts: Any) -> list[Any]:
+    """`[a, *b]`, where the length of `b` may be traced."""
+    items: list[Any] = made([])
+    for part in parts:
+        if isinstance(part, TracedList) or isinstance(load(items), TracedList):
+            method(items, "extend", part)
+        else:
+            items += iterate(part)
+    return items
 
 
 def yielded(outer: OuterVariables, item: Any) -> Any:

@@ -37,6 +37,18 @@ def bisect_with_exits(a):
     return middle
 
 
+@pytest.mark.parametrize("sign", [np.sign, lambda x: math.copysign(1, x)])
+def test_a_search_that_steps_by_a_sign(sign):
+    def anomaly(eccentricity, mean):
+        x, step = 1.5, 0.75
+        while step > 1e-10:
+            x, step = x + step * sign(mean - x + eccentricity * math.sin(x)), step / 2
+        return x * eccentricity
+
+    with pytest.warns(pir.DerivativeWarning, match="pir.root"):
+        pir.grad(anomaly, (0, 1))(0.1, 1.0)
+
+
 def bisect_as_functions(a):
     def halve(i, state):
         low, high, a = state

@@ -125,6 +125,12 @@ def recursion(x):
     return sum(halved(magnitude(x), 0)) * calls
 
 
+@case(0.4, 1.1)
+def a_display_with_a_traced_list(x):
+    powers = [x**k for k in range(40)]
+    return np.array([0, *powers, 2 * x])[::2].sum() + [1.0, *powers][3]
+
+
 @case(0.7, 9.3)
 def generators(x):
     def halvings(y):

@@ -24,6 +24,8 @@ def run(name, *arguments, launcher=()):
 def test_example(name):
     if "import torch" in (ROOT / "examples" / name).read_text():
         pytest.importorskip("torch")
+    if "import fluids" in (ROOT / "examples" / name).read_text():
+        pytest.importorskip("fluids")
     run(name)
 
 

@@ -62,10 +62,14 @@ def _compare(function: Function, references: list[Reference]) -> Verdict:
     for reference in references:
         with warnings.catch_warnings(record=True) as given:
             warnings.simplefilter("always", pir.PerformanceWarning)
+            warnings.simplefilter("always", pir.DerivativeWarning)
             gradient, gradient_seconds = _timed(gradient_of, reference.point)
             value, value_seconds = _timed(value_of, reference.point)
         longest = max(longest, value_seconds, gradient_seconds)
         if why := reference.disagreement(value, gradient):
+            told = [str(w.message) for w in given if w.category is pir.DerivativeWarning]
+            if told:
+                return Verdict("refused", f"DerivativeWarning: {told[0]}", longest)
             return Verdict("WRONG", why, longest)
         for warning in given:
             if "runs as plain Python" in (text := str(warning.message)):
