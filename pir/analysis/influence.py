@@ -37,6 +37,8 @@ def is_boolean(x: Value) -> bool:
 
 
 def _is_smooth(source: Value, target: Value) -> bool:
+    if target.op and target.op.name == "tensor.copysign" and source is not target.op.operands[0]:
+        return False
     has_rule = target.op is None or target.op.definition.vjp is not no_gradient
     return has_rule and has_cotangent(source.type) and has_cotangent(target.type)
 

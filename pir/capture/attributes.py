@@ -1,6 +1,7 @@
 """`x.name`: Python's own lookup, with each step logged and each descriptor captured."""
 
 import threading
+from contextlib import nullcontext
 from functools import cached_property, partial, partialmethod, singledispatchmethod
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from pir.capture import unseen
 from pir.capture.choices import split
 from pir.capture.classes import lookup, overload, search
 from pir.capture.containers import if_set
-from pir.capture.exceptions import is_handled
+from pir.capture.exceptions import awaiting, is_handled
 from pir.capture.exposure import exposed
 from pir.capture.functions import call
 from pir.capture.libraries import is_record, is_users, is_users_class
@@ -43,11 +44,12 @@ def attribute(x: Any, name: str) -> Any:
         return getattr(identity(x), name)
     if kind is Deferred:
         return unseen.opaque(getattr, (x, name), {})
+    custom, fallback = overload(x, "__getattribute__"), overload(x, "__getattr__")
     try:
-        custom = overload(x, "__getattribute__")
-        return custom(name) if custom else generic_attribute(x, name)
+        with awaiting(AttributeError) if fallback else nullcontext():
+            return custom(name) if custom else generic_attribute(x, name)
     except AttributeError as error:
-        if not is_genuine(error) or not (fallback := overload(x, "__getattr__")):
+        if not is_genuine(error) or not fallback:
             raise
     return fallback(name)
 

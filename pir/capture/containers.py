@@ -3,6 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial, reduce
 from itertools import count, islice, repeat
@@ -15,6 +16,7 @@ from pir.capture import prelude, templates
 from pir.capture.branches import choose, truth
 from pir.capture.choices import split
 from pir.capture.classes import overload
+from pir.capture.exceptions import awaiting
 from pir.capture.exposure import Exposure, check_iterator, exposed
 from pir.capture.functions import call, rewritten
 from pir.capture.lists import Indexable, TracedList
@@ -157,7 +159,10 @@ def _stepped(iterator: Any) -> Iterator[Any]:
             journal().unknown[id(iterator)] = f"{why}, so it cannot be used again"
             if not is_plain or isinstance(iterator, GeneratorType):
                 refuse(f"{why}, so it cannot be a generator; loop over a range or an array")
-        return next(iterator) if is_plain else call(next, iterator)
+        if not is_plain:
+            return call(next, iterator)
+        with awaiting() if isinstance(iterator, GeneratorType) else nullcontext():
+            return next(iterator)
 
     return _until(StopIteration, repeat(step))
 
@@ -170,7 +175,8 @@ def delegated(x: Any) -> Any:
 def _until(end: type[Exception], steps: Iterator[Callable[[], Any]]) -> Iterator[Any]:
     for step in steps:
         try:
-            item = step()
+            with awaiting(end) if end is IndexError else nullcontext():
+                item = step()
         except end:
             return
         if type(item) is Deferred:

@@ -28,6 +28,7 @@ from pir.capture import containers, effects, numerics, objects, stdlib, unseen
 from pir.capture.attributes import generic_attribute, set_generic
 from pir.capture.choices import on_each, split
 from pir.capture.classes import overload
+from pir.capture.exceptions import awaiting
 from pir.capture.exposure import Exposure, check_iterator
 from pir.capture.functions import call
 from pir.capture.libraries import (
@@ -129,7 +130,7 @@ def _of_method(function: Any) -> Callable[..., Any] | None:
         return functools.partial(containers.method, owner, name)
     if isinstance(owner, GeneratorType) and not journal().is_outside(owner):
         check_iterator(owner)
-        return function
+        return awaiting()(function)
     if name in ("__init__", "__get__", "with_traceback", "add_note", "__init_subclass__"):
         return None if journal().is_outside(owner) and name != "__get__" else function
     return stdlib.method_of(owner, name)

@@ -185,6 +185,16 @@ def protected(kinds: Callable[[], Any], is_lowered: bool = False) -> Iterator[No
                 keep_faults(start)
 
 
+@contextmanager
+def awaiting(kind: type | tuple[()] = ()) -> Iterator[None]:
+    """A block that no exception can leave as a jump, and around which pir itself catches `kind`."""
+    with (
+        setting(PENDING, None),
+        setting(_HANDLERS, (*_HANDLERS.get(), _Handler(lambda: kind, False))),
+    ):
+        yield
+
+
 def keep_faults(start: int = 0) -> None:
     """Within a `try`, make the trace's ops from this position on run if they may fail."""
     if not any(handler.kinds() for handler in _HANDLERS.get()):

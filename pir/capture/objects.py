@@ -16,6 +16,7 @@ from pir.capture.acting import prefer_python
 from pir.capture.attributes import attribute, of_tracer, own_place, set_attribute, set_generic
 from pir.capture.branches import truth
 from pir.capture.classes import lookup, overload
+from pir.capture.exceptions import awaiting
 from pir.capture.functions import call
 from pir.capture.libraries import is_record, is_users
 from pir.capture.sequences import Indexed
@@ -166,7 +167,10 @@ def _if_has(x: Any, name: str, present: Callable[[Any], Any], absent: Callable[[
     if place and may_be_unset(value := journal().get(place)):
         return containers.if_set(value, present, absent)
     try:
-        value = of_tracer(x, name, is_strict=True) if isinstance(x, Tracer) else attribute(x, name)
+        with awaiting(AttributeError):
+            value = (
+                of_tracer(x, name, is_strict=True) if isinstance(x, Tracer) else attribute(x, name)
+            )
     except AttributeError as error:
         if not is_genuine(error):
             raise

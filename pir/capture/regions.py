@@ -79,6 +79,11 @@ class OuterState:
         """
         self._is_rest = is_rest
         variables = variables_of(blocks)
+        if is_rest:
+            own = {id(x.target) for x in variables}
+            variables += [
+                Variable(x, "a variable") for key, x in journal().enclosed.items() if key not in own
+            ]
         self.scope = journal().scope(variables)
         self.has_new_keys = False
         self._dead = {id(x.target) for x in variables if x.label in dead}

@@ -67,13 +67,13 @@ def assigned(outer: OuterVariables, name: str, value: Any) -> Any:
 
 def concatenated(*parts: Any) -> list[Any]:
     """`[a, *b]`, where the length of `b` may be traced."""
-    items: list[Any] = made([])
+    joined: list[Any] = made([])
     for part in parts:
-        if isinstance(part, TracedList) or isinstance(load(items), TracedList):
-            method(items, "extend", part)
+        if isinstance(part, TracedList) or isinstance(load(joined), TracedList):
+            method(joined, "extend", part)
         else:
-            items += iterate(part)
-    return items
+            joined += iterate(part)
+    return joined
 
 
 def yielded(outer: OuterVariables, item: Any) -> Any:

@@ -16,6 +16,7 @@ from pir.capture import operators, prelude, templates, unseen
 from pir.capture.branches import choose, negation, static_condition, truth
 from pir.capture.classes import overload
 from pir.capture.containers import contents, entries, hashable, iterate
+from pir.capture.exceptions import awaiting
 from pir.capture.exposure import Exposure, check_iterator, exposed
 from pir.capture.functions import as_function, call, captured, rewritten
 from pir.capture.lists import TracedList
@@ -175,7 +176,8 @@ def _filter(function: Any, items: Any, wanted: bool = True) -> Any:
 def _next(iterator: Any, *default: Any) -> Any:
     if method := overload(iterator := load(iterator), "__next__"):
         try:
-            return method()
+            with awaiting(StopIteration):
+                return method()
         except StopIteration:
             if not default:
                 raise
@@ -183,7 +185,8 @@ def _next(iterator: Any, *default: Any) -> Any:
     if journal().is_outside(iterator):
         return unseen.opaque(next, (iterator, *default), {})
     check_iterator(iterator)
-    return next(iterator, *default)
+    with awaiting():
+        return next(iterator, *default)
 
 
 def _iter(x: Any, *sentinel: Any) -> Any:

@@ -121,6 +121,8 @@ class Journal:
         """The libraries' modules that are captured in this call, which gave them data."""
         self.generators: dict[int, Any] = {}
         """By the id of each generator that the call has made, a way to run it as a function."""
+        self.enclosed: dict[int, Any] = {}
+        """By id, the new variables that closures hold, and that may so outlive their frames."""
         self.sentinel: Cell | None = None
         self.copies: dict[int, tuple[Any, Any]] = {}
         """By id, each copy of a container that was given to a library, with its original."""
@@ -150,6 +152,8 @@ class Journal:
 
     def made(self, x: Any) -> Any:
         self.note(x, self._clock)
+        if isinstance(x, FunctionType):
+            self.enclosed.update((id(c), c) for c in x.__closure__ or () if not self.is_outside(c))
         return x
 
     def inherit(self, parts: Iterable[Any], age: int) -> None:

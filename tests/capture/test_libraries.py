@@ -93,6 +93,23 @@ def exceptions_from_a_loop(x):
     return y
 
 
+@case(0.5, 1.5)
+def a_closure_that_outlives_the_call_that_raises(x):
+    kept = []
+
+    def run():
+        scale = 1.0
+        kept.append(lambda: scale)
+        scale = 2 * iterate(x, [])
+
+    with contextlib.suppress(KeyError):
+        try:
+            run()
+        except Diverged:
+            x *= 3
+    return x * kept[0]()
+
+
 @case(-2.5, 0.5, 4.0)
 def faults_in_a_loop(x):
     tries = 0

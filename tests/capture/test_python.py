@@ -498,6 +498,21 @@ def iterator_after_a_traced_break(v, x):
     return sum(numbers)  # here
 
 
+@refused("`except` cannot catch it")
+def raise_through_a_suspended_generator(v, x):
+    def check():
+        if x > 0:  # here
+            raise ValueError
+
+    def checked():
+        yield check()
+
+    try:
+        return next(checked())
+    except ValueError:
+        return 0
+
+
 @refused("ambiguous")
 def truth_of_an_array(v, x):
     return 1 if v > x else 0  # here
