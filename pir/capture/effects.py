@@ -23,12 +23,13 @@ from pir.capture.acting import call_at_run_time, may_act_now, perform, prefer_py
 from pir.capture.exposure import exposed
 from pir.capture.functions import rewritten, run_rewritten
 from pir.capture.libraries import full_name, is_generator, receiver
-from pir.capture.strings import REPR, as_message, fields_of, str_
+from pir.capture.strings import as_message, fields_of, str_
 from pir.capture.transfers import Transfer, move
 from pir.capture.variables import is_traced, load
 from pir.capture.verdicts import example
 from pir.location import user_frames
 from pir.numpy._dispatch import as_traced
+from pir.numpy._methods import REPR
 from pir.numpy._untraced import if_static
 from pir.state.journal import journal
 from pir.state.performance import Performance

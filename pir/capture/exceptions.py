@@ -11,7 +11,7 @@ from pir.capture.acting import catch_up
 from pir.capture.classes import lookup, overload
 from pir.capture.functions import call
 from pir.capture.libraries import is_library
-from pir.capture.strings import REPR, as_message, format_, formattable, repr_
+from pir.capture.strings import as_message, format_, formattable, repr_
 from pir.capture.syntax import RUNTIME
 from pir.capture.variables import Choice, Deferred, refuse
 from pir.capture.verdicts import is_genuine, vouch
@@ -20,7 +20,7 @@ from pir.dialects.cf.callbacks import KEEP
 from pir.errors import Error, NeedsPythonError, ShapeError, UnsupportedError, verbatim
 from pir.ir.types import TensorType
 from pir.location import Location, caller, user_frames
-from pir.numpy._methods import FIELD
+from pir.numpy._methods import FIELD, REPR
 from pir.scopes import setting
 from pir.state.holders import MISSING, Place
 from pir.state.journal import journal

@@ -33,7 +33,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if type(function) is MethodType and is_users(function.__func__):
         return run_rewritten(function.__func__, (function.__self__, *args), kwargs)
     if type(function) is partial and function.func is not call:
-        return call(function.func, *function.args, *args, **{**function.keywords, **kwargs})
+        journal().note(function.keywords, journal().note(function))
+        given = journal().whole(Namespace(function.keywords)).target
+        return call(function.func, *function.args, *args, **{**given, **kwargs})
     if (runtime := ACTIVE_RUNTIME.get(None)) is None:
         return run_unchanged(function, args, kwargs, "")
     return runtime.dispatch(function, args, kwargs)

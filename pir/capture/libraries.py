@@ -102,6 +102,8 @@ def is_users(function: Any) -> bool:
     module, name = function.__globals__.get("__name__"), function.__code__.co_qualname
     if module in ("collections", "collections.abc", "_collections_abc", "contextlib"):
         return "." in name and not name.startswith("namedtuple")
+    if module in ("attr.validators", "attr.converters", "attr._make"):
+        return name.endswith(("__call__", "evolve"))
     if module == "functools":
         return "_from_" in name  # the comparisons of `total_ordering`
     return not is_library(module)

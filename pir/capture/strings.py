@@ -11,15 +11,14 @@ from pir.capture.variables import Choice, Deferred, load, needs_python, refuse
 from pir.capture.watching import watching
 from pir.errors import verbatim
 from pir.ir import Value
-from pir.numpy._methods import FIELD
+from pir.numpy._methods import FIELD, IS_FORMATTING, REPR
 from pir.numpy._operators import to_int
+from pir.scopes import setting
 from pir.state.holders import ATOMS
 from pir.tracing import trees
 from pir.tracing.tracer import Tracer, active_trace
 
 _PERCENT = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
-REPR = "!r"
-"""In a placeholder, the format that stands for `repr`."""
 
 
 class _Shown:
@@ -60,11 +59,13 @@ def _shown(function: Any, x: Any, *args: Any) -> str:
         return function(given, *args)  # type: ignore[no-any-return]
 
 
+@setting(IS_FORMATTING, True)
 def repr_(x: Any) -> Any:
     method = overload(x := load(x), "__repr__")
     return method() if method else _shown(repr, x)
 
 
+@setting(IS_FORMATTING, True)
 def str_(x: Any) -> Any:
     if method := overload(x := load(x), "__str__"):
         return method()
@@ -75,6 +76,7 @@ def str_(x: Any) -> Any:
     )
 
 
+@setting(IS_FORMATTING, True)
 def format_(x: Any, spec: str = "") -> Any:
     check_text(spec)
     if method := overload(x := load(x), "__format__"):

@@ -17,7 +17,7 @@ from pir.capture.variables import Choice, Deferred, Maybe, identity, needs_pytho
 from pir.dialects.cf import lists
 from pir.ir import Block
 from pir.ir.types import ListType
-from pir.numpy._methods import FIELD
+from pir.numpy._methods import FIELD, REPR
 from pir.state.holders import ATOMS, CONTAINERS, MISSING, Holder, holders_of
 from pir.state.journal import journal
 from pir.state.performance import Performance
@@ -119,7 +119,7 @@ class Transfer:
         def fill(*values: Any) -> str:
             fields = zip(values, rest[1::3], rest[2::3], strict=True)
             return first + "".join(
-                (repr(x) if spec == "!r" else format(x, spec)) + after for x, spec, after in fields
+                (repr(x) if spec == REPR else format(x, spec)) + after for x, spec, after in fields
             )
 
         return _combined(fill, shown)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -28,6 +29,10 @@ _METHODS = {
 
 FIELD = re.compile(r"<<traced #(\d+):(.*?)>>")
 """The placeholder for a traced value in a string, until the string is printed or raised."""
+REPR = "!r"
+"""In a placeholder, the format that stands for `repr`."""
+IS_FORMATTING = ContextVar("formatting", default=False)
+"""Whether a `repr` is wanted for the user's text, and not for an error of pir's."""
 
 
 def _numpy(name: str, *args: Any, **kwargs: Any) -> Any:

@@ -145,6 +145,11 @@ class ArrayTracer(Tracer, ArrayLike):
     def __str__(self) -> str:
         return format(self)
 
+    def __repr__(self) -> str:
+        if _methods.IS_FORMATTING.get():
+            return format(self, "" if self.weak else _methods.REPR)
+        return super().__repr__()
+
 
 stage = with_room(delays_forks(partial(stage_with, ArrayTracer)))
 """Trace a function of flat arguments into a program."""

@@ -252,8 +252,10 @@ def test_a_function_that_is_edited(jit):
     def inner(x, by=1.0, *, then=2.0):
         return x * by + then
 
+    bound = functools.partial(inner, then=0.0)
     yield from after_each(
-        jit(lambda x: inner(x)),
+        jit(lambda x: inner(x) + bound(x)),
+        lambda: bound.keywords.update(then=9.0),
         lambda: setattr(inner, "__defaults__", (3.0,)),
         lambda: inner.__kwdefaults__.update(then=4.0),
         lambda: setattr(inner, "__code__", (lambda x, by=1, *, then=2: x - by).__code__),

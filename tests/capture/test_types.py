@@ -7,7 +7,9 @@ import dataclasses
 import functools
 import math
 import numbers
+import types
 
+import attrs
 import numpy as np
 import pytest
 import scipy.special
@@ -243,3 +245,18 @@ def test_a_class_that_an_object_joins(jit):
     x = type("Plain", (), {})()
     f = jit(lambda: isinstance(x, Marked))
     yield f(), Marked.register(type(x)) and f()
+
+
+@scenario
+def test_records_are_checked_and_shown(jit):
+    @attrs.define
+    class Rod:
+        length: float = attrs.field(validator=attrs.validators.instance_of(float))
+
+    @jit
+    def f(x, v):
+        rod = attrs.evolve(Rod(x), length=2 * x)
+        print(rod, types.SimpleNamespace(first=v[0]))
+        return rod.length
+
+    yield f(1.5, np.ones(2))
