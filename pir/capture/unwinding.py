@@ -18,7 +18,7 @@ from pir.capture.verdicts import vouch
 from pir.numpy._operators import raise_if
 from pir.scopes import setting
 from pir.state.journal import journal
-from pir.tracing.tracer import Tracer
+from pir.tracing.tracer import Tracer, lift
 
 
 class _Block:
@@ -97,8 +97,10 @@ def propagate(error: Any) -> None:
 
 def fail_if(condition: Any, kind: type[Exception], message: str) -> None:
     """Raise when the program runs, to a handler if one waits."""
+    if condition is False:
+        return
     if not is_lowered(kind):
         raise_if(condition, kind, message)
         return
     vouch(error := kind(message))
-    _raise_where(condition.reshape(()), remember_origin(error))
+    _raise_where(lift(condition).reshape(()), remember_origin(error))

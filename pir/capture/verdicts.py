@@ -17,6 +17,7 @@ from pir.tracing.tracer import DynamicList, Tracer, untraced
 _VERDICT = ".genuine"
 _FAITHFUL = ("pir.capture.", "pir.state.")
 """These raise a built-in exception only where Python does."""
+_READ_ATTRIBUTES = (".attributes", ".unseen", ".verdicts", ".objects")
 
 
 def vouch(error: BaseException) -> None:
@@ -36,6 +37,8 @@ def is_genuine(error: BaseException) -> bool:
         return False
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     module = str(frames[-1].f_globals.get("__name__")) if frames else ""
+    if module.startswith(_FAITHFUL) and isinstance(error, AttributeError | AssertionError):
+        return module.endswith(_READ_ATTRIBUTES)
     return module.startswith(_FAITHFUL) or module.partition(".")[0] not in ("pir", "executor")
 
 

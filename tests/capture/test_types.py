@@ -260,3 +260,15 @@ def test_records_are_checked_and_shown(jit):
         return rod.length
 
     yield f(1.5, np.ones(2))
+
+
+@scenario
+def test_a_constant_divisor_under_a_handler(jit):
+    @jit
+    def f(n, by):
+        try:
+            return n % 7 + n // len(by)
+        except Exception:
+            return -1
+
+    yield f(9, "ab"), f(9, "")
