@@ -31,6 +31,7 @@ long: $(READY) open-mpi
 	$(BIN)/python -m tools.fuzz --rotate --lines 60 --count 1000 --seed 20000 --guard-pages
 	$(BIN)/python -m tools.fuzz.engines
 	$(BIN)/python -m tools.fuzz.loops
+	$(BIN)/python -m tools.fuzz.capture 0 20000 interpreter
 	$(BIN)/python -m tools.fuzz.layouts --count 20000
 	for reader in text model parameters; do $(BIN)/python -m tools.fuzz.readers $$reader || exit; done
 	$(BIN)/python -m tools.bench.soak

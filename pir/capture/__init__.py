@@ -6,7 +6,7 @@ turns a function into one whose every step calls `runtime`.
 - A condition that Python can decide is simply followed. A traced one becomes a region of the IR
   (`branches`, `loops`), whose state is what the block was seen to change (`regions`, `templates`).
 - Other values and exceptions that the data chooses are in `choices`, `unwinding` and `handlers`,
-  and `recursion` makes functions of the IR.
+  and `outlining` makes functions of the IR.
 - Loads and stores (`attributes`, `containers`, `operators`) are logged in `pir.state`. A store that
   outlives the call also becomes a callback (`stores`, `transfers`, `acting`).
 - A call is captured (`functions`), replaced by pir's own version (`dispatch`), or left to code that

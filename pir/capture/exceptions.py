@@ -130,6 +130,10 @@ def as_refusal(error: Exception) -> Exception:
     return made.with_traceback(error.__traceback__)  # type: ignore[no-any-return]
 
 
+def has_handlers() -> bool:
+    return any(handler.kinds() for handler in _HANDLERS.get())
+
+
 def is_handled(kind: type) -> bool:
     return any(issubclass(kind, handler.kinds()) for handler in _HANDLERS.get())
 
@@ -197,7 +201,7 @@ def awaiting(kind: type | tuple[()] = ()) -> Iterator[None]:
 
 def keep_faults(start: int = 0) -> None:
     """Within a `try`, make the trace's ops from this position on run if they may fail."""
-    if not any(handler.kinds() for handler in _HANDLERS.get()):
+    if not has_handlers():
         return
     builder = active_trace().builder
     ops, builder.root.ops[start:] = builder.root.ops[start:], []

@@ -38,8 +38,8 @@ from pir.capture.operators import (
     unary,
     updating,
 )
+from pir.capture.outlining import run_call
 from pir.capture.patterns import matched
-from pir.capture.recursion import run_call
 from pir.capture.sequences import ADAPTERS
 from pir.capture.strings import formatted
 from pir.capture.variables import UNDEFINED, load, peek

@@ -123,6 +123,8 @@ class Journal:
         """By the id of each generator that the call has made, a way to run it as a function."""
         self.enclosed: dict[int, Any] = {}
         """By id, the new variables that closures hold, and that may so outlive their frames."""
+        self.shared: dict[Any, Any] = {}
+        """For each function and set of argument types, whether and how its calls share a trace."""
         self.sentinel: Cell | None = None
         self.copies: dict[int, tuple[Any, Any]] = {}
         """By id, each copy of a container that was given to a library, with its original."""

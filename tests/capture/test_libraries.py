@@ -201,6 +201,29 @@ def test_value_and_gradient(function, points):
         np.testing.assert_allclose(both(x), [function(x), slope], rtol=1e-5, atol=1e-7)
 
 
+TABLE = np.linspace(0.5, 1.5, 16)
+
+
+def piecewise(x, shift=0.0):
+    for step in (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8):
+        x = x * TABLE[3] if x > step else x + step
+        x = math.sin(x) if x > 2 * step else x * 1.1
+    return x + shift
+
+
+def test_a_large_function_is_traced_once_for_each_set_of_types(engine):
+    def chain(x, count):
+        for _ in [None] * count:
+            x = piecewise(x) + piecewise(x / 2, shift=x)
+        return x
+
+    few, many = (pir.trace(lambda x, n=n: chain(x, n), 0.3) for n in (4, 20))
+    assert len(list(many.walk())) < 1.5 * len(list(few.walk()))
+    found = pir.jit(pir.value_and_grad(lambda x: chain(x, 4)), engine=engine)(0.3)
+    slope = (chain(0.3 + 1e-7, 4) - chain(0.3 - 1e-7, 4)) / 2e-7
+    np.testing.assert_allclose(found, [chain(0.3, 4), slope], rtol=1e-6)
+
+
 def test_a_refusal_waits_for_its_path():
     f = pir.jit(lambda x: np.fft.fft(x * np.ones(2))[0].real if x < 0 else x)
     with refusal("test_libraries.py.*fft"):

@@ -1,35 +1,38 @@
-"""Recursion whose depth depends on the data. The function becomes one of the IR.
+"""Makes functions of the IR: for recursion that depends on the data, and for what is called often.
 
-Its body is traced until the types of its arguments, its result and the variables that it assigns
-are stable, as a loop's is. What it reads from around it becomes further arguments.
+A body is traced until the types of its arguments, its result and the variables that it assigns are
+stable, as a loop's is. What it reads from around it becomes further arguments.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from pir.capture import regions, templates
 from pir.capture.branches import IS_TENTATIVE
-from pir.capture.exceptions import PENDING
+from pir.capture.exceptions import PENDING, has_handlers
 from pir.capture.lists import cells_in
 from pir.capture.regions import OuterState, RegionTrace, value_at
 from pir.capture.templates import NOTHING, Template, conflict_in, describe, has_choice, join
 from pir.capture.variables import UNDEFINED, refuse
-from pir.capture.verdicts import is_genuine, vouch
+from pir.capture.verdicts import vouch
 from pir.dialects.builtin import declare_input
 from pir.ir import Function, Value
 from pir.ir.types import Type
 from pir.location import caller
 from pir.scopes import setting
-from pir.state.holders import Place
+from pir.state.holders import ATOMS, Place
 from pir.state.journal import journal
 from pir.tracing.cells import Cell
-from pir.tracing.tracer import Trace, active_trace
+from pir.tracing.tracer import Trace, Tracer, active_trace, lift
 
 Body = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 _MAX_TRACES = 16
+_LARGE, _BRANCH_COST = 400, 25
+"""In ops. A smaller function is cheap to trace again, and is then optimised with its caller."""
+_WORTH_SHARING = object()
 _RUNNING: ContextVar[tuple[tuple[Any, "Trace | _Outlined | None"], ...]]
 _RUNNING = ContextVar("running", default=())
 """The open calls, each with its trace, its outlined form, or None if it cannot have one."""
@@ -43,19 +46,67 @@ def run_call(function: Any, body: Body, args: tuple[Any, ...], kwargs: dict[str,
     if earlier and isinstance(earlier[-1], _Outlined):
         return earlier[-1].call(args, kwargs)
     if state and earlier and earlier[-1] is not trace and isinstance(trace, RegionTrace):
-        with journal().attempt(()) as undo:
-            try:
-                outlined = _Outlined(function, body, args, kwargs)
-            except Exception as error:
-                if journal().failure or (isinstance(error, RecursionError) and is_genuine(error)):
-                    raise
-                outlined = None
+        with setting(IS_TENTATIVE, True):
+            outlined = _attempt(function, body, describe((args, kwargs)))
         if outlined is not None:
             return outlined.call(args, kwargs)
-        undo()
         state = None  # Python may still be able to tell how deep it goes
+    if not earlier and (key := _key(function, args, kwargs)):
+        return _share(key, function, body, args, kwargs)
     with _running(function, state):
         return body(args, kwargs)
+
+
+def _attempt(function: Any, body: Body, given: Template) -> "_Outlined | None":
+    with journal().attempt(()) as undo:
+        try:
+            return _Outlined(function, body, given)
+        except Exception:
+            if journal().failure:
+                raise
+    undo()
+    return None
+
+
+def _key(function: Any, args: Any, kwargs: Any) -> Hashable:
+    """Equal for calls that trace alike. None unless an outside function is given only numbers."""
+    log, given = journal(), (*args, *kwargs.values())
+    numbers = [x for x in given if type(x) not in ATOMS]
+    if not numbers or not all(
+        isinstance(x, Tracer) and x.dtype.kind == "f" and not x.is_array for x in numbers
+    ):
+        return None
+    if has_handlers() or log.has_acted or not log.is_outside(function):
+        return None
+    types = ((x.dtype, x.weak) if isinstance(x, Tracer) else (type(x), repr(x)) for x in given)
+    return function, log.stores, *kwargs, *types
+
+
+def _share(key: Hashable, function: Any, body: Body, args: Any, kwargs: Any) -> Any:
+    """Trace a function in place. If it proves large and pure, later calls share one trace of it."""
+    log, trace = journal(), active_trace()
+    if log.shared.get(key) is _WORTH_SHARING:
+        copy = lambda x: lift(x) if isinstance(x, Tracer) else x  # noqa: E731
+        others = tuple(map(copy, args)), {name: copy(x) for name, x in kwargs.items()}
+        log.shared[key] = _attempt(
+            function, body, join(describe((args, kwargs)), describe(others), "")
+        )
+    if isinstance(shared := log.shared.get(key), _Outlined):
+        return shared.call(args, kwargs)
+    start, actions = len(trace.builder.root.ops), len(log.performance.actions)
+    with _running(function, trace):
+        result = body(args, kwargs)
+    if key not in log.shared:
+        size = sum(
+            1 + _BRANCH_COST * bool(x.regions)
+            for op in trace.builder.root.ops[start:]
+            for x in op.walk()
+        )
+        parts = result if type(result) is tuple else (result,)
+        is_numbers = all(isinstance(x, Tracer) and not x.is_array for x in parts)
+        is_pure = len(log.performance.actions) == actions
+        log.shared[key] = _WORTH_SHARING if size >= _LARGE and is_numbers and is_pure else None
+    return result
 
 
 @contextmanager
@@ -73,16 +124,16 @@ def _types(joined: Sequence[Template]) -> list[Type]:
 
 
 class _Outlined:
-    def __init__(self, function: Any, body: Body, args: Any, kwargs: Any) -> None:
+    def __init__(self, function: Any, body: Body, given: Template) -> None:
         self._name, self._outer = function.__name__, OuterState((), ())
         self._places: list[Place] = []
         self._cells: list[Cell] = []
         """The outer arrays and numbers that it reads."""
-        self._given: list[Template] = [describe((args, kwargs))]
+        self._given: list[Template] = [given]
         self._returned: list[Template] = [NOTHING]
         """Both of these go on with the values of the places."""
-        self._is_defined = False
-        with _running(function, self), setting(IS_TENTATIVE, True), setting(PENDING, None):
+        self._is_defined = self._is_recursive = False
+        with _running(function, self), setting(PENDING, None):
             for _ in range(_MAX_TRACES):
                 if self._trace(body):
                     return
@@ -96,12 +147,13 @@ class _Outlined:
             self._is_stable &= wider is known[i]
             known[i] = wider
 
+    def _declared(self) -> Function:
+        parameters = [*_types(self._given), *(cell.initial.type for cell in self._cells)]
+        return Function(self._name, parameters, _types(self._returned), caller())
+
     def _trace(self, body: Body) -> bool:
         given, self._is_stable = list(self._given), True
-        hidden = [cell.initial.type for cell in self._cells]
-        self._function = Function(
-            self._name, [*_types(given), *hidden], _types(self._returned), caller()
-        )
+        self._function = self._declared()
         region = RegionTrace(self._outer, is_repeated=True)
         with region.running():
             inputs = [
@@ -123,7 +175,8 @@ class _Outlined:
             final = [describe(result), *(describe(value_at(place)) for place in self._places)]
             self._widen(self._returned, final)
             cells = [cell for cell, x in region.imported.items() if x in region.sources]
-            is_stable = self._is_stable and not fresh and set(cells) <= set(self._cells)
+            is_stable = self._is_stable and set(cells) <= set(self._cells)
+            is_stable = (is_stable or not self._is_recursive) and not fresh
             if is_stable:
                 copy = region.finish(
                     regions.slots_to_ir(regions.slots_of(self._returned, final), {}, {})
@@ -131,6 +184,8 @@ class _Outlined:
         self._given += [describe(value_at(place)) for place in fresh]
         self._cells += [cell for cell in cells if cell not in self._cells]
         if is_stable:
+            if not self._is_recursive:
+                self._function, self._is_stable = self._declared(), True
             inputs += [region.imported[cell] for cell in self._cells]
             define = lambda *xs: copy(dict(zip(inputs, xs, strict=True)))  # noqa: E731
             active_trace().builder.define(self._function, define)
@@ -141,6 +196,7 @@ class _Outlined:
         trace, places = active_trace(), self._places[: len(self._given) - 1]
         given = [describe((args, kwargs)), *(describe(value_at(place)) for place in places)]
         if not self._is_defined:
+            self._is_recursive = True
             self._widen(self._given, given)
         if self._returned[0].source is UNDEFINED:
             self._is_stable = False
