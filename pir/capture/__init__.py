@@ -4,7 +4,8 @@ Read `rewriting.py` first. With `desugaring`, `scoping`, `jumps`, `liveness` and
 turns a function into one whose every step calls `runtime`.
 
 - A condition that Python can decide is simply followed. A traced one becomes a region of the IR
-  (`branches`, `loops`), whose state is what the block was seen to change (`regions`, `templates`).
+  (`branches`, `loops`), whose state is what the block was seen to change (`regions`, `templates`,
+  `slots`).
 - Other values and exceptions that the data chooses are in `choices`, `unwinding` and `handlers`,
   and `outlining` makes functions of the IR.
 - Loads and stores (`attributes`, `containers`, `operators`) are logged in `pir.state`. A store that

@@ -12,7 +12,8 @@ from pir import numpy as xp
 from pir.capture import prelude, templates
 from pir.capture.exposure import exposed
 from pir.capture.functions import rewritten
-from pir.capture.templates import NOTHING, Leaf, ListOf, Node, Template, describe, slots
+from pir.capture.slots import Renumbered, rebuild, slots, type_of
+from pir.capture.templates import NOTHING, Leaf, ListOf, Node, Template, describe
 from pir.capture.variables import UNDEFINED, Choice, load, note_duplicate, peek, refuse
 from pir.capture.verdicts import judged
 from pir.dialects.cf import lists
@@ -31,10 +32,10 @@ from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift, value_of
 
 def to_ir(slot: Leaf | ListOf, given: Template) -> Value:
     """Convert what fills a slot to an IR value of the slot's type."""
-    builder, type = active_trace().builder, templates.type_of(slot)
+    builder, type = active_trace().builder, type_of(slot)
     if given.source is UNDEFINED:
         return builder.placeholder(type)
-    if isinstance(given.source, templates.Renumbered):
+    if isinstance(given.source, Renumbered):
         return builder.constant(given.source.table, INT64)[value_of(given.source.position)]
     if isinstance(slot, Leaf):
         return astype(value_of(given.source), slot.type.dtype)
@@ -105,7 +106,7 @@ class ListStorage(DynamicList):
         for _, cell in made:
             if cell.is_mutable:
                 active_trace().mark_overlap(cell, [self.cell])
-        return templates.rebuild(self.row, (x for x, _ in made))
+        return rebuild(self.row, (x for x, _ in made))
 
     def proxy(self, items: list[Any]) -> "TracedList":
         return TracedList(items)

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from pir.capture import regions, templates
+from pir.capture import regions
 from pir.capture.branches import IS_TENTATIVE
 from pir.capture.exceptions import PENDING, has_handlers
 from pir.capture.lists import cells_in
 from pir.capture.regions import OuterState, RegionTrace, value_at
+from pir.capture.slots import slots, type_of
 from pir.capture.templates import NOTHING, Template, conflict_in, describe, has_choice, join
 from pir.capture.variables import UNDEFINED, refuse
 from pir.capture.verdicts import vouch
@@ -24,6 +25,7 @@ from pir.location import caller
 from pir.scopes import setting
 from pir.state.holders import ATOMS, Place
 from pir.state.journal import journal
+from pir.tracing import trees
 from pir.tracing.cells import Cell
 from pir.tracing.tracer import Trace, Tracer, active_trace, lift
 
@@ -68,7 +70,7 @@ def _attempt(function: Any, body: Body, given: Template) -> "_Outlined | None":
     return None
 
 
-def _key(function: Any, args: Any, kwargs: Any) -> Hashable:
+def _key(function: Any, args: Any, kwargs: Any) -> Any:
     """Equal for calls that trace alike. None unless an outside function is given only numbers."""
     log, given = journal(), (*args, *kwargs.values())
     numbers = [x for x in given if type(x) not in ATOMS]
@@ -79,15 +81,15 @@ def _key(function: Any, args: Any, kwargs: Any) -> Hashable:
     if has_handlers() or log.has_acted or not log.is_outside(function):
         return None
     types = ((x.dtype, x.weak) if isinstance(x, Tracer) else (type(x), repr(x)) for x in given)
-    return function, log.stores, *kwargs, *types
+    return function, log.stores, tuple(kwargs), tuple(types)
 
 
 def _share(key: Hashable, function: Any, body: Body, args: Any, kwargs: Any) -> Any:
     """Trace a function in place. If it proves large and pure, later calls share one trace of it."""
     log, trace = journal(), active_trace()
     if log.shared.get(key) is _WORTH_SHARING:
-        copy = lambda x: lift(x) if isinstance(x, Tracer) else x  # noqa: E731
-        others = tuple(map(copy, args)), {name: copy(x) for name, x in kwargs.items()}
+        # Joined with copies of themselves, the traced arguments become parameters.
+        others = trees.map_leaves(lambda x: lift(x) if isinstance(x, Tracer) else x, (args, kwargs))
         log.shared[key] = _attempt(
             function, body, join(describe((args, kwargs)), describe(others), "")
         )
@@ -120,7 +122,7 @@ class _NoResultYet(Exception):
 
 
 def _types(joined: Sequence[Template]) -> list[Type]:
-    return [templates.type_of(slot) for template in joined for slot, _ in templates.slots(template)]
+    return [type_of(slot) for template in joined for slot, _ in slots(template)]
 
 
 class _Outlined:

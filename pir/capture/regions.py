@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 from pir.capture import templates
 from pir.capture.exceptions import keep_faults
 from pir.capture.lists import cells_in, from_ir, to_ir
+from pir.capture.slots import rebuild
+from pir.capture.slots import slots as slots_in
 from pir.capture.syntax import OUTER, RUNTIME
 from pir.capture.templates import Leaf, ListOf, Template, describe
 from pir.capture.variables import is_traceable, refuse, traced_array
@@ -179,7 +181,7 @@ class RegionTrace(Trace):
 
 
 def slots_of(joined: Sequence[Template], given: Sequence[Template]) -> Slots:
-    return [pair for a, b in zip(joined, given, strict=True) for pair in templates.slots(a, b)]
+    return [pair for a, b in zip(joined, given, strict=True) for pair in slots_in(a, b)]
 
 
 def _reaches(slot: Leaf | ListOf, given: Template) -> dict[Cell, Link | bool]:
@@ -237,14 +239,12 @@ def slots_from_ir(
 ) -> list[Any]:
     """The inverse of `slots_to_ir`: a Python value for each template."""
     trace, rest = active_trace(), iter(values)
-    made = [
-        from_ir(slot, next(rest)) for template in joined for slot, _ in templates.slots(template)
-    ]
+    made = [from_ir(slot, next(rest)) for template in joined for slot, _ in slots_in(template)]
     for (i, other), is_whole in aliases.items():
         link = Cell(next(rest), trace) if is_whole else None
         trace.link(made[i][1], other if isinstance(other, Cell) else made[other][1], link)
     filled = (x for x, _ in made)
-    return [templates.rebuild(template, filled) for template in joined]
+    return [rebuild(template, filled) for template in joined]
 
 
 def commit(regions: Sequence[RegionTrace], cells: Sequence[Cell], values: Sequence[Value]) -> None:

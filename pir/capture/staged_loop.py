@@ -6,6 +6,7 @@ from typing import Any
 from pir.capture import regions, templates
 from pir.capture.lists import convert
 from pir.capture.regions import Aliases, OuterState, RegionTrace, UnstableTypeError, value_at
+from pir.capture.slots import type_of
 from pir.capture.templates import Template, conflict_in, describe, is_widened
 from pir.capture.variables import Conflict, Maybe, refuse
 from pir.dialects.builtin import declare_input
@@ -57,7 +58,7 @@ class StagedLoop:
     def _trace(self) -> Any:
         region = self._region = RegionTrace(self._outer, is_repeated=True)
         with region.running():
-            types = [templates.type_of(slot) for slot, _ in self._slots(self._initial)]
+            types = [type_of(slot) for slot, _ in self._slots(self._initial)]
             types += [PREDICATE] * sum(self._aliases.values())
             self._number, *self._inputs = (
                 declare_input(region.builder, f"state {i}", type)

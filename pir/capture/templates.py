@@ -4,32 +4,29 @@ A value is described by a tree, its *template*. Joining two templates gives one 
 wherever they differ. The slots become the results of a branch, or the state of a loop.
 """
 
-from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from attrs import evolve, frozen
 
 from pir.capture.libraries import is_record
-from pir.capture.transfers import CHOSEN, blank
+from pir.capture.transfers import CHOSEN
 from pir.capture.variables import (
     UNDEFINED,
     Choice,
     Conflict,
     Deferred,
     Maybe,
-    duplicates_of,
     identity,
     is_traceable,
-    note_duplicate,
     traced_array,
 )
 from pir.dialects.tensor.promotion import Kind, common_dtype
 from pir.errors import NeedsPythonError
 from pir.ir import types
 from pir.ir.dtypes import BOOL, DTYPES
-from pir.ir.types import ListType, TensorType, Type
+from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy._methods import FIELD
 from pir.numpy._operators import MAX_INT, is_row_major
@@ -144,7 +141,7 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
         return Opaque(Conflict(x.reason, NeedsPythonError))
     log, x = journal(), identity(x)
     if type(x) is list and is_dynamic(now := log.current(Items(x)).target):
-        return ListOf(now, now[0].row, _why_fixed(x))
+        return ListOf(now, now[0].row, why_fixed(x))
     if id(x) in around or not (isinstance(x, tuple | list | dict) or is_record(x)):
         return Opaque(x)
     parts = dict(enumerate(x)) if isinstance(x, tuple) else _parts(x)
@@ -154,7 +151,7 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
 
 def _describe_choice(x: Choice, alternatives: tuple[Template, ...]) -> Template:
     slotted = [y for y in alternatives if not _is_itself(y)]
-    if any(_fits(y, z) for y, z in combinations(slotted, 2)):
+    if any(fits(y, z) for y, z in combinations(slotted, 2)):
         return Opaque(Conflict("this is one of several similar values; use it where it is chosen"))
     return OneOf(x, describe(x.index), alternatives)
 
@@ -271,7 +268,7 @@ def join(a: Template, b: Template, name: str) -> Template:
     return made or Opaque(Conflict(_conflict(a, b, name)))
 
 
-def _alternatives(template: Template) -> tuple[Template, ...]:
+def alternatives_of(template: Template) -> tuple[Template, ...]:
     return template.alternatives if isinstance(template, OneOf) else (template,)
 
 
@@ -281,7 +278,7 @@ def _is_itself(template: Template) -> bool:
     return isinstance(template, Opaque) or (is_object and journal().is_outside(template.source))
 
 
-def _fits(alternative: Template, x: Template) -> bool:
+def fits(alternative: Template, x: Template) -> bool:
     if _is_itself(alternative) or _is_itself(x):
         return is_same(alternative.source, x.source)
     if isinstance(alternative, Leaf) and isinstance(x, Leaf):
@@ -292,37 +289,16 @@ def _fits(alternative: Template, x: Template) -> bool:
 
 def _join_choices(a: Template, b: Template, name: str) -> Template:
     is_merged = isinstance(a, OneOf) and a.source is MERGED
-    made = list(_alternatives(a)) if is_merged else []
-    for x in (*(() if is_merged else _alternatives(a)), *_alternatives(b)):
-        i = next((i for i, known in enumerate(made) if _fits(known, x)), len(made))
+    made = list(alternatives_of(a)) if is_merged else []
+    for x in (*(() if is_merged else alternatives_of(a)), *alternatives_of(b)):
+        i = next((i for i, known in enumerate(made) if fits(known, x)), len(made))
         if i == len(made):
             made.append(Opaque(x.source) if _is_itself(x) else merged(x))
         elif not _is_itself(x):
             made[i] = join(made[i], x, name)
-    if is_merged and list(map(id, made)) == list(map(id, _alternatives(a))):
+    if is_merged and list(map(id, made)) == list(map(id, alternatives_of(a))):
         return a
     return OneOf(MERGED, merged(describe(0)), tuple(made))
-
-
-def _choice_slots(template: OneOf, given: Template) -> Iterator[tuple[Leaf | ListOf, Template]]:
-    own = () if given.source is UNDEFINED else _alternatives(given)
-    places = [next(i for i, y in enumerate(template.alternatives) if _fits(y, x)) for x in own]
-    if not isinstance(given, OneOf):
-        yield from slots(template.index, describe(places[0]) if own else NOTHING)
-    elif places == list(range(len(own))):
-        yield from slots(template.index, given.index)
-    else:
-        renumbered = Renumbered(given.index.source, places)
-        yield from slots(template.index, evolve(describe(0), source=renumbered))
-    for i, alternative in enumerate(template.alternatives):
-        yield from slots(alternative, own[places.index(i)] if i in places else NOTHING)
-
-
-class Renumbered(NamedTuple):
-    """Fills a slot with `table[index]`."""
-
-    position: Any
-    table: list[int]
 
 
 def _conflict(a: Template, b: Template, name: str) -> str:
@@ -450,89 +426,13 @@ def row_of(template: Template, name: str) -> Template:
     return row
 
 
-def slots(
-    template: Template, given: Template = NOTHING
-) -> Iterator[tuple[Leaf | ListOf, Template]]:
-    """Each slot of a template, with the part of `given` that fills it."""
-    if template.source is not MERGED:
-        return
-    if isinstance(template, Leaf | ListOf):
-        yield template, given
-    elif isinstance(template, Node):
-        for key, part in zip(template.keys, template.children, strict=True):
-            yield from slots(part, child(given, key))
-    elif isinstance(template, Option):
-        option = as_option(given, template.otherwise)
-        yield from slots(template.flag, option.flag)
-        yield from slots(template.inner, option.inner)
-    elif isinstance(template, OneOf):
-        yield from _choice_slots(template, given)
-
-
-def type_of(slot: Leaf | ListOf) -> Type:
-    if isinstance(slot, Leaf):
-        return slot.type
-    return ListType(tuple(type_of(field) for field, _ in slots(slot.row)))
-
-
-def rebuild(template: Template, filled: Iterator[Any]) -> Any:
-    """Build the value that a template describes, from the contents of its slots."""
-    if template.source is not MERGED:
-        return template.source
-    if isinstance(template, Option):
-        flag = rebuild(template.flag, filled)
-        return Maybe(rebuild(template.inner, filled), flag, template.otherwise, template.name)
-    if isinstance(template, OneOf):
-        index = rebuild(template.index, filled)
-        return Choice(index, tuple(rebuild(x, filled) for x in template.alternatives))
-    if not isinstance(template, Node):
-        return next(filled)
-    return _like(template, [rebuild(part, filled) for part in template.children])
-
-
-def _like(template: Node, parts: Sequence[Any]) -> Any:
-    like = template.examples[0]
-    if isinstance(like, tuple):
-        return tuple.__new__(type(like), parts)
-    if isinstance(like, str):
-        shown = iter(parts)
-        return FIELD.sub(lambda found: _field(next(shown), found[2]), like)
-    if isinstance(like, BaseException):
-        error = type(like).__new__(type(like))
-        error.args, *values = parts
-        names = (key if type(key) is str else key[0] for key in template.keys[1:])
-        vars(error).update(zip(names, values, strict=True))
-        return error
-    log, made = journal(), journal().made(blank(like))
-    for number, holder in enumerate(holders_of(made)):
-        own = {
-            key[2] if number else key: part
-            for key, part in zip(template.keys, parts, strict=True)
-            if (key[1] if type(key) is tuple and key[:1] == (...,) else 0) == number
-        }
-        holder.restore(list(own), list(own.values()))
-    for other in template.examples:
-        if why := _why_fixed(other):
-            log.frozen |= dict.fromkeys([id(made), *(id(x.target) for x in holders_of(made))], why)
-        for relative in [other, *(x for x, _, _ in duplicates_of(other))]:
-            note_duplicate(made, relative)
-            note_duplicate(relative, made)
-    return made
-
-
-def _field(x: Any, spec: str) -> str:
-    values = active_trace().root.formatted
-    values.append(x)
-    return f"<<traced #{len(values) - 1}:{spec}>>"
-
-
 def _why_list_is_fixed(template: Any) -> str | None:
     if isinstance(template, ListOf):
         return template.why_fixed
-    return next(filter(None, map(_why_fixed, template.examples)), None)
+    return next(filter(None, map(why_fixed, template.examples)), None)
 
 
-def _why_fixed(x: Any) -> str | None:
+def why_fixed(x: Any) -> str | None:
     """Why a copy of `x` may not change: that would have to reach what outlives the call."""
     log = journal()
     if log.is_outside(x):
