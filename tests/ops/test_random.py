@@ -21,7 +21,8 @@ def test_the_tables_reference_gives_threefrys_published_answers(key, counter, bi
 
 def draws(seed, span):
     keys = random.split(random.key(seed), 4)
-    walk = pir.fori_loop(0, 50, lambda i, x: x + random.normal(random.fold_in(keys[3], i)), 0.0)
+    # A plain sum of the draws could be added up in another order.
+    walk = pir.fori_loop(0, 50, lambda i, x: random.normal(random.fold_in(keys[3], i)) + x / 2, 0.0)
     return (
         random.uniform(keys[0], 5000, minval=-1, maxval=3),
         random.normal(keys[1], 5000),

@@ -1,6 +1,5 @@
 """Any caller's stack will do. A crash would end the tests, so these run as scripts."""
 
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -57,9 +56,9 @@ assert np.allclose(pir.jit(pir.vmap(lane))(x, trips), 60 * np.sort(x) + sum(rang
 """
 
 
-def run(script, folder, **options):
+def run(script, folder, launcher=()):
     (file := folder / "script.py").write_text(f"import sys; sys.path[0] = {str(ROOT)!r}\n{script}")
-    done = subprocess.run([sys.executable, file], capture_output=True, text=True, **options)
+    done = subprocess.run([*launcher, sys.executable, file], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 
 
@@ -68,6 +67,4 @@ def test_the_smallest_thread_can_trace_compile_and_run(tmp_path):
 
 
 def test_workers_do_not_inherit_a_small_limit(tmp_path):
-    run(
-        LANES, tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, [1 << 18] * 2)
-    )
+    run(LANES, tmp_path, launcher=["sh", "-c", 'ulimit -s 256 && exec "$@"', "sh"])
