@@ -7,7 +7,8 @@ from types import FrameType
 from typing import NamedTuple
 
 _LIBRARY = os.path.dirname(__file__) + os.sep
-_GO_BETWEENS = {"collections", "contextlib", "dataclasses", "functools", "numpy", "optree", "scipy"}
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_GO_BETWEENS = {"numpy", "optree", "pandas", "scipy"}
 
 
 class Location(NamedTuple):
@@ -38,7 +39,11 @@ def user_frames(is_boundary: Callable[[FrameType], bool] | None = None) -> Itera
     while frame is not None:
         module = str(frame.f_globals.get("__name__"))
         is_ours = frame.f_code.co_filename.startswith(_LIBRARY) or module.startswith("executor.")
-        if not is_ours and module.partition(".")[0] not in _GO_BETWEENS:
+        package = module.partition(".")[0]
+        is_standard = package in sys.stdlib_module_names and frame.f_code.co_filename.startswith(
+            (_STANDARD, "<frozen ")
+        )
+        if not (is_ours or is_standard or package in _GO_BETWEENS):
             found = found or frame
         if found and (is_boundary is None or is_boundary(frame)):
             yield found

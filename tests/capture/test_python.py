@@ -7,6 +7,7 @@ import inspect
 import itertools
 import math
 import operator
+import statistics
 from collections import namedtuple
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -511,6 +512,11 @@ def raise_through_a_suspended_generator(v, x):
         return next(checked())
     except ValueError:
         return 0
+
+
+@refused("known only when the program runs")
+def the_standard_library_needs_a_value(v, x):
+    return statistics.median([x, 1.0, 2.0])  # here
 
 
 @refused("ambiguous")
