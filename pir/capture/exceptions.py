@@ -1,5 +1,6 @@
 """`raise`, `try` and `with`."""
 
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -7,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from pir.capture import prelude
 from pir.capture.acting import catch_up
 from pir.capture.classes import lookup, overload
 from pir.capture.functions import call
@@ -40,7 +42,6 @@ class _Handler(NamedTuple):
 _HANDLERS: ContextVar[tuple[_Handler, ...]] = ContextVar("handlers", default=())
 PENDING: ContextVar[Place | None] = ContextVar("pending", default=None)
 """The variable for an exception on its way to a handler, if there is one that it can get to."""
-_INSTALLED = ("site-packages", "dist-packages")
 _ORIGIN = ".origin"
 
 
@@ -103,12 +104,13 @@ def record_refusal(error: Exception) -> None:
 
 
 def _chain(error: BaseException) -> str:
-    """For an error deep in an installed package, the calls that led there and what to do."""
+    """For an error deep in another package, the calls that led there and what to do."""
     frames = [(f.f_code, n) for f, n in traceback.walk_tb(error.__traceback__)]
     frames[:0] = [(f.f_code, f.f_lineno) for f in user_frames()][::-1]
     theirs = [(code, n) for code, n in frames if RUNTIME in code.co_freevars]
+    theirs = [(code, n) for code, n in theirs if code.co_filename != prelude.__file__]
     lines = {(code.co_filename, code.co_qualname): n for code, n in theirs}
-    if not theirs or not any(x in theirs[-1][0].co_filename for x in _INSTALLED):
+    if len({os.path.dirname(code.co_filename) for code, _ in theirs[:1] + theirs[-1:]}) < 2:
         return ""
     calls = "".join(f"\n  {file}:{n}, in {name}" for (file, name), n in lines.items())
     return (

@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import math
+import runpy
 import types
 
 import numpy as np
@@ -222,6 +223,14 @@ def test_a_large_function_is_traced_once_for_each_set_of_types(engine):
     found = pir.jit(pir.value_and_grad(lambda x: chain(x, 4)), engine=engine)(0.3)
     slope = (chain(0.3 + 1e-7, 4) - chain(0.3 - 1e-7, 4)) / 2e-7
     np.testing.assert_allclose(found, [chain(0.3, 4), slope], rtol=1e-6)
+
+
+def test_a_refusal_in_a_package_lists_the_calls(tmp_path):
+    (file := tmp_path / "spectra.py").write_text("def peak(x):\n    return x.tobytes()\n")
+    peak = runpy.run_path(str(file))["peak"]
+    calls = r"(?s)test_libraries.py:\d+, in .*spectra.py:2, in peak\n.*pir.callback"
+    with refusal(calls):
+        pir.jit(lambda x: peak(x))(np.ones(2))
 
 
 def test_a_refusal_waits_for_its_path():
