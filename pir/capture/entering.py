@@ -1,7 +1,8 @@
 """Where a transform calls the user's function, and what is settled when that returns."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from inspect import GEN_SUSPENDED, getgeneratorstate
 from typing import Any
 
 from pir.capture import ACTIVE_RUNTIME, runtime
@@ -9,14 +10,14 @@ from pir.capture.acting import prefer_python
 from pir.capture.exceptions import PENDING, as_refusal, keep_faults
 from pir.capture.exposure import exposed
 from pir.capture.functions import call
-from pir.capture.regions import RegionTrace
+from pir.capture.regions import OuterState, RegionTrace
 from pir.capture.stores import is_scalar
 from pir.capture.transfers import Transfer, evaluated, update_twins
-from pir.capture.variables import Conflict, identity, is_traced, refuse
+from pir.capture.variables import Conflict, identity, is_traced, needs_python, refuse
 from pir.capture.verdicts import is_genuine
 from pir.errors import NeedsPythonError
 from pir.scopes import setting
-from pir.state.holders import Items, Place, is_same
+from pir.state.holders import Items, Place, Saved, is_same
 from pir.state.journal import OUTSIDE, Scope, journal
 from pir.tracing import trees
 from pir.tracing.tracer import Trace, Tracer, active_trace
@@ -58,10 +59,15 @@ def _whole_function(trace: Trace) -> Iterator[None]:
             yield
             if log.failure is not None:
                 raise log.failure
+            for generator in _suspended() if is_outermost else ():
+                if log.is_local(generator):
+                    generator.close()
             update_twins(is_final=True)
             keep_faults()
             if is_outermost:
                 _check_cleanup(trace)
+            if is_outermost and _leaks():
+                needs_python("a closure that was stored outside holds a traced value")
             if not is_outermost or not trace.runs_once:
                 _hide_results(scope, trace)
     except Exception as error:
@@ -74,7 +80,29 @@ def _whole_function(trace: Trace) -> Iterator[None]:
             prefer_python("an exception leaves a transformed function that has had effects")
         raise
     finally:
+        if is_outermost:
+            _abandon_generators()
+            for saved in _leaks():
+                saved.restore()
         log.entered.discard(trace)
+
+
+def _suspended() -> list[Any]:
+    log = journal()
+    made = (generator for generator, *_ in reversed(log.generators.values()))
+    return [x for x in made if getgeneratorstate(x) == GEN_SUSPENDED and not log.is_outside(x)]
+
+
+def _abandon_generators() -> None:
+    """Close what discarded traces have left open, or its `finally` would run later, for real."""
+    for generator in _suspended():
+        with suppress(Exception), RegionTrace(OuterState((), ())).running():
+            generator.close()
+
+
+def _leaks() -> list[Saved]:
+    """The variables that hold traced values, though a closure has taken them outside."""
+    return [saved for saved in journal().adopted if is_traced(saved.holder.values())]
 
 
 def _make_real(error: Exception) -> None:

@@ -129,7 +129,7 @@ def run_rewritten(function: Any, args: Any, kwargs: Any, consumer: Any = None) -
     made.__kwdefaults__ = function.__kwdefaults__
     if code.co_flags & CO_GENERATOR:
         generator = journal().made(made(*args, **kwargs))
-        journal().generators[id(generator)] = function, args, kwargs
+        journal().generators[id(generator)] = generator, function, args, kwargs
         return generator
     return runtime.run_call(function, lambda args, kwargs: made(*args, **kwargs), args, kwargs)
 
@@ -139,7 +139,7 @@ def as_function(generator: Any) -> Callable[[Any], Any] | None:
     log = journal()
     if id(generator) not in log.generators or getgeneratorstate(generator) != GEN_CREATED:
         return None
-    function, args, kwargs = log.generators[id(generator)]
+    _, function, args, kwargs = log.generators[id(generator)]
     if not log.is_local(generator) or isinstance(_rewritten_code(function, True), str):
         return None
     return partial(run_rewritten, function, args, kwargs)

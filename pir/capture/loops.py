@@ -20,6 +20,8 @@ from pir.capture.sequences import Indexed, indexed
 from pir.capture.staged_loop import StagedLoop
 from pir.capture.unwinding import propagate, run_block, take_pending
 from pir.capture.variables import UNDEFINED, Choice, load, refuse
+from pir.capture.verdicts import is_genuine
+from pir.ir.traits import Effect
 from pir.location import caller
 from pir.scopes import setting
 from pir.state.journal import journal
@@ -233,11 +235,20 @@ def for_(
             _note_unrolled("it is over Python objects" if sequence is None else "it is so short")
         _each(items, body, stop, dead)
         return
+    start = len(ops := active_trace().builder.root.ops)
     with _attempt([body]) if isinstance(length, Tracer) else nullcontext() as undo:
         try:
             _over(sequence, length, body, stop, dead)
-        except Exception:
-            if undo is None or sequence.now or (length := static_value(sequence.length)) is None:
+        except Exception as error:
+            has_begun = is_genuine(error) or any(
+                op.effects & Effect.OBSERVABLE for op in ops[start:]
+            )
+            if (
+                undo is None
+                or has_begun
+                or sequence.now
+                or (length := static_value(sequence.length)) is None
+            ):
                 raise
         else:
             return

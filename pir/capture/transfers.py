@@ -18,7 +18,7 @@ from pir.dialects.cf import lists
 from pir.ir import Block
 from pir.ir.types import ListType
 from pir.numpy._methods import FIELD, REPR
-from pir.state.holders import ATOMS, CONTAINERS, MISSING, Holder, holders_of
+from pir.state.holders import ATOMS, CONTAINERS, MISSING, Holder, Saved, Variable, holders_of
 from pir.state.journal import journal
 from pir.state.performance import Performance
 from pir.tracing.cells import Cell
@@ -274,6 +274,10 @@ class Transfer:
     def _adopted(self, x: Any) -> Any:
         if self._may_adopt:
             self._log.adopt(x)
+            cells = (
+                c for c in getattr(x, "__closure__", None) or () if not self._log.is_outside(c)
+            )
+            self._log.adopted += [Saved(Variable(cell)) for cell in cells]
         return x
 
 

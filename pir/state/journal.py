@@ -120,11 +120,13 @@ class Journal:
         self.modules: set[str] = set()
         """The libraries' modules that are captured in this call, which gave them data."""
         self.generators: dict[int, Any] = {}
-        """By the id of each generator that the call has made, a way to run it as a function."""
+        """By id, each generator that the call has made, with its function and its arguments."""
         self.enclosed: dict[int, Any] = {}
         """By id, the new variables that closures hold, and that may so outlive their frames."""
         self.shared: dict[Any, Any] = {}
         """For each function and set of argument types, whether and how its calls share a trace."""
+        self.adopted: list[Saved] = []
+        """The variables of the new closures that have really been stored outside."""
         self.sentinel: Cell | None = None
         self.copies: dict[int, tuple[Any, Any]] = {}
         """By id, each copy of a container that was given to a library, with its original."""

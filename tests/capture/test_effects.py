@@ -370,3 +370,30 @@ def test_a_list_that_the_data_chooses_is_changed(jit):
         return x
 
     yield f(1.0), f(-1.0), logs
+
+
+@scenario
+def test_a_generator_that_is_left_open(jit):
+    log = []
+
+    def numbers():
+        try:
+            yield from (1.0, 2.0)
+        finally:
+            log.append("closed")
+
+    f = jit(lambda x: x * next(numbers()))
+    yield f(1.0), f(2.0), log
+
+
+@scenario
+def test_a_loop_that_raises_has_its_effects_once(jit):
+    log = []
+
+    @jit
+    def f(n):
+        for i in range(n):
+            log.append(["first", "second"][:i])
+            raise KeyError
+
+    yield attempt(f, 2), log
