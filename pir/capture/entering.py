@@ -13,7 +13,7 @@ from pir.capture.functions import call
 from pir.capture.regions import OuterState, RegionTrace
 from pir.capture.stores import is_scalar
 from pir.capture.transfers import Transfer, evaluated, update_twins
-from pir.capture.variables import Conflict, identity, is_traced, needs_python, refuse
+from pir.capture.variables import Conflict, identity, is_traced, refuse
 from pir.capture.verdicts import is_genuine
 from pir.errors import NeedsPythonError
 from pir.scopes import setting
@@ -66,8 +66,9 @@ def _whole_function(trace: Trace) -> Iterator[None]:
             keep_faults()
             if is_outermost:
                 _check_cleanup(trace)
-            if is_outermost and _leaks():
-                needs_python("a closure that was stored outside holds a traced value")
+            if is_outermost and (leaks := _leaks()):
+                why = "this closure is stored outside, and is later given a traced value"
+                raise NeedsPythonError(why, log.adopted[leaks[0]])
             if not is_outermost or not trace.runs_once:
                 _hide_results(scope, trace)
     except Exception as error:

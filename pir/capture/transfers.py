@@ -17,6 +17,7 @@ from pir.capture.variables import Choice, Deferred, Maybe, identity, needs_pytho
 from pir.dialects.cf import lists
 from pir.ir import Block
 from pir.ir.types import ListType
+from pir.location import caller
 from pir.numpy._methods import FIELD, REPR
 from pir.state.holders import ATOMS, CONTAINERS, MISSING, Holder, Saved, Variable, holders_of
 from pir.state.journal import journal
@@ -277,7 +278,7 @@ class Transfer:
             cells = (
                 c for c in getattr(x, "__closure__", None) or () if not self._log.is_outside(c)
             )
-            self._log.adopted += [Saved(Variable(cell)) for cell in cells]
+            self._log.adopted |= {Saved(Variable(cell)): caller() for cell in cells}
         return x
 
 

@@ -125,8 +125,8 @@ class Journal:
         """By id, the new variables that closures hold, and that may so outlive their frames."""
         self.shared: dict[Any, Any] = {}
         """For each function and set of argument types, whether and how its calls share a trace."""
-        self.adopted: list[Saved] = []
-        """The variables of the new closures that have really been stored outside."""
+        self.adopted: dict[Saved, Location] = {}
+        """The variables of the new closures that have really been stored outside, and where."""
         self.sentinel: Cell | None = None
         self.copies: dict[int, tuple[Any, Any]] = {}
         """By id, each copy of a container that was given to a library, with its original."""

@@ -397,3 +397,17 @@ def test_a_loop_that_raises_has_its_effects_once(jit):
             raise KeyError
 
     yield attempt(f, 2), log
+
+
+def test_a_stored_closure_keeps_no_traced_value():
+    kept = []
+
+    def f(x):
+        total = 0.0
+        kept.append(lambda: total)
+        total = 2 * x
+        return total
+
+    with refusal("closure is stored outside"):
+        pir.grad(f)(1.0)
+    assert [read() for read in kept] == [0.0]
