@@ -79,10 +79,15 @@ def remember_origin(error: Exception) -> Exception:
     return error
 
 
-def is_lowered(kind: type) -> bool:
-    """Whether an exception of this class is to find its handler in the program."""
+def is_lowered(kind: type, cleans_up: bool = False) -> bool:
+    """Whether an exception of this class is to find its handler in the program.
+
+    With `cleans_up`, a `finally` or an `__exit__` counts as one, unless Python can start again.
+    """
+    is_final = cleans_up and not journal().is_reusable
     for handler in reversed(_HANDLERS.get() if PENDING.get() else ()):
-        if not handler.is_lowered or issubclass(kind, handler.kinds()):
+        kinds = handler.kinds()
+        if not handler.is_lowered or issubclass(kind, kinds) or (is_final and not kinds):
             return bool(handler.is_lowered)
     return False
 

@@ -49,26 +49,31 @@ def _either_way(error: Any, handle: Callable[[Any], Any], otherwise: Block) -> N
         handle(error)
 
 
+def _lowers_cleanup() -> bool:
+    """Under `jit`, an exception that nothing catches starts Python again, which cleans up."""
+    return PENDING.get() is not None or not journal().is_reusable
+
+
 def try_(body: Block, kinds: Callable[[], Any], handle: Callable[[Any], Any], other: Block) -> None:
     _either_way(_outcome(body, kinds), handle, other)
 
 
 def finally_(body: Block, final: Block) -> None:
     try:
-        error = _outcome(body, tuple, is_lowered=PENDING.get() is not None)
+        error = _outcome(body, tuple, is_lowered=_lowers_cleanup())
     except Exception:
         if journal().has_acted:  # it may have something real to release
             final()
         raise
     final()
-    propagate(error)
+    _either_way(error, propagate, lambda: None)
 
 
 def with_(manager: Any, body: Callable[[Any], Any]) -> None:
     is_suppress = type(manager) is suppress
     exit_ = overload(manager, "__exit__")
     is_generator = hasattr(type(manager), "_recreate_cm") and hasattr(manager, "gen")
-    if not exit_ or is_generator or not (is_suppress or PENDING.get()):
+    if not exit_ or is_generator or not (is_suppress or _lowers_cleanup()):
         with managed(manager) as value:  # its `__exit__` cannot be traced on two paths
             body(value)
         return

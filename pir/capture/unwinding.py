@@ -41,7 +41,7 @@ def run_block(block: Callable[[], Any], blocks: Sequence[Any]) -> Any:
             try:
                 result = block()
             except Exception as error:
-                if not (may_wait(error) and is_lowered(type(error))):
+                if not (may_wait(error) and is_lowered(type(error), cleans_up=True)):
                     raise
                 result = _leave_pending(remember_origin(error))
         while own.rests:

@@ -410,4 +410,27 @@ def test_a_stored_closure_keeps_no_traced_value():
 
     with refusal("closure is stored outside"):
         pir.grad(f)(1.0)
-    assert [read() for read in kept] == [0.0]
+    assert not kept
+
+
+def test_cleanup_runs_under_a_derivative():
+    log = []
+
+    class Section:
+        def __enter__(self):
+            log.append("in")
+
+        def __exit__(self, *error):
+            log.append("out")
+
+    def f(x):
+        try:
+            with Section():
+                if x > 0:
+                    raise KeyError
+                return x * x
+        finally:
+            log.append("done")
+
+    assert attempt(pir.grad(f), 1.0) == "KeyError" and pir.grad(f)(-1.0) == -2
+    assert log == ["in", "out", "done"] * 2
