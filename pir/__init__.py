@@ -38,6 +38,8 @@ from pir.errors import (
 from pir.ir import Builder, Program, verify
 from pir.ir.core import OpDef as _OpDef
 from pir.ir.definition import declare_dialect as _declare_dialect
+from pir.numpy._dispatch import declare_library as _declare_library
+from pir.scipy import versions as _scipy_versions
 
 __all__ = [
     "Builder",
@@ -98,6 +100,7 @@ def _paddle_ops() -> _Mapping[str, _OpDef]:
 
 
 _declare_dialect(_paddle_ops)
+_declare_library("scipy", _scipy_versions)
 
 
 def parse(text: str) -> Program:

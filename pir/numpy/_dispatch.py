@@ -4,7 +4,7 @@ Most map to the functions of `pir.numpy`. This module adds `out=` and in-place w
 `_aliasing.py` the views, and `_ufuncs.py` the keywords and methods of ufuncs.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NoReturn
 
@@ -15,7 +15,6 @@ from pir.numpy import _aliasing as aliasing
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy import _meanings as meanings
-from pir.numpy import _scipy_linalg as scipy_linalg
 from pir.numpy import _special as special
 from pir.numpy import _views as views
 from pir.numpy._layouts import laid_out
@@ -159,7 +158,12 @@ _LINALG = {name: getattr(linalg, name) for name in linalg.__all__} | aliasing.LI
 _MODELLED = {*_OVERRIDES.values(), *aliasing.LINALG.values()}
 """These see to their results' layouts themselves."""
 _SPECIAL = {name: getattr(special, name) for name in special.__all__}
-_SCIPY_LINALG = {name: getattr(scipy_linalg, name) for name in scipy_linalg.__all__}
+_LIBRARIES: dict[str, Callable[[str], Mapping[str, Any]]] = {}
+
+
+def declare_library(library: str, versions: Callable[[str], Mapping[str, Any]]) -> None:
+    """Let a higher layer say, for each package of a library, which functions it replaces."""
+    _LIBRARIES[library] = versions
 
 
 def counterpart(function: Any) -> Any:
@@ -167,8 +171,8 @@ def counterpart(function: Any) -> Any:
     name, module = function.__name__, function.__module__ or ""
     if module.startswith("scipy.special"):
         return _SPECIAL.get(name)
-    if module.startswith("scipy.linalg"):
-        return _SCIPY_LINALG.get(name)
+    if versions := _LIBRARIES.get(module.partition(".")[0]):
+        return versions(module.partition("._")[0]).get(name)
     if module == "numpy.linalg":
         return _LINALG.get(name)
     return _NUMPY.get(name) if getattr(np, name, None) is function else None

@@ -299,7 +299,7 @@ def replaced(kind):
         "": (np, _dispatch._NUMPY),
         "linalg.": (np.linalg, _dispatch._LINALG),
         "scipy.special.": (scipy.special, _dispatch._SPECIAL),
-        "scipy.linalg.": (scipy.linalg, _dispatch._SCIPY_LINALG),
+        "scipy.linalg.": (scipy.linalg, pir.scipy.versions("scipy.linalg")),
     }
     found = {
         getattr(module, name): prefix + name

@@ -1,0 +1,18 @@
+"""pir's versions of SciPy's functions. Users reach them by calling SciPy on traced values.
+
+Each module has the name of a subpackage of SciPy, and its `__all__` lists what it replaces. It is
+imported when a trace first calls into that subpackage.
+"""
+
+from importlib import import_module
+from typing import Any
+
+SUBPACKAGES = ("linalg",)
+
+
+def versions(package: str) -> dict[str, Any]:
+    """What pir has for a package such as `scipy.linalg`, by name."""
+    if package.removeprefix("scipy.") not in SUBPACKAGES:
+        return {}
+    module = import_module(f"pir.{package}")
+    return {name: getattr(module, name) for name in module.__all__}
