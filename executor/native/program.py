@@ -14,7 +14,8 @@ from executor.native.functions import define_functions
 from executor.native.llvm import flow
 from executor.native.llvm.code import Module, writing
 from executor.native.llvm.code import module as current_module
-from executor.native.llvm.machine import MachineCode, new_module
+from executor.native.llvm.loader import MachineCode, compile_module
+from executor.native.llvm.machine import new_module
 from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg, call, constant, select
 from executor.native.python import objects
@@ -97,7 +98,7 @@ class NativeProgram:
 
     def __init__(self, module: Module) -> None:
         self._faults = module.faults
-        self._code = MachineCode(module)
+        self._code = MachineCode(compile_module(module))
         self._main = _ENTRY(self._code.address("enter"))
         self._limit = settings.memory_limit()
         self._max_idle = min(contexts.MAX_IDLE_BYTES, self._limit // 2)

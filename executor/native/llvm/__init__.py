@@ -2,5 +2,5 @@
 
 Read `registers.py` first: arithmetic on a `Reg` appends an instruction to the module of `code.py`.
 `flow.py` adds control flow, and `memory.py` loads and stores. `machine.py` compiles the text, and
-`foreign.py` finds the addresses of C functions.
+`loader.py` loads the result. `symbols.py` and `foreign.py` name what the code needs from outside.
 """

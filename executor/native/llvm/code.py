@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from pir.errors import UnsupportedError
 from pir.ir import Operation
@@ -18,6 +18,13 @@ T = TypeVar("T")
 _MAX_STACK_BYTES = 2 << 20
 _LARGEST_VALUE = 256
 """The bytes of the widest register, which holds a small tensor."""
+
+
+class External(Protocol):
+    """A function or data outside the module. See `symbols.py`."""
+
+    def address(self) -> int:
+        """Where it is in this process."""
 
 
 class FunctionText:
@@ -61,8 +68,8 @@ class Module:
         self.op: Operation | None = None
         """The op that new code belongs to, and that its faults will name."""
         self.faults: list[Any] = []
-        self.objects: list[Any] = []
-        """Python objects whose addresses are in the code, and so must live as long as it."""
+        self.imports: dict[str, tuple[External, Operation | None]] = {}
+        """By symbol, what the code needs from outside, and the first op that needed it."""
         self.small = 0
         """The most elements of a tensor that is held by value."""
         self.uses_threads = False

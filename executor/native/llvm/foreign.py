@@ -1,4 +1,4 @@
-"""The C functions that SciPy and NumPy export, by address."""
+"""The C functions that SciPy, NumPy and Python export, as symbols that code can call."""
 
 import ctypes
 import os
@@ -9,6 +9,9 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from typing import Any
 
+from attrs import frozen
+
+from executor.native.llvm.symbols import function_symbol
 from pir.forks import new_lock
 
 _name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
@@ -41,13 +44,22 @@ def _extension(name: str) -> Any:
     return import_module(name)
 
 
-@cache
-def scipy_function(module: str, name: str, signature: str = "") -> int:
+@frozen
+class ScipyFunction:
+    module: str
+    name: str
+    """The key in the module's table of capsules."""
+
+    def address(self) -> int:
+        return _address(_extension(f"scipy.{self.module}").__pyx_capi__[self.name])
+
+
+def scipy_function(module: str, name: str, signature: str = "") -> str:
     """`signature` is the start of a C type, and picks among the versions for several dtypes."""
     exported = _extension(f"scipy.{module}").__pyx_capi__
-    versions = [name, *(f"__pyx_fuse_{n}{name}" for n in range(4))]
-    capsules = (exported[version] for version in versions if version in exported)
-    return _address(next(c for c in capsules if _name(c).decode().startswith(signature)))
+    versions = (x for x in [name, *(f"__pyx_fuse_{n}{name}" for n in range(4))] if x in exported)
+    name = next(x for x in versions if _name(exported[x]).decode().startswith(signature))
+    return function_symbol(f"scipy.{module}.{name}", ScipyFunction(module, name))
 
 
 def has_plain_blas() -> bool:
@@ -56,11 +68,28 @@ def has_plain_blas() -> bool:
     return bool(signature.startswith(b"void (char *, char *, int *,"))
 
 
-@cache
-def numpy_function(slot: int) -> int:
-    """An entry of NumPy's C API, whose slots keep their numbers from release to release.
+@frozen
+class _NumpyFunction:
+    slot: int
 
-    The capsule is part of NumPy's ABI despite its name: `import_array` in its C header reads it.
-    """
-    table = _address(import_module("numpy._core._multiarray_umath")._ARRAY_API)
-    return int(ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[slot])
+    def address(self) -> int:
+        """The capsule is part of NumPy's ABI despite its name: its C header reads it."""
+        table = _address(import_module("numpy._core._multiarray_umath")._ARRAY_API)
+        return int(ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[self.slot])
+
+
+def numpy_function(slot: int) -> str:
+    """An entry of NumPy's C API, whose slots keep their numbers from release to release."""
+    return function_symbol(f"numpy.api.{slot}", _NumpyFunction(slot))
+
+
+@frozen
+class _PythonFunction:
+    name: str
+
+    def address(self) -> int:
+        return ctypes.cast(getattr(ctypes.pythonapi, self.name), ctypes.c_void_p).value or 0
+
+
+def python_function(name: str) -> str:
+    return function_symbol(name, _PythonFunction(name))

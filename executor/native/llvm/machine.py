@@ -1,9 +1,8 @@
-"""From LLVM text to code in this process."""
+"""From LLVM text to object code."""
 
 import mmap
 import os
 import platform
-import weakref
 from contextlib import ExitStack
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from executor.native.llvm.code import Module
 from pir import errors
 from pir.forks import new_lock
 
-_LOCK = new_lock()
+LOCK = new_lock()
 
 _BASELINE_CPUS = {"x86_64": ("x86-64", "x86-64-v2")}
 
@@ -36,7 +35,7 @@ def _host() -> Processor:
         raise errors.UnsupportedError(
             f"this system lets no process run code that it made ({error}); use the interpreter"
         ) from None
-    with _LOCK:
+    with LOCK:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         return Processor(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
@@ -64,14 +63,14 @@ _PASSES = ("always_inliner", "simplify_cfg", "sroa", "instruction_combine", "sim
 
 @cache
 def _pass_manager() -> Any:
-    """One manager serves every module, under `_LOCK`, because llvmlite never frees one."""
+    """One manager serves every module, under `LOCK`, because llvmlite never frees one."""
     manager = llvm.create_new_module_pass_manager()
     for name in _PASSES:
         getattr(manager, f"add_{name}_pass")()
     return manager
 
 
-def _check_room() -> None:
+def check_room() -> None:
     """LLVM ends the process if it gets no memory, and is silent if it cannot make code runnable."""
     try:
         with ExitStack() as held:
@@ -84,11 +83,15 @@ def _check_room() -> None:
         ) from None
 
 
+def new_machine() -> Any:
+    cpu, features = target()
+    return llvm.Target.from_default_triple().create_target_machine(cpu, features, jit=True)
+
+
 def _prepare(module: Module, context: Any) -> tuple[Any, Any]:
     """The optimised module, and the machine that it is for."""
-    _check_room()
-    cpu, features = target()
-    machine = llvm.Target.from_default_triple().create_target_machine(cpu, features, jit=True)
+    check_room()
+    machine = new_machine()
     parsed = llvm.parse_assembly(str(module), context)
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()
@@ -98,29 +101,14 @@ def _prepare(module: Module, context: Any) -> tuple[Any, Any]:
 
 
 def listing(module: Module, as_assembly: bool) -> str:
-    with _LOCK, llvm.create_context() as context:
+    with LOCK, llvm.create_context() as context:
         parsed, machine = _prepare(module, context)
         with parsed:
             return str(machine.emit_assembly(parsed) if as_assembly else parsed)
 
 
-class MachineCode:
-    """A compiled module. Its code is freed with this object."""
-
-    def __init__(self, module: Module) -> None:
-        self._objects = module.objects
-        with _LOCK:
-            context = llvm.create_context()
-            self._engine = llvm.create_mcjit_compiler(*_prepare(module, context))
-            self._engine.finalize_object()
-        weakref.finalize(self, _free, self._engine, context).atexit = False
-
-    def address(self, name: str) -> int:
-        with _LOCK:
-            return int(self._engine.get_function_address(name))
-
-
-def _free(engine: Any, context: Any) -> None:
-    with _LOCK:
-        engine.close()  # which must go before the context that its module lives in
-        context.close()
+def emit_object(module: Module) -> bytes:
+    with LOCK, llvm.create_context() as context:
+        parsed, machine = _prepare(module, context)
+        with parsed, machine:
+            return bytes(machine.emit_object(parsed))

@@ -198,7 +198,8 @@ def pure(instruction: str, dtype: DType, lanes: int = 1) -> Reg:
 
 def _literal(number: Any, dtype: DType) -> str:
     if dtype == POINTER:
-        return f"inttoptr (i64 {number} to ptr)" if number else "null"
+        assert not number, "code holds no address of this process: see symbols.py"
+        return "null"
     if dtype.kind == "f":
         return f"0x{struct.pack('>d', float(dtype.type(number))).hex()}"
     return str(bool(number)).lower() if dtype == BOOL else str(int(number))
@@ -295,11 +296,11 @@ def clamp(x: Reg, least: Operand, most: Operand) -> Reg:
     return select(x < least, least, select(x > most, most, x))
 
 
-def call(callee: str | int | Reg, result: DType | None, *arguments: Reg, lanes: int = 1) -> Reg:
-    """Call a C function by name or address, or one of this module by its name with `@`."""
+def call(callee: str | Reg, result: DType | None, *arguments: Reg, lanes: int = 1) -> Reg:
+    """Call a C function by name or through a pointer, or this module's by a name with `@`."""
     type = "void" if result is None else spell(result, lanes)
-    if not isinstance(callee, str):
-        callee = callee.text if isinstance(callee, Reg) else _literal(callee, POINTER)
+    if isinstance(callee, Reg):
+        callee = callee.text
     elif not callee.startswith("@"):
         callee = f"@{callee}"
         module().declare(f"declare {type} {callee}({listed([x.type for x in arguments])})")

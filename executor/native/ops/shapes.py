@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from executor.native.llvm.code import module
-from executor.native.llvm.registers import FALSE, POINTER, Reg, constant, select, vector
+from executor.native.llvm.registers import FALSE, Reg, constant, select, vector
+from executor.native.llvm.symbols import elements_of
 from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime import heap
 from executor.native.runtime.faults import require_shape
@@ -36,10 +36,8 @@ def _constant(op: Operation) -> Held:
     if is_small(type):
         parts = [vector(array.ravel().view(raw).tolist(), raw) for raw, _ in kinds(type)]
         return from_parts(parts, [type])[0]
-    array = np.require(array, requirements=["C", "A"])
-    module().objects.append(array)
-    shape, data = [constant(n) for n in type.shape], constant(array.ctypes.data, POINTER)
-    return Buffer(type.dtype, shape, data, heap.CONTEXT).shared()
+    data = elements_of(np.require(array, requirements=["C", "A"]))
+    return Buffer(type.dtype, [constant(n) for n in type.shape], data, heap.CONTEXT).shared()
 
 
 @FORMS.eager("tensor.stop_gradient")

@@ -9,6 +9,7 @@ from executor.kernels.python import quietly
 from executor.kernels.registry import fault, resolve
 from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg, constant
+from executor.native.llvm.symbols import address_of
 from executor.native.python import objects
 from executor.native.runtime import heap
 from executor.native.runtime.faults import POLL_INTERVAL, consume_fuel, outlined, propagate_failure
@@ -39,7 +40,7 @@ def call_kernel(op: Operation, operands: Sequence[Held]) -> list[Held]:
         kept = heap.PYTHON_OBJECTS(CONTEXT).get()
         before = python("PyList_Size", INT64, kept)
         arguments = objects.new_tuple(from_parts(parts, given))
-        made = python("PyObject_CallObject", POINTER, objects.address_of(_caller(op)), arguments)
+        made = python("PyObject_CallObject", POINTER, address_of(_caller(op)), arguments)
         results = objects.read_all(objects.checked(objects.keep(made)), wanted, borrow=False)
         python("PyList_SetSlice", INT32, kept, before, constant(2**62), NULL)
         return to_parts(results, wanted)

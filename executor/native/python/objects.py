@@ -7,11 +7,11 @@ into a container that the context keeps, so a fault leaks none.
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from executor.native.llvm.code import module
 from executor.native.llvm.flow import counting, leave, when
 from executor.native.llvm.foreign import numpy_function
 from executor.native.llvm.memory import NULL, Word, copy, local
 from executor.native.llvm.registers import POINTER, Reg, call, constant
+from executor.native.llvm.symbols import address_of
 from executor.native.runtime import heap
 from executor.native.runtime.faults import propagate_failure, require_shape
 from executor.native.runtime.heap import CONTEXT, python, routine
@@ -28,11 +28,6 @@ _C_CONTIGUOUS, _FORCE_CAST, _ALIGNED = 0x1, 0x10, 0x100
 # The start of NumPy's `PyArrayObject`, which is part of its ABI.
 _START = object.__basicsize__ // 8
 _DATA, _RANK, _SIZES = Word(_START, POINTER), Word(_START + 1, INT32), Word(_START + 2, POINTER)
-
-
-def address_of(x: object) -> Reg:
-    module().objects.append(x)
-    return constant(id(x), POINTER)
 
 
 @routine(POINTER, POINTER)

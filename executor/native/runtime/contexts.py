@@ -50,7 +50,7 @@ class Context:
         return own + sum([worker.held for worker in self.workers]) if self.workers else own
 
     def trim(self, everything: bool) -> None:
-        trim = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)(heap.trim.address)
+        trim = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)(heap.trim.address())
         before = self.held
         for context in (self, *self.workers):
             trim(context.address, everything)

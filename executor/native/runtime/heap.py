@@ -6,7 +6,6 @@ first trips, and a second call meets no page faults. All of it belongs to one co
 call uses at a time: after a fault the context frees every block, and nothing need be unwound.
 """
 
-import ctypes
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -14,11 +13,13 @@ from typing import Any
 from executor.native.llvm import flow
 from executor.native.llvm.code import module, writing
 from executor.native.llvm.flow import branch, counting, leave, rarely, repeat, when
-from executor.native.llvm.machine import MachineCode, new_module
+from executor.native.llvm.foreign import python_function
+from executor.native.llvm.loader import MachineCode, compile_module
+from executor.native.llvm.machine import new_module
 from executor.native.llvm.memory import NULL, Word, copy, load, local, offset, store
 from executor.native.llvm.registers import POINTER, Operand, Reg, alike, call, constant, select
+from executor.native.llvm.symbols import address_of, function_symbol
 from executor.native.runtime import system
-from pir.forks import computed_once
 from pir.ir.dtypes import BOOL, INT32, INT64, DType
 
 # The header of a block. A list's records each start with `OWNERS` pointers to other blocks.
@@ -52,8 +53,7 @@ def contents(block: Reg) -> Reg:
 
 def python(name: str, result: DType | None, *arguments: Reg) -> Reg:
     """Call a function of Python's C API."""
-    address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
-    return call(address or 0, result, *arguments)
+    return call(python_function(name), result, *arguments)
 
 
 class Routine:
@@ -64,22 +64,27 @@ class Routine:
     ) -> None:
         self._name = f"pir.{body.__name__}"
         self._result, self._parameters, self._body = result, parameters, body
+        self._address = 0
 
     def define(self) -> None:
         parameters = [constant(0, dtype) for dtype in (POINTER, *self._parameters)]
         flow.define(self._name, parameters, lambda _, *given: self._body(*given), "", "noinline")
 
     def __call__(self, *arguments: Operand) -> Reg:
-        return call(self.callee, self._result, CONTEXT, *(alike(x)[0] for x in arguments))
+        return self.call_in(CONTEXT, *arguments)
+
+    def call_in(self, context: Reg, *arguments: Operand) -> Reg:
+        callee = self.pointer if self in module().symbols else function_symbol(self._name, self)
+        return call(callee, self._result, context, *(alike(x)[0] for x in arguments))
 
     @property
-    def callee(self) -> Reg:
-        is_here = self in module().symbols
-        return Reg(f"@{self._name}", POINTER) if is_here else constant(self.address, POINTER)
+    def pointer(self) -> Reg:
+        """For use within the runtime."""
+        return Reg(f"@{self._name}", POINTER)
 
-    @computed_once
     def address(self) -> int:
-        return _compiled().address(self._name)
+        self._address = self._address or _compiled().address(self._name)
+        return self._address
 
 
 _ROUTINES: list[Routine] = []
@@ -102,7 +107,7 @@ def _compiled() -> MachineCode:
             text.symbols.update(dict.fromkeys(_ROUTINES))
             for each in _ROUTINES:
                 each.define()
-        _COMPILED.append(MachineCode(text))  # if threads race, all use the first
+        _COMPILED.append(MachineCode(compile_module(text)))  # if threads race, all use the first
     return _COMPILED[0]
 
 
@@ -298,7 +303,7 @@ def poll() -> Reg:
     _NEXT_POLL(CONTEXT).set(now + _POLL_NANOSECONDS)
     state = python("PyGILState_Ensure", INT32)
     # Running any Python delivers signals, and the exceptions that one thread sends to another.
-    nothing = python("PyObject_CallNoArgs", POINTER, constant(id(_do_nothing), POINTER))
+    nothing = python("PyObject_CallNoArgs", POINTER, address_of(_do_nothing))
     python("Py_DecRef", None, nothing)
     python("PyGILState_Release", None, state)
     return nothing == NULL

@@ -3,9 +3,12 @@
 import ctypes
 from collections.abc import Callable, Hashable
 
+import numpy as np
+
 from executor.native.llvm.code import module
 from executor.native.llvm.memory import Variable
-from executor.native.llvm.registers import POINTER, Reg, constant
+from executor.native.llvm.registers import Reg
+from executor.native.llvm.symbols import elements_of
 from pir.ir.dtypes import INT64
 
 
@@ -14,4 +17,4 @@ def measure(what: Hashable, amount: Callable[[], Reg | int]) -> None:
     meters = module().meters
     if meters is not None:
         counter = meters.setdefault((module().op, what), ctypes.c_int64())
-        Variable(constant(ctypes.addressof(counter), POINTER), INT64).atomically("add", amount())
+        Variable(elements_of(np.frombuffer(counter, INT64)), INT64).atomically("add", amount())

@@ -16,6 +16,7 @@ from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch, counting, leave, repeat, when
 from executor.native.llvm.memory import NULL, StructLayout, Word, local, offset
 from executor.native.llvm.registers import FALSE, POINTER, TRUE, Reg, call, constant, select
+from executor.native.llvm.symbols import address_of
 from executor.native.runtime import heap, system
 from executor.native.runtime.faults import consume_fuel, fallible, poll, propagate_failure
 from executor.native.runtime.heap import CONTEXT, nanoseconds, python, routine
@@ -107,7 +108,7 @@ def _start(worker: Reg) -> None:
     ):
         size = heap.STACK_RESERVE(CONTEXT).get() + heap.FRAME_BOUND(CONTEXT).get()
         _STACK_SIZE(worker).set(size := size + _STACK_FOR_CALLS)
-        with when(~system.start_thread(worker_main.callee, worker, size)):
+        with when(~system.start_thread(worker_main.pointer, worker, size)):
             _IS_ALIVE(worker).set(0)  # the others do its share
 
 
@@ -127,7 +128,7 @@ def _run_on_workers(batch: Reg, count: Reg, threads: Reg) -> None:
     _ROUND(CONTEXT).atomically("add", 1)
     for number in counting(1, threads):
         _start(_worker(CONTEXT, number))
-    call(run_share.callee, None, _worker(CONTEXT, 0), batch)
+    run_share.call_in(_worker(CONTEXT, 0), batch)
     _ROUND(CONTEXT).atomically("add", 1)
 
     def wait(spins: Reg) -> list[Reg]:
@@ -154,7 +155,7 @@ def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
                 leave(FALSE)
             state = python("PyGILState_Ensure", INT32)
             # An assertion that Python has formatted may not be that of the lowest task.
-            with when(python("PyErr_ExceptionMatches", INT32, constant(id(Error), POINTER)) != 0):
+            with when(python("PyErr_ExceptionMatches", INT32, address_of(Error)) != 0):
                 python("PyErr_Clear", None)
             has_raised = python("PyErr_Occurred", POINTER) != NULL
             python("PyGILState_Release", None, state)
