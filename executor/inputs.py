@@ -8,6 +8,7 @@ import numpy as np
 from pir.dialects.tensor.constants import as_array
 from pir.errors import Error, InputError, count, listing, suggestion
 from pir.ir import Value
+from pir.ir.dtypes import has_derivative, is_complex
 from pir.ir.types import Array, ListType, TensorType, Type, fits
 
 
@@ -59,9 +60,9 @@ def _read_tensor(given: Any, type: TensorType) -> Array:
     if array.dtype == type.dtype:
         return array
     with np.errstate(all="ignore"):
-        converted = array.astype(type.dtype)
+        converted = (array if is_complex(type.dtype) else array.real).astype(type.dtype)
     # A float may round to a narrower one; nothing else may change on the way in.
-    if type.dtype.kind == "f":
+    if has_derivative(type.dtype) and np.can_cast(array.dtype, type.dtype, "same_kind"):
         is_kept = np.array_equal(np.isfinite(converted), np.isfinite(array))
     else:
         is_kept = np.array_equal(converted, array)

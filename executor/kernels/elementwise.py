@@ -11,10 +11,10 @@ from executor.kernels.tables import Kernel, KernelTable
 from pir.devices import Device
 from pir.dialects.tensor.arithmetic import UFUNC_OPS
 from pir.dialects.tensor.random import threefry
-from pir.errors import DomainError
+from pir.errors import DomainError, ShapeError
 from pir.ir import Operation
 from pir.ir.definition import when_static
-from pir.ir.dtypes import DTYPES, FLOAT16, FLOATS, INTEGERS, UINT64, DType
+from pir.ir.dtypes import COMPLEXES, DTYPES, FLOAT16, FLOATS, INTEGERS, UINT64, DType
 from pir.ir.types import Array
 
 KERNELS = KernelTable()
@@ -88,6 +88,33 @@ def _where(op: Operation) -> Kernel:
     return np.where if op.result.ndim else lambda holds, a, b: a if holds else b
 
 
+@KERNELS.binder("tensor.complex")
+def _complex(op: Operation) -> Kernel:
+    def join(re: Array, im: Array) -> Any:
+        _check_parts(re, im)
+        z = np.empty(re.shape, op.result.dtype)
+        z.real, z.imag = re, im
+        return z[()]
+
+    return join
+
+
+@KERNELS.portable("tensor.complex")
+def _complex_on_device(device: Device, re: Any, im: Any) -> Any:
+    """The standard has only `re + 1j * im`, whose real part is NaN where `im` is not finite."""
+    _check_parts(re, im)
+    return re + 1j * im
+
+
+def _check_parts(re: Any, im: Any) -> None:
+    if re.shape != im.shape:
+        raise ShapeError(f"expected one shape, found {list(re.shape)} and {list(im.shape)}")
+
+
+KERNELS.kernel("tensor.real", COMPLEXES)(lambda z: z.real.copy())
+KERNELS.kernel("tensor.imag", COMPLEXES)(lambda z: z.imag.copy())
+for _name in ("real", "imag"):
+    KERNELS.portable(f"tensor.{_name}", COMPLEXES)(partial(_call, _name))
 KERNELS.kernel("tensor.astype")(lambda x, dtype: x.astype(dtype))
 KERNELS.kernel("tensor.threefry", [UINT64])(partial(threefry, astype=lambda x, to: x.astype(to)))
 KERNELS.kernel("tensor.stop_gradient")(lambda x: x)

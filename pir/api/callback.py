@@ -52,7 +52,7 @@ def callback(f: Callable[..., Any], like: Tree, *args: Any) -> Tree:
 
 
 def _is_operand(x: Any) -> bool:
-    is_plain = isinstance(x, np.ndarray) and x.dtype.kind in "biuf" and not np.ma.isMaskedArray(x)
+    is_plain = isinstance(x, np.ndarray) and x.dtype.kind in "biufc" and not np.ma.isMaskedArray(x)
     return is_plain or isinstance(x, Tracer) or is_foreign(x)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pir.api.records import opened
-from pir.dialects.tensor.promotion import Kind, astype, common_dtype
+from pir.dialects.tensor.promotion import Kind, astype, common_dtype, weak_kind
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Value
 from pir.ir.types import TensorType, join
@@ -16,7 +16,7 @@ from pir.tracing.tracer import Tracer, lift, wrap
 
 
 def _kind(x: Abstract) -> Kind:
-    return (float if x.type.dtype.kind == "f" else int) if x.weak else x.type.dtype
+    return weak_kind(x.type.dtype) if x.weak else x.type.dtype
 
 
 def merge(mismatch: Callable[..., str], name: str, a: Abstract, b: Abstract) -> Abstract:

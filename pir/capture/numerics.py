@@ -132,7 +132,7 @@ def _holds_numbers(args: Any, kwargs: Any) -> bool:
     """Whether a call such as `np.zeros(...)` asks for a dtype that pir has."""
     options = (*args[1:], *kwargs.values())
     kinds = [x for x in options if isinstance(x, type | np.dtype | str | complex)]
-    return all(x in ("C", "F") or np.result_type(x).kind in "biuf" for x in kinds)
+    return all(x in ("C", "F") or np.result_type(x).kind in "biufc" for x in kinds)
 
 
 def trace_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -101,7 +101,7 @@ class Builder(OpBuilder):
     def _as_value(self, given: Any, like: Type | None) -> Value:
         if isinstance(given, Value):
             return given
-        kinds = {bool: "biuf", int: "iuf", float: "f"}.get(type(given), "")
+        kinds = {bool: "biufc", int: "iufc", float: "fc", complex: "c"}.get(type(given), "")
         dtype = like.dtype if isinstance(like, TensorType) and like.dtype.kind in kinds else None
         return self.constant(given, dtype)
 

@@ -167,12 +167,14 @@ class OpDef:
 
     Forward mode applies such an op to the tangents. For any other it transposes `vjp`.
     """
+    takes_complex: bool = False
+    """Whether its kernels and its `vjp` take complex tensors whole, and not as their parts."""
     simplify: Callable[..., Value | None] | None = None
     """`(*operands, **attributes)` -> a simpler value with the very same elements, or None."""
     expand: Callable[..., Sequence[Value]] | None = None
     """`(builder, op, *operands)` -> the results, made of other ops. Engines never see this op."""
     decompose: Callable[..., Sequence[Value]] | None = None
-    """`(*operands)` -> the results, like `expand`; but only once no derivative is to come."""
+    """`(*operands, **attributes)` -> the results, like `expand`, once no derivative is to come."""
     lower_dialect: Callable[[Any], Any] | None = None
     """For a foreign op: the pass that rewrites a whole program without the ops of its dialect."""
     sugar: Callable[..., tuple[Sequence[Any], dict[str, Any]]] | None = None

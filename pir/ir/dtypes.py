@@ -40,6 +40,8 @@ DTYPES: Mapping[DType, Spelling] = {
     (FLOAT16 := np.dtype("float16")): Spelling("f16", "i16", "f16", 4),
     (FLOAT32 := np.dtype("float32")): Spelling("f32", "float", "f32", 5),
     (FLOAT64 := np.dtype("float64")): Spelling("f64", "double", "f64", 6),
+    (COMPLEX64 := np.dtype("complex64")): Spelling("c64", "[2 x float]"),
+    (COMPLEX128 := np.dtype("complex128")): Spelling("c128", "[2 x double]"),
 }
 _CANONICAL = {dtype: dtype for dtype in DTYPES}
 
@@ -48,16 +50,31 @@ def is_float(dtype: DType) -> bool:
     return dtype.kind == "f"
 
 
+def is_complex(dtype: DType) -> bool:
+    return dtype.kind == "c"
+
+
+def real_dtype(dtype: DType) -> DType:
+    """The dtype of a complex number's parts. Any other dtype is returned as it is."""
+    return np.finfo(dtype).dtype if is_complex(dtype) else dtype
+
+
+def complex_dtype(dtype: DType) -> DType:
+    """The narrowest complex dtype that holds this one."""
+    return np.promote_types(dtype, COMPLEX64)
+
+
 def is_integer(dtype: DType) -> bool:
     return dtype.kind in "iu"
 
 
 def has_derivative(dtype: DType) -> bool:
     """Whether values of this dtype have tangents and cotangents."""
-    return dtype.kind == "f"
+    return dtype.kind in "fc"
 
 
 FLOATS = tuple(filter(is_float, DTYPES))
+COMPLEXES = tuple(filter(is_complex, DTYPES))
 INTEGERS = tuple(filter(is_integer, DTYPES))
 NUMBERS = tuple(dtype for dtype in DTYPES if dtype != BOOL)
 LAPACK_DTYPES = tuple(dtype for dtype in NUMBERS if dtype.char in "fdFD")
@@ -81,6 +98,7 @@ def as_dtype(given: Any) -> DType:
     known = _CANONICAL.get(dtype if dtype.isnative else dtype.newbyteorder())
     if known is None:
         raise TypeMismatchError(
-            f"dtype {dtype} is not supported; expected bool, an integer, or float16, 32 or 64"
+            f"dtype {dtype} is not supported; "
+            "expected bool, an integer, float16, 32 or 64, or complex64 or 128"
         )
     return known

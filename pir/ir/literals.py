@@ -34,6 +34,12 @@ def read_number(text: str) -> int | float:
     return int(text) if is_whole else float(text)
 
 
+def read_complex(text: str) -> complex:
+    """Read a number such as `2j` or `1.5-2e-3j`."""
+    parts = ["0", *re.split(r"(?<=[^eE])(?=[-+])", text.removesuffix("j"))][-2:]
+    return complex(*(read_number(x) if "(" in x else float(x) for x in parts))
+
+
 def spell_float(number: float) -> str:
     if not math.isnan(number):
         return repr(number)
@@ -68,6 +74,8 @@ def spell_key(key: str) -> str:
 def _numbers(array: Array) -> list[Any]:
     """The elements as Python numbers; narrow floats with the fewest digits that read back."""
     exact: list[Any] = array.ravel().tolist()
+    if array.dtype.kind == "c":
+        return list(map(complex, _numbers(array.real), _numbers(array.imag)))
     if array.dtype.kind != "f" or array.itemsize == 8:
         return exact
     short = [float(str(x)) for x in array.flat]
@@ -85,6 +93,10 @@ def spell_attribute(attribute: Any) -> str:
             return str(attribute)
         case float():
             return spell_float(attribute)
+        case complex():
+            return f"{spell_float(attribute.real)}+{spell_float(attribute.imag)}j".replace(
+                "+-", "-"
+            )
         case str():
             return spell_string(attribute)
         case Default():

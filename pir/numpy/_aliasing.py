@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pir.errors import DomainError, NeedsPythonError, ShapeError, TypeMismatchError
-from pir.ir.dtypes import as_dtype
+from pir.ir.dtypes import as_dtype, is_complex
 from pir.ir.types import Shape
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
@@ -20,6 +20,7 @@ from pir.numpy._einsum import labels_of
 from pir.numpy._layouts import laid_out, layout_of
 from pir.numpy._views import (
     Flat,
+    Part,
     Permuted,
     ReadOnly,
     Repeated,
@@ -375,13 +376,24 @@ def _nan_to_num(
 ) -> Any:
     made = xp.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
     if not copy and (same := _existing(x)) is not None:
-        same = store(same, made) if same.dtype.kind == "f" else same
+        same = store(same, made) if same.dtype.kind in "fc" else same
         return same if same.ndim else lift(same)
     return created(lift(made), like=x) if made.ndim else made
 
 
+def _part(x: Tracer, name: str) -> Tracer:
+    return viewed(Part(x, name), x.layout.with_unit_axes)
+
+
+@_of_array
+def _real(x: Tracer, /) -> Tracer:
+    return _part(x, "real") if is_complex(x.dtype) else x
+
+
 @_of_array
 def _imag(x: Tracer, /) -> Tracer:
+    if is_complex(x.dtype):
+        return _part(x, "imag")
     zeros = created(xp.imag(x), "A", like=x)
     return viewed(ReadOnly(zeros, lift), zeros.layout.with_unit_axes)
 
@@ -429,7 +441,7 @@ FUNCTIONS: dict[str, _Function] = {
     "nan_to_num": _nan_to_num,
     "permute_dims": _transposing(xp.permute_dims),
     "ravel": ravel,
-    "real": _of_array(lambda x, /: x),
+    "real": _real,
     "reshape": _reshape,
     "rot90": _rot90,
     "round": _round,

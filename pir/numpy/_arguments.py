@@ -70,9 +70,9 @@ def promoted(*arrays: Any) -> list[Tracer]:
 
 
 def floating(x: Any) -> Tracer:
-    """Convert an array to float64, unless it already holds floats."""
+    """Convert an array to float64, unless it already holds floats, real or complex."""
     value = value_of(x)
-    return wrap(value if value.dtype.kind == "f" else promotion.astype(value, FLOAT64))
+    return wrap(value if value.dtype.kind in "fc" else promotion.astype(value, FLOAT64))
 
 
 def of_rank(x: Any, *ranks: int) -> Tracer:

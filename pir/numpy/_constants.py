@@ -10,7 +10,6 @@ int_ = intp = _np.int64
 uint8, uint16, uint32, uint64 = _np.uint8, _np.uint16, _np.uint32, _np.uint64
 float16, float32, float64 = _np.float16, _np.float32, _np.float64
 complex64, complex128 = _np.complex64, _np.complex128
-"""pir has no complex numbers. These names exist so that using one gives a clear error."""
 
 ndarray, dtype, floating, integer = _np.ndarray, _np.dtype, _np.floating, _np.integer
 isdtype, issubdtype, promote_types = _np.isdtype, _np.issubdtype, _np.promote_types

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pir.errors import NeedsPythonError, UnsupportedError, located
+from pir.ir.dtypes import is_complex
 from pir.numpy import _aliasing as aliasing
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
@@ -137,7 +138,8 @@ _OVERRIDES: dict[str, Callable[..., Any]] = {
     "fromfunction": _fromfunction,
     "full": _full,
     "full_like": _full_like,
-    "iscomplexobj": lambda x: False,
+    "iscomplexobj": lambda x: is_complex(lift(x).dtype),
+    "isrealobj": lambda x: not is_complex(lift(x).dtype),
     "isscalar": lambda x: not (x if isinstance(x, Tracer) else lift(x)).is_array,
     "may_share_memory": _needs_addresses,
     "ndarray": _from_shape("empty"),

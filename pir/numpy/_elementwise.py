@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from pir.dialects.tensor import complex as parts
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, TypeMismatchError
 from pir.ir.dtypes import FLOAT64
 from pir.numpy._arguments import integer, promoted
-from pir.numpy._creation import asarray, astype, zeros_like
+from pir.numpy._creation import asarray, astype
 from pir.tracing.tracer import Tracer, apply, lift, on_values
 
 __all__ = [
@@ -124,15 +125,15 @@ def _inexact(x: Any) -> Any:
 
 
 def real(x: Any, /) -> Any:
-    return asarray(x)
+    return on_values(parts.real, x)
 
 
 def imag(x: Any, /) -> Any:
-    return zeros_like(x)
+    return on_values(parts.imag, x)
 
 
 def conj(x: Any, /) -> Any:
-    return _number(x)
+    return on_values(parts.conj, _number(x))
 
 
 conjugate = conj

@@ -10,7 +10,7 @@ import numpy as np
 
 from pir.dialects.dist.layouts import Mesh, read_layout
 from pir.errors import DomainError, TypeMismatchError, located
-from pir.ir.dtypes import FLOAT64
+from pir.ir.dtypes import COMPLEX128, FLOAT64, is_complex
 from pir.location import caller
 from pir.numpy import _aliasing as aliasing
 from pir.numpy._arguments import check_device, integer, option
@@ -56,7 +56,11 @@ def _item(x: Tracer, *index: Any) -> Tracer:
     one = x[index] if len(index) > 1 else x.flat[index[0]] if index else x.reshape(())
     if x.dtype.kind in "iu":
         return to_int(one)
-    return as_number(one, x.dtype if x.dtype == bool else FLOAT64)
+    return as_number(one, {"f": FLOAT64, "c": COMPLEX128}.get(x.dtype.kind, x.dtype))
+
+
+def _conjugate(x: Tracer) -> Tracer:
+    return _numpy("conjugate", x) if is_complex(x.dtype) else x
 
 
 def _tolist(x: Tracer) -> Any:
@@ -92,8 +96,8 @@ _OTHERS: dict[str, Callable[..., Any]] = {
     "compress": lambda x, condition, *args, **kwargs: _numpy(
         "compress", condition, x, *args, **kwargs
     ),
-    "conj": lambda x: x,
-    "conjugate": lambda x: x,
+    "conj": _conjugate,
+    "conjugate": _conjugate,
     "copy": lambda x, order="C": _numpy("copy", x, order) if x.is_array else lift(x),
     "fill": lambda x, value: assign(x, ..., value),
     "flatten": located(aliasing.flatten),

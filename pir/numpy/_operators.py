@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 from pir.dialects.cf.assertions import check
+from pir.dialects.tensor.promotion import WEAK_TYPES
 from pir.dialects.tensor.shapes import reshape
 from pir.ir.dtypes import FLOAT64, INT64
 from pir.numpy._creation import astype
@@ -34,7 +35,7 @@ def raise_if(condition: Any, error: type[Exception], message: str) -> None:
 
 
 def is_number(x: Any) -> bool:
-    return x.weak if isinstance(x, Tracer) else type(x) in (bool, int, float)
+    return x.weak if isinstance(x, Tracer) else type(x) in (bool, *WEAK_TYPES)
 
 
 def as_number(x: Any, dtype: Any, bound: float = MAX_INT) -> Tracer:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pir.devices import Sharded
 from pir.errors import UnsupportedError
+from pir.ir.dtypes import DTYPES
 from pir.ir.types import Array, TensorType
 from pir.location import caller
 from pir.numpy._views import assign, maybe_shared
@@ -19,7 +20,7 @@ _LARGEST_CONSTANT = 32
 
 
 def _traced(x: Any) -> Any:
-    if type(x) is not np.ndarray or x.dtype.kind not in "biuf" or x.itemsize > 8:
+    if type(x) is not np.ndarray or x.dtype.newbyteorder("=") not in DTYPES:
         return x
     trace, plain = active_trace(), x.astype(x.dtype.newbyteorder("="), "C")
     if x.size <= _LARGEST_CONSTANT:

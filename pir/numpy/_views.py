@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from pir.dialects.tensor import layout, shapes
+from pir.dialects.tensor.complex import Pair
 from pir.dialects.tensor.indexing import update
 from pir.errors import DomainError, NeedsPythonError, ShapeError, TypeMismatchError, located
 from pir.ir import Value
@@ -95,6 +97,17 @@ class Permuted(View):
 
     def locate(self, indices: Sequence[Any]) -> Sequence[Any]:
         return [indices[axis] for axis in self._inverse]
+
+
+class Part(View):
+    """`base.real` or `base.imag`, of a complex array. `name` says which."""
+
+    def __init__(self, base: Tracer, name: str) -> None:
+        super().__init__(base, partial(apply, name))
+        self._name = name
+
+    def write(self, new: Value) -> None:
+        replace(self.base, evolve(Pair.of(self.base.value), **{self._name[:2]: new}).joined())
 
 
 class Gathered(View):

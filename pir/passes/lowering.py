@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pir.ir import Operation, Program, Rewriter, Value
+from pir.passes.complex_lowering import lower_complex
 from pir.passes.dead_code import remove_dead_code
 from pir.passes.replacing import replace_ops
 from pir.thread_stack import with_room
@@ -18,7 +19,8 @@ def lower(program: Program) -> Program:
     """Rewrite a program in the `tensor` and `cf` ops that engines run."""
     for lower_dialect in {op.definition.lower_dialect for op in program.walk()}:
         program = lower_dialect(program) if lower_dialect else program
-    if not any(op.definition.expand for op in program.walk()):
-        return program
-    program = remove_dead_code(program)  # an expansion's assertions would keep a dead op alive
-    return replace_ops(program, {op for op in program.walk() if op.definition.expand}, _expand)
+    if any(op.definition.expand for op in program.walk()):
+        program = remove_dead_code(program)  # an expansion's assertions would keep a dead op alive
+        ops = {op for op in program.walk() if op.definition.expand}
+        program = replace_ops(program, ops, _expand)
+    return lower_complex(program)

@@ -13,7 +13,7 @@ from lark import Token
 from pir.errors import Error, ProgramError
 from pir.ir.attributes import Symbol
 from pir.ir.dtypes import DTYPES
-from pir.ir.literals import read_number, read_string
+from pir.ir.literals import read_complex, read_number, read_string
 from pir.ir.types import DYNAMIC, HandleType, ListType, OpaqueType, TensorType, Type
 from pir.location import Location
 
@@ -35,6 +35,7 @@ _EXPECTED = {
     "STRING": "a quoted string",
     "TYPE": "a type",
     "NUMBER": "a number",
+    "COMPLEX": "a number",
     "WORD": "a name",
     "$END": "the end of the file",
     "CALL": "a name",
@@ -190,6 +191,9 @@ class _Tree(lark.Transformer[Token, ProgramSyntax]):
 
     def number(self, children: list[Token]) -> int | float:
         return read_number(children[0].value)
+
+    def complex(self, children: list[Token]) -> complex:
+        return read_complex(children[0].value)
 
     def string(self, children: list[Token]) -> str:
         return read_string(children[0].value)

@@ -15,7 +15,7 @@ from pir.devices import is_foreign
 from pir.dialects.builtin import declare_input
 from pir.dialects.tensor.constants import CONSTANT, as_array
 from pir.dialects.tensor.layout import stack
-from pir.dialects.tensor.promotion import Weak, promote
+from pir.dialects.tensor.promotion import WEAK_TYPES, Weak, promote
 from pir.dialects.tensor.shapes import dims, product
 from pir.errors import Error, ProgramError, located
 from pir.ir import Value
@@ -228,7 +228,7 @@ def contains_arrays(x: Any) -> bool:
 
 
 def is_weak(x: Any) -> bool:
-    return x.weak if isinstance(x, Tracer) else type(x) in (int, float)
+    return x.weak if isinstance(x, Tracer) else type(x) in WEAK_TYPES
 
 
 def value_of(x: Any) -> Value:
@@ -240,7 +240,7 @@ def value_of(x: Any) -> Value:
 
 def operand_of(x: Any) -> Any:
     """Convert `x` to an operand of `Builder.op`. A Python number stays weakly typed."""
-    if type(x) in (int, float):
+    if type(x) in WEAK_TYPES:
         return x
     x = lift(x)
     return Weak(x.value) if x.weak else x.value

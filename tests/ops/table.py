@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pir.ir.dtypes import DTYPES
 
-EVERY = tuple(dtype.name for dtype in DTYPES)
+EVERY = tuple(dtype.name for dtype in DTYPES if dtype.kind != "c")
 FLOATS = ("float16", "float32", "float64")
 LAPACK = ("float32", "float64")
 NUMBERS = EVERY[1:]

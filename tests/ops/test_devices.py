@@ -151,8 +151,6 @@ def test_two_devices_are_an_error_that_names_both(other, name):
 def test_a_dtype_that_the_device_lacks_is_named():
     with pytest.raises(pir.Error, match="has no dtype float16"):
         pir.jit(lambda x: x.astype("float16"))(DEVICE1.put([1.0]))
-    with pytest.raises(pir.Error, match="complex128"):
-        pir.jit(lambda x: x)(DEVICE1.put([1j]))
 
 
 def test_size_is_placed_on_the_device_without_reading_it(library, copies):

@@ -84,15 +84,14 @@ def test_methods_and_numpys_own_functions_take_a_traced_array(expression):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda: xp.zeros(2, xp.complex128),
-        lambda: xp.sin(1j),
-        lambda: xp.astype(M, complex),
-        lambda: interpreted(lambda x: x * 1j)(M),
-        lambda: interpreted(lambda x: x)(M + 1j),
+        lambda: xp.zeros(2, np.clongdouble),
+        lambda: xp.sin(np.clongdouble(1j)),
+        lambda: xp.astype(M, np.clongdouble),
+        lambda: interpreted(lambda x: x)(M.astype(np.clongdouble)),
     ],
 )
-def test_complex_dtypes_are_refused_by_name(function):
-    with pytest.raises(TypeError, match="complex128 is not supported"):
+def test_extended_precision_is_refused_by_name(function):
+    with pytest.raises(TypeError, match="complex256 is not supported"):
         function()
 
 

@@ -6,6 +6,7 @@ An op that is in neither calls its kernel back, in Python.
 from collections.abc import Mapping
 
 from executor.native.ops import (
+    complex,
     debug,
     elementwise,
     indexing,
@@ -21,5 +22,7 @@ from executor.native.ops import (
 from executor.native.ops.tables import NativeForm
 
 FORMS: Mapping[str, NativeForm] = (
-    debug.FORMS | elementwise.FORMS | indexing.FORMS | lapack.FORMS | layout.FORMS | lists.FORMS
-) | (ordering.FORMS | products.FORMS | scans.FORMS | shapes.FORMS | windows.FORMS)
+    (debug.FORMS | elementwise.FORMS | indexing.FORMS | lapack.FORMS | layout.FORMS | lists.FORMS)
+    | (ordering.FORMS | products.FORMS | scans.FORMS | shapes.FORMS | windows.FORMS)
+    | complex.FORMS
+)

@@ -60,7 +60,7 @@ def to_representation(x: Held, type: Type) -> Held:
     if isinstance(x, Pinned):
         return x
     assert isinstance(type, TensorType)
-    if type.size == 1:
+    if type.size == 1 and is_small(type):
         item = Scalar(x.item, type.dtype, len(type.shape))
         x.release()
         return item
@@ -100,7 +100,7 @@ def _assemble(parts: Iterator[Reg], type: Type) -> Held:
     if isinstance(type, ListType):
         return NativeList(type, next(parts), next(parts))
     assert isinstance(type, TensorType)
-    if type.size == 1:
+    if type.size == 1 and is_small(type):
         return Scalar(next(parts), type.dtype, len(type.shape))
     if is_small(type):
         x = allocate_for(type, [constant(n) for n in type.shape])

@@ -23,7 +23,7 @@ from executor.native.values.positions import (
     some,
 )
 from pir.ir import Operation, Program
-from pir.ir.dtypes import FLOAT16, FLOAT64, DType
+from pir.ir.dtypes import FLOAT16, FLOAT64, DType, is_complex
 from pir.ir.types import DYNAMIC, MAX_SIZE, TensorType
 
 SMALL = 32
@@ -36,7 +36,7 @@ _MAX_SHUFFLED_STRIDE = 4
 
 
 def is_small(type: TensorType) -> bool:
-    return 0 <= type.size <= module().small
+    return 0 <= type.size <= module().small and not is_complex(type.dtype)
 
 
 def small_size(program: Program) -> int:

@@ -25,6 +25,7 @@ _CLASSES: dict[str, type[BaseException]] = {
     operands=(1, MANY),
     attributes={"message": Field(attributes.string), "error": Field(attributes.string, OPTIONAL)},
     effect=Effect.MAY_FAIL,
+    takes_complex=True,
     vjp=no_gradient,
 )
 def ASSERT(op: Operation) -> Sequence[Type]:

@@ -73,6 +73,7 @@ def _function_name(given: Any, op: Operation) -> FunctionName:
     attributes={"function": Field(_function_name)},
     effect=Effect.OBSERVABLE,
     declared=True,
+    takes_complex=True,
 )
 def CALLBACK(op: Operation) -> Sequence[Type]:
     """Calls a Python function with a copy of each operand. It returns an array for each result.

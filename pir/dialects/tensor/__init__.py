@@ -6,10 +6,12 @@ A file holds one family, with functions that add its ops to a program. Read `ele
 
 from pir.dialects.tensor import (  # noqa: F401
     arithmetic,
+    complex,
     constants,
     debug,
     elementwise,
     factorizations,
+    holomorphic,
     images,
     indexing,
     layout,

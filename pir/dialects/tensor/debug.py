@@ -52,6 +52,7 @@ def check_message(message: str, values: Sequence[Value]) -> None:
     operands=(0, MANY),
     attributes={"message": Field(attributes.string), "end": Field(attributes.string, OPTIONAL)},
     effect=Effect.OBSERVABLE,
+    takes_complex=True,
     vjp=no_gradient,
 )
 def PRINT(op: Operation) -> Sequence[Type]:

@@ -78,7 +78,7 @@ def _promote(
     return [convert(builder, x, dtype) for x, dtype in zip(operands, dtypes, strict=True)], given
 
 
-def _unbroadcast_to(op: Operation, g: Value, x: Value) -> Value:
+def unbroadcast_operand(op: Operation, g: Value, x: Value) -> Value:
     """Undo the broadcast of `x`, which cannot have been along an axis that only `x` has."""
     others = [y for y in op.operands if y is not x]
     exact = [
@@ -97,7 +97,7 @@ def scale(g: Value, factor: Value | float) -> Value:
 
 def _vjp(partials: Callable[..., Sequence[Any]], op: Operation, g: Value) -> Sequence[Cotangent]:
     return [
-        None if factor is None else _unbroadcast_to(op, scale(g, factor), x)
+        None if factor is None else unbroadcast_operand(op, scale(g, factor), x)
         for x, factor in zip(op.operands, partials(op.result, *op.operands), strict=True)
     ]
 
@@ -202,7 +202,7 @@ def _simpler_where(condition: Value, a: Value, b: Value) -> Value | None:
 def _where_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     condition, a, b = op.operands
     taken, other = where(condition, g, 0), where(condition, 0, g)
-    return None, _unbroadcast_to(op, taken, a), _unbroadcast_to(op, other, b)
+    return None, unbroadcast_operand(op, taken, a), unbroadcast_operand(op, other, b)
 
 
 @define_elementwise(

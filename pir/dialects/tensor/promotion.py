@@ -20,22 +20,29 @@ class Weak:
     value: Value
 
 
-Kind: TypeAlias = DType | type[int] | type[float]
+WEAK_TYPES = (int, float, complex)
+"""Python's numbers, which take the dtype of an array beside them."""
+
+Kind: TypeAlias = DType | type[int] | type[float] | type[complex]
 """What promotion needs to know of an operand: its dtype, or that it is a Python number."""
+
+
+def weak_kind(dtype: DType) -> Kind:
+    """The kind of a weakly typed value of this dtype."""
+    return {"i": int, "f": float, "c": complex}.get(dtype.kind, dtype)
 
 
 def kind_of(operand: Any) -> Kind:
     if isinstance(operand, Weak):
-        dtype = operand.value.dtype
-        return {"i": int, "f": float}.get(dtype.kind, dtype)
-    kind: Kind = type(operand) if type(operand) in (int, float) else operand.dtype
+        return weak_kind(operand.value.dtype)
+    kind: Kind = type(operand) if type(operand) in WEAK_TYPES else operand.dtype
     return kind
 
 
 def lift(builder: OpBuilder, operands: Sequence[Any]) -> list[Any]:
     """Turn the operands into values, except Python numbers, whose dtype is not decided yet."""
     return [
-        x if isinstance(x, Weak) or type(x) in (int, float) else builder.value(x) for x in operands
+        x if isinstance(x, Weak) or type(x) in WEAK_TYPES else builder.value(x) for x in operands
     ]
 
 
@@ -74,7 +81,7 @@ def resolve_dtypes(ufunc: np.ufunc, kinds: Sequence[Kind]) -> tuple[DType, ...]:
 
 @cache
 def _resolve_dtypes(ufunc: np.ufunc, names: tuple[str, ...]) -> tuple[DType, ...]:
-    weak = {"int": int, "float": float}
+    weak = {kind.__name__: kind for kind in WEAK_TYPES}
     if all(name in weak for name in names):
         weak = {}
     kinds: list[Any] = [weak.get(name) or np.dtype(name) for name in names]

@@ -106,8 +106,8 @@
     // error: expected a dtype, found 'real'
     (%a) = "tensor.astype" (%x) {dtype:real}
 
-    // error: dtype complex128 is not supported
-    (%a) = "tensor.astype" (%x) {dtype:complex128}
+    // error: dtype object is not supported
+    (%a) = "tensor.astype" (%x) {dtype:object}
 
     // error: expected sizes that are not negative, found [-2]
     (%a) = "tensor.reshape" (%v) {shape:[-2]}
