@@ -63,5 +63,5 @@ def test_rewrite(path, tmp_path):
 
 def test_every_pass_has_a_file():
     modules = {module.name for module in iter_modules(pir.passes.__path__)}
-    helpers = {"rebinding", "replacing"}
+    helpers = {"complex_rules", "rebinding", "replacing"}
     assert modules - {path.stem for path in HERE.glob("passes/*.pir")} == helpers
