@@ -1,8 +1,9 @@
 // RUN: pir opt --passes lower
+// INPUTS: {"z": 1.5, "go": false}
 {
     // CHECK: ([[Z:%\w+]]) = "builtin.input"
     // CHECK-NEXT: "tensor.real" ([[Z]])
-    // CHECK-NEXT: "tensor.imag" ([[Z]])
+    // CHECK-NEXT: "tensor.imag" ([[Z]]) : (tensor<c128>) -> tensor<f64>
     (%z) = "builtin.input" () {name:"z"} : () -> tensor<c128>
     (%go) = "builtin.input" () {name:"go"} : () -> tensor<b>
 
