@@ -38,7 +38,7 @@ from pir.errors import (
 from pir.ir import Builder, Program, verify
 from pir.ir.core import OpDef as _OpDef
 from pir.ir.definition import declare_dialect as _declare_dialect
-from pir.numpy._dispatch import declare_library as _declare_library
+from pir.numpy._libraries import declare_library as _declare_library
 from pir.scipy import versions as _scipy_versions
 
 __all__ = [

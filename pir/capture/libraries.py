@@ -83,11 +83,12 @@ def is_library(module: str | None) -> bool:
     """Whether a module is one whose functions are not captured."""
     trace = current_trace()
     is_adopted = trace is not None and trace.root.journal and module in trace.root.journal.modules
-    return _is_library(module) and not is_adopted
+    return is_never_users(module) and not is_adopted
 
 
 @lru_cache(maxsize=1024)
-def _is_library(module: str | None) -> bool:
+def is_never_users(module: str | None) -> bool:
+    """Whether a module is a library's, even if this trace has chosen to capture it."""
     if module not in sys.modules or module == "__main__":
         return False
     file = getattr(sys.modules[module], "__file__", None) or _STANDARD
@@ -140,6 +141,8 @@ def full_name(function: Any) -> str:
     """`module:name`, by where the code really is: `functools.wraps` has no part in it."""
     code: Any = function.__func__ if type(function) is MethodType else function
     name = getattr(code, "__name__", "")
+    if type(code).__name__ == "fortran":  # a routine that NumPy's f2py has wrapped
+        return f"numpy.f2py:{name}"
     if type(code) is FunctionType:
         return f"{code.__globals__.get('__name__')}:{code.__code__.co_qualname}"
     if (

@@ -1,5 +1,6 @@
 """Hands the calls of NumPy and SciPy that involve traced values to `pir.numpy`."""
 
+import traceback
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType, MethodType
@@ -11,6 +12,7 @@ from pir import numpy as xp
 from pir.capture import prelude
 from pir.capture.exceptions import is_lowered
 from pir.capture.functions import call, rewritten
+from pir.capture.libraries import is_never_users
 from pir.capture.lists import TracedList
 from pir.capture.sequences import Indexed
 from pir.capture.unwinding import fail_if
@@ -18,6 +20,7 @@ from pir.capture.variables import is_traced
 from pir.capture.verdicts import is_genuine
 from pir.errors import Error
 from pir.numpy._dispatch import FROM_SHAPE, call_function, call_ufunc, counterpart
+from pir.numpy._libraries import no_version, public_name
 from pir.numpy._untraced import on_constants
 from pir.state.journal import journal
 from pir.tracing.static_values import static_value
@@ -75,19 +78,25 @@ def source_for(function: Any, tracers: list[Any]) -> Callable[..., Any] | None:
     if is_python and modules <= journal().modules:
         return None
     journal().modules |= modules
-    return partial(call, function) if is_python else partial(_from_source, code)
+    return partial(
+        _from_source, function, partial(call, function) if is_python else rewritten(code)
+    )
 
 
-def _from_source(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _from_source(function: Any, source: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """A refusal within the library's code is put in terms of the function that the user called."""
     try:
-        return rewritten(function)(*args, **kwargs)
+        return source(*args, **kwargs)
     except Error as error:
-        if function.__module__.startswith("numpy") and not is_genuine(error):
-            name = f"{function.__module__.partition('._')[0]}.{function.__name__}"
-            error.message = (
-                f"{name} cannot be traced: pir.numpy does not have it, and {error.message}"
-            )
+        if not is_genuine(error) and not _passed_through_users_code(error):
+            obstacle = vars(error).setdefault(".obstacle", error.message)
+            error.message = no_version(public_name(function), obstacle)
         raise
+
+
+def _passed_through_users_code(error: Error) -> bool:
+    names = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return not all(map(is_never_users, names))
 
 
 def _may_adopt(module: str) -> bool:
@@ -149,5 +158,4 @@ def trace_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return xp.astype(args[0], function)
     if name and hasattr(function, "__module__"):
         return call_function(function, args, kwargs)
-    why = f"a {type(function).__name__} cannot be called on traced values"
-    return on_constants(function, args, kwargs, why)
+    return on_constants(function, args, kwargs, no_version(public_name(function)))

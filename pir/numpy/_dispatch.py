@@ -4,7 +4,7 @@ Most map to the functions of `pir.numpy`. This module adds `out=` and in-place w
 `_aliasing.py` the views, and `_ufuncs.py` the keywords and methods of ufuncs.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
@@ -16,9 +16,9 @@ from pir.numpy import _aliasing as aliasing
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy import _meanings as meanings
-from pir.numpy import _special as special
 from pir.numpy import _views as views
 from pir.numpy._layouts import laid_out
+from pir.numpy._libraries import no_version, public_package, versions_in
 from pir.numpy._signatures import lacking, parameters_of, read_call, untraceable
 from pir.numpy._ufuncs import call_ufunc as call_ufunc
 from pir.numpy._ufuncs import into
@@ -159,23 +159,14 @@ _NUMPY = {name: x for name, x in vars(xp).items() if not name.startswith("_")} |
 _LINALG = {name: getattr(linalg, name) for name in linalg.__all__} | aliasing.LINALG
 _MODELLED = {*_OVERRIDES.values(), *aliasing.LINALG.values()}
 """These see to their results' layouts themselves."""
-_SPECIAL = {name: getattr(special, name) for name in special.__all__}
-_LIBRARIES: dict[str, Callable[[str], Mapping[str, Any]]] = {}
-
-
-def declare_library(library: str, versions: Callable[[str], Mapping[str, Any]]) -> None:
-    """Let a higher layer say, for each package of a library, which functions it replaces."""
-    _LIBRARIES[library] = versions
 
 
 def counterpart(function: Any) -> Any:
     """pir's version of a function of NumPy or SciPy, or None."""
-    name, module = function.__name__, function.__module__ or ""
-    if module.startswith("scipy.special"):
-        return _SPECIAL.get(name)
-    if versions := _LIBRARIES.get(module.partition(".")[0]):
-        return versions(module.partition("._")[0]).get(name)
-    if module == "numpy.linalg":
+    name, package = function.__name__, public_package(function)
+    if versions := versions_in(package):
+        return versions.get(name)
+    if package == "numpy.linalg":
         return _LINALG.get(name)
     return _NUMPY.get(name) if getattr(np, name, None) is function else None
 
@@ -185,12 +176,12 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     if meanings.are_involved([args, *kwargs.values()]):
         return meanings.call(function, args, kwargs, partial(call_function, function))
     name, own = function.__name__, counterpart(function)
-    spelled = f"{(function.__module__ or 'numpy').partition('._')[0]}.{name}"
+    spelled = f"{public_package(function) or 'numpy'}.{name}"
     if own is None:
         if (result := if_static(function, args, kwargs)) is not NotImplemented:
             return result
         meanings.refuse_conversion(spelled)
-        raise UnsupportedError(f"{spelled} cannot be traced: pir.numpy does not have it")
+        raise UnsupportedError(no_version(spelled))
     ours = parameters_of(own)
     theirs = parameters_of(function) or ours
     given, options = read_call(theirs, ours, args, kwargs)

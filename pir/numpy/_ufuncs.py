@@ -10,10 +10,10 @@ from pir.errors import InputError, TypeMismatchError, located
 from pir.ir.dtypes import BOOL, as_dtype
 from pir.numpy import _functions as xp
 from pir.numpy import _meanings as meanings
-from pir.numpy import _special as special
 from pir.numpy._arguments import option
 from pir.numpy._indexing import At
 from pir.numpy._layouts import laid_out, of_ufunc
+from pir.numpy._libraries import no_version, public_name, public_package, versions_in
 from pir.numpy._signatures import parameters_of, untraceable, without_defaults
 from pir.numpy._untraced import on_constants
 from pir.numpy._views import assign, store
@@ -32,14 +32,7 @@ def _counterpart(ufunc: np.ufunc) -> Any:
     name = ufunc.__name__
     if getattr(np, name, None) is ufunc:
         return getattr(xp, name, None)
-    is_special = name in special.__all__ and ufunc is getattr(_scipy_special(), name)
-    return getattr(special, name) if is_special else None
-
-
-def _scipy_special() -> Any:
-    import scipy.special  # late, since it is slow to load
-
-    return scipy.special
+    return versions_in(public_package(ufunc)).get(name)
 
 
 def _outputs(ufunc: np.ufunc, out: Any) -> tuple[Any, ...]:
@@ -81,7 +74,7 @@ def _call(
         signature = (None,) * ufunc.nin + (as_dtype(dtype),) * ufunc.nout
     if signature is not None:
         operands = (*_in_loop_dtypes(ufunc, operands, signature=signature, casting=casting),)
-    elif casting != "same_kind" or ufunc.__name__ in special.__all__:
+    elif casting != "same_kind" or public_package(ufunc) != "numpy":
         operands = (*_in_loop_dtypes(ufunc, operands, casting=casting),)
     order = option(str(order or "K").upper(), "order", [*"CFAK"])
 
@@ -165,12 +158,11 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], kwargs: dict
         if method == "__call__" and not kwargs and len(args) == ufunc.nin and ufunc.nout == 1:
             return meanings.elementwise(name, ufunc, lambda *xs: traced(xs, {}), args)
         return meanings.call(real, args, kwargs, traced)
-    spelled = f"the ufunc {name}" + ("" if method == "__call__" else f".{method}")
+    spelled = public_name(ufunc) + ("" if method == "__call__" else f".{method}")
     function = _counterpart(ufunc)
     own, names = _METHODS.get(method, (None, ()))
     if function is None or (names is not None and name not in names):
-        why = f"{spelled} cannot be traced: pir.numpy does not have it"
-        return on_constants(real, args, kwargs, why)
+        return on_constants(real, args, kwargs, no_version(spelled))
     if names is not None:
         return own(ufunc, *args, **kwargs)
     options = without_defaults(parameters_of(ufunc), kwargs)

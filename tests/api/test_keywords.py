@@ -298,7 +298,7 @@ def replaced(kind):
     tables = {
         "": (np, _dispatch._NUMPY),
         "linalg.": (np.linalg, _dispatch._LINALG),
-        "scipy.special.": (scipy.special, _dispatch._SPECIAL),
+        "scipy.special.": (scipy.special, pir.scipy.versions("scipy.special")),
         "scipy.linalg.": (scipy.linalg, pir.scipy.versions("scipy.linalg")),
     }
     found = {

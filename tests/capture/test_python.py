@@ -451,10 +451,10 @@ def recursion_that_writes_to_an_array(v, x):
     return halve(x)
 
 
-@refused("pir.numpy does not have it")
+@refused("pir has no version of it")
 def handlers_hide_no_refusal(v, x):
     try:
-        return np.fft.fft(v).real  # here
+        return np.packbits(v > 0)  # here
     except Exception:
         return v
 

@@ -119,7 +119,7 @@ def test_extended_precision_is_refused_by_name(function):
         ("xp.tensordot(x[:, : n + 2], x.T[:, : n + 1])", ValueError, "one size"),
         ("xp.quantile(x, 2 * n)", ValueError, "from 0 to 1"),
         ("xp.ones(2, device='cuda')", NotImplementedError, "where its inputs are"),
-        ("np.fft.fft(x)", NotImplementedError, "pir.numpy does not have it"),
+        ("np.packbits(x > 0)", NotImplementedError, "numpy.packbits cannot be traced"),
         ("xp.interp(x, x[0, :0], x[0, :0])", ValueError, "at least one point"),
         ("xp.interp(x, x[0, : n - 1], x[0, : n - 1])", ValueError, "at least one point"),
     ],

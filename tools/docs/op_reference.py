@@ -1,4 +1,7 @@
-"""Writes docs/ops.md from the ops' definitions: `python -m tools.docs.op_reference`."""
+"""Writes docs/ops.md from the ops' definitions, and docs/functions.md with it.
+
+Run `python -m tools.docs.op_reference`.
+"""
 
 import inspect
 from collections.abc import Iterator
@@ -13,6 +16,7 @@ from pir.dialects import legacy
 from pir.ir.core import OPTIONAL, REQUIRED, OpDef
 from pir.ir.definition import DEFINITIONS, no_gradient
 from pir.ir.traits import MANY, Family
+from tools.docs import function_reference
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 
@@ -111,3 +115,4 @@ def page() -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+    function_reference.PAGE.write_text(function_reference.page(), encoding="utf-8")
