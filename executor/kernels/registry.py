@@ -13,6 +13,7 @@ from executor.kernels import (
     collectives,
     debug,
     elementwise,
+    fourier,
     indexing,
     layout,
     linalg,
@@ -39,7 +40,7 @@ from pir.ir.types import TensorType
 _BINDERS = KernelTable(
     (collectives.KERNELS | debug.KERNELS | elementwise.KERNELS | linalg.KERNELS)
     | (indexing.KERNELS | portable_indexing.KERNELS | layout.KERNELS | windows.KERNELS)
-    | (reductions.KERNELS | lists.KERNELS | callbacks.KERNELS)
+    | (reductions.KERNELS | lists.KERNELS | callbacks.KERNELS | fourier.KERNELS)
 )
 _LOCK = new_lock()
 """Held to change the table or to iterate over it. A single lookup needs no lock."""

@@ -9,6 +9,7 @@ Called on plain values, outside any traced function, the functions compute at on
 # the methods of a traced array, and `_eager.py` lets them be called outside a trace.
 
 from pir.numpy import _constants, _dtypes, _eager
+from pir.numpy import fft as fft
 from pir.numpy import linalg as linalg
 from pir.numpy._dtypes import API_VERSION as __array_api_version__  # noqa: F401
 from pir.numpy._dtypes import NamespaceInfo as __array_namespace_info__  # noqa: F401

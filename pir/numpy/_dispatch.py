@@ -13,6 +13,7 @@ import numpy as np
 from pir.errors import NeedsPythonError, UnsupportedError, located
 from pir.ir.dtypes import is_complex
 from pir.numpy import _aliasing as aliasing
+from pir.numpy import _fft as fft
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy import _meanings as meanings
@@ -157,6 +158,8 @@ _OVERRIDES: dict[str, Callable[..., Any]] = {
 
 _NUMPY = {name: x for name, x in vars(xp).items() if not name.startswith("_")} | _OVERRIDES
 _LINALG = {name: getattr(linalg, name) for name in linalg.__all__} | aliasing.LINALG
+_FFT = {name: getattr(fft, name) for name in fft.__all__}
+_SUBPACKAGES = {"numpy.linalg": _LINALG, "numpy.fft": _FFT}
 _MODELLED = {*_OVERRIDES.values(), *aliasing.LINALG.values()}
 """These see to their results' layouts themselves."""
 
@@ -166,8 +169,8 @@ def counterpart(function: Any) -> Any:
     name, package = function.__name__, public_package(function)
     if versions := versions_in(package):
         return versions.get(name)
-    if package == "numpy.linalg":
-        return _LINALG.get(name)
+    if package in _SUBPACKAGES:
+        return _SUBPACKAGES[package].get(name)
     return _NUMPY.get(name) if getattr(np, name, None) is function else None
 
 

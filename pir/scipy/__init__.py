@@ -7,7 +7,7 @@ imported when a trace first calls into that subpackage.
 from importlib import import_module
 from typing import Any
 
-SUBPACKAGES = ("linalg", "special")
+SUBPACKAGES = ("fft", "fftpack", "linalg", "special")
 
 
 def versions(package: str) -> dict[str, Any]:

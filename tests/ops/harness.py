@@ -13,6 +13,7 @@ import pytest
 import pir
 from pir import debug, nn, random, special
 from pir import numpy as xp
+from pir.scipy import fft as scipy_fft
 from pir.tracing.tracer import apply
 from tests.ops import reference
 
@@ -45,6 +46,7 @@ NAMES = {
     "op": apply,
     "stop_gradient": pir.stop_gradient,
     "linalg": xp.linalg,
+    "scipy_fft": scipy_fft,
     "special": special,
     "nn": nn,
     "random": random,

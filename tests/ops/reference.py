@@ -4,6 +4,7 @@ import math
 from types import SimpleNamespace
 
 import numpy as np
+import scipy.fft
 import scipy.linalg
 import scipy.special
 
@@ -182,6 +183,7 @@ NAMES = {
     "op": lambda name, *operands: (_OWN_OPS.get(name) or getattr(np, name))(*operands),
     "stop_gradient": lambda x: x,
     "linalg": SimpleNamespace(**vars(np.linalg), solve_triangular=solve_triangular),
+    "scipy_fft": scipy.fft,
     "special": SimpleNamespace(
         **{n: in_float64(getattr(scipy.special, n)) for n in _SPECIAL.split()}
     ),

@@ -295,6 +295,15 @@ LINALG = [
     ),
 ]
 
+FOURIER = rows(
+    """
+    abs(xp.fft.fft(m)); xp.fft.irfft(xp.fft.rfft(t, axis=1), 5, 1); scipy_fft.dctn(m)
+    """,
+    dtypes=LAPACK,
+    extremes=False,
+    empty=False,
+)
+
 NN = [
     *rows(
         """
@@ -336,5 +345,5 @@ EFFECTS = rows(
 
 ROWS = [
     *(ELEMENTWISE + SPECIAL + CREATION + MANIPULATION + INDEXING + REDUCTIONS + SEARCHING),
-    *(PRODUCTS + LINALG + NN + EFFECTS),
+    *(PRODUCTS + LINALG + FOURIER + NN + EFFECTS),
 ]

@@ -45,6 +45,11 @@ def _data_symbol(prefix: str, owner: object, data: External) -> Reg:
     return Reg(f"@{current.symbols[key]}", POINTER)
 
 
+def external_object(name: str, data: External) -> Reg:
+    """A pointer to something that another process can find for itself."""
+    return _data_symbol(f"{name}.", None, data)
+
+
 def elements_of(array: Any) -> Reg:
     """A pointer to the elements of a contiguous array, which lives as long as the code."""
     return _data_symbol("elements.", array, Elements(array))

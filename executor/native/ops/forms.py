@@ -9,6 +9,7 @@ from executor.native.ops import (
     complex,
     debug,
     elementwise,
+    fourier,
     indexing,
     lapack,
     layout,
@@ -24,5 +25,5 @@ from executor.native.ops.tables import NativeForm
 FORMS: Mapping[str, NativeForm] = (
     (debug.FORMS | elementwise.FORMS | indexing.FORMS | lapack.FORMS | layout.FORMS | lists.FORMS)
     | (ordering.FORMS | products.FORMS | scans.FORMS | shapes.FORMS | windows.FORMS)
-    | complex.FORMS
+    | (complex.FORMS | fourier.FORMS)
 )

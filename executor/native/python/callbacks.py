@@ -7,7 +7,8 @@ import numpy as np
 
 from executor.kernels.python import quietly
 from executor.kernels.registry import fault, resolve
-from executor.native.llvm.memory import NULL
+from executor.native.llvm.flow import when
+from executor.native.llvm.memory import NULL, Word, local, variable
 from executor.native.llvm.registers import POINTER, Reg, constant
 from executor.native.llvm.symbols import address_of
 from executor.native.python import objects
@@ -16,6 +17,8 @@ from executor.native.runtime.faults import POLL_INTERVAL, consume_fuel, outlined
 from executor.native.runtime.heap import CONTEXT, python
 from executor.native.runtime.meters import measure
 from executor.native.values.held import Held, from_parts, to_parts
+from executor.native.values.positions import every
+from executor.native.values.tensors import Buffer
 from pir.ir import Operation, types_of
 from pir.ir.dtypes import INT32, INT64
 
@@ -53,3 +56,33 @@ def call_kernel(op: Operation, operands: Sequence[Held]) -> list[Held]:
     consume_fuel(POLL_INTERVAL)
     measure("callbacks", lambda: 1)
     return from_parts(read(), wanted)
+
+
+def call_compiled(function: Reg, arguments: Sequence[Any]) -> None:
+    """Call a function of an extension module, which keeps no argument, and drop its result.
+
+    An argument is a row-major buffer, which the function sees as an array; an integer in a
+    register; or any object that is known now.
+    """
+    state = python("PyGILState_Ensure", INT32)
+    made = [_new_reference(x) for x in arguments]
+    result = variable(NULL)
+    with when(every(x != NULL for x in made)):
+        vector = local(POINTER, len(made))
+        for position, x in enumerate(made):
+            Word(position, POINTER)(vector).set(x)
+        count = constant(len(made))
+        result.set(python("PyObject_Vectorcall", POINTER, function, vector, count, NULL))
+    for x in [*made, result.get()]:
+        python("Py_DecRef", None, x)
+    python("PyGILState_Release", None, state)
+    propagate_failure(result.get() == NULL)
+
+
+def _new_reference(x: Any) -> Reg:
+    if isinstance(x, Buffer):
+        return objects.array_over(x)
+    if isinstance(x, Reg):
+        return python("PyLong_FromLongLong", POINTER, x)
+    python("Py_IncRef", None, address_of(x))
+    return address_of(x)

@@ -7,6 +7,8 @@ into a container that the context keeps, so a fault leaks none.
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
+import numpy as np
+
 from executor.native.llvm.flow import counting, leave, when
 from executor.native.llvm.foreign import numpy_function
 from executor.native.llvm.memory import NULL, Word, copy, local
@@ -22,8 +24,8 @@ from pir.ir.dtypes import INT32, INT64
 from pir.ir.types import ListType, TensorType, Type
 
 _NO_ARRAYS: Mapping[int, Reg] = MappingProxyType({})
-_FROM_ANY, _EMPTY = 69, 184
-_C_CONTIGUOUS, _FORCE_CAST, _ALIGNED = 0x1, 0x10, 0x100
+_FROM_ANY, _NEW_FROM_DESCR, _EMPTY = 69, 94, 184
+_C_CONTIGUOUS, _FORCE_CAST, _ALIGNED, _WRITEABLE = 0x1, 0x10, 0x100, 0x400
 
 # The start of NumPy's `PyArrayObject`, which is part of its ABI.
 _START = object.__basicsize__ // 8
@@ -100,6 +102,14 @@ def kept_array(type: TensorType) -> Reg:
     """An array of a static type, whose elements are yet to be written."""
     sizes = _sizes(list(map(constant, type.shape)))
     return checked(keep(new_array(address_of(type.dtype), len(type.shape), sizes, NULL, 0)))
+
+
+def array_over(x: Buffer) -> Reg:
+    """A new reference to an array that must not outlive `x`, since it is no copy; or null."""
+    kind, dtype, rank = address_of(np.ndarray), address_of(x.dtype), constant(len(x.shape), INT32)
+    python("Py_IncRef", None, dtype)
+    layout = rank, _sizes(x.shape), NULL, x.data, constant(_WRITEABLE, INT32)
+    return call(numpy_function(_NEW_FROM_DESCR), POINTER, kind, dtype, *layout, NULL)
 
 
 def data_of(array: Reg) -> Reg:

@@ -11,6 +11,7 @@ from pir.dialects.tensor import (  # noqa: F401
     debug,
     elementwise,
     factorizations,
+    fourier,
     holomorphic,
     images,
     indexing,
