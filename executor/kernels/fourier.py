@@ -1,19 +1,22 @@
-"""Kernels of the Fourier, cosine and sine transforms, by `scipy.fft`."""
+"""Kernels of the Fourier, cosine and sine transforms, by `scipy.fft` or a device's library."""
 
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from executor.kernels.tables import Kernel, KernelTable
+from pir.devices import HOST, Device
 from pir.dialects.tensor.fourier import check_shape
 from pir.ir import Operation
-from pir.ir.dtypes import LAPACK_DTYPES
 
 KERNELS = KernelTable()
 
 
 def _fft(library: Any, x: Any, *, axis: Any, inverse: bool) -> Any:
+    x = x if isinstance(x, np.ndarray) else x + 0j  # the standard takes no real array
     return library.ifftn(x, axes=axis, norm="forward") if inverse else library.fftn(x, axes=axis)
 
 
@@ -30,16 +33,18 @@ def _dct(library: Any, x: Any, *, axis: Any, type: int, sine: bool) -> Any:
     return (library.dstn if sine else library.dctn)(x, type, axes=axis)
 
 
-def _bind(transform: Callable[..., Any], op: Operation) -> Kernel:
-    bound = partial(transform, import_module("scipy.fft"), **op.attributes)
+def _bind(transform: Callable[..., Any], op: Operation, device: Device = HOST) -> Kernel:
+    library = import_module("scipy.fft") if device is HOST else device.xp.fft
+    bound = partial(transform, library, **op.attributes)
 
     def run(x: Any, *sizes: Any) -> Any:
         lengths = [max(int(n), 0) for n in sizes]
-        check_shape(op, x.shape, *(lengths or op.attributes.get("shape", ())))
+        check_shape(op, tuple(x.shape), *(lengths or op.attributes.get("shape", ())))
         return bound(x, *lengths)
 
     return run
 
 
-for _name, _transform in {"fft": _fft, "rfft": _rfft, "irfft": _irfft, "dct": _dct}.items():
-    KERNELS.binder(f"tensor.{_name}", LAPACK_DTYPES)(partial(_bind, _transform))
+for _name, _transform in {"fft": _fft, "rfft": _rfft, "irfft": _irfft}.items():
+    KERNELS.binder_everywhere(f"tensor.{_name}")(partial(_bind, _transform))
+KERNELS.binder("tensor.dct")(partial(_bind, _dct))

@@ -52,7 +52,7 @@ def lengths(x: Tracer, s: Any, axes: Any) -> dict[int, Any]:
 
 def _checked_length(n: Any) -> Any:
     found = f", found {n}" if isinstance(n, int) else ""
-    return require(n >= 1, n, f"expected a length of at least 1 for the transform{found}")
+    return require(n >= 1, n, f"expected a length n or s of at least 1 for the transform{found}")
 
 
 def one_length(n: Any) -> list[Any] | None:

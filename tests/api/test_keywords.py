@@ -10,6 +10,8 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.fft
+import scipy.fftpack
 import scipy.linalg
 import scipy.special
 
@@ -48,6 +50,8 @@ CALLS = """
     scipy.linalg.solve scipy.linalg.solve_triangular: spd, m
     linalg.cholesky linalg.eigh linalg.eigvalsh scipy.linalg.cholesky: spd
     convolve correlate linalg.outer polyval: v, up
+    fft.fftfreq fft.rfftfreq scipy.fft.fftfreq scipy.fft.rfftfreq: 6
+    scipy.fft.next_fast_len scipy.fft.prev_fast_len scipy.fftpack.next_fast_len: 13
     digitize: m, up
     searchsorted: up, m
     isin: m, up
@@ -124,6 +128,14 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     **dict.fromkeys(("ord", "p"), "1, -1, 2, -2, 0, 3, np.inf, -np.inf, 'fro', 'nuc'"),
     **dict.fromkeys(("x", "y"), "spd, up"),
     **dict.fromkeys(("fweights", "sorter"), "np.array([1, 2, 0]),"),
+    **dict.fromkeys(("overwrite_x", "orthogonalize", "real"), "True,"),
+    "d": "0.5, v[0]",
+    "norm": "'ortho', 'forward'",
+    "plan": "None,",
+    "s": "(2, 4),",
+    "type": "1, 3",
+    "workers": "2,",
+    "xp": "np,",
     "UPLO": "'U', 'u'",
     "assume_a": "'pos', 'lower triangular'",
     "atol": "0, 3.0",
@@ -177,6 +189,8 @@ UNLISTED = {
 """What a function takes through `**kwargs`."""
 NEVER_VALID = {"reshape newshape", "__call__ axis", "__call__ keepdims", "to_device stream"}
 """The library rejects these with the arguments above. Among ufuncs, `matmul` does."""
+DROPPED = {"hfft out", "ifft2 out", "irfft2 out", "fftfreq device", "rfftfreq device"}
+"""NumPy ignores these `out`, and SciPy takes no `device` for NumPy's arrays."""
 ELEMENTWISE = {"__call__", "outer", "clip"}
 """Without `out`, what they give outside `where` is arbitrary."""
 UNSPECIFIED = {"empty", "empty_like", "ndarray", "eigh", "svd", "qr"}
@@ -229,7 +243,7 @@ def assert_same(name, found, wanted, kwargs):
         assert (np.shape(x), np.asarray(x).dtype) == (y.shape, y.dtype)
         if name not in UNSPECIFIED:
             x, y = (np.where(kwargs["where"], z, 0) if is_partial else z for z in (x, y))
-            tolerance = 8 * np.finfo(y.dtype).resolution if y.dtype.kind == "f" else 0
+            tolerance = 8 * np.finfo(y.dtype).resolution if y.dtype.kind in "fc" else 0
             np.testing.assert_allclose(x * 1, y * 1, rtol=tolerance, atol=tolerance)
     if "out" in kwargs:
         np.testing.assert_equal(found[2].get("out", found[1][-1]), found[0])
@@ -278,7 +292,7 @@ def check(name, function, call, args, parameters):
     if named and len(args) <= len(positional):
         first = len(args) - len(named)
         compare(args[:first], dict(zip(named, args[first:], strict=True)), {})
-    for parameter in optional:
+    for parameter in (x for x in optional if f"{name} {x}" not in DROPPED):
         tried = [x for x in trials(parameter, args, function) if compare(args, x, x)]
         place = next((i for i, p in enumerate(positional) if p.name == parameter), None)
         for options in [x for x in tried if len(x) == 1 and place is not None][:1]:
@@ -297,6 +311,9 @@ def parameters_of(function):
 def replaced(kind):
     tables = {
         "": (np, _dispatch._NUMPY),
+        "fft.": (np.fft, _dispatch._FFT),
+        "scipy.fft.": (scipy.fft, pir.scipy.versions("scipy.fft")),
+        "scipy.fftpack.": (scipy.fftpack, pir.scipy.versions("scipy.fftpack")),
         "linalg.": (np.linalg, _dispatch._LINALG),
         "scipy.special.": (scipy.special, pir.scipy.versions("scipy.special")),
         "scipy.linalg.": (scipy.linalg, pir.scipy.versions("scipy.linalg")),

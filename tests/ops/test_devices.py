@@ -68,6 +68,8 @@ LACKING = {
     "torch": {"gamma", "threefry", "add", "remainder", "subtract", "bitwise_right_shift"},
 }
 """What may go through the host for a row in float64. torch has little for uint64."""
+SCIPYS = {"dct"}
+"""These ops always do."""
 
 
 # `norm(v, 0)` counts the elements that are not zero.
@@ -80,7 +82,8 @@ def test_table(row, library, detours):
     floats = [case for case in cases if case.dtype == "float64"]
     losses = harness.sample(row, harness.losses_of(row), 1)
     harness.check(row, harness.sample(row, floats, 1), losses, library.jit)
-    assert {name.removeprefix("tensor.") for name in detours()} <= LACKING[library.module.__name__]
+    on_host = {name.removeprefix("tensor.") for name in detours()}
+    assert on_host <= LACKING[library.module.__name__] | SCIPYS
     harness.check(row, harness.sample(row, cases, 1), [], library.jit)
 
 

@@ -36,7 +36,9 @@ def _dimensions(op: Operation) -> Signature:
 
 
 _AXES = {"axis": Field(_some_axes, -1)}
-_transform = partial(define, dimensions=_dimensions, safe=when_static, linear=True, takes_complex=True)
+_transform = partial(
+    define, dimensions=_dimensions, safe=when_static, linear=True, takes_complex=True
+)
 
 
 def least_length(op: Operation) -> int:
