@@ -108,7 +108,12 @@ class _Flat:
         return floats
 
     def backward(self, n: int, wrt: Sequence[int]) -> Callable[..., Any]:
-        return lambda *xs: vjp(self._of(xs[:n], wrt), *(xs[i] for i in wrt))[1](list(xs[n:]))
+        def pulled(*xs: Any) -> list[Any]:
+            """PyTorch's cotangent of a complex value is the conjugate of pir's."""
+            _, pullback = vjp(self._of(xs[:n], wrt), *(xs[i] for i in wrt))
+            return [np.conj(g) for g in pullback([np.conj(g) for g in xs[n:]])]
+
+        return pulled
 
     def forward(self, n: int, wrt: Sequence[int]) -> Callable[..., Any]:
         return lambda *xs: jvp(self._of(xs[:n], wrt), [xs[i] for i in wrt], xs[n:])[1]
@@ -142,6 +147,9 @@ def _operator() -> Any:
             return x
         return x.numpy(force=True) if x.device.type == "cpu" else x.detach()
 
+    def is_inexact(x: Any) -> bool:
+        return bool(x.is_floating_point() or x.is_complex())
+
     def overlap(a: Any, b: Any) -> bool:
         if torch.is_tensor(a) and torch.is_tensor(b):
             return bool(a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr())
@@ -166,7 +174,7 @@ def _operator() -> Any:
         @staticmethod
         def setup_context(ctx: Any, inputs: Sequence[Any], output: Sequence[Any]) -> None:
             call, *leaves = inputs
-            ctx.flat, ctx.floats = call.flat, [y.is_floating_point() for y in output]
+            ctx.flat, ctx.floats = call.flat, list(map(is_inexact, output))
             if isinstance(outcome := call.structure.unflatten(output), _Outcome):
                 # These are about to be overwritten, and their copies are differentiable too.
                 leaves = trees.replaced(leaves, outcome.before, outcome.before.values())
@@ -184,7 +192,7 @@ def _operator() -> Any:
         @staticmethod
         def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
             given = {
-                i: t for i, t in enumerate(tangents) if t is not None and t.is_floating_point()
+                i: t for i, t in enumerate(tangents) if t is not None and is_inexact(t)
             }
             changes = iter(derive(ctx, _Flat.forward, tuple(given), list(given.values())))
             return tuple(next(changes) if is_float else None for is_float in ctx.floats)

@@ -10,6 +10,7 @@ from pir.numpy import astype, ones
 from pir.numpy._arguments import (
     axes_argument,
     floating,
+    not_complex,
     integer,
     items,
     of_rank,
@@ -51,7 +52,7 @@ def layer_norm(
     x: Any, /, weight: Any = None, bias: Any = None, *, axis: Any = -1, eps: Any = 1e-5
 ) -> Any:
     """`x` with mean 0 and variance 1 over `axis`, times `weight`, plus `bias`."""
-    x = floating(x)
+    x = floating(not_complex(x, "the input"))
     epsilon = astype(eps, widen(x.value).dtype).value
     result = wrap(special.standardize(x.value, axes_argument(axis, x.ndim), epsilon))
     result = result if weight is None else result * weight
@@ -113,7 +114,7 @@ def _geometry(x: Tracer, kernel_size: Any, stride: Any, padding: Any) -> tuple[S
 @traceable
 def max_pool2d(x: Any, /, kernel_size: Any, stride: Any = None, padding: Any = 0) -> Tracer:
     """The largest element of each window. `stride` is the window's size unless it is given."""
-    x = lift(x)
+    x = lift(not_complex(x, "the input"))
     return wrap(images.max_pool2d(x.value, *_geometry(x, kernel_size, stride, padding)))
 
 

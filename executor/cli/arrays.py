@@ -12,11 +12,14 @@ import numpy as np
 
 from executor.cli.files import printable
 from pir.errors import InputError
+from pir.ir.literals import spell_attribute
 from pir.ir.types import Array
 from pir.location import Location
 
 _SPELLINGS = {"inf": "Infinity", "nan": "NaN", "True": "true", "False": "false"}
 """Python's words for what JSON spells another way."""
+_REAL = r"(?:[0-9.]++(?:[eE][-+]?[0-9]++)?|inf|nan)"
+_NOT_JSON = re.compile(rf'["(]?(?P<complex>[-+]?(?:{_REAL} ?[-+] ?)?{_REAL}j)[")]?|[A-Za-z]+|{_REAL}')
 
 
 def split_assignments(assignments: Iterable[str], names: Collection[str]) -> dict[str, str]:
@@ -39,14 +42,19 @@ def read_value(name: str, text: str) -> Any:
         with _reading(text, "a .npy file"), open(text, "rb") as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
     plain = " ".join(text.removeprefix("\ufeff").replace("\u2212", "-").split())
-    plain = re.sub(r"[A-Za-z]+", lambda word: _SPELLINGS.get(word[0], word[0]), plain)
     try:
-        return json.loads(plain)
-    except (ValueError, RecursionError):
+        return json.loads(_NOT_JSON.sub(_in_json, plain), object_hook=lambda x: complex(x["j"]))
+    except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(
-            f"input {name!r}: expected a JSON number or list, such as 0.5 or [1,2], "
+            f"input {name!r}: expected a JSON number or list, such as 0.5, 1-2j or [1,2], "
             f"or the path of a .npy file; found {text!r:.60}"
         ) from None
+
+
+def _in_json(match: re.Match[str]) -> str:
+    if number := match["complex"]:
+        return json.dumps({"j": number.replace(" ", "")})
+    return _SPELLINGS.get(match[0], match[0])
 
 
 def read_archive(path: str) -> dict[str, Array]:
@@ -82,12 +90,17 @@ def write_archive(stream: BinaryIO, outputs: Mapping[str, Any]) -> None:
 
 
 def as_json(outputs: Mapping[str, Any]) -> str:
-    """JSON has no NaN or infinity, so those are the strings "NaN", "Infinity" and "-Infinity"."""
+    """JSON has no NaN or infinity, so those are the strings "NaN", "Infinity" and "-Infinity".
+
+    A complex number is a string too, such as "1.0-2.0j".
+    """
 
     def plain(x: Any) -> Any:
         x = x.tolist() if isinstance(x, np.ndarray | np.generic) else x
         if isinstance(x, list | tuple):
             return [plain(element) for element in x]
+        if isinstance(x, complex):
+            return spell_attribute(x)
         return x if math.isfinite(x) else json.dumps(x)
 
     return json.dumps({name: plain(value) for name, value in outputs.items()})

@@ -109,7 +109,7 @@ def check_grad(
         names = options.gradient_names(program, grad) or [
             name
             for name, x in values.items()
-            if not isinstance(x, list) and x.dtype.kind == "f" and name not in program.defaults
+            if not isinstance(x, list) and x.dtype.kind in "fc" and name not in program.defaults
         ]
         pir.differentiate(program, names, of=of)  # to refuse what `run --grad` would
         position = 0 if of is None else list(program.outputs).index(of)

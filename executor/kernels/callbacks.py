@@ -8,6 +8,7 @@ import numpy as np
 from executor.kernels.python import perform
 from executor.kernels.tables import Kernel, KernelTable
 from pir.devices import HOST, Device
+from pir.dialects.tensor.promotion import WEAK_TYPES
 from pir.errors import Error, ShapeError, TypeMismatchError, UnsupportedError, count
 from pir.ir import Operation
 from pir.ir.types import Array, TensorType
@@ -47,7 +48,7 @@ def _results(op: Operation, returned: Any) -> list[Array]:
 
 def _conformed(given: Any, type: TensorType) -> Array:
     """A copy, so that the function may keep what it returns. A Python number is weakly typed."""
-    is_weak = given.__class__ in (int, float) and np.result_type(given, type.dtype) == type.dtype
+    is_weak = given.__class__ in WEAK_TYPES and np.result_type(given, type.dtype) == type.dtype
     try:
         array = np.asarray(given, type.dtype if is_weak else None)
     except (OverflowError, TypeError, ValueError) as error:

@@ -13,7 +13,7 @@ from pir.api.records import is_data
 from pir.devices import Device, common_device, device_of, is_foreign
 from pir.dialects.builtin import declare_input
 from pir.errors import Error, InputError, UnsupportedError
-from pir.ir.dtypes import DTYPES, FLOAT64, INT64
+from pir.ir.dtypes import COMPLEX128, DTYPES, FLOAT64, INT64
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.tracing import trees
@@ -21,9 +21,9 @@ from pir.tracing.arrays import as_input, loses_meaning, redefines_arrays, type_o
 from pir.tracing.memory import places_of, shares_memory
 from pir.tracing.tracer import Tracer, active_trace
 
-_LEAVES = frozenset({np.ndarray, np.float64, float, int})
+_LEAVES = frozenset({np.ndarray, np.float64, float, int, complex})
 _SMALL = 2**31
-_FLOAT = ((), FLOAT64, float)
+_INEXACT = {float: ((), FLOAT64, float), complex: ((), COMPLEX128, complex)}
 _INTS = {True: ((), INT64, _SMALL), False: ((), INT64, 2**63)}
 
 
@@ -98,9 +98,9 @@ def read_call(
         if kind is np.ndarray and (dtype := leaf.dtype) in DTYPES:
             arrays.append(leaf)
             signature.append((leaf.shape, dtype, kind if leaf.flags.c_contiguous else leaf.strides))
-        elif kind is float or (kind is int and abs(leaf) < 2**63):
+        elif kind is float or kind is complex or (kind is int and abs(leaf) < 2**63):
             arrays.append(np.array(leaf))
-            signature.append(_FLOAT if kind is float else _INTS[abs(leaf) <= _SMALL])
+            signature.append(_INTS[abs(leaf) <= _SMALL] if kind is int else _INEXACT[kind])
         elif kind is not Static and is_special_argument(leaf):
             name = trees.argument_names(function, structure)[len(signature)]
             raise loses_meaning(leaf, f"the argument `{name}`")

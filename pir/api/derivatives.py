@@ -13,7 +13,6 @@ from pir.api.capturing import check_callable
 from pir.api.differentiable import (
     Differentiable,
     array_of,
-    check_real,
     not_floats,
     type_of,
     with_zeros,
@@ -26,7 +25,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import dims, may_equal, reshape
 from pir.errors import ShapeError, TypeMismatchError, located
 from pir.ir import Program, Value
-from pir.ir.dtypes import has_derivative
+from pir.ir.dtypes import has_derivative, is_complex
 from pir.ir.types import Shape
 from pir.location import Location
 from pir.numpy._eager import call
@@ -69,7 +68,6 @@ def value_and_grad(
 ) -> Callable[..., tuple[Any, Any]]:
     """Like `grad`, but the new function returns the value too: `(value, gradient)`."""
     check_callable(fun)
-    check_real(holomorphic)
 
     @wraps(fun)
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -79,6 +77,7 @@ def value_and_grad(
             raise TypeMismatchError(
                 f"expected the function to return one float, found {found}; sum it, or use pir.vjp"
             )
+        f.check_complex(holomorphic)
         one = wrap(active_trace().builder.constant(1, f.types[0].dtype))
         program = autodiff.vjp(f.staged.program, f.wrt, [0])
         value, aux, grads = f.split(call(program, [*f.inputs, one]))
@@ -100,6 +99,9 @@ def grad(
 
     With `has_aux`, `fun` returns `(value, aux)` and the new function `(gradient, aux)`. With
     `allow_int`, integers among those arguments are no error, and get zeros.
+
+    The gradient by `x + iy` is `df/dx - i df/dy`. With `holomorphic`, which is your promise that
+    there is one, it is the complex derivative of a complex result.
     """
     both = value_and_grad(fun, argnums, has_aux, holomorphic, allow_int)
 
@@ -205,6 +207,8 @@ def seed(given: Any, like: Any, role: str) -> Any:
     """Convert a user's tangent or cotangent to the type of the array that it belongs to."""
     array, wanted = array_of(given), type_of(like)
     check_shape(type_of(array).shape, wanted.shape, role)
+    if is_complex(type_of(array).dtype) and not is_complex(wanted.dtype):
+        raise TypeMismatchError(f"expected {role} of {wanted.dtype}, found a complex one")
     if not isinstance(array, Tracer):
         is_same = type_of(array).dtype == wanted.dtype
         return array if is_same else xp.astype(array, wanted.dtype)

@@ -9,10 +9,9 @@ import numpy as np
 from pir import numpy as xp
 from pir.api.capturing import captured
 from pir.api.records import Field, opened
-from pir.errors import Error, InputError, TypeMismatchError, UnsupportedError, count, located
-from pir.ir.dtypes import has_derivative
+from pir.errors import Error, InputError, TypeMismatchError, count, located
+from pir.ir.dtypes import has_derivative, is_complex
 from pir.ir.types import TensorType
-from pir.location import caller
 from pir.numpy._layouts import may_be_reordered
 from pir.numpy._meanings import as_data, in_place_of
 from pir.numpy._tracer import stage
@@ -43,11 +42,6 @@ def not_floats(name: str, type: TensorType) -> Error:
     )
 
 
-def check_real(holomorphic: bool) -> None:
-    if holomorphic:
-        raise UnsupportedError("expected holomorphic=False: pir has no complex numbers", caller())
-
-
 def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
     """A derivative for each array: the next of `floats`, or zeros if it holds no floats."""
     rest = iter(floats)
@@ -55,8 +49,9 @@ def with_zeros(floats: Sequence[Any], likes: Sequence[Any]) -> list[Any]:
 
 
 def _kind(leaf: Any) -> str:
-    """NumPy's letter for the dtype of a number or an array."""
-    return "i" if type(leaf) is int else getattr(getattr(leaf, "dtype", None), "kind", "f")
+    """NumPy's letter for the dtype of a number or an array, with "f" for complex ones too."""
+    kind = "i" if type(leaf) is int else getattr(getattr(leaf, "dtype", None), "kind", "f")
+    return kind.replace("c", "f")
 
 
 def _read_integers(
@@ -152,6 +147,26 @@ class Differentiable(NamedTuple):
     @property
     def floats(self) -> list[int]:
         return [i for i, type in enumerate(self.types) if has_derivative(type.dtype)]
+
+    def check_complex(self, holomorphic: bool, is_forward: bool = False) -> None:
+        """Refuse a derivative that would show only half of what a complex function does.
+
+        It is seeded with ones: in the arguments in forward mode, and else in the results.
+        """
+        arguments = [(f"`{self.names[i]}`", type_of(self.primals[i]).dtype) for i in self.wrt]
+        results = [("the result", self.types[i].dtype) for i in self.floats]
+        for name, dtype in arguments + results if holomorphic else ():
+            if not is_complex(dtype):
+                raise TypeMismatchError(
+                    f"expected {name} to be complex, since holomorphic is set; found {dtype}"
+                )
+        remedy = "use pir.jacrev" if is_forward else "take its .real or its abs(), use pir.jacfwd"
+        for name, dtype in () if holomorphic else arguments if is_forward else results:
+            if is_complex(dtype):
+                raise TypeMismatchError(
+                    f"expected {name} to be real, found {dtype}; {remedy}, "
+                    "or set holomorphic=True if the function has a complex derivative"
+                )
 
     def split(self, outputs: Sequence[Any]) -> tuple[Tree, Tree, list[Any]]:
         """Split the outputs of a derivative's program into the result, the aux and the rest."""

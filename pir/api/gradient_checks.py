@@ -1,6 +1,7 @@
 """Checks a function's derivatives against finite differences."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from pir.api.differentiable import array_of
 from pir.api.jit import jit
 from pir.api.records import opened
 from pir.devices import HOST, Sharded, device_of, is_foreign
+from pir.dialects.tensor.complex import parts_of
 from pir.errors import DerivativeError, InputError, located
-from pir.ir.dtypes import DType, has_derivative
-from pir.ir.types import Array
+from pir.ir.dtypes import DType, has_derivative, is_complex
+from pir.ir.types import Array, Shape
 from pir.tracing import trees
 from pir.tracing.arrays import type_of
-from pir.tracing.tracer import lift
+from pir.tracing.tracer import lift, wrap
 
 _MODES = {"fwd": "forward", "rev": "reverse"}
 _PARTS = 64
@@ -90,6 +92,7 @@ def _placed(x: Array, like: Any) -> Any:
 def _weighted(result: Any) -> Any:
     """Reduce a result to one number, by a weighted sum of all its floats."""
     arrays = [x for x in map(lift, trees.flatten(opened(result))[0]) if has_derivative(x.dtype)]
+    arrays = [y for x in arrays for y in map(wrap, parts_of(x.value))]
     if len(arrays) == 1 and not arrays[0].ndim:
         return arrays[0]
     total = lift(0.0)
@@ -114,7 +117,7 @@ class _Comparison:
         def along(xs: Sequence[Any], direction: Sequence[Any]) -> Any:
             if mode == "fwd":
                 return jvp(g, (xs,), (direction,))[1]
-            return sum((a * b).sum() for a, b in zip(grad(g)(xs), direction, strict=True))
+            return sum((a * b).sum().real for a, b in zip(grad(g)(xs), direction, strict=True))
 
         value, slope = self._compiled(g), self._compiled(along)
         for position, x in enumerate(self.point):
@@ -122,8 +125,13 @@ class _Comparison:
                 order = path.count("over") + 1 + bool(path)
                 how = f"{_MODES[mode]} {'over ' * bool(path)}{path}mode"
                 raise DerivativeError(f"check_grads: at order {order}, {how} {problem}")
-        direction = [np.asarray(self.random.uniform(0.5, 1, x.shape), x.dtype) for x in self.point]
+        direction = [self._weights(x.shape, x.dtype) for x in self.point]
         return lambda xs: along(xs, direction)
+
+    def _weights(self, shape: Shape, dtype: DType) -> Array:
+        """Random numbers. Complex ones are off both axes, so that both parts are checked."""
+        draw = partial(self.random.uniform, 0.5, 1, shape)
+        return np.asarray(draw() + 1j * draw() if is_complex(dtype) else draw(), dtype)
 
     def _compiled(self, g: Callable[..., Any]) -> Callable[..., float]:
         run = jit(g, engine=self.engine)
@@ -133,8 +141,8 @@ class _Comparison:
         x = self.point[position]
         for part in np.array_split(elements, min(len(elements), _PARTS)) if len(elements) else ():
             direction = [np.zeros_like(y) for y in self.point]
-            weights = self.random.uniform(0.5, 1, len(part))
-            direction[position].flat[part] = weights / weights.max()
+            weights = self._weights(part.shape, x.dtype)
+            direction[position].flat[part] = weights / abs(weights).max()
             step = self.step * max(1, float(np.min(np.abs(x.flat[part]))))
             found = slope(self.point, direction)
             expected, noise = self._difference(value, direction, step, x.dtype)

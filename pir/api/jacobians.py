@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from pir import autodiff
 from pir.api.capturing import check_callable
 from pir.api.derivatives import trace_to_differentiate
-from pir.api.differentiable import Differentiable, check_real
+from pir.api.differentiable import Differentiable
 from pir.api.eager import compiled_once
 from pir.api.transformed import transformation
 from pir.api.vmap import with_lanes
@@ -22,7 +22,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, arange, broadcast_to, dims, product, reshape
 from pir.errors import TypeMismatchError
 from pir.ir import Value
-from pir.ir.dtypes import has_derivative
+from pir.ir.dtypes import has_derivative, is_complex
 from pir.numpy._eager import call
 from pir.passes.effects import remove_effects
 from pir.tracing import trees
@@ -57,6 +57,7 @@ def _forward(f: Differentiable) -> tuple[list[Value], _Blocks]:
         prelude, rest = split_prelude(both, range(len(inputs), len(both.inputs)))
         primal = quiet_outputs(rest, range(n))
         if has_callbacks(primal):  # one callback gives both a result and its tangent
+            f.check_complex(holomorphic=any(is_complex(x.dtype) for x in f.primals))
             return _reverse(f)
         zeros = [zeros_like(inputs[i]) for i in f.wrt]
         logs = inline(prelude, [*inputs, *zeros])
@@ -90,7 +91,6 @@ def _jacobian(
     allow_int: bool = False,
 ) -> Callable[..., Any]:
     check_callable(fun)
-    check_real(holomorphic)
 
     @wraps(fun)
     def differentiated(*args: Any, **kwargs: Any) -> Any:
@@ -98,6 +98,7 @@ def _jacobian(
         if len(f.floats) < len(f.types):
             found = trees.describe(f.result, f.types)
             raise TypeMismatchError(f"expected a result of floats, for its Jacobian; found {found}")
+        f.check_complex(holomorphic, is_forward=mode is _forward)
         outputs, block = mode(f)
 
         def leaf(i: int, j: int) -> Value:
@@ -150,4 +151,4 @@ def hessian(
     holomorphic: bool = False,
 ) -> Callable[..., Any]:
     """The second derivatives, by forward mode over reverse mode."""
-    return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux)
+    return jacfwd(jacrev(fun, argnums, has_aux, holomorphic), argnums, has_aux, holomorphic)

@@ -8,6 +8,7 @@ from pir.api.records import opened
 from pir.dialects.tensor.promotion import Kind, astype, common_dtype, weak_kind
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Value
+from pir.ir.dtypes import real_dtype
 from pir.ir.types import TensorType, join
 from pir.numpy._tracer import stage
 from pir.tracing import trees
@@ -20,10 +21,13 @@ def _kind(x: Abstract) -> Kind:
 
 
 def merge(mismatch: Callable[..., str], name: str, a: Abstract, b: Abstract) -> Abstract:
-    """The type that covers both. Sizes may differ, and a Python number adopts the other's dtype."""
+    """The type that covers both.
+
+    Sizes may differ, a Python number adopts the other's dtype, and floats may become complex.
+    """
     dtype = common_dtype([_kind(a), _kind(b)])
     type = join(TensorType(a.type.shape, dtype), TensorType(b.type.shape, dtype))
-    if any(not x.weak and x.type.dtype != dtype for x in (a, b)):
+    if any(not x.weak and x.type.dtype not in (dtype, real_dtype(dtype)) for x in (a, b)):
         raise TypeMismatchError(f"{mismatch(name, a, b)}; convert with astype")
     if not isinstance(type, TensorType):
         raise ShapeError(f"{mismatch(name, a, b)}; a size may differ, but not the rank")

@@ -1,6 +1,6 @@
 """Solvers whose derivative is that of the solution, and not of the trips that led to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 from numbers import Real
 from typing import Any
@@ -14,13 +14,14 @@ from pir.autodiff.implicit import as_root, insist, loose_tolerance
 from pir.autodiff.iterations import iterate, newton, relative, terms_of
 from pir.autodiff.krylov import largest
 from pir.autodiff.programs import call
+from pir.dialects.tensor.complex import Pair, parts_of
 from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.promotion import astype, common_dtype
 from pir.dialects.tensor.shapes import Size, apply, dims, product, ravel, reshape
 from pir.errors import InputError
 from pir.forks import computed_once
 from pir.ir import Program, Value
-from pir.ir.dtypes import FLOAT64, INT64, has_derivative
+from pir.ir.dtypes import FLOAT64, INT64, has_derivative, is_complex, real_dtype
 from pir.numpy._eager import reusable
 from pir.numpy._tracer import stage
 from pir.passes.effects import remove_effects
@@ -30,8 +31,12 @@ from pir.tracing.tracer import Tracer, lift, value_of, wrap
 from pir.tracing.trees import Tree
 
 
+def _parts(arrays: Iterable[Value]) -> list[Value]:
+    return [y for x in arrays for y in parts_of(x)]
+
+
 class _VectorFunction:
-    """A function from a tree to one like it, as a function from a vector to a vector."""
+    """A function from a tree to one like it, as a function between vectors of real numbers."""
 
     def __init__(self, who: str, f: Callable[..., Tree], start: Tree, args: Sequence[Any]) -> None:
         leaves, self._structure = trees.flatten(start)
@@ -46,7 +51,7 @@ class _VectorFunction:
             made = stage(self._results, [Abstract.of(x) for x in arrays]).results
             dtypes = (y.type.dtype if has_derivative(y.type.dtype) else FLOAT64 for y in made)
             self._likes = [wrap(astype(x.value, t)) for x, t in zip(arrays, dtypes, strict=True)]
-        self.dtype = common_dtype([x.dtype for x in self._likes])
+        self.dtype = common_dtype([real_dtype(x.dtype) for x in self._likes])
         self.epsilon = float(np.finfo(self.dtype).eps)
         self.start = self.vector(self._structure.unflatten(self._likes), "a start")
         self.staged = stage(self._flat, [Abstract(self.start.tensor)])
@@ -61,17 +66,21 @@ class _VectorFunction:
 
     def vector(self, tree: Tree, role: str) -> Value:
         pairs = zip(trees.flatten_like(tree, self._structure, role), self._likes, strict=True)
-        arrays = [astype(value_of(seed(x, like, role)), self.dtype) for x, like in pairs]
-        return concat(list(map(ravel, arrays)))
+        arrays = _parts(value_of(seed(x, like, role)) for x, like in pairs)
+        return concat([ravel(astype(x, self.dtype)) for x in arrays])
 
     def tree(self, vector: Value) -> Tree:
-        likes = [value_of(x) for x in self._likes]
+        likes = _parts(map(value_of, self._likes))
         ends: list[Size] = [0, *accumulate(product(dims(x)) for x in likes)]
-        leaves = [
-            wrap(astype(reshape(vector[start:stop], dims(x)), x.dtype))
+        parts = (
+            astype(reshape(vector[start:stop], dims(x)), x.dtype)
             for x, (start, stop) in zip(likes, pairwise(ends), strict=True)
+        )
+        leaves = [
+            Pair(next(parts), next(parts)).joined() if is_complex(x.dtype) else next(parts)
+            for x in self._likes
         ]
-        return self._structure.unflatten(leaves)
+        return self._structure.unflatten(map(wrap, leaves))
 
     def __call__(self, x: Value) -> Value:
         return reshape(self.staged.inline([x])[0], dims(x))

@@ -56,7 +56,7 @@ class Speculation:
         try:
             nodes = list(records.walk((*args, *kwargs.values())))
             objects = [id(x) for x in nodes if is_mutable_node(x)]
-            is_table = sum(type(x) in (int, float) for x in nodes) > _MOST_NUMBERS
+            is_table = sum(type(x) in (int, float, complex) for x in nodes) > _MOST_NUMBERS
             if is_table or len(set(objects)) < len(objects) or any(map(_is_entity, nodes)):
                 raise Declined
             args, kwargs = records.opened((args, kwargs), all_fields=True)

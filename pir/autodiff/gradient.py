@@ -10,6 +10,7 @@ from pir.dialects.cf.lists import has_cotangent
 from pir.dialects.tensor.shapes import full_like
 from pir.errors import InputError, TypeMismatchError, listing, suggestion
 from pir.ir import Program, Value, verify
+from pir.ir.dtypes import is_float
 from pir.ir.types import DYNAMIC, TensorType
 from pir.location import Location
 from pir.passes import lower, optimize
@@ -67,7 +68,7 @@ def _check_output(program: Program, name: str | None) -> str:
         which = f"an output named {name!r}" if name else "an output"
         raise InputError(f"expected {which} to differentiate; there are: {listing(outputs)}")
     type = outputs[name].type
-    if not (isinstance(type, TensorType) and has_cotangent(type)) or {*type.shape} - {1, DYNAMIC}:
+    if not (isinstance(type, TensorType) and is_float(type.dtype)) or {*type.shape} - {1, DYNAMIC}:
         raise TypeMismatchError(
             f"expected the output {name!r} to be one float, to differentiate it; found {type}",
             _location(outputs[name]),

@@ -47,7 +47,7 @@ def to_ir(slot: Leaf | ListOf, given: Template) -> Value:
         return lists.tabulate(value, type, lambda i: _fields(slot.row, describe(storage.at(i))))
     assert isinstance(given, Node)
     made = lists.empty_list(builder, type.fields)
-    numbers = [x.source for x in given.children if isinstance(x.source, int | float)]
+    numbers = [x.source for x in given.children if isinstance(x.source, int | float | complex)]
     if numbers and len(numbers) == len(given.children) and isinstance(slot.row, Leaf):
         table = builder.constant(numbers, slot.row.type.dtype)
         return repeat(builder, len(numbers), [made], lambda i, xs: [lists.append(xs, table[i])])[0]
@@ -140,7 +140,7 @@ def convert(items: list[Any], row: Template) -> ListStorage:
 
 
 def _position(index: Any) -> Any:
-    if isinstance(index, Tracer) and (index.ndim or index.dtype.kind == "f"):
+    if isinstance(index, Tracer) and (index.ndim or index.dtype.kind in "fc"):
         raise TypeError(f"list indices must be integers or slices, not {index!r}")
     return astype(value_of(index), INT64) if isinstance(index, Tracer) else index.__index__()
 

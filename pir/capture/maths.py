@@ -16,7 +16,7 @@ from pir.errors import TypeMismatchError
 from pir.ir.dtypes import BOOL, FLOAT64
 from pir.location import caller
 from pir.numpy._exact import fsum, gamma
-from pir.numpy._operators import as_number, to_int
+from pir.numpy._operators import as_number, ordered, to_int
 from pir.tracing.tracer import Tracer, lift
 
 _LARGEST_EXPONENT = math.log(np.finfo(float).max)
@@ -32,7 +32,7 @@ def scalar(x: Any) -> Any:
 
 
 def real(x: Any) -> Tracer:
-    return as_number(scalar(x), FLOAT64)
+    return as_number(ordered(scalar(x)), FLOAT64)
 
 
 _DOMAINS: dict[str, Callable[..., Any]] = {
@@ -103,8 +103,7 @@ def _modf(x: Any) -> tuple[Tracer, Tracer]:
     return real(xp.copysign(xp.where(xp.isinf(x), 0.0, x - whole), x)), real(whole)
 
 
-def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Tracer:
-    a, b = real(a), real(b)
+def is_close(a: Tracer, b: Tracer, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Tracer:
     tolerance = xp.maximum(rel_tol * xp.maximum(abs(a), abs(b)), abs_tol)
     return as_number((a == b) | (xp.isfinite(a - b) & (abs(a - b) <= tolerance)), BOOL)
 
@@ -116,7 +115,7 @@ MATH: dict[Any, Callable[..., Any]] = {
     math.factorial: rewritten(prelude.factorial),
     math.fsum: lambda xs: fsum(xs if isinstance(xs, Tracer) else rewritten(prelude.collect)(xs)),
     math.gcd: rewritten(prelude.gcd),
-    math.isclose: _isclose,
+    math.isclose: lambda a, b, **tolerances: is_close(real(a), real(b), **tolerances),
     math.log: _log,
     math.modf: _modf,
     math.remainder: _remainder,

@@ -19,6 +19,7 @@ from pir.capture.unwinding import fail_if
 from pir.capture.variables import is_traced
 from pir.capture.verdicts import is_genuine
 from pir.errors import Error
+from pir.numpy._arguments import castable
 from pir.numpy._dispatch import FROM_SHAPE, call_function, call_ufunc, counterpart
 from pir.numpy._libraries import no_version, public_name
 from pir.numpy._untraced import on_constants
@@ -155,7 +156,7 @@ def trace_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(owner, np.ufunc):
         return call_ufunc(owner, name, args, kwargs)
     if isinstance(function, type) and issubclass(function, np.generic):
-        return xp.astype(args[0], function)
+        return xp.astype(castable(args[0], function), function)
     if name and hasattr(function, "__module__"):
         return call_function(function, args, kwargs)
     return on_constants(function, args, kwargs, no_version(public_name(function)))

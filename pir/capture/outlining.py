@@ -75,7 +75,7 @@ def _key(function: Any, args: Any, kwargs: Any) -> Any:
     log, given = journal(), (*args, *kwargs.values())
     numbers = [x for x in given if type(x) not in ATOMS]
     if not numbers or not all(
-        isinstance(x, Tracer) and x.dtype.kind == "f" and not x.is_array for x in numbers
+        isinstance(x, Tracer) and x.dtype.kind in "fc" and not x.is_array for x in numbers
     ):
         return None
     if has_handlers() or log.has_acted or not log.is_outside(function):

@@ -190,6 +190,8 @@ def _reaches(slot: Leaf | ListOf, given: Template) -> dict[Cell, Link | bool]:
         return {}
     found: dict[Cell, Link | bool] = {}
     is_whole = isinstance(given, Leaf) and given.source.mapping is None
+    if isinstance(slot, Leaf) and isinstance(given, Leaf) and slot.type.dtype != given.type.dtype:
+        is_whole = False  # a real array that has become complex cannot follow the original
     for cell in cells_in(given):
         for other, link in {cell: True, **active_trace().linked(cell)}.items():
             # Two lists that hold one array are not one list.

@@ -60,7 +60,7 @@ def _unchecked(function: Callable[[Any, Any], Any], a: Any, b: Any, bound: float
 def _integer(x: Any) -> Any:
     if not isinstance(x, Tracer):
         return operator.index(x)
-    if x.ndim or x.dtype.kind == "f":
+    if x.ndim or x.dtype.kind in "fc":
         raise TypeMismatchError(f"expected an integer in `range`, found {x!r}; use int()", caller())
     return to_int(x) if not x.weak or x.dtype != INT64 else x
 
@@ -105,7 +105,7 @@ def indexed(items: Any) -> Indexed | None:
         return Indexed(items.length(), items.__getitem__, items.length)
     items = journal().whole(Items(items)).target if type(items) is list else items
     is_table = type(items) in (list, tuple) and len(items) > _MAX_UNPACKED
-    if is_table and set(map(type, items)) in ({int}, {float}):
+    if is_table and set(map(type, items)) in ({int}, {float}, {complex}):
         return Indexed(len(items), Indexable(items).__getitem__)
     return None
 

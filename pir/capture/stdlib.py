@@ -15,6 +15,7 @@ from pir import numpy as xp
 from pir.capture import operators, prelude, templates, unseen
 from pir.capture.branches import choose, negation, static_condition, truth
 from pir.capture.classes import overload
+from pir.capture.complex_maths import CMATH, to_complex
 from pir.capture.containers import contents, entries, hashable, iterate
 from pir.capture.exceptions import awaiting
 from pir.capture.exposure import Exposure, check_iterator, exposed
@@ -252,6 +253,7 @@ _FROM_ONE = (
 
 VERSIONS: dict[Any, Callable[..., Any]] = {
     **{f: _numeric(f, own, f"__{f.__name__}__", "__float__") for f, own in MATH.items()},
+    **{f: _numeric(f, own, "__complex__", "__float__") for f, own in CMATH.items()},
     **{f: _reducing(f, MATH[f]) for f in (math.fsum, math.prod)},
     **{getattr(itertools, n): _iterating(getattr(itertools, n)) for n in _ITERATING},
     **{getattr(itertools, n): _iterating(getattr(itertools, n), 1) for n in _FROM_ONE},
@@ -271,6 +273,7 @@ VERSIONS: dict[Any, Callable[..., Any]] = {
     all: _reducing(all, rewritten(prelude.every)),
     any: _reducing(any, rewritten(prelude.some)),
     bool: lambda x=False: truth(x),
+    complex: _numeric(complex, to_complex, "__complex__", "__float__"),
     defaultdict: lambda factory=None, *rest, **more: defaultdict(
         factory, _mapping(dict, *rest, **more)
     ),

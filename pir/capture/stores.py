@@ -62,7 +62,7 @@ def refill(container: Any, lent: Saved) -> None:
 def is_scalar(x: Any) -> bool:
     if isinstance(x, Tracer):
         return not x.is_array
-    return type(x) in (int, float) or issubclass(type(x), np.integer | np.floating)
+    return type(x) in (int, float, complex) or issubclass(type(x), np.integer | np.inexact)
 
 
 def accumulate(place: Place, name: str, value: Any) -> bool:

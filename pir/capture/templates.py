@@ -22,10 +22,10 @@ from pir.capture.variables import (
     is_traceable,
     traced_array,
 )
-from pir.dialects.tensor.promotion import Kind, common_dtype
+from pir.dialects.tensor.promotion import WEAK_TYPES, Kind, common_dtype, weak_kind
 from pir.errors import NeedsPythonError
 from pir.ir import types
-from pir.ir.dtypes import BOOL, DTYPES
+from pir.ir.dtypes import BOOL, DTYPES, is_complex, is_integer, real_dtype
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy._methods import FIELD
@@ -59,7 +59,8 @@ class Leaf:
     is_row_major: bool = False
     bound: float = MAX_COUNT
     is_widened: bool = False
-    """Whether a narrow NumPy scalar has become a Python number, to hold one from another path."""
+    """Whether it computes otherwise than it did, to hold a value from another path: a narrow NumPy
+    scalar has become a Python number, or a real value complex."""
 
 
 @frozen(eq=False)
@@ -116,7 +117,7 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
             return Opaque(Conflict(reason))
         bound = MAX_COUNT if x.bound <= MAX_COUNT or x.dtype.kind != "i" else MAX_INT
         return Leaf(x, x.type, x.weak, x.is_array, is_row_major(x), bound)
-    if isinstance(x, bool | int | float | np.generic) and np.asarray(x).dtype in DTYPES:
+    if isinstance(x, bool | int | float | complex | np.generic) and np.asarray(x).dtype in DTYPES:
         bound = MAX_INT if type(x) is int and abs(x) > MAX_COUNT else MAX_COUNT
         return Leaf(
             x, TensorType((), np.asarray(x).dtype), not isinstance(x, np.generic), bound=bound
@@ -340,11 +341,11 @@ def _join_options(a: Template, b: Template, name: str) -> Template | None:
 
 def _join_leaves(a: Leaf, b: Leaf) -> Template | None:
     def kind(x: Leaf) -> Kind:
-        return {"i": int, "f": float}.get(x.type.dtype.kind, BOOL) if x.weak else x.type.dtype
+        return weak_kind(x.type.dtype) if x.weak else x.type.dtype
 
     dtype = common_dtype([kind(a), kind(b)])
     if not (a.type.shape or b.type.shape) and (narrows(a, dtype) or narrows(b, dtype)):
-        wide = TensorType((), np.dtype(float if dtype.kind == "f" else int))
+        wide = TensorType((), np.dtype({"c": complex, "f": float}.get(dtype.kind, int)))
         is_known = a.source is MERGED and a.weak and a.type == wide and a.bound >= b.bound
         return (
             a
@@ -352,32 +353,35 @@ def _join_leaves(a: Leaf, b: Leaf) -> Template | None:
             else Leaf(MERGED, wide, True, bound=max(a.bound, b.bound), is_widened=True)
         )
     type = types.join(TensorType(a.type.shape, dtype), TensorType(b.type.shape, dtype))
-    is_widened = any(
-        x.type.dtype != dtype and not x.weak and _keeps_dtype(x, dtype) for x in (a, b)
-    )
-    if not isinstance(type, TensorType) or is_widened:
+    changed = [x for x in (a, b) if x.type.dtype != dtype]
+    if not isinstance(type, TensorType) or any(_keeps_dtype(x, dtype) for x in changed):
         return None
+    becomes_complex = is_complex(dtype) and not is_complex(a.type.dtype)
     fields = (type, a.weak and b.weak, a.is_array and b.is_array, a.is_row_major and b.is_row_major)
-    made = Leaf(MERGED, *fields, max(a.bound, b.bound))
+    made = Leaf(MERGED, *fields, max(a.bound, b.bound), is_widened=becomes_complex)
     is_known = a.source is MERGED and fields == (a.type, a.weak, a.is_array, a.is_row_major)
     return a if is_known and a.bound == made.bound else made
 
 
 def narrows(x: Leaf, dtype: Any) -> bool:
     """Whether a Python number might change if it took this dtype."""
-    if not x.weak or x.type.dtype == BOOL or dtype.itemsize == 8:
+    if not x.weak or x.type.dtype == BOOL or real_dtype(dtype).itemsize == 8:
         return False
-    if type(x.source) not in (int, float):
+    if type(x.source) not in WEAK_TYPES:
         return True
-    if dtype.kind != "f":
+    if is_integer(dtype):
         return not np.iinfo(dtype).min <= x.source <= np.iinfo(dtype).max
     with np.errstate(all="ignore"):
-        return bool(float(dtype.type(x.source)) != x.source == x.source)
+        return bool(dtype.type(x.source).item() != x.source == x.source)
 
 
 def _keeps_dtype(x: Leaf, wider: Any) -> bool:
-    """Whether widening `x` would change results. Only a scalar may widen, and only across kinds."""
-    return bool(x.type.shape) or x.type.dtype.kind == wider.kind
+    """Whether widening `x` would change results.
+
+    A scalar may widen across kinds, and an array only to become complex.
+    """
+    may_widen = not x.type.shape or real_dtype(wider) == x.type.dtype
+    return not x.weak and (not may_widen or x.type.dtype.kind == wider.kind)
 
 
 def is_list(template: Template) -> bool:

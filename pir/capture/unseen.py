@@ -28,7 +28,7 @@ from pir.capture.variables import Deferred, is_traced, load, needs_python, peek,
 from pir.capture.verdicts import doubt, judged, vouch
 from pir.capture.watching import fail, note_change, watching
 from pir.errors import UnsupportedError
-from pir.ir.dtypes import DTYPES
+from pir.ir.dtypes import DTYPES, has_derivative
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.state.holders import ATOMS, CONTAINERS, Saved, contents_of
@@ -39,7 +39,7 @@ from pir.tracing.static_values import static_value
 from pir.tracing.tracer import Tracer, active_trace, untraced
 
 _TYPED: dict[Any, Any] = {
-    float: 0.0, int: 0, len: 0, bool: False, isinstance: False, hasattr: False,
+    complex: 0j, float: 0.0, int: 0, len: 0, bool: False, isinstance: False, hasattr: False,
     operator.is_: False, operator.truth: False, operator.contains: False,
 }  # fmt: skip
 """The functions that always give one type, with a value of it."""
@@ -200,7 +200,7 @@ def require_type(x: Deferred) -> NoReturn:
 def typed_results(like: Any) -> Callable[..., Any] | None:
     """If `like` holds only numbers and arrays, a function that adds a callback which gives such."""
     leaves, structure = trees.flatten(like)
-    kinds = (bool, int, float, np.generic, np.ndarray)
+    kinds = (bool, int, float, complex, np.generic, np.ndarray)
     if not all(isinstance(x, kinds) and np.asarray(x).dtype in DTYPES for x in leaves):
         return None
 
@@ -214,7 +214,7 @@ def typed_results(like: Any) -> Callable[..., Any] | None:
 
 
 def _like(x: Tracer, like: Any) -> Tracer:
-    x.weak, x.is_array = type(like) in (bool, int, float), isinstance(like, np.ndarray)
+    x.weak, x.is_array = type(like) in (bool, int, float, complex), isinstance(like, np.ndarray)
     x.bound, x.cell.is_row_major = 2.0**63, True
     return x
 
@@ -237,7 +237,7 @@ def _lent(args: Sequence[Any]) -> list[int]:
 def _sources(transfer: Transfer, owner: Any, needs_any: bool) -> tuple[Tracer, ...]:
     """The data that a method's result may depend on: its arguments, and what its object has had."""
     log, floats = journal(), (*transfer.operands, *transfer.sources)
-    given = [x for x in floats if x.dtype.kind == "f" and static_value(x) is None]
+    given = [x for x in floats if has_derivative(x.dtype) and static_value(x) is None]
     earlier = log.given.setdefault(id(owner), []) if owner is not None else []
     alive = [x for x in earlier if x.cell.owner in list(active_trace().ancestry())]
     is_transformed = any(trace.parent for trace in log.entered)

@@ -1,6 +1,6 @@
 """NumPy's functions for traced arrays, with NumPy 2's names, promotion and broadcasting.
 
-It has all of the array API standard's main namespace, for every dtype but the complex ones.
+It has all of the array API standard's main namespace.
 Called on plain values, outside any traced function, the functions compute at once.
 """
 

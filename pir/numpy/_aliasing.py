@@ -15,7 +15,7 @@ from pir.ir.dtypes import as_dtype, is_complex
 from pir.ir.types import Shape
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
-from pir.numpy._arguments import axes_argument, check_device, integer, items, option
+from pir.numpy._arguments import axes_argument, castable, check_device, integer, items, option
 from pir.numpy._einsum import labels_of
 from pir.numpy._layouts import laid_out, layout_of
 from pir.numpy._views import (
@@ -217,7 +217,7 @@ def _converted(x: Any, dtype: Any, order: str, copy: Any, is_strict: bool = True
     """`x` itself, if `copy` allows that and it has this dtype and order, and else a new array."""
     same = _existing(x)
     if same is None:
-        made = created(xp.asarray(x, dtype), "F" if order == "F" else "C")
+        made = created(xp.asarray(castable(x, dtype), dtype), "F" if order == "F" else "C")
         return _copy_unless(False, made, made, copy if is_strict else None)
     fits: bool | None = not copy and (dtype is None or as_dtype(dtype) == same.dtype)
     if fits and order != "K":
@@ -227,7 +227,7 @@ def _converted(x: Any, dtype: Any, order: str, copy: Any, is_strict: bool = True
         fits = True if True in found else None if None in found else False
     if fits:
         return same
-    made = created(xp.asarray(same, dtype), order, like=same)
+    made = created(xp.asarray(castable(same, dtype), dtype), order, like=same)
     layout = made.layout
     _copy_unless(fits, same, made, copy if is_strict else None)
     made.cell.layout = layout  # a view would have this order too
@@ -245,7 +245,7 @@ def astype(
     if not np.can_cast(x.dtype, as_dtype(dtype), casting):
         raise TypeMismatchError(f"cannot cast {x.dtype} to {as_dtype(dtype)} by {casting!r}")
     if not x.is_array:
-        return xp.astype(x, dtype)
+        return xp.astype(castable(x, dtype), dtype)
     return _converted(x, dtype, _order(order, "K"), copy, is_strict=False)
 
 

@@ -4,13 +4,16 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from pir.dialects.tensor import promotion, shapes
 from pir.dialects.tensor.shapes import Size
-from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, listing
+from pir.errors import InputError, ShapeError, TypeMismatchError, UnsupportedError, listing, warn_at
 from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
-from pir.ir.dtypes import FLOAT64, INT64
-from pir.tracing.tracer import Tracer, active_trace, lift, operand_of, size_of, value_of, wrap
+from pir.ir.dtypes import FLOAT64, INT64, as_dtype, is_complex
+from pir.location import caller
+from pir.tracing.tracer import Tracer, active_trace, apply, contains_arrays, is_weak, lift, operand_of, size_of, value_of, wrap
 
 
 def integer(given: Any, role: str) -> int:
@@ -73,6 +76,44 @@ def floating(x: Any) -> Tracer:
     """Convert an array to float64, unless it already holds floats, real or complex."""
     value = value_of(x)
     return wrap(value if value.dtype.kind in "fc" else promotion.astype(value, FLOAT64))
+
+
+def double(x: Any) -> Tracer:
+    """Convert an array to float64, or to complex128 if it is complex."""
+    value = value_of(x)
+    return wrap(promotion.astype(value, np.promote_types(value.dtype, FLOAT64)))
+
+
+def not_complex(x: Any, role: str) -> Any:
+    """Return an array-like as it is, where only real numbers make sense."""
+    if _holds_complex(x):
+        raise TypeMismatchError(
+            f"expected {role} to be real, found {lift(x).dtype}; take its .real or its abs()"
+        )
+    return x
+
+
+def _holds_complex(x: Any) -> bool:
+    if isinstance(x, tuple | list):
+        return any(map(_holds_complex, x))
+    if isinstance(x, Tracer | np.ndarray | np.generic):
+        return is_complex(x.dtype)
+    return isinstance(x, complex) or (contains_arrays(x) and is_complex(lift(x).dtype))
+
+
+def loses_imaginary_part(x: Any, dtype: Any) -> bool:
+    return dtype is not None and as_dtype(dtype).kind in "iuf" and _holds_complex(x)
+
+
+def castable(x: Any, dtype: Any) -> Any:
+    """What NumPy keeps of `x` when it is told to cast it, with its warning if that is not all."""
+    if not loses_imaginary_part(x, dtype):
+        return x
+    if is_weak(x):
+        not_complex(x, f"a Python number that becomes a {as_dtype(dtype)}")
+    message = "Casting complex values to real discards the imaginary part"
+    warn_at(caller(), message, np.exceptions.ComplexWarning)
+    return apply("real", x)
 
 
 def of_rank(x: Any, *ranks: int) -> Tracer:

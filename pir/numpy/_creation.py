@@ -15,6 +15,8 @@ from pir.numpy._arguments import (
     check_device,
     common_shape,
     integer,
+    loses_imaginary_part,
+    not_complex,
     of_rank,
     option,
     promoted,
@@ -54,6 +56,8 @@ def asarray(x: Any, /, dtype: Any = None, *, device: Any = None, copy: Any = Non
 
 
 def _converted(x: Tracer, dtype: DType | None) -> Tracer:
+    if loses_imaginary_part(x, dtype):  # so that a function for reals cannot drop it unnoticed
+        not_complex(x, f"an array that becomes {dtype}")
     made = wrap(x.value if dtype is None else promotion.astype(x.value, dtype))
     made.is_negation = x.is_negation and x.dtype == made.dtype
     return made
@@ -140,12 +144,12 @@ def arange(
     """As `numpy.arange`. With a traced argument, its length is known only at run time."""
     check_device(device)
     start, stop = (0, start) if stop is None else (start, stop)
-    step = 1 if step is None else step
+    start, stop, step = (not_complex(x, "a range") for x in (start, stop, 1 if step is None else step))
     steps = iota(_arange_length(start, stop, step))
     dtype = result_type(start, stop, step, INT64) if dtype is None else as_dtype(dtype)
     if type(start) is type(step) is int and (start, step) == (0, 1):
         return astype(steps, dtype)
-    wide = INT64 if dtype.kind != "f" else np.promote_types(dtype, np.float32)
+    wide = INT64 if dtype.kind not in "fc" else np.promote_types(dtype, np.float32)
     first, second = (astype(astype(x, dtype), wide) for x in (start, start + step))
     return astype(first + astype(steps, wide) * (second - first), dtype)
 

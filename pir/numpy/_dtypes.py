@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pir.ir.dtypes import DTYPES, FLOAT64, INT64, DType, as_dtype
+from pir.ir.dtypes import COMPLEX128, DTYPES, FLOAT64, INT64, DType, as_dtype
 from pir.ir.types import MAX_RANK
 from pir.numpy._arguments import common_shape
 from pir.tracing.tracer import Tracer
@@ -68,7 +68,7 @@ class NamespaceInfo:
         return (None,)
 
     def default_dtypes(self, *, device: Any = None) -> dict[str, DType]:
-        return {"real floating": FLOAT64, "integral": INT64, "indexing": INT64}
+        return {"real floating": FLOAT64, "complex floating": COMPLEX128, "integral": INT64, "indexing": INT64}
 
     def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, DType]:
         standard = (dtype for dtype in DTYPES if dtype != np.float16)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,20 @@ import numpy as np
 from pir.dialects.tensor import complex as parts
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, TypeMismatchError
-from pir.ir.dtypes import FLOAT64
-from pir.numpy._arguments import integer, promoted
+from pir.ir.dtypes import is_complex
+from pir.numpy._arguments import double, integer, not_complex, promoted
 from pir.numpy._creation import asarray, astype
 from pir.tracing.tracer import Tracer, apply, lift, on_values
 
 __all__ = [
-    "abs", "absolute", "acos", "acosh", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
+    "abs", "absolute", "acos", "acosh", "add", "angle", "arccos", "arccosh", "arcsin", "arcsinh", "arctan",
     "arctan2", "arctanh", "around", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
     "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
     "cbrt", "ceil", "clip", "conj", "conjugate", "copysign", "cos", "cosh", "deg2rad", "degrees",
     "divide", "divmod", "equal", "exp", "exp2", "expm1", "fabs", "fix", "float_power", "floor",
     "floor_divide", "fmax", "fmin", "fmod", "greater", "greater_equal", "heaviside", "hypot",
-    "imag", "invert", "isclose", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "left_shift",
+    "imag", "invert", "isclose", "iscomplex", "isfinite", "isinf", "isnan", "isneginf",
+    "isposinf", "isreal", "left_shift",
     "less", "less_equal", "log", "log1p", "log2", "log10", "logaddexp", "logical_and",
     "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mod", "multiply",
     "nan_to_num", "negative", "nextafter", "not_equal", "positive", "pow", "power", "rad2deg",
@@ -139,6 +141,24 @@ def conj(x: Any, /) -> Any:
 conjugate = conj
 
 
+def angle(z: Any, /, deg: bool = False) -> Any:
+    z = lift(z)
+    radians = atan2(imag(z) if is_complex(z.dtype) else 0, real(z))
+    return radians * (180 / math.pi) if deg else radians
+
+
+def iscomplex(x: Any, /) -> Any:
+    return imag(x) != 0
+
+
+def isreal(x: Any, /) -> Any:
+    return imag(x) == 0
+
+
+def _on_parts(function: Callable[[Tracer], Any], z: Tracer) -> Tracer:
+    return apply("complex", function(real(z)), function(imag(z)))
+
+
 def square(x: Any, /) -> Any:
     x = _number(x)
     return x * x
@@ -154,6 +174,8 @@ def round(x: Any, /, decimals: int = 0) -> Any:
     x, decimals = asarray(x), integer(decimals, "decimals")
     if x.dtype.kind in "iu" and decimals >= 0:
         return x
+    if is_complex(x.dtype):
+        return _on_parts(partial(round, decimals=decimals), x)
     if decimals == 0:
         return rint(x)
     unit = 10.0 ** math.fabs(decimals)
@@ -164,19 +186,20 @@ around = round
 
 
 def fabs(x: Any, /) -> Any:
-    return abs(_inexact(x))
+    return abs(_inexact(not_complex(x, "the operand of fabs")))
 
 
 def exp2(x: Any, /) -> Any:
-    return pow(2, _inexact(x))
+    x = _inexact(x)
+    return exp(_on_parts(lambda part: part * math.log(2), x)) if is_complex(x.dtype) else pow(2, x)
 
 
 def deg2rad(x: Any, /) -> Any:
-    return _inexact(x) * (math.pi / 180)
+    return _inexact(not_complex(x, "an angle")) * (math.pi / 180)
 
 
 def rad2deg(x: Any, /) -> Any:
-    return _inexact(x) * (180 / math.pi)
+    return _inexact(not_complex(x, "an angle")) * (180 / math.pi)
 
 
 radians, degrees = deg2rad, rad2deg
@@ -195,6 +218,7 @@ def sinc(x: Any, /) -> Any:
 
 def heaviside(x: Any, at_zero: Any, /) -> Any:
     x, at_zero = map(_inexact, promoted(x, at_zero))
+    not_complex(x, "the operands of heaviside")
     return apply("where", x == 0, at_zero, maximum(sign(x), 0))
 
 
@@ -243,6 +267,8 @@ def select(conditions: Sequence[Any], choices: Sequence[Any], default: Any = 0) 
 
 def nan_to_num(x: Any, /, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = asarray(x)
+    if is_complex(x.dtype):
+        return _on_parts(partial(nan_to_num, nan=nan, posinf=posinf, neginf=neginf), x)
     if x.dtype.kind != "f":
         return x
     largest = np.finfo(x.dtype).max
@@ -259,12 +285,12 @@ def isclose(a: Any, b: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bo
 
 
 def float_power(a: Any, b: Any, /) -> Any:
-    return pow(astype(a, FLOAT64), astype(b, FLOAT64))
+    return pow(double(a), double(b))
 
 
 def isposinf(x: Any, /) -> Any:
-    return lift(x) == math.inf
+    return lift(not_complex(x, "the operand of isposinf")) == math.inf
 
 
 def isneginf(x: Any, /) -> Any:
-    return lift(x) == -math.inf
+    return lift(not_complex(x, "the operand of isneginf")) == -math.inf

@@ -12,6 +12,7 @@ from pir.ir import Value
 from pir.ir.dtypes import BOOL, INT64
 from pir.location import caller
 from pir.numpy._arguments import axis_argument, option
+from pir.numpy._arguments import castable
 from pir.numpy._creation import asarray, astype, iota
 from pir.tracing.tracer import (
     Tracer,
@@ -44,7 +45,7 @@ def _entry(given: Any) -> Any:
         return given
     if isinstance(given, tuple | list | range):
         return value_of(list(given)) if given else iota(0).value
-    if isinstance(given, str | float):
+    if isinstance(given, str | float | complex):
         raise IndexingError(f"expected integers, masks, slices, None or ..., found {given!r}")
     return value_of(elements_of(given))
 
@@ -118,6 +119,7 @@ def _update_sequentially(function: Callable[..., Any], place: _Subscript, values
 def update_at(x: Any, key: Any, values: Any, function: Callable[..., Any] | str) -> Any:
     """Replace `x[key]` by `function(x[key], values)`. A string names one of the IR's updates."""
     x, values = lift(x), elements_of(values)
+    values = castable(values, x.dtype)
     if function == "index_subtract":
         values, function = -asarray(values, x.dtype), "index_add"
     if (mask := _as_select_mask(x, key, values)) is not None:

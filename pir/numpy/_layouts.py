@@ -32,7 +32,7 @@ def layout_of(x: Any) -> Layout:
         return x.layout
     if isinstance(x, np.ndarray):
         return Layout.of(x)
-    return dense(() if isinstance(x, int | float | np.generic) else lift(x).type.shape)
+    return dense(() if isinstance(x, int | float | complex | np.generic) else lift(x).type.shape)
 
 
 def may_be_reordered(x: Any) -> bool:

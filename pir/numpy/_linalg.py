@@ -8,6 +8,8 @@ import numpy as np
 
 from pir.dialects.tensor import matrices, solves
 from pir.dialects.tensor.matrix_functions import pseudo_inverse
+from pir.dialects.tensor.complex import abs_squared
+from pir.ir.dtypes import real_dtype
 from pir.errors import InputError, LinAlgError, ShapeError
 from pir.numpy._arguments import (
     axes_argument,
@@ -160,13 +162,13 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any
     if not isinstance(ord, int | float):
         raise InputError(f"expected the order of a vector's norm as a number, found {ord!r}")
     if ord == 2:
-        return sqrt(sum(x * x, axis, keepdims=keepdims))
+        return sqrt(sum(on_values(abs_squared, x), axis, keepdims=keepdims))
     if ord == math.inf:
         return _largest(abs(x), axis, keepdims)
     if ord == -math.inf:
         return min(abs(x), axis, keepdims=keepdims)
     if ord == 0:
-        return sum(astype(x != 0, x.dtype), axis, keepdims=keepdims)
+        return sum(astype(x != 0, real_dtype(x.dtype)), axis, keepdims=keepdims)
     return sum(abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
 
 

@@ -17,7 +17,7 @@ from pir.numpy._arguments import check_device, integer, option
 from pir.numpy._dispatch import call_function
 from pir.numpy._exact import round_number
 from pir.numpy._indexing import At
-from pir.numpy._operators import as_number, to_int
+from pir.numpy._operators import as_number, ordered, to_int
 from pir.numpy._views import assign
 from pir.tracing.tracer import Tracer, active_trace, lift, value_of, wrap
 
@@ -59,8 +59,14 @@ def _item(x: Tracer, *index: Any) -> Tracer:
     return as_number(one, {"f": FLOAT64, "c": COMPLEX128}.get(x.dtype.kind, x.dtype))
 
 
+def _part(name: str, x: Tracer) -> Any:
+    """What is made from a Python number stays one."""
+    made = _numpy(name, x)
+    return as_number(made, made.dtype, x.bound) if x.weak else made
+
+
 def _conjugate(x: Tracer) -> Tracer:
-    return _numpy("conjugate", x) if is_complex(x.dtype) else x
+    return _part("conjugate", x) if is_complex(x.dtype) else x
 
 
 def _tolist(x: Tracer) -> Any:
@@ -84,9 +90,9 @@ def pin(x: Any, dims_mapping: Sequence[int], mesh: Mesh | None = None) -> Any:
 PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "T": partial(_numpy, "transpose"),
     "flat": aliasing.flat,
-    "imag": partial(_numpy, "imag"),
+    "imag": partial(_part, "imag"),
     "mT": partial(_numpy, "matrix_transpose"),
-    "real": partial(_numpy, "real"),
+    "real": partial(_part, "real"),
 }
 _OTHERS: dict[str, Callable[..., Any]] = {
     "astype": located(aliasing.astype),
@@ -138,7 +144,7 @@ def rounded(x: Tracer, digits: Any = None) -> Any:
     if digits is None:
         return to_int(x, "round")
     if x.weak or x.dtype == bool:
-        return round_number(x, integer(digits, "the number of digits"))
+        return round_number(ordered(x), integer(digits, "the number of digits"))
     return _numpy("round", x, digits)
 
 

@@ -10,7 +10,9 @@ from typing import Any
 from pir.dialects.cf.assertions import check
 from pir.dialects.tensor.promotion import WEAK_TYPES
 from pir.dialects.tensor.shapes import reshape
-from pir.ir.dtypes import FLOAT64, INT64
+from pir.errors import TypeMismatchError
+from pir.ir.dtypes import FLOAT64, INT64, is_complex
+from pir.location import caller
 from pir.numpy._creation import astype
 from pir.numpy._layouts import of_ufunc
 from pir.tracing.tracer import (
@@ -26,6 +28,7 @@ from pir.tracing.tracer import (
 
 MAX_INT = 2.0**63
 _SMALL_STEP = 64
+_ORDERINGS = {"less", "less_equal", "greater", "greater_equal"}
 _LOGICAL = {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"}
 """These keep a bool a bool. Python's own `~True` is -2, which it deprecates and no one means."""
 
@@ -43,6 +46,15 @@ def as_number(x: Any, dtype: Any, bound: float = MAX_INT) -> Tracer:
     made = astype(x, dtype)
     made.weak, made.bound = True, bound
     return made
+
+
+def ordered(x: Any) -> Any:
+    """Return a number, where Python takes any but a complex one."""
+    if isinstance(x, complex) or (isinstance(x, Tracer) and is_complex(x.dtype)):
+        raise TypeMismatchError(
+            "expected a real number, found a complex one; take its .real or its abs()", caller()
+        )
+    return x
 
 
 def _as_int(x: Any) -> Any:
@@ -65,6 +77,8 @@ def operate(name: str, *operands: Any) -> Any:
         result = apply(name, *operands)
         result.cell.layout = of_ufunc(name, result, operands)
         return result
+    if name in _ORDERINGS:
+        operands = tuple(map(ordered, operands))
     if name not in _LOGICAL:
         operands = tuple(map(_as_int, operands))
     if name == "pow":
@@ -90,7 +104,7 @@ def operate(name: str, *operands: Any) -> Any:
 def _exponent(base: Any, n: Any) -> Any:
     """The exponent of `base ** n`: a float for `2 ** -k`, and an int for `2 ** k`."""
     if not isinstance(n, Tracer):
-        return float(n) if n < 0 else n
+        return float(n) if type(n) is int and n < 0 else n
     if n.dtype == INT64 and lift(base).dtype == INT64:
         if lift(n).is_negation:
             return as_number(n, FLOAT64)
@@ -141,7 +155,7 @@ def _overflows(name: str, result: Tracer, *operands: Any) -> Any:
 
 def to_int(x: Any, rounding: str = "trunc") -> Tracer:
     """Round a scalar to a traced Python int, for `int(x)`, `math.floor(x)` and the like."""
-    x = lift(x)
+    x = lift(ordered(x))
     if x.dtype.kind != "f":
         return as_number(
             x, INT64, x.bound if x.weak else min(2.0 ** (8 * x.dtype.itemsize), MAX_INT)

@@ -1,8 +1,10 @@
 """Products and contractions. Each comes down to `matmul`, or to a product and a sum."""
 
 import math
+from functools import partial
 from typing import Any
 
+from pir.dialects.tensor.complex import conj
 from pir.dialects.tensor.products import total
 from pir.errors import ShapeError
 from pir.numpy._arguments import (
@@ -19,12 +21,15 @@ from pir.numpy._elementwise import minimum
 from pir.numpy._joining import stack
 from pir.numpy._manipulation import atleast_1d, expand_dims, moveaxis, pad, ravel
 from pir.numpy._reductions import sum
-from pir.tracing.tracer import Tracer, apply, wrap
+from pir.tracing.tracer import Tracer, apply, on_values, wrap
 
 __all__ = [
     "convolve", "correlate", "cross", "dot", "inner", "kron", "matmul", "outer", "polyval",
     "tensordot", "trace", "vdot", "vecdot",
 ]  # fmt: skip
+
+
+_conj = partial(on_values, conj)
 
 
 def matmul(a: Any, b: Any, /) -> Tracer:
@@ -60,7 +65,7 @@ def dot(a: Any, b: Any, /) -> Any:
 
 
 def vdot(a: Any, b: Any, /) -> Any:
-    return ravel(a) @ ravel(b)
+    return _conj(ravel(a)) @ ravel(b)
 
 
 def inner(a: Any, b: Any, /) -> Any:
@@ -73,7 +78,7 @@ def outer(a: Any, b: Any, /) -> Any:
 
 
 def vecdot(a: Any, b: Any, /, *, axis: int = -1) -> Any:
-    a, b = moveaxis(a, axis, -1), moveaxis(b, axis, -1)
+    a, b = _conj(moveaxis(a, axis, -1)), moveaxis(b, axis, -1)
     depth = same_size(a.shape[-1], b.shape[-1], "the vectors")
     return wrap(total((a.reshape((*a.shape[:-1], depth)) * b).value, -1))
 
@@ -99,7 +104,7 @@ def cross(a: Any, b: Any, /, *, axis: int = -1) -> Any:
 
 def _convolve(a: Any, v: Any, mode: str, is_mirrored: bool) -> Any:
     a, v = promoted(*(of_rank(atleast_1d(x), 1) for x in (a, v)))
-    v = v[::-1] if is_mirrored else v
+    v = _conj(v[::-1]) if is_mirrored else v
     late = (a.shape[0] < v.shape[0]) * is_mirrored  # NumPy then shifts "same" by one
     if 0 < a.value.shape[0] < v.value.shape[0]:
         a, v = v, a

@@ -10,7 +10,9 @@ from pir.ir.dtypes import BOOL, FLOAT64, INT64
 from pir.numpy._arguments import (
     axis_argument,
     common_shape,
+    double,
     items,
+    not_complex,
     of_rank,
     option,
     promoted,
@@ -74,6 +76,7 @@ def searchsorted(x: Any, values: Any, /, side: str = "left", sorter: Any = None)
 
 
 def digitize(x: Any, bins: Any, /, right: bool = False) -> Any:
+    x, bins = not_complex(x, "x"), not_complex(bins, "the bins")
     bins, side = of_rank(bins, 1), "left" if right else "right"
     falling = bins.shape[0] - searchsorted(bins[::-1], x, side)
     return where(all(bins[:1] <= bins[-1:]), searchsorted(bins, x, side), falling)
@@ -169,7 +172,7 @@ def isin(x: Any, candidates: Any, /, *, invert: bool = False) -> Any:
 
 def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     x = of_rank(x, 1)
-    if x.dtype.kind == "f":
+    if x.dtype.kind in "fc":
         raise TypeMismatchError(f"expected integers to count, found {x.dtype}")
     x = require(all(x >= 0), astype(x, INT64), "expected numbers that are not negative")
     size = maximum(max(x, initial=-1) + 1, minlength)
@@ -185,7 +188,7 @@ def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
     """It has derivatives by the points `x`, the knots `xp` and the values `fp`."""
-    x, xp, fp = (astype(a, FLOAT64) for a in (x, of_rank(xp, 1), of_rank(fp, 1)))
+    x, xp, fp = astype(x, FLOAT64), astype(of_rank(xp, 1), FLOAT64), double(of_rank(fp, 1))
     n = same_size(xp.shape[0], fp.shape[0], "xp and fp")
     n = require(n > 0, n, "expected at least one point to interpolate")
     if period is not None:

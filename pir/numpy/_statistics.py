@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 from pir.dialects.tensor import reductions
+from pir.dialects.tensor.complex import abs_squared
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, NeedsPythonError, ShapeError
-from pir.ir.dtypes import FLOAT64, INT64, as_dtype
-from pir.numpy._arguments import axes_argument, floating, of_rank, promoted, require
+from pir.ir.dtypes import INT64, as_dtype, has_derivative, real_dtype
+from pir.numpy._arguments import axes_argument, double, floating, not_complex, of_rank, promoted, require
 from pir.numpy._creation import asarray, astype, linspace, zeros
 from pir.numpy._elementwise import isnan, maximum, minimum, sqrt
 from pir.numpy._joining import concat
@@ -35,7 +36,7 @@ def _in_dtype(x: Any, dtype: Any, kinds: str) -> Tracer:
 def mean(
     x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None
 ) -> Any:
-    x = _in_dtype(x, dtype, "iuf")
+    x = _in_dtype(x, dtype, "iufc")
     if where is not None:
         total = sum(on_values(widen, x), axis, keepdims=keepdims, where=where)
         count = sum(broadcast_to(where, x.shape), axis, total.dtype, keepdims=keepdims)
@@ -70,12 +71,13 @@ def var(
 ) -> Any:
     if ddof is not None and correction is not None:
         raise InputError("expected `ddof` or `correction`, not both")
-    x = _in_dtype(x, dtype, "f")
+    x = _in_dtype(x, dtype, "fc")
     axes, wide = axes_argument(axis, x.ndim), on_values(widen, x)
     centred = wide - mean(wide, axes, keepdims=True)
     lost = next((n for n in (ddof, correction) if n is not None), 0)
-    freedom = astype(maximum(_count(x, axes) - lost, 0), centred.dtype)
-    return astype(sum(centred * centred, axes, keepdims=keepdims) / freedom, x.dtype)
+    squares = sum(on_values(abs_squared, centred), axes, keepdims=keepdims)
+    freedom = astype(maximum(_count(x, axes) - lost, 0), squares.dtype)
+    return astype(squares / freedom, real_dtype(x.dtype) if dtype is None else dtype)
 
 
 def std(
@@ -93,7 +95,10 @@ def std(
 
 def quantile(x: Any, q: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
     """By NumPy's default method, "linear". Of no elements, or with a NaN among them, it is NaN."""
-    x, q = floating(x), lift(q)
+    return _quantile(floating(not_complex(x, "the data")), lift(q), axis, keepdims)
+
+
+def _quantile(x: Tracer, q: Tracer, axis: Any, keepdims: bool) -> Any:
     axes = axes_argument(axis, x.ndim)
     n, rest = _count(x, axes), [x.shape[a] for a in range(x.ndim) if a not in axes]
     ordered = sort(moveaxis(x, axes, range(len(axes))).reshape([n, *rest]), 0)
@@ -114,7 +119,7 @@ def percentile(x: Any, q: Any, /, axis: Any = None, *, keepdims: bool = False) -
 
 
 def median(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return quantile(x, 0.5, axis, keepdims=keepdims)
+    return _quantile(floating(x), lift(0.5), axis, keepdims)
 
 
 def nansum(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
@@ -127,7 +132,7 @@ def nanmean(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 def _skipping_nans(extremum: Any, worst: float, x: Any, axis: Any, keepdims: bool) -> Any:
     x = asarray(x)
-    if x.dtype.kind != "f":
+    if not has_derivative(x.dtype):
         return extremum(x, axis, keepdims=keepdims)
     best = extremum(apply("where", isnan(x), worst, x), axis, keepdims=keepdims)
     return apply("where", any(~isnan(x), axis, keepdims=keepdims), best, math.nan)
@@ -142,11 +147,11 @@ def nanmin(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 
 def cov(x: Any, /, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
-    pieces = [astype(of_rank(a, 1, 2), FLOAT64) for a in (x, y) if a is not None]
+    pieces = [double(of_rank(a, 1, 2)) for a in (x, y) if a is not None]
     rows = concat([a[None] if a.ndim == 1 else a if rowvar else a.T for a in pieces])
     centred = rows - mean(rows, 1, keepdims=True)
     lost = int(not bias) if ddof is None else ddof
-    result = centred @ centred.T / maximum(rows.shape[1] - lost, 0)
+    result = centred @ centred.T.conj() / maximum(rows.shape[1] - lost, 0)
     return result[0, 0] if result.value.shape == (1, 1) else result
 
 
@@ -154,7 +159,7 @@ def corrcoef(x: Any, /, y: Any = None, rowvar: bool = True) -> Any:
     c = cov(x, y, rowvar)
     if not c.ndim:
         return c / c
-    spreads = sqrt(c.diagonal())
+    spreads = sqrt(c.diagonal().real)
     return c / spreads[:, None] / spreads
 
 
@@ -168,7 +173,7 @@ def _search_even(edges: Tracer, x: Tracer) -> Any:
 
 
 def histogram(x: Any, /, bins: Any = 10, range: Any = None, *, weights: Any = None) -> Any:
-    x = floating(x).ravel()
+    x = floating(not_complex(x, "the data")).ravel()
     if isinstance(bins, str):
         raise NeedsPythonError(f"expected `bins` as a number or as edges, found {bins!r}")
     if lift(bins).ndim:

@@ -79,6 +79,11 @@ def _in_place(name: str) -> Callable[[Any, Any], Any]:
     return update
 
 
+def _part(name: str) -> property:
+    read = _methods.PROPERTIES[name]
+    return property(read, lambda x, values: _views.assign(read(x), ..., values))
+
+
 class ArrayTracer(Tracer, ArrayLike):
     __slots__ = ()
     __array_priority__ = __pandas_priority__ = 10_000
@@ -102,6 +107,8 @@ class ArrayTracer(Tracer, ArrayLike):
     @flat.setter
     def flat(self, values: Any) -> None:
         self.flat[:] = values
+
+    real, imag = _part("real"), _part("imag")
 
     def __pos__(self) -> Any:
         return np.positive(self) if self.is_array else super().__pos__()
@@ -133,6 +140,9 @@ class ArrayTracer(Tracer, ArrayLike):
 
     def __float__(self) -> float:
         return float(self._static(self, "its value", "use the functions of pir.numpy on it"))
+
+    def __complex__(self) -> complex:
+        return complex(self._static(self, "its value", "use the functions of pir.numpy on it"))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         if static_value(self) is None:

@@ -6,16 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 
 from pir.dialects.tensor import layout, shapes
-from pir.dialects.tensor.complex import Pair
+from pir.dialects.tensor.complex import Pair, imag, real
 from pir.dialects.tensor.indexing import update
 from pir.errors import DomainError, NeedsPythonError, ShapeError, TypeMismatchError, located
 from pir.ir import Value
 from pir.ir.dtypes import INT64
 from pir.ir.types import Shape
 from pir.location import caller
+from pir.numpy._arguments import castable
 from pir.numpy._creation import asarray, iota
 from pir.numpy._indexing import At, getitem
 from pir.numpy._layouts import layout_of
@@ -107,7 +107,9 @@ class Part(View):
         self._name = name
 
     def write(self, new: Value) -> None:
-        replace(self.base, evolve(Pair.of(self.base.value), **{self._name[:2]: new}).joined())
+        z = self.base.value
+        parts = Pair(new, imag(z)) if self._name == "real" else Pair(real(z), new)
+        replace(self.base, parts.joined())
 
 
 class Gathered(View):
@@ -271,7 +273,7 @@ def assign(x: Tracer, given: Any, values: Any) -> None:
     )
     if view and is_own and view.subscript is given:
         return  # the end of `x[given] += ...`, which wrote through this view
-    (x, key), values = _innermost(x, _entries(given)), elements_of(values)
+    (x, key), values = _innermost(x, _entries(given)), castable(elements_of(values), x.dtype)
     if isinstance(x.mapping, Flat) and (values := asarray(values, x.dtype)).ndim:
         targets = getitem(x, key)
         values = cycled(values, iota(targets.size).reshape(targets.shape))
@@ -302,6 +304,6 @@ def store(out: Any, result: Any, where: Any = True, casting: Any = "same_kind") 
     if result.ndim > out.ndim:
         found = list(map(size_of, result.type.shape))
         raise ShapeError(f"cannot write a result of shape {found} into {out.type}")
-    new = asarray(result, out.dtype)
+    new = asarray(castable(result, out.dtype), out.dtype)
     replace(out, _filled(out, new if where is True else apply("where", where, new, out)))
     return out

@@ -10,9 +10,10 @@ import operator
 from collections.abc import Sequence
 from functools import reduce
 
+from pir.dialects.tensor.complex import parts_of
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Program, Rewriter, Value
-from pir.ir.dtypes import is_float
+from pir.ir.dtypes import has_derivative
 from pir.ir.traits import Family
 from pir.ir.types import TensorType
 from pir.passes.replacing import replace_ops
@@ -25,11 +26,12 @@ def check_nans(program: Program) -> Program:
 
 
 def _floats(values: Sequence[Value]) -> list[Value]:
-    return [x for x in values if isinstance(x.type, TensorType) and is_float(x.dtype)]
+    return [x for x in values if isinstance(x.type, TensorType) and has_derivative(x.dtype)]
 
 
 def _holds_nan(values: Sequence[Value]) -> Value:
-    found: Value = reduce(operator.or_, [apply("any", apply("isnan", x)) for x in values])
+    parts = [y for x in values for y in parts_of(x)]
+    found: Value = reduce(operator.or_, [apply("any", apply("isnan", x)) for x in parts])
     return found
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from pir.dialects.tensor.holomorphic import HOLOMORPHIC
 from pir.ir import Program
 from pir.ir.types import Type
 from pir.passes.accumulations import find_accumulations
@@ -85,7 +86,9 @@ def _size_slices_and_clean_up(program: Program) -> Program:
 
 def steps_for(engine: str | None, options: Options) -> list[Step]:
     """The passes that ready a program to run on the host; with no engine, on a device or shards."""
-    steps = named("lower", "inline-rules", "norms")
+    # A complex function's formula makes NaNs in the cases that it discards, so it is checked whole.
+    inline = partial(inline_rules, kept=[HOLOMORPHIC] if options.check_nans else [])
+    steps = [*named("lower"), ("inline-rules", inline), *named("norms")]
     if options.max_trips is not None:
         steps.append(("limit-trips", partial(limit_trips, limit=options.max_trips)))
     if options.optimize:
@@ -94,7 +97,7 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
         steps += [("specialize", partial(specialize, inputs=dict(options.input_types))), *_CLEAN_UP]
         steps += [("slices", _size_slices_and_clean_up)]
     if options.check_nans:
-        steps += named("check-nans")
+        steps += named("check-nans", "inline-rules")
     if options.optimize and engine is not None:
         steps += named("outer-products", "skip-zeros", "carry")
     return steps + named("thread-stacks") if engine == "native" else steps

@@ -51,8 +51,8 @@ def too_many_rules():
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda: pir.grad(abs, holomorphic=True), "no complex numbers"),
-        (lambda: pir.hessian(abs, holomorphic=True), "no complex numbers"),
+        (lambda: pir.grad(abs, holomorphic=True)(1.0), "to be complex, since holomorphic"),
+        (lambda: pir.hessian(abs, holomorphic=True)(1j), "the result to be complex"),
         (lambda: pir.vjp(lambda n: n, 3), "`n` to hold floats"),
         (lambda: pir.cond(True, abs, abs, 1, operand=1), "found both"),
         (lambda: pir.custom_vjp(lambda x: x, nondiff_argnames=["y"]), r"among \['x'\], found 'y'"),

@@ -54,6 +54,7 @@ NAMES = {
 }
 _BOTH = {"spd": lambda a: a @ a.mT + np.eye(3, dtype=a.dtype)[: a.shape[-1], : a.shape[-1]]}
 _TOLERANCES = {"float16": 1e-2, "float32": 2e-5, "float64": 1e-12}
+_TOLERANCES |= {"complex64": 2e-5, "complex128": 1e-12}
 
 
 class Case(NamedTuple):
@@ -74,9 +75,10 @@ def cases(row):
         return [Case("float64", "plain")]
     found = [Case(dtype, "plain") for dtype in row.dtypes]
     found += [Case(dtype, "extremes") for dtype in row.dtypes if row.extremes]
+    widest = "float64" if "float64" in row.dtypes else row.dtypes[-1]
     forms = {"empty": row.empty, "rank 0": "x" in names, "dynamic": row.dynamic}
-    found += [Case("float64", form) for form, is_wanted in forms.items() if is_wanted]
-    return found
+    found += [Case(widest, form) for form, is_wanted in forms.items() if is_wanted]
+    return found if "complex128" in row.dtypes else [*found, Case("complex128", "plain")]
 
 
 def sample(row, found, n):
@@ -91,6 +93,9 @@ def generator(row):
 
 
 def _extremes(dtype):
+    if dtype.kind == "c":
+        on_cuts = [complex(x, y) for x, y in [(-2, 0.0), (-2, -0.0), (0.0, -3), (-0.0, 3)]]
+        return [complex(np.nan, np.nan), np.inf, complex(1, -np.inf), 0, 1, 1j, 3, 1 - 2j, *on_cuts]
     if dtype.kind == "f":
         return [np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 0.5, -2.5, 3, -7, 2]
     if dtype.kind == "b":
@@ -109,6 +114,10 @@ def _extremes(dtype):
     ]
 
 
+def _drawn(draw, dtype):
+    return np.asarray(draw() + 1j * draw() if dtype.kind == "c" else draw(), dtype)
+
+
 def arguments(row, case):
     rng, dtype, made = generator(row), np.dtype(case.dtype), {}
     for name in compiled(row)[1]:
@@ -124,8 +133,8 @@ def arguments(row, case):
             values = np.array(_extremes(dtype), dtype)
             pairs = {"x": np.repeat(values, 12).reshape(12, 12), "y": np.tile(values, (12, 1))}
             made[name] = pairs.get(name, np.asarray(rng.choice(values, shape)))
-        elif dtype.kind == "f":
-            made[name] = rng.uniform(-2, 2, shape).astype(dtype)
+        elif dtype.kind in "fc":
+            made[name] = _drawn(partial(rng.uniform, -2, 2, shape), dtype)
         else:
             made[name] = rng.integers(
                 -4 * (dtype.kind == "i"), 2 if dtype.kind == "b" else 5, shape
@@ -157,14 +166,15 @@ def compare(row, case, found, wanted):
     context = f"{row.expression} on {case}"
     assert [(x.shape, x.dtype) for x in found] == [(x.shape, x.dtype) for x in wanted], context
     for x, y in zip(found, wanted, strict=True):
-        if y.dtype.kind != "f":
+        if y.dtype.kind not in "fc":
             np.testing.assert_array_equal(x, y, context)
             continue
         rtol = max(_TOLERANCES[y.dtype.name], _TOLERANCES.get(case.dtype, 0))
         is_one_op = row.zeros and case.form == "extremes"
         np.testing.assert_allclose(x, y, rtol, 0 if is_one_op else rtol, err_msg=context)
-        if row.zeros:
-            np.testing.assert_array_equal(np.signbit(x[y == 0]), np.signbit(y[y == 0]), context)
+        for a, b in ((x.real, y.real), (x.imag, y.imag)) if row.zeros else ():
+            is_zero = (b == 0) & np.isfinite(y)
+            np.testing.assert_array_equal(np.signbit(a[is_zero]), np.signbit(b[is_zero]), context)
 
 
 def check_error(row, case, wanted, run):
@@ -176,6 +186,15 @@ def check_error(row, case, wanted, run):
     is_late_mask = case.form == "dynamic" and "mask" in caught.value.message
     assert isinstance(caught.value, kinds) or is_late_mask, f"{case}: expected {wanted!r}"
     assert caught.value.location.file in (row.expression, __file__), case
+
+
+def refuses_complex(run):
+    try:
+        run()
+    except pir.Error as error:
+        assert "complex" in error.message
+        return True
+    return False
 
 
 class Loss(NamedTuple):
@@ -194,13 +213,14 @@ class Loss(NamedTuple):
         results, floats = expected(row, given), {n: x for n, x in given.items() if n in SHAPES}
         if isinstance(results, Exception) or not floats or not row.smooth:
             return None
-        if not any(y.dtype == np.float64 for y in results):
+        if not any(y.dtype.char in "dD" for y in results):
             return None
+        like = lambda x: _drawn(partial(rng.normal, size=x.shape), x.dtype)  # noqa: E731
         weights = [
-            np.where(np.isfinite(y), rng.normal(size=y.shape), 0) if y.dtype == np.float64 else None
+            np.where(np.isfinite(y), like(y), 0) if y.dtype.char in "dD" else None
             for y in results
         ]
-        direction = {name: rng.normal(size=x.shape) for name, x in floats.items()}
+        direction = {name: like(x) for name, x in floats.items()}
         others = {name: x for name, x in given.items() if name not in floats}
         return Loss(row, case, floats, others, weights, direction)
 
@@ -211,7 +231,7 @@ class Loss(NamedTuple):
 
     def _total(self, space, results):
         pairs = [(w, y) for w, y in zip(self.weights, results, strict=True) if w is not None]
-        return sum(space.sum(space.where(w != 0, y, 0) * w) for w, y in pairs)
+        return sum(space.sum(space.where(w != 0, y, 0) * w).real for w, y in pairs)
 
     def traced(self, floats, others, bound):
         return self._total(xp, traced(self.row, self.case, floats | others, bound))
@@ -224,7 +244,7 @@ class Loss(NamedTuple):
         return (ahead - behind) / (2 * step)
 
     def along(self, gradient, space=np):
-        return sum(space.sum(gradient[name] * d) for name, d in self.direction.items())
+        return sum(space.sum(gradient[name] * d).real for name, d in self.direction.items())
 
 
 def check(row, chosen, losses, jit):
@@ -233,9 +253,11 @@ def check(row, chosen, losses, jit):
     for case in chosen:
         given = arguments(row, case)
         wanted = expected(row, given)
+        run = partial(jit(lambda given, bound, case=case: traced(row, case, given, bound)), given, 99)
+        if case.dtype == "complex128" and case.dtype not in row.dtypes and refuses_complex(run):
+            continue
         if isinstance(wanted, Exception):
-            run = jit(lambda given, bound, case=case: traced(row, case, given, bound))
-            check_error(row, case, wanted, lambda run=run, given=given: run(given, 99))
+            check_error(row, case, wanted, run)
         else:
             good.append((case, given, wanted))
 
@@ -260,16 +282,17 @@ def check(row, chosen, losses, jit):
 
 @cache
 def losses_of(row):
-    smooth = (case for case in cases(row) if case.dtype == "float64" and case.form != "extremes")
+    wide = {"float64", "complex128"}.intersection(row.dtypes)
+    smooth = (case for case in cases(row) if case.dtype in wide and case.form != "extremes")
     return [loss for case in smooth if (loss := Loss.of(row, case)) is not None]
 
 
 @cache
 def ops_of(row):
     """The names of the ops that a row is traced to; none if it only fails."""
-    for case in (Case("float64", "plain"), Case("int64", "plain")):
+    for case in (Case("float64", "plain"), Case("int64", "plain"), Case("complex128", "plain")):
         given = arguments(row, case)
-        if case in cases(row) and not isinstance(expected(row, given), Exception):
+        if case.dtype in row.dtypes and not isinstance(expected(row, given), Exception):
             program = pir.trace(partial(traced, row, case), given, 99)
             return {op.name for op in program.block.walk()}
     return set()

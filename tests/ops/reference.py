@@ -38,8 +38,8 @@ def in_float64(function):
     """The function computed as well as it can be, and rounded to its argument's dtype."""
 
     def rounded(x, *args, **kwargs):
-        result = function(np.asarray(x, float), *args, **kwargs)
-        return np.asarray(result).astype(x.dtype if x.dtype.kind == "f" else float)
+        result = function(np.asarray(x, np.promote_types(x.dtype, float)), *args, **kwargs)
+        return np.asarray(result).astype(x.dtype if x.dtype.kind in "fc" else float)
 
     return rounded
 
@@ -174,7 +174,7 @@ def solve_triangular(a, b, *args, **kwargs):
     return np.stack([solve_triangular(*each, *args, **kwargs) for each in zip(a, b, strict=True)])
 
 
-_OWN_OPS = {"sech_squared": in_float64(lambda x: np.cosh(x) ** -2.0)}
+_OWN_OPS = {"complex": lambda re, im: np.stack([re, im], -1).view(np.result_type(re, 1j))[..., 0], "sech_squared": in_float64(lambda x: np.cosh(x) ** -2.0)}
 _SPECIAL = "erf erfc erfinv gamma gammaln expit logsumexp softmax log_softmax"
 
 NAMES = {

@@ -7,15 +7,19 @@ from typing import NamedTuple
 
 from pir.ir.dtypes import DTYPES
 
-EVERY = tuple(dtype.name for dtype in DTYPES if dtype.kind != "c")
+EVERY = tuple(dtype.name for dtype in DTYPES)
 FLOATS = ("float16", "float32", "float64")
 LAPACK = ("float32", "float64")
+COMPLEX = ("complex64", "complex128")
+INEXACT = (*LAPACK, *COMPLEX)
+REAL = tuple(dtype for dtype in EVERY if dtype not in COMPLEX)
 NUMBERS = EVERY[1:]
 
 
 class Row(NamedTuple):
     expression: str
     dtypes: tuple[str, ...] = EVERY
+    """Any other row is tried on complex128 too, where it may refuse instead of agreeing."""
     extremes: bool = True
     """Whether to try NaN, the infinities, both zeros and the ends of the integers."""
     zeros: bool = False
@@ -39,7 +43,7 @@ def calls(names, arguments, **options):
 
 ELEMENTWISE = [
     *calls(
-        """abs acos acosh asin asinh atan atanh bitwise_invert ceil conj cos cosh exp expm1 floor
+        """abs acos acosh asin asinh atan atanh bitwise_invert ceil conj cos cosh exp floor
         imag isfinite isinf isnan log log10 log1p log2 logical_not negative positive real rint round
         sign signbit sin sinh sqrt square tan tanh trunc fabs exp2 cbrt deg2rad rad2deg
         nan_to_num isposinf isneginf""",
@@ -54,11 +58,15 @@ ELEMENTWISE = [
         "x, y",
         zeros=True,
     ),
+    *calls("expm1", "x", zeros=True, dtypes=REAL),
+    *calls("expm1", "x / 2", dtypes=COMPLEX, extremes=False),  # NumPy's of inf + 0j has a NaN
+    *calls("angle iscomplex isreal", "x"),
+    *rows("xp.angle(x, True); op('complex', x.real, y.imag)", dtypes=COMPLEX),
     *calls("maximum minimum fmax fmin divmod", "x, y"),
-    *rows("xp.reciprocal(x); xp.heaviside(x, y); xp.isclose(x, y)", dtypes=FLOATS),
+    *rows("xp.reciprocal(x); xp.heaviside(x, y); xp.isclose(x, y)", dtypes=(*FLOATS, *COMPLEX)),
     *rows(
         "xp.sinc(x); xp.sinc(x / 100); xp.round(x, 1); xp.round(x * 20, -1)",
-        dtypes=LAPACK,
+        dtypes=INEXACT,
         extremes=False,
     ),
     *rows(
@@ -66,10 +74,11 @@ ELEMENTWISE = [
         x * 0.1; 2 - x; x < 300; x ** 3; 2.5 ** x; m // 2; m % 3; m + r; m * c; c / r
         xp.where(x > 1, x, y); xp.where(m > 0, r, 0.5); xp.select([x > 1, y > 0], [x, y], 3)
         xp.clip(x, 0, 1); xp.clip(m, r, None); m.clip(max=1000); xp.allclose(x, x)
-        xp.astype(x, "float32"); x.astype(bool); op("positive", x)
+        xp.astype(x, "complex64"); x.astype(bool); op("positive", x)
         """,
     ),
-    *rows('xp.astype(abs(x), "uint8"); x.astype("int64")', extremes=False),
+    *rows('xp.astype(x, "float32")', dtypes=REAL),
+    *rows('xp.astype(abs(x), "uint8"); x.real.astype("int64")', extremes=False),
     *rows('op("sech_squared", x)', dtypes=FLOATS),
     *rows("stop_gradient(x)", smooth=False),
 ]
@@ -100,7 +109,7 @@ SPECIAL = [
 
 CREATION = rows(
     """
-    xp.asarray(x); xp.copy(x); xp.from_dlpack(x); xp.asarray([v, w], "float64")
+    xp.asarray(x); xp.copy(x); xp.from_dlpack(x); xp.asarray([v.real, w.imag], "float64")
     xp.zeros(m.shape, m.dtype); xp.ones((2, k)); xp.full((k, 2), s); xp.empty(m.shape).shape
     xp.zeros_like(x); xp.ones_like(x, "int8"); xp.full_like(x, 1); xp.empty_like(x).shape
     xp.eye(2, 3, dtype=s.dtype); xp.eye(k, k + 1, dtype=s.dtype); xp.eye(3, k=k); xp.identity(k)
@@ -116,7 +125,7 @@ CREATION = rows(
     """
 ) + rows(
     "xp.linspace(s, 3, 5); xp.linspace(v, w, 3, False, True, axis=1); xp.linspace(s, 2, 1)",
-    dtypes=LAPACK,
+    dtypes=INEXACT,
     extremes=False,
     empty=False,
 )
@@ -169,7 +178,7 @@ INDEXING = rows(
     """
     at(v)[i].subtract(r); at(v)[i].divide(r); at(v)[1:].power(2); at(v)[i].apply(xp.sin)
     """,
-    dtypes=LAPACK,
+    dtypes=INEXACT,
     extremes=False,
 )
 
@@ -188,7 +197,7 @@ REDUCTIONS = [
         xp.array_equal(m, m)
         """
     ),
-    *calls("mean nanmean", "x", dtypes=(*FLOATS, "int32", "bool")),
+    *calls("mean nanmean", "x", dtypes=(*FLOATS, *COMPLEX, "int32", "bool")),
     *rows(
         """
         xp.mean(t, (0, 2), keepdims=True); xp.var(x); xp.std(m, 1, ddof=1); xp.var(m, correction=1)
@@ -201,11 +210,12 @@ REDUCTIONS = [
         xp.average(m, 1, r * r + 1); xp.median(x); xp.median(m, 1, keepdims=True)
         xp.gradient(m); xp.gradient(t, 0.5, axis=1); xp.gradient(v, xp.cumsum(w * w + 1))
         xp.cov(m); xp.cov(v); xp.cov(m, c, False, True); xp.corrcoef(v, w); xp.vander(r, 3)
-        xp.histogram(u, 4); xp.histogram(v, [-1, 0, 2], weights=w); xp.histogram(u, k, (-1, 1))
+        xp.histogram(u.real, 4); xp.histogram(v.real, [-1, 0, 2], weights=w)
+        xp.histogram(u.real, k, (-1, 1))
         xp.digitize(x, xp.sort(v)); xp.digitize(x, xp.sort(v)[::-1], True)
         xp.quantile(t, [0, 0.3, 1], (0, 2)); xp.percentile(v, 30)
         """,
-        dtypes=(*LAPACK, "int64"),
+        dtypes=(*INEXACT, "int64"),
         extremes=False,
         empty=False,
     ),
@@ -223,6 +233,7 @@ SEARCHING = [
         """
     ),
     *rows("xp.sort(xp.tile(u, 111), stable=True)[::111]", zeros=True, smooth=False),
+    *rows("xp.interp(x.real, xp.sort(v.real), w)", dtypes=COMPLEX, extremes=False, empty=False),
     *rows("xp.bincount(abs(i), r, 6)", dtypes=LAPACK, extremes=False),
     *rows(
         """
@@ -251,7 +262,7 @@ PRODUCTS = [
         extremes=False,
     ),
     *rows("xp.cross(m.T, c[:, 0])", dtypes=NUMBERS, extremes=False),
-    *rows("xp.polyval(r, x)", dtypes=LAPACK, extremes=False, dynamic=False),
+    *rows("xp.polyval(r, x)", dtypes=INEXACT, extremes=False, dynamic=False),
 ]
 
 LINALG = [
@@ -313,7 +324,7 @@ NN = [
         """,
         empty=False,
     ),
-    *rows("nn.max_pool2d(g, 2); nn.max_pool2d(g, (3, 2), 1, 1)", dtypes=NUMBERS, empty=False),
+    *rows("nn.max_pool2d(g, 2); nn.max_pool2d(g, (3, 2), 1, 1)", dtypes=REAL[1:], empty=False),
     *rows(
         """
         nn.gelu(x); nn.gelu(x, approximate=True); nn.layer_norm(m, r, r)

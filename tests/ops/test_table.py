@@ -62,8 +62,8 @@ def test_second_derivatives_and_forward_mode(row):
 
 def test_every_op_has_a_row():
     defined = {n for n, op in DEFINITIONS.items() if n.startswith("tensor.") and not op.expand}
-    # Derivatives alone make these, so finite differences are their check.
-    derived = ["overlap_add", "polar", "solve_lyapunov", "solve_stein", "warn"]
+    # Only passes and derivatives make these.
+    derived = ["holomorphic", "overlap_add", "polar", "solve_lyapunov", "solve_stein", "warn"]
     assert defined.difference(*map(harness.ops_of, ROWS)) == {f"tensor.{x}" for x in derived}
 
 

@@ -27,7 +27,7 @@ def choices(names):
 def other_lane(name, x, lane, ks):
     if name == "k":
         return np.array(ks[lane])
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in "fc":
         return np.roll(x, lane)
     return np.asarray(np.roll(x, lane) * (1 - lane / 8))
 
@@ -44,7 +44,8 @@ def stacked_reference(row, lanes):
 
 def experiments(row):
     """Each case and choice of mapped arguments, with the arguments and what should come of them."""
-    plain = [case for case in harness.cases(row) if case.dtype == "float64"]
+    plain = [case for case in harness.cases(row) if case.dtype in ("float64", "complex128")]
+    plain = [case for case in plain if case.dtype in row.dtypes]
     if isinstance(harness.expected(row, harness.arguments(row, plain[0])), Exception):
         plain = [case for case in harness.cases(row) if case.dtype == "int64"]
     forms = ("plain", "dynamic", "rank 0", "empty") if harness.THOROUGH else ("plain",)

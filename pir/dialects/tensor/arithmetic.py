@@ -48,6 +48,12 @@ def _extremum_partials(y: Value, a: Value, b: Value) -> Sequence[Any]:
     return where(a == y, share, 0), where(b == y, share, 0)
 
 
+def _hypot_partials(y: Value, a: Value, b: Value) -> Sequence[Any]:
+    """At the origin they are zero, as the derivative of `abs` is."""
+    radius = where(y == 0, 1, y)
+    return a / radius, b / radius
+
+
 def _atan2_partials(y: Value, a: Value, b: Value) -> Sequence[Any]:
     radius = apply("hypot", a, b)
     return b / radius / radius, -a / radius / radius
@@ -96,7 +102,7 @@ UFUNC_OPS = (
     POW := costly("pow", np.power, _pow_partials, simplify=_simpler_pow, safe=_pow_is_safe),
     SQRT := costly("sqrt", np.sqrt, lambda y, x: [0.5 / y]),
     costly("cbrt", np.cbrt, lambda y, x: [(1 / 3) / (y * y)]),
-    costly("hypot", np.hypot, lambda y, a, b: (a / y, b / y)),
+    HYPOT := costly("hypot", np.hypot, _hypot_partials),
     costly("nextafter", np.nextafter, lambda y, a, b: (1, None)),
     costly("exp", np.exp, lambda y, x: [y]),
     costly("expm1", np.expm1, lambda y, x: [apply("exp", x)]),

@@ -7,8 +7,9 @@ The cotangent of `x + iy` is `df/dx - i df/dy`. So a holomorphic op has the rule
 real numbers, with transposes and no conjugates.
 """
 
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 from attrs import frozen
@@ -92,7 +93,7 @@ def IMAG(op: Operation) -> Sequence[Type]:
 
 
 def real(z: Value) -> Value:
-    """This and the next two functions also take a tensor that is not complex."""
+    """This and the next four functions also take a tensor that is not complex."""
     return apply("real", z) if is_complex(z.dtype) else z
 
 
@@ -102,6 +103,15 @@ def imag(z: Value) -> Value:
 
 def conj(z: Value) -> Value:
     return Pair.of(z).conj().joined() if is_complex(z.dtype) else z
+
+
+def parts_of(z: Value) -> Sequence[Value]:
+    """The real tensors that it consists of: two, or only itself."""
+    return Pair.of(z).parts if is_complex(z.dtype) else [z]
+
+
+def abs_squared(z: Value) -> Value:
+    return reduce(operator.add, (x * x for x in parts_of(z)))
 
 
 Real: TypeAlias = Value | float
