@@ -191,9 +191,7 @@ def _operator() -> Any:
 
         @staticmethod
         def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
-            given = {
-                i: t for i, t in enumerate(tangents) if t is not None and is_inexact(t)
-            }
+            given = {i: t for i, t in enumerate(tangents) if t is not None and is_inexact(t)}
             changes = iter(derive(ctx, _Flat.forward, tuple(given), list(given.values())))
             return tuple(next(changes) if is_float else None for is_float in ctx.floats)
 

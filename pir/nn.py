@@ -10,9 +10,9 @@ from pir.numpy import astype, ones
 from pir.numpy._arguments import (
     axes_argument,
     floating,
-    not_complex,
     integer,
     items,
+    not_complex,
     of_rank,
     option,
     promoted,

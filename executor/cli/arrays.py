@@ -19,7 +19,9 @@ from pir.location import Location
 _SPELLINGS = {"inf": "Infinity", "nan": "NaN", "True": "true", "False": "false"}
 """Python's words for what JSON spells another way."""
 _REAL = r"(?:[0-9.]++(?:[eE][-+]?[0-9]++)?|inf|nan)"
-_NOT_JSON = re.compile(rf'["(]?(?P<complex>[-+]?(?:{_REAL} ?[-+] ?)?{_REAL}j)[")]?|[A-Za-z]+|{_REAL}')
+_NOT_JSON = re.compile(
+    rf'["(]?(?P<complex>[-+]?(?:{_REAL} ?[-+] ?)?{_REAL}j)[")]?|[A-Za-z]+|{_REAL}'
+)
 
 
 def split_assignments(assignments: Iterable[str], names: Collection[str]) -> dict[str, str]:

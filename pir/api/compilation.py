@@ -48,7 +48,9 @@ class RestartInPython(Exception):
 
 
 def _is_number(x: Any) -> bool:
-    return isinstance(x, bool | int | float | complex | np.generic) and np.asarray(x).dtype in DTYPES
+    return (
+        isinstance(x, bool | int | float | complex | np.generic) and np.asarray(x).dtype in DTYPES
+    )
 
 
 def as_plain_python(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

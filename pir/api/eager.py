@@ -55,5 +55,7 @@ def compiled_once(function: Callable[..., Any], argnums: int | Sequence[int]) ->
 
 def _mark(x: Any) -> Any:
     """An argument that is not differentiated. Ints and sequences of numbers stay Python's."""
-    is_sequence = type(x) in (list, tuple) and all(type(item) in (int, float, complex) for item in x)
+    is_sequence = type(x) in (list, tuple) and all(
+        type(item) in (int, float, complex) for item in x
+    )
     return Static(x) if is_sequence or isinstance(x, int | np.integer) else x

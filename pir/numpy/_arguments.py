@@ -13,7 +13,18 @@ from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
 from pir.ir.dtypes import FLOAT64, INT64, as_dtype, is_complex
 from pir.location import caller
-from pir.tracing.tracer import Tracer, active_trace, apply, contains_arrays, is_weak, lift, operand_of, size_of, value_of, wrap
+from pir.tracing.tracer import (
+    Tracer,
+    active_trace,
+    apply,
+    contains_arrays,
+    is_weak,
+    lift,
+    operand_of,
+    size_of,
+    value_of,
+    wrap,
+)
 
 
 def integer(given: Any, role: str) -> int:

@@ -68,7 +68,12 @@ class NamespaceInfo:
         return (None,)
 
     def default_dtypes(self, *, device: Any = None) -> dict[str, DType]:
-        return {"real floating": FLOAT64, "complex floating": COMPLEX128, "integral": INT64, "indexing": INT64}
+        return {
+            "real floating": FLOAT64,
+            "complex floating": COMPLEX128,
+            "integral": INT64,
+            "indexing": INT64,
+        }
 
     def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, DType]:
         standard = (dtype for dtype in DTYPES if dtype != np.float16)

@@ -11,8 +11,7 @@ from pir.errors import IndexingError, UnsupportedError, located
 from pir.ir import Value
 from pir.ir.dtypes import BOOL, INT64
 from pir.location import caller
-from pir.numpy._arguments import axis_argument, option
-from pir.numpy._arguments import castable
+from pir.numpy._arguments import axis_argument, castable, option
 from pir.numpy._creation import asarray, astype, iota
 from pir.tracing.tracer import (
     Tracer,

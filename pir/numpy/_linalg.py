@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pir.dialects.tensor import matrices, solves
-from pir.dialects.tensor.matrix_functions import pseudo_inverse
 from pir.dialects.tensor.complex import abs_squared
-from pir.ir.dtypes import real_dtype
+from pir.dialects.tensor.matrix_functions import pseudo_inverse
 from pir.errors import InputError, LinAlgError, ShapeError
+from pir.ir.dtypes import real_dtype
 from pir.numpy._arguments import (
     axes_argument,
     common_shape,

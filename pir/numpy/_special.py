@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pir.dialects.tensor import special
-from pir.numpy._arguments import axes_argument, floating, promoted
+from pir.numpy._arguments import axes_argument, floating, not_complex, promoted
 from pir.numpy._manipulation import broadcast_arrays
 from pir.tracing.tracer import Tracer, apply, wrap
 
@@ -29,6 +29,7 @@ erfinv.__doc__ = "As `scipy.special.erfinv`: infinite at 1 and -1, and NaN beyon
 
 def logsumexp(x: Any, /, axis: Any = None, b: Any = None, keepdims: bool = False) -> Tracer:
     """`log(sum(b * exp(x)))`, without overflow."""
+    x, b = (not_complex(y, "each term") for y in (x, b))
     if b is None:
         x, weights = floating(x), None
     else:

@@ -8,7 +8,15 @@ from pir.dialects.tensor.complex import abs_squared
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, NeedsPythonError, ShapeError
 from pir.ir.dtypes import INT64, as_dtype, has_derivative, real_dtype
-from pir.numpy._arguments import axes_argument, double, floating, not_complex, of_rank, promoted, require
+from pir.numpy._arguments import (
+    axes_argument,
+    double,
+    floating,
+    not_complex,
+    of_rank,
+    promoted,
+    require,
+)
 from pir.numpy._creation import asarray, astype, linspace, zeros
 from pir.numpy._elementwise import isnan, maximum, minimum, sqrt
 from pir.numpy._joining import concat

@@ -75,7 +75,9 @@ def _is_zero(x: Value) -> bool:
 
 
 def _matmul(a: Pair, b: Pair, **attributes: Any) -> Pair:
-    multiply = partial(apply, "matmul", **attributes)
+    def multiply(x: Value, y: Value) -> Value:
+        return apply("matmul", x, y, **attributes)
+
     if _is_zero(a.im):
         return b.map(partial(multiply, a.re))
     return a.map(lambda x: multiply(x, b.re)) if _is_zero(b.im) else a.product(b, multiply)

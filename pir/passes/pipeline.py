@@ -87,7 +87,7 @@ def _size_slices_and_clean_up(program: Program) -> Program:
 def steps_for(engine: str | None, options: Options) -> list[Step]:
     """The passes that ready a program to run on the host; with no engine, on a device or shards."""
     # A complex function's formula makes NaNs in the cases that it discards, so it is checked whole.
-    inline = partial(inline_rules, kept=[HOLOMORPHIC] if options.check_nans else [])
+    inline: Pass = partial(inline_rules, kept=[HOLOMORPHIC] if options.check_nans else [])
     steps = [*named("lower"), ("inline-rules", inline), *named("norms")]
     if options.max_trips is not None:
         steps.append(("limit-trips", partial(limit_trips, limit=options.max_trips)))

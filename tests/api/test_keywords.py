@@ -112,7 +112,7 @@ FLAGS = """
     assume_unique bias check_finite compute_uv density endpoint equal_nan full_matrices hermitian
     include_initial increasing invert keepdims lower overwrite_a overwrite_b overwrite_input retstep
     return_counts return_index return_inverse return_sign returned rowvar sorted sparse stable subok
-    transposed unit_diagonal upper wrap optimize right copy
+    transposed unit_diagonal upper wrap optimize right copy deg
 """
 VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     **dict.fromkeys(("axis", "axisa", "axisb", "axisc"), "0, 1, -1, None, (0, 1)"),

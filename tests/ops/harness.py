@@ -192,8 +192,7 @@ def refuses_complex(run):
     try:
         run()
     except pir.Error as error:
-        assert "complex" in error.message
-        return True
+        return "complex" in error.message
     return False
 
 
@@ -217,8 +216,7 @@ class Loss(NamedTuple):
             return None
         like = lambda x: _drawn(partial(rng.normal, size=x.shape), x.dtype)  # noqa: E731
         weights = [
-            np.where(np.isfinite(y), like(y), 0) if y.dtype.char in "dD" else None
-            for y in results
+            np.where(np.isfinite(y), like(y), 0) if y.dtype.char in "dD" else None for y in results
         ]
         direction = {name: like(x) for name, x in floats.items()}
         others = {name: x for name, x in given.items() if name not in floats}
@@ -253,7 +251,9 @@ def check(row, chosen, losses, jit):
     for case in chosen:
         given = arguments(row, case)
         wanted = expected(row, given)
-        run = partial(jit(lambda given, bound, case=case: traced(row, case, given, bound)), given, 99)
+        run = partial(
+            jit(lambda given, bound, case=case: traced(row, case, given, bound)), given, 99
+        )
         if case.dtype == "complex128" and case.dtype not in row.dtypes and refuses_complex(run):
             continue
         if isinstance(wanted, Exception):

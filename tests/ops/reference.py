@@ -174,7 +174,10 @@ def solve_triangular(a, b, *args, **kwargs):
     return np.stack([solve_triangular(*each, *args, **kwargs) for each in zip(a, b, strict=True)])
 
 
-_OWN_OPS = {"complex": lambda re, im: np.stack([re, im], -1).view(np.result_type(re, 1j))[..., 0], "sech_squared": in_float64(lambda x: np.cosh(x) ** -2.0)}
+_OWN_OPS = {
+    "complex": lambda re, im: np.stack([re, im], -1).view(np.result_type(re, 1j))[..., 0],
+    "sech_squared": in_float64(lambda x: np.cosh(x) ** -2.0),
+}
 _SPECIAL = "erf erfc erfinv gamma gammaln expit logsumexp softmax log_softmax"
 
 NAMES = {

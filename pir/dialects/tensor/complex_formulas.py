@@ -190,8 +190,13 @@ def _whole_power(z: Pair, exponent: Value) -> Pair:
 
 def power(a: Pair, b: Pair) -> Pair:
     is_whole = (b.im == 0) & (apply("trunc", b.re) == b.re) & (abs(b.re) < MAX_MULTIPLIED)
-    whole = lambda: _whole_power(a, b.re).parts  # noqa: E731
-    general = lambda: exp(b * log(a)).parts  # noqa: E731
+
+    def whole() -> tuple[Value, Value]:
+        return _whole_power(a, b.re).parts
+
+    def general() -> tuple[Value, Value]:
+        return exp(b * log(a)).parts
+
     if is_whole.ndim:
         w = choose(is_whole, Pair(*whole()), Pair(*general()))
     else:
