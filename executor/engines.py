@@ -1,14 +1,24 @@
 """Compiles a program for one device, with either engine."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from pir.devices import HOST, Device
-from pir.errors import InputError, listing, suggestion
+from pir.errors import (
+    InputError,
+    PerformanceWarning,
+    UnsupportedError,
+    listing,
+    suggestion,
+    warn_at,
+)
 from pir.forks import delays_forks
 from pir.ir import Program
 from pir.ir.backend import Compiled
+from pir.location import caller
 from pir.passes.pipeline import Options, prepare_for_engine
+from pir.progress import doing
 from pir.thread_stack import with_room
 
 ENGINES = ("native", "interpreter")
@@ -22,18 +32,32 @@ def check_engine(engine: str) -> None:
         )
 
 
+@cache
+def _has_native_engine() -> bool:
+    try:
+        from executor.native.llvm.machine import check_host
+
+        check_host()
+    except UnsupportedError as error:
+        reason = error.message
+    except (ImportError, OSError) as error:
+        reason = f"native code needs llvmlite, which cannot be loaded ({error})"
+    else:
+        return True
+    warn_at(caller(), f"{reason}; so pir uses its interpreter, which is slower", PerformanceWarning)
+    return False
+
+
 @with_room
+@doing("compiling")
 @delays_forks
 def compile_for_device(program: Program, engine: str, device: Device, options: Options) -> Compiled:
     """Off the host only the interpreter can run. Each engine is imported on its first use."""
-    program = prepare_for_engine(program, engine if device is HOST else None, options)
-    if engine == "native" and device is HOST:
+    if engine == "native" and device is HOST and _has_native_engine():
         from executor import native
 
-        compiled = native.compile_program(program)
-        if not options.keeps_memory:
-            compiled.keep_little()
-        return compiled
+        return native.compile_program(program, options)
+    program = prepare_for_engine(program, "interpreter" if device is HOST else None, options)
     from executor import interpreter
 
     if device is HOST:

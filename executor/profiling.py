@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from attrs import frozen
 
 from executor.inputs import read_inputs
-from executor.native.program import NativeProgram, write_program
+from executor.native.program import Executable, NativeProgram, write_program
 from pir.ir import Operation, Program, Value, verify
 from pir.ir.types import TensorType
 from pir.location import Location
@@ -128,7 +128,7 @@ def profile_program(
     options = Options(input_types=tuple(types.items()))
     ready = timed("passes", lambda: prepare_for_engine(lowered, "native", options))
     module = timed("fusion and code generation", lambda: write_program(ready, metered=True))
-    compiled = timed("LLVM", lambda: NativeProgram(module))
+    compiled = timed("LLVM", lambda: NativeProgram(Executable.of(module)))
     results = timed("run", lambda: compiled(list(values.values())))
 
     counts: dict[Operation, _Counts] = {}

@@ -1,42 +1,29 @@
 """What the environment says about memory and threads. It is read when a program is compiled."""
 
-import math
 import os
 from functools import cache
 
-from executor import cgroups
+from pir.environment import size_from
 from pir.errors import InputError
-
-_UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+from pir.system import HOST
 
 
 @cache
 def _default_limit() -> int:
     """Half of what there is, so that pir gives up before the system kills the process."""
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min(physical, cgroups.memory_limit() or physical) // 2
-
-
-_cpu_quota = cache(cgroups.cpu_quota)
+    return HOST.memory() // 2
 
 
 def memory_limit() -> int:
     """The most bytes that one call may hold."""
-    text = os.environ.get("PIR_MEMORY_LIMIT", "").strip().upper()
-    if not text:
-        return _default_limit()
-    digits = text.rstrip("KMG")
-    if not digits.isdecimal() or len(text) > len(digits) + 1:
-        raise InputError(f"expected PIR_MEMORY_LIMIT to be like 500M or 8G, found {text!r}")
-    return min(int(digits) * _UNITS.get(text[-1], 1), 1 << 60)
+    limit = size_from("PIR_MEMORY_LIMIT")
+    return _default_limit() if limit is None else limit
 
 
 def thread_count() -> int:
     text = os.environ.get("PIR_NUM_THREADS", "").strip()
     if not text:
-        has_affinity = hasattr(os, "sched_getaffinity")
-        cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-        return min(cores, math.ceil(_cpu_quota() or cores))
+        return HOST.cores()
     if not text.isdecimal() or not 1 <= int(text) <= 1024:
         raise InputError(f"expected PIR_NUM_THREADS to be from 1 to 1024, found {text!r}")
     return int(text)

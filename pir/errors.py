@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any, ParamSpec, Self, TypeVar
 
@@ -110,10 +111,14 @@ class PerformanceWarning(UserWarning):
 
 _WARNED: dict[str, dict[Any, Any]] = {}
 """For each file, what `warnings` keeps so as to show a warning once."""
+NOTED_WARNINGS: ContextVar[list[Any] | None] = ContextVar("noted_warnings", default=None)
+"""If set, it collects the arguments of each `warn_at`, so that the warning can be given again."""
 
 
 def warn_at(location: Location, message: str, category: type[Warning]) -> None:
     """Warn about a line that is not running, such as the one that an op came from."""
+    if (noted := NOTED_WARNINGS.get()) is not None:
+        noted.append((location, message, category))
     registry = _WARNED.setdefault(location.file, {})
     warnings.warn_explicit(message, category, location.file, location.line, registry=registry)
 

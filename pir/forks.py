@@ -9,7 +9,6 @@ module's lock, and leaves that module half made.
 
 import _imp
 import logging  # noqa: F401 (imported during a fork, it would run only half of its hooks)
-import os
 import sys
 import threading
 import time
@@ -19,6 +18,8 @@ from functools import wraps
 from itertools import starmap
 from typing import Any, Generic, ParamSpec, TypeVar
 from weakref import WeakSet
+
+from pir.system import HOST
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -116,4 +117,4 @@ def _in_child() -> None:
     _GATES.intersection_update([_THREAD.gate])
 
 
-os.register_at_fork(before=_before, after_in_parent=_release, after_in_child=_in_child)
+HOST.on_fork(before=_before, after_in_parent=_release, after_in_child=_in_child)

@@ -29,6 +29,15 @@ class Location(NamedTuple):
         return str(self._replace(file=self.file.replace("\\", "/").rpartition("/")[2]))
 
 
+def _is_users(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    package = module.partition(".")[0]
+    is_standard = package in sys.stdlib_module_names and frame.f_code.co_filename.startswith(
+        (_STANDARD, "<frozen ")
+    )
+    return not (module.startswith("executor.") or is_standard or package in _GO_BETWEENS)
+
+
 def user_frames(is_boundary: Callable[[FrameType], bool] | None = None) -> Iterator[FrameType]:
     """The frames of the user's own code, innermost first.
 
@@ -37,14 +46,8 @@ def user_frames(is_boundary: Callable[[FrameType], bool] | None = None) -> Itera
     frame: FrameType | None = sys._getframe(1)
     found = None
     while frame is not None:
-        module = str(frame.f_globals.get("__name__"))
-        is_ours = frame.f_code.co_filename.startswith(_LIBRARY) or module.startswith("executor.")
-        package = module.partition(".")[0]
-        is_standard = package in sys.stdlib_module_names and frame.f_code.co_filename.startswith(
-            (_STANDARD, "<frozen ")
-        )
-        if not (is_ours or is_standard or package in _GO_BETWEENS):
-            found = found or frame
+        if found is None and not frame.f_code.co_filename.startswith(_LIBRARY) and _is_users(frame):
+            found = frame
         if found and (is_boundary is None or is_boundary(frame)):
             yield found
             found = None

@@ -1,11 +1,12 @@
 """Settings that last for one `with` block."""
 
 import gc
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
+
+from pir.system import HOST
 
 T = TypeVar("T")
 
@@ -45,4 +46,4 @@ def _resume() -> None:
 
 
 _PAUSED: list[None] = []
-os.register_at_fork(after_in_child=_resume)  # the thread that paused it may not be in the child
+HOST.on_fork(after_in_child=_resume)  # the thread that paused it may not be in the child

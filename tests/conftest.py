@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,9 @@ import pytest
 from executor.native.runtime.contexts import trim_idle
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# Tests patch the compiler, which no key can tell. Those of the cache give it a folder of their own.
+os.environ["PIR_CACHE_DIR"] = ""
 
 
 @pytest.fixture(params=["interpreter", "native"])

@@ -4,11 +4,15 @@ Commands that released docs gave keep working: importing or running a name in `M
 the module's present name, and the three scripts that are run by path have links in this folder.
 """
 
+import os
 import runpy
 import sys
 from importlib import import_module
 from importlib.abc import InspectLoader, MetaPathFinder
 from importlib.util import spec_from_loader
+
+# A benchmark's first call is a real one, and a fuzzer's programs push nothing out of the cache.
+os.environ["PIR_CACHE_DIR"] = ""
 
 MOVED = {
     "tools.bench_capture": "tools.bench.capture",

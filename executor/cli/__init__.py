@@ -2,6 +2,7 @@
 
 import click
 
+from executor.cli.caching import cache
 from executor.cli.running import check_grad, profile, run
 from executor.cli.showing import list_kernels, opt, verify, view
 
@@ -9,7 +10,7 @@ __all__ = ["main"]
 
 
 @click.group(
-    commands=[run, verify, opt, view, profile, check_grad, list_kernels],
+    commands=[run, verify, opt, view, profile, check_grad, cache, list_kernels],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="pir-compiler", prog_name="pir")

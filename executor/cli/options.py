@@ -1,6 +1,5 @@
 """The options that several commands share, and what they mean."""
 
-import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +8,7 @@ import click
 
 from executor.cli import arrays
 from executor.engines import ENGINES
-from pir import Program, differentiate
+from pir import Program, differentiate, system
 from pir.errors import Error
 
 _Decorator = Callable[[Callable[..., None]], Any]
@@ -80,17 +79,12 @@ def time_limit(seconds: float | None) -> Iterator[None]:
     if seconds is None:
         yield
         return
-    if not hasattr(signal, "setitimer") or seconds != seconds:
-        raise click.UsageError("--timeout needs a number, and a system with interval timers.")
+    if seconds != seconds:
+        raise click.UsageError("--timeout needs a number.")
 
-    def expire(*_: object) -> None:
+    def expire() -> None:
         raise Error(f"stopped after the --timeout of {seconds:g} s")
 
-    before = signal.signal(signal.SIGALRM, expire)
     # It repeats, since a pass that is only trying something may catch the first error.
-    signal.setitimer(signal.ITIMER_REAL, seconds, 0.5)
-    try:
+    with system.HOST.alarm(seconds, 0.5, expire):
         yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)

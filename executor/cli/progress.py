@@ -1,39 +1,37 @@
 """Shows how far a long run has got, on a terminal."""
 
 import sys
-import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
+
+from pir.progress import watched
 
 _FIRST, _EVERY = 1.0, 0.2
 _CLEAR = "\r\x1b[K"
 
 
+def _native_run() -> str:
+    contexts = sys.modules.get("executor.native.runtime.contexts")  # importing it would load LLVM
+    if contexts is None or (state := getattr(contexts, "progress", lambda: None)()) is None:
+        return ""
+    return f"trip {state[0]:,}, {state[1] / 2**20:,.1f} MiB in stacks and buffers"
+
+
 @contextmanager
-def shown(ask: Callable[[], tuple[int, int] | None]) -> Iterator[None]:
-    """Keep one line up to date with what `ask` says: the trip, and the bytes that are held."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    start, done = time.monotonic(), threading.Event()
+def shown() -> Iterator[None]:
+    """Keep one line up to date, with the stage of compiling or with the trip and the memory."""
+    has_line = False
 
-    def watch() -> None:
-        if done.wait(_FIRST):
-            return
-        while not done.wait(_EVERY):
-            line = f"{time.monotonic() - start:.0f} s"
-            if (state := ask()) is not None:
-                line += f", trip {state[0]:,}, {state[1] / 2**20:,.1f} MiB in stacks and buffers"
-            click.echo(_CLEAR + line, err=True, nl=False)
-        click.echo(_CLEAR, err=True, nl=False)
+    def show(seconds: float, stage: str) -> None:
+        nonlocal has_line
+        has_line, state = True, stage or _native_run()
+        click.echo(f"{_CLEAR}{seconds:.0f} s{state and ', '}{state}", err=True, nl=False)
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
     try:
-        yield
+        with watched(show, _FIRST, _EVERY):
+            yield
     finally:
-        done.set()
-        watcher.join()
+        if has_line:
+            click.echo(_CLEAR, err=True, nl=False)

@@ -58,8 +58,7 @@ def run(
     """
     with opened(file) as (program, _):
         _check_output(output, program, file, archive, assignments)
-        ask = _native_progress if engine == "native" else lambda: None
-        with options.time_limit(timeout), progress.shown(ask):
+        with options.time_limit(timeout), progress.shown():
             inputs = options.given_inputs(program, archive, assignments)
             program = options.differentiated(program, grad, of)
             executor = Executor(program, engine, max_trips=max_trips, check_nans=check_nans)
@@ -151,7 +150,7 @@ def profile(
 
     with opened(file) as (program, source):
         _check_output(output, program, file, archive, assignments)
-        with options.time_limit(timeout), progress.shown(_native_progress):
+        with options.time_limit(timeout), progress.shown():
             inputs = options.given_inputs(program, archive, assignments)
             program = options.differentiated(program, grad, of)
             report = profile_program(program, inputs)
@@ -180,9 +179,3 @@ def _check_output(
     if output is not None:
         texts = arrays.split_assignments(assignments, program.inputs).values()
         check_destination(output, [file, archive or "", *texts])
-
-
-def _native_progress() -> tuple[int, int] | None:
-    from executor.native.runtime.contexts import progress  # late, since it loads LLVM
-
-    return progress()

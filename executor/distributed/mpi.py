@@ -20,6 +20,7 @@ from mpi4py import MPI
 from numpy.lib.array_utils import byte_bounds
 
 from executor.distributed.transport import Collective, Packet, Rank, Status, T, size_of
+from pir import system
 from pir.devices import HOST, Device
 from pir.dialects.dist.layouts import Mesh, fits_world
 from pir.errors import RankError, count
@@ -220,7 +221,7 @@ class Processes(Rank):
         while not MPI.Request.Testall(pending):
             now = time.monotonic()
             if now < start + _PATIENCE:
-                os.sched_yield()
+                system.HOST.let_others_run()
                 continue
             awaited = {peer for peer, request in requests if not request.Test()} - {self.number}
             for peer, theirs in self._exchange_statuses():

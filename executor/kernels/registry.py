@@ -29,6 +29,7 @@ from executor.kernels.tables import DTypes, F, KernelTable
 from executor.kernels.tables import Kernel as Kernel
 from executor.kernels.tables import KernelKey as KernelKey
 from pir import errors
+from pir.cache import note_own_kernel
 from pir.devices import HOST, PORTABLE, Device
 from pir.dialects.tensor.elementwise import WHERE
 from pir.dialects.tensor.matrices import EYE
@@ -53,6 +54,8 @@ def kernel(op: str, backend: str = "numpy", dtypes: DTypes = None) -> Callable[[
     """
 
     def register(function: F) -> F:
+        if backend == HOST.library:
+            note_own_kernel(op)
         with _LOCK:
             return _BINDERS.kernel(op, dtypes, backend)(function)
 

@@ -31,8 +31,8 @@ from executor.native.runtime.faults import (
     propagate_failure,
     require_shape,
 )
-from executor.native.runtime.heap import nanoseconds
 from executor.native.runtime.meters import measure
+from executor.native.runtime.system import nanoseconds
 from executor.native.values.bounds import with_bounds
 from executor.native.values.held import Held, from_parts, to_parts, to_representation
 from executor.native.values.tensors import Buffer, Pinned, Scalar, Tensor, stored

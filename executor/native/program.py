@@ -4,7 +4,7 @@ import ctypes
 import weakref
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from executor import settings
 from executor.kernels.python import Raised
@@ -14,13 +14,13 @@ from executor.native.functions import define_functions
 from executor.native.llvm import flow
 from executor.native.llvm.code import Module, writing
 from executor.native.llvm.code import module as current_module
-from executor.native.llvm.loader import MachineCode, compile_module
+from executor.native.llvm.loader import MachineCode, ObjectCode, compile_module
 from executor.native.llvm.machine import new_module
 from executor.native.llvm.memory import NULL
 from executor.native.llvm.registers import POINTER, Reg, call, constant, select
 from executor.native.python import objects
 from executor.native.runtime import contexts, heap, system
-from executor.native.runtime.faults import fallible, outlined, propagate_failure
+from executor.native.runtime.faults import Fault, fallible, outlined, propagate_failure
 from executor.native.runtime.heap import CONTEXT, python
 from executor.native.runtime.threads import MIN_WORK_TO_START
 from executor.native.values.held import from_parts, to_parts
@@ -28,6 +28,7 @@ from executor.native.values.tensors import small_size
 from pir.errors import Error, OutOfMemoryError, on_trip
 from pir.ir import Program, types_of
 from pir.ir.dtypes import BOOL, UINT8
+from pir.progress import doing
 from pir.scopes import collector_paused
 from pir.thread_stack import CURRENT, on_new_stack
 
@@ -43,6 +44,7 @@ _ASSUMED_ROOM = 1 << 18
 """What recursion may take where the system does not say where the stack ends."""
 
 
+@doing("writing native code")
 @collector_paused()
 def write_program(program: Program, metered: bool = False) -> Module:
     """The function `main` takes the inputs, and leaves the outputs in the context."""
@@ -93,25 +95,38 @@ def _enter(frame_bound: int, context: Reg, arguments: Reg) -> Reg:
     return call("@main", BOOL, context, arguments).to(UINT8)
 
 
+class Executable(NamedTuple):
+    """All that a process needs to run a program. The disk cache keeps this."""
+
+    code: ObjectCode
+    faults: Sequence[Fault]
+    uses_threads: bool
+    uses_blas: bool
+
+    @staticmethod
+    def of(module: Module) -> "Executable":
+        code = compile_module(module)
+        return Executable(code, module.faults, module.uses_threads, module.blas_calls > 0)
+
+
 class NativeProgram:
     """The memory that a call took is kept for the next, while this object lives."""
 
-    def __init__(self, module: Module) -> None:
-        self._faults = module.faults
-        self._code = MachineCode(compile_module(module))
+    def __init__(self, executable: Executable, keeps_memory: bool = True) -> None:
+        self._faults = executable.faults
+        self._code = MachineCode(executable.code)
         self._main = _ENTRY(self._code.address("enter"))
         self._limit = settings.memory_limit()
-        self._max_idle = min(contexts.MAX_IDLE_BYTES, self._limit // 2)
+        self._max_idle = min(
+            contexts.MAX_IDLE_BYTES if keeps_memory else _LITTLE_MEMORY, self._limit // 2
+        )
         self._token = object()
         weakref.finalize(self, contexts.forget, self._token).atexit = False
-        self._threads = settings.thread_count() if module.uses_threads else 0
+        self._threads = settings.thread_count() if executable.uses_threads else 0
         # BLAS's threads stay busy for a while after a call, so only long batches compete with them.
-        self._min_work = MIN_WORK_TO_START if module.blas_calls else 0
-        if module.blas_calls:
+        self._min_work = MIN_WORK_TO_START if executable.uses_blas else 0
+        if executable.uses_blas:
             settings.limit_blas()
-
-    def keep_little(self) -> None:
-        self._max_idle = min(self._max_idle, _LITTLE_MEMORY)
 
     def __call__(self, inputs: Sequence[Any]) -> Sequence[Any]:
         context, has_failed = contexts.acquire(), True

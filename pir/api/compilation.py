@@ -22,6 +22,7 @@ from pir.location import caller
 from pir.numpy._eager import ProgramKey, as_inputs, as_results, runner
 from pir.numpy._tracer import stage
 from pir.numpy._views import overlaid
+from pir.progress import doing
 from pir.state.holders import ATOMS, CONTAINERS, Saved, holders_of
 from pir.state.journal import OUTSIDE, Journal
 from pir.state.performance import Performance, act
@@ -64,6 +65,7 @@ def as_plain_python(function: Callable[..., Any], args: Any, kwargs: Any) -> Any
 class Compilation:
     """Its program returns the result's leaves, then the patches of the written arrays."""
 
+    @doing("tracing")
     def __init__(
         self,
         function: Callable[..., Any],

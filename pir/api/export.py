@@ -12,11 +12,13 @@ from pir.ir import Program
 from pir.location import caller
 from pir.numpy._tracer import stage
 from pir.passes.replacing import replace_ops
+from pir.progress import doing
 from pir.state.journal import journal
 from pir.tracing.staging import Staged
 from pir.tracing.tracer import active_trace
 
 
+@doing("tracing")
 def trace(function: Callable[..., Any], *example_args: Any) -> Program:
     """The program that a function amounts to, for arguments of these shapes and dtypes.
 

@@ -7,8 +7,12 @@ need more than their `vjp`.
 
 from pir.autodiff.gradient import differentiate
 from pir.autodiff.rules import AUTODIFF
+from pir.cache import remembered
+from pir.progress import doing
 
-jvp, tangents_only = AUTODIFF.jvp, AUTODIFF.tangents_only
-vjp, split_vjp, pullback = AUTODIFF.vjp, AUTODIFF.split_vjp, AUTODIFF.pullback
+_slow = doing("differentiating")
+jvp, vjp = _slow(remembered(AUTODIFF.jvp)), _slow(remembered(AUTODIFF.vjp))
+tangents_only = _slow(remembered(AUTODIFF.tangents_only))
+split_vjp, pullback = _slow(remembered(AUTODIFF.split_vjp)), AUTODIFF.pullback
 
 __all__ = ["differentiate", "jvp", "pullback", "split_vjp", "tangents_only", "vjp"]

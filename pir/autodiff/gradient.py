@@ -6,6 +6,7 @@ from pir.autodiff.blind_spots import warn_of_blind_spots
 from pir.autodiff.programs import finish
 from pir.autodiff.rules import AUTODIFF
 from pir.autodiff.transforms import open_copy
+from pir.cache import remembered
 from pir.dialects.cf.lists import has_cotangent
 from pir.dialects.tensor.shapes import full_like
 from pir.errors import InputError, TypeMismatchError, listing, suggestion
@@ -14,6 +15,7 @@ from pir.ir.dtypes import is_float
 from pir.ir.types import DYNAMIC, TensorType
 from pir.location import Location
 from pir.passes import lower, optimize
+from pir.progress import doing
 from pir.thread_stack import with_room
 
 
@@ -33,6 +35,12 @@ def differentiate(program: Program, wrt: Sequence[str] | str, *, of: str | None 
     positions = {i: name for i, name in enumerate(program.inputs) if name in names}
     # Text does not say whether an output is itself a derivative.
     warn_of_blind_spots(program, positions, [[*program.outputs].index(of)], may_be_steps=True)
+    return _with_gradients(program, names, of)
+
+
+@doing("differentiating")
+@remembered
+def _with_gradients(program: Program, names: Sequence[str], of: str) -> Program:
     builder, forward = open_copy(program)
     loss, inputs, taken = forward.outputs[of], forward.inputs, set(forward.outputs)
     with builder.at(_location(loss)):

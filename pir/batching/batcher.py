@@ -15,6 +15,7 @@ from itertools import compress
 from typing import Any
 
 from pir.batching.rules import batched, has_lanes, one_lane, spread
+from pir.cache import remembered
 from pir.dialects.cf import lists
 from pir.dialects.cf.assertions import ASSERT
 from pir.dialects.cf.callbacks import KEEP
@@ -37,7 +38,7 @@ def batch(
 
     An input or output that differs between lanes has them as an extra first axis.
     """
-    program = prepare_for_transform(inline_calls(program, _hides_assertions))
+    program = _prepared(program)
     batcher = _Batcher(builder, lanes, DerivedFunctions(builder), program)
     batcher.values.update(zip(parameters(program), inputs, strict=True))
     ops = _without_ports(program)
@@ -47,6 +48,11 @@ def batch(
         batcher.ops(ops, results(program))
     batcher.derived.define_all()
     return batcher.map(results(program))
+
+
+@remembered
+def _prepared(program: Program) -> Program:
+    return prepare_for_transform(inline_calls(program, _hides_assertions))
 
 
 def _without_ports(program: Program) -> list[Operation]:

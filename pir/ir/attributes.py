@@ -41,6 +41,10 @@ class Dense:
         elements = np.frombuffer(self._key[2], array.dtype).reshape(stored.shape)
         self.array: Array = np.broadcast_to(elements, array.shape) if self.is_filled else elements
 
+    @property
+    def data(self) -> bytes:
+        return self._key[2]
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Dense) and self._key == other._key
 

@@ -22,6 +22,8 @@ from pir.location import Location, caller
 
 T = TypeVar("T")
 
+BUILTIN_DIALECTS = ("builtin.", "cf.", "dist.", "tensor.")
+
 
 class Value(Operators):
     """The result of an op, or an argument of a block.
@@ -183,7 +185,7 @@ class OpDef:
     @property
     def is_builtin(self) -> bool:
         """Whether it is one of pir's own ops, whose rules and kernels need no checking."""
-        return self.name.startswith(("builtin.", "cf.", "dist.", "tensor."))
+        return self.name.startswith(BUILTIN_DIALECTS)
 
 
 class Operation:

@@ -26,6 +26,7 @@ from pir.passes.stack_threading import thread_stacks
 from pir.passes.subexpressions import merge_subexpressions
 from pir.passes.trip_limit import limit_trips
 from pir.passes.zero_cotangents import skip_zero_cotangents
+from pir.progress import doing
 from pir.scopes import collector_paused
 from pir.thread_stack import with_room
 
@@ -125,6 +126,7 @@ def prepare_for_transform(program: Program) -> Program:
     return run([*OPTIMIZE, *named("polar", "thread-stacks")], program)
 
 
+@doing("optimising")
 def prepare_for_engine(program: Program, engine: str | None, options: Options) -> Program:
     """The result is for running only: it has lost its derivative rules."""
     return run(steps_for(engine, options), program)

@@ -258,7 +258,7 @@ def test_tracebacks_and_locations_are_the_users():
 
 def test_a_script(tmp_path):
     (tmp_path / "s.py").write_text(f"import pir\n{HALVE}print(pir.grad(halve)(3.0))")
-    environment = {"PYTHONPATH": pir.__path__[0].removesuffix("pir")}
+    environment = {"PYTHONPATH": pir.__path__[0].removesuffix("pir"), "PIR_CACHE_DIR": ""}
     assert (
         subprocess.check_output([sys.executable, "s.py"], cwd=tmp_path, env=environment)
         == b"0.25\n"

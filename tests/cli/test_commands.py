@@ -200,7 +200,10 @@ def test_progress_is_shown_on_a_terminal_only(is_terminal, monkeypatch, capsys):
     asked = threading.Event()
     monkeypatch.setattr(progress, "_FIRST", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    with progress.shown(lambda: asked.set() or (1234, 3 << 20)):
+    monkeypatch.setattr(
+        "executor.native.runtime.contexts.progress", lambda: asked.set() or (1234, 3 << 20)
+    )
+    with progress.shown():
         asked.wait(60 if is_terminal else 0.3)
     assert ("trip 1,234, 3.0 MiB" in capsys.readouterr().err) == is_terminal
 

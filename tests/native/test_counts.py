@@ -12,7 +12,7 @@ import pytest
 import pir
 import pir.numpy as xp
 from executor.native import blocks
-from executor.native.program import NativeProgram, write_program
+from executor.native.program import Executable, NativeProgram, write_program
 from executor.native.runtime import heap
 from executor.native.runtime.meters import measure
 from executor.native.values import tensors
@@ -44,7 +44,7 @@ def count(monkeypatch):
     def run(function, *arguments):
         program = prepare_for_engine(pir.trace(function, *arguments), "native", Options())
         module = write_program(program, metered=True)
-        (found,) = NativeProgram(module)([np.asarray(x) for x in arguments])
+        (found,) = NativeProgram(Executable.of(module))([np.asarray(x) for x in arguments])
         wanted = pir.jit(function, engine="interpreter")(*arguments)
         np.testing.assert_allclose(found, wanted, 1e-10, 1e-12)
         counts = Counter()

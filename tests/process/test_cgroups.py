@@ -2,7 +2,8 @@
 
 import pytest
 
-from executor import cgroups, settings
+from executor import settings
+from pir.system import cgroups, linux
 
 V2 = "30 1 0:26 {} /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"
 V1 = (
@@ -70,5 +71,5 @@ def test_limits(name, monkeypatch):
 def test_a_quota_limits_the_threads(quota, threads, monkeypatch):
     monkeypatch.delenv("PIR_NUM_THREADS", raising=False)
     monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(16))
-    monkeypatch.setattr(settings, "_cpu_quota", lambda: quota)
+    monkeypatch.setattr(linux, "_cpu_quota", lambda: quota)
     assert settings.thread_count() == threads

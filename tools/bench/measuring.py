@@ -1,9 +1,12 @@
 """How the benchmarks measure time and memory."""
 
+import os
 import resource
 import statistics
 import sys
 import time
+
+os.environ["PIR_CACHE_DIR"] = ""  # so that no first call is served from the disk
 
 
 def median_seconds(run):

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from itertools import count
 from typing import Any, Protocol, TypeVar
 
+from executor.native.llvm.target import Target
 from pir.errors import UnsupportedError
 from pir.ir import Operation
 from pir.scopes import setting
@@ -61,8 +62,8 @@ class FunctionText:
 
 
 class Module:
-    def __init__(self, vector_bytes: int) -> None:
-        self.vector_bytes = vector_bytes
+    def __init__(self, target: Target) -> None:
+        self.target, self.vector_bytes = target, target.vector_bytes
         self.function = FunctionText()
         self.symbols: dict[Hashable, Any] = {}
         self.op: Operation | None = None

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 from executor.native.llvm.code import External, Module
-from executor.native.llvm.machine import LOCK, check_room, emit_object, new_machine
+from executor.native.llvm.machine import (
+    LOCK,
+    check_host,
+    check_room,
+    emit_object,
+    host_target,
+    new_machine,
+)
 
 
 class ObjectCode(NamedTuple):
@@ -24,6 +31,7 @@ class MachineCode:
     """Code that is ready to run. It is freed with this object, which keeps its imports alive."""
 
     def __init__(self, code: ObjectCode) -> None:
+        check_host()
         self._imports = code.imports
         addresses = {name: external.address() for name, external in code.imports.items()}
         declarations = "\n".join(f"@{name} = external global i8" for name in addresses)
@@ -32,7 +40,7 @@ class MachineCode:
             context = llvm.create_context()
             # An engine takes an address only for a declaration, so it is lent a module of those.
             declared = llvm.parse_assembly(declarations, context)
-            self._engine = llvm.create_mcjit_compiler(declared, new_machine())
+            self._engine = llvm.create_mcjit_compiler(declared, new_machine(host_target()))
             for symbol in declared.global_variables:
                 self._engine.add_global_mapping(symbol, addresses[symbol.name])
             self._engine.remove_module(declared)

@@ -2,58 +2,71 @@
 
 import mmap
 import os
-import platform
 from contextlib import ExitStack
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 
 from executor.native.llvm.code import Module
+from executor.native.llvm.target import Target
 from pir import errors
 from pir.forks import new_lock
+from pir.progress import doing
+from pir.system import HOST
+from pir.system.interface import NativeSystem
 
 LOCK = new_lock()
 
-_BASELINE_CPUS = {"x86_64": ("x86-64", "x86-64-v2")}
-
-
-class Processor(NamedTuple):
-    cpu: str
-    features: str
-
-    @property
-    def vector_bytes(self) -> int:
-        return 32 if "+avx" in self.features.split(",") else 16
+_BASELINE_CPUS = {"x86_64": ("x86-64", "x86-64-v2"), "aarch64": ("generic",), "arm64": ("generic",)}
 
 
 @cache
-def _host() -> Processor:
+def _host() -> Target:
+    triple = llvm.get_process_triple()
+    if not isinstance(HOST, NativeSystem) or triple.partition("-")[0] not in _BASELINE_CPUS:
+        raise errors.UnsupportedError(f"pir makes no native code for this system, {triple}")
+    with LOCK:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        try:
+            features = llvm.get_host_cpu_features().flatten()
+        except RuntimeError:  # on some systems the processor's name is all that LLVM can learn
+            features = ""
+        return Target(HOST, llvm.get_default_triple(), llvm.get_host_cpu_name(), features)
+
+
+@cache
+def check_host() -> None:
+    """Raise an error unless this process can run the code that it makes."""
+    _host()
     try:
         llvm.check_jit_execution()
     except OSError as error:
         raise errors.UnsupportedError(
-            f"this system lets no process run code that it made ({error}); use the interpreter"
+            f"this system lets no process run code that it made ({error})"
         ) from None
-    with LOCK:
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        return Processor(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
 
-def target() -> Processor:
-    """The host processor, unless PIR_CPU names a baseline one, such as x86-64."""
+def host_target() -> Target:
+    """This process. Its processor is the host's, unless PIR_CPU names a baseline one."""
     host, cpu = _host(), os.environ.get("PIR_CPU")
-    if cpu and cpu not in (known := _BASELINE_CPUS.get(platform.machine(), ("generic",))):
+    if cpu and cpu not in (known := _BASELINE_CPUS[host.triple.partition("-")[0]]):
         # LLVM ends the process over a name that it does not know.
         raise errors.InputError(
             f"expected PIR_CPU to be one of {errors.listing(known)}, found {cpu!r}"
         )
-    return Processor(cpu, "") if cpu else host
+    return host._replace(cpu=cpu, features="") if cpu else host
+
+
+def compiler_identity() -> tuple[Any, ...]:
+    """All that the code for this process depends on, besides its text."""
+    return llvmlite.__version__, llvm.llvm_version_info, host_target()[1:]
 
 
 def new_module() -> Module:
-    return Module(target().vector_bytes)
+    return Module(host_target())
 
 
 # Vectors are explicit, loops are unrolled as far as pays, and repeats are merged as they are
@@ -83,15 +96,18 @@ def check_room() -> None:
         ) from None
 
 
-def new_machine() -> Any:
-    cpu, features = target()
-    return llvm.Target.from_default_triple().create_target_machine(cpu, features, jit=True)
+def new_machine(target: Target, effort: int = 2) -> Any:
+    """Code for this process may lie at any distance from what it imports."""
+    linked = {"reloc": "pic", "codemodel": "small"}
+    model = linked if target.is_standalone else {"jit": True}
+    kind = llvm.Target.from_triple(target.triple)
+    return kind.create_target_machine(target.cpu, target.features, effort, **model)
 
 
 def _prepare(module: Module, context: Any) -> tuple[Any, Any]:
     """The optimised module, and the machine that it is for."""
     check_room()
-    machine = new_machine()
+    machine = new_machine(module.target)
     parsed = llvm.parse_assembly(str(module), context)
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()
@@ -107,6 +123,7 @@ def listing(module: Module, as_assembly: bool) -> str:
             return str(machine.emit_assembly(parsed) if as_assembly else parsed)
 
 
+@doing("compiling with LLVM")
 def emit_object(module: Module) -> bytes:
     with LOCK, llvm.create_context() as context:
         parsed, machine = _prepare(module, context)

@@ -7,7 +7,6 @@ from executor.native.runtime.faults import require
 from executor.native.runtime.heap import MAX_DETAILS
 from executor.native.values.held import Held
 from executor.native.values.tensors import Tensor
-from pir.dialects.cf.assertions import error_class
 from pir.ir import Operation
 from pir.ir.types import INDEX
 
@@ -17,7 +16,7 @@ FORMS = FormTable()
 @FORMS.eager("cf.assert")
 def _assert(op: Operation, holds: Tensor, *shown: Tensor) -> list[Tensor]:
     if len(shown) <= MAX_DETAILS and all(x.type == INDEX for x in op.operands[1:]):
-        error = error_class(op.attributes.get("error", ""))
+        error = op.attributes.get("error", "")
         require(holds.item, error, op.attributes["message"], *(x.item for x in shown))
     else:  # only the kernel can format these values
         with when(rarely(~holds.item)):

@@ -1,6 +1,6 @@
 """An op with no native form calls its kernel, in Python. The loop around it stays native."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,17 +23,22 @@ from pir.ir import Operation, types_of
 from pir.ir.dtypes import INT32, INT64
 
 
-def _caller(op: Operation) -> Callable[..., Sequence[Any]]:
-    kernel = resolve(op)
+class _Caller:
+    """Runs an op's kernel. A process that loads it from the disk cache finds its own kernel."""
 
-    def run(*operands: Any) -> Sequence[Any]:
+    def __init__(self, op: Operation) -> None:
+        self._op, self._kernel = op, resolve(op)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Caller, (self._op,)
+
+    def __call__(self, *operands: Any) -> Sequence[Any]:
+        given = (x[()] if isinstance(x, np.ndarray) else x for x in operands)
         try:
-            made = quietly(kernel, *(x[()] if isinstance(x, np.ndarray) else x for x in operands))
+            made = quietly(self._kernel, *given)
         except Exception as error:
-            raise fault(error, op) from None
-        return [made] if len(op.results) == 1 else made or ()
-
-    return run
+            raise fault(error, self._op) from None
+        return [made] if len(self._op.results) == 1 else made or ()
 
 
 def call_kernel(op: Operation, operands: Sequence[Held]) -> list[Held]:
@@ -43,7 +48,7 @@ def call_kernel(op: Operation, operands: Sequence[Held]) -> list[Held]:
         kept = heap.PYTHON_OBJECTS(CONTEXT).get()
         before = python("PyList_Size", INT64, kept)
         arguments = objects.new_tuple(from_parts(parts, given))
-        made = python("PyObject_CallObject", POINTER, address_of(_caller(op)), arguments)
+        made = python("PyObject_CallObject", POINTER, address_of(_Caller(op)), arguments)
         results = objects.read_all(objects.checked(objects.keep(made)), wanted, borrow=False)
         python("PyList_SetSlice", INT32, kept, before, constant(2**62), NULL)
         return to_parts(results, wanted)

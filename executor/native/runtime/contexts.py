@@ -4,17 +4,18 @@ What all the idle ones keep has a bound, and is given back when a program that t
 """
 
 import ctypes
-import os
 
 from executor.native.llvm.memory import Word
 from executor.native.runtime import heap, threads
+from pir.system import HOST
 
 MAX_IDLE_BYTES = 1 << 30
 _TRIFLE = 1 << 20
 """A context may always keep this much."""
 
-_LIBC = ctypes.CDLL(None)
-_calloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(("calloc", _LIBC))
+_calloc = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
+    ("PyMem_RawCalloc", ctypes.pythonapi)
+)
 
 
 class Context:
@@ -57,8 +58,8 @@ class Context:
             context.kept.clear()
         self.users.clear()
         self.is_orphaned = False
-        if before > 16 * _TRIFLE and hasattr(_LIBC, "malloc_trim"):
-            _LIBC.malloc_trim(ctypes.c_size_t(0))  # or glibc keeps the pages of the small blocks
+        if before > 16 * _TRIFLE:
+            HOST.return_free_memory()
 
     def take(self, word: Word) -> int:
         """Read a word that compiled code has stored, and clear it."""
@@ -71,8 +72,8 @@ _ALL: list[Context] = []
 _IDLE: list[Context] = []
 
 # A child has none of the threads that these contexts count on.
-os.register_at_fork(after_in_child=_ALL.clear)
-os.register_at_fork(after_in_child=_IDLE.clear)
+HOST.on_fork(after_in_child=_ALL.clear)
+HOST.on_fork(after_in_child=_IDLE.clear)
 
 
 def acquire() -> Context:

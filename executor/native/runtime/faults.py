@@ -12,6 +12,7 @@ from executor.native.llvm.memory import NULL, StructLayout, local, variable
 from executor.native.llvm.registers import FALSE, TRUE, Reg, call, constant, select
 from executor.native.runtime import heap
 from executor.native.runtime.heap import CONTEXT
+from pir.dialects.cf.assertions import error_class
 from pir.errors import Error, OutOfMemoryError, ShapeError
 from pir.ir import Operation
 from pir.ir.dtypes import BOOL, INT64
@@ -21,17 +22,19 @@ POLL_INTERVAL = 100_000
 
 
 class Fault(NamedTuple):
-    kind: type[Error]
+    kind: type[Error] | str
+    """A class, or an assertion's name for one, which each process looks up for itself."""
     message: str
     """A format string, with a `{}` for each detail."""
     op: Operation | None
 
     def error(self, details: Sequence[int]) -> Error:
-        error = self.kind(self.message.format(*details, *"?" * self.message.count("{}")))
+        kind = error_class(self.kind) if isinstance(self.kind, str) else self.kind
+        error = kind(self.message.format(*details, *"?" * self.message.count("{}")))
         return error if self.op is None else locate_error(error, self.op)
 
 
-def require(condition: Reg, kind: type[Error], message: str, *details: Reg) -> None:
+def require(condition: Reg, kind: type[Error] | str, message: str, *details: Reg) -> None:
     """Go on only if the condition holds. Else the call raises, with the details in the message."""
 
     def check() -> None:

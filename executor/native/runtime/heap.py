@@ -6,7 +6,6 @@ first trips, and a second call meets no page faults. All of it belongs to one co
 call uses at a time: after a fault the context frees every block, and nothing need be unwound.
 """
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,12 +13,13 @@ from executor.native.llvm import flow
 from executor.native.llvm.code import module, writing
 from executor.native.llvm.flow import branch, counting, leave, rarely, repeat, when
 from executor.native.llvm.foreign import python_function
-from executor.native.llvm.loader import MachineCode, compile_module
-from executor.native.llvm.machine import new_module
-from executor.native.llvm.memory import NULL, Word, copy, load, local, offset, store
+from executor.native.llvm.loader import MachineCode, ObjectCode, compile_module
+from executor.native.llvm.machine import compiler_identity, new_module
+from executor.native.llvm.memory import NULL, Word, copy, load, offset, store
 from executor.native.llvm.registers import POINTER, Operand, Reg, alike, call, constant, select
 from executor.native.llvm.symbols import address_of, function_symbol
 from executor.native.runtime import system
+from pir.cache import recall
 from pir.ir.dtypes import BOOL, INT32, INT64, DType
 
 # The header of a block. A list's records each start with `OWNERS` pointers to other blocks.
@@ -86,28 +86,43 @@ class Routine:
         self._address = self._address or _compiled().address(self._name)
         return self._address
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self._name.removeprefix("pir."),)
 
-_ROUTINES: list[Routine] = []
+
+_ROUTINES: dict[str, Routine] = {}
+
+
+def _named(name: str) -> Routine:
+    return _ROUTINES[name]
 
 
 def routine(result: DType | None, *parameters: DType) -> Callable[[Callable[..., Any]], Routine]:
     def register(body: Callable[..., Any]) -> Routine:
-        _ROUTINES.append(Routine(result, parameters, body))
-        return _ROUTINES[-1]
+        assert body.__name__ not in _ROUTINES
+        return _ROUTINES.setdefault(body.__name__, Routine(result, parameters, body))
 
     return register
+
+
+def define_routines(routines: Sequence[Routine]) -> None:
+    module().symbols.update(dict.fromkeys(routines))
+    for each in routines:
+        each.define()
 
 
 _COMPILED: list[MachineCode] = []
 
 
 def _compiled() -> MachineCode:
-    if not _COMPILED:
+    def build() -> ObjectCode:
         with writing(new_module()) as text:
-            text.symbols.update(dict.fromkeys(_ROUTINES))
-            for each in _ROUTINES:
-                each.define()
-        _COMPILED.append(MachineCode(compile_module(text)))  # if threads race, all use the first
+            define_routines([*_ROUTINES.values()])
+        return compile_module(text)
+
+    if not _COMPILED:
+        code = recall(None, ["runtime", [*_ROUTINES], compiler_identity()], build)
+        _COMPILED.append(MachineCode(code))  # if threads race, all use the first
     return _COMPILED[0]
 
 
@@ -282,12 +297,6 @@ def stack_room() -> Reg:
     return system.stack_pointer() - STACK_FLOOR(CONTEXT).get()
 
 
-def nanoseconds() -> Reg:
-    now = local(INT64, 2)
-    call("clock_gettime", INT32, constant(time.CLOCK_MONOTONIC, INT32), now)
-    return Word(0)(now).get() * 10**9 + Word(1)(now).get()
-
-
 def _do_nothing() -> None:
     pass
 
@@ -297,7 +306,7 @@ def poll() -> Reg:
     """Whether to stop, as when a signal's handler has raised. It seldom takes the GIL."""
     with when(IS_CANCELLED(CONTEXT).get() != 0):
         leave(constant(True, BOOL))
-    now = nanoseconds()
+    now = system.nanoseconds()
     with when(now < _NEXT_POLL(CONTEXT).get()):
         leave(constant(False, BOOL))
     _NEXT_POLL(CONTEXT).set(now + _POLL_NANOSECONDS)

@@ -19,7 +19,8 @@ from executor.native.llvm.registers import FALSE, POINTER, TRUE, Reg, call, cons
 from executor.native.llvm.symbols import address_of
 from executor.native.runtime import heap, system
 from executor.native.runtime.faults import consume_fuel, fallible, poll, propagate_failure
-from executor.native.runtime.heap import CONTEXT, nanoseconds, python, routine
+from executor.native.runtime.heap import CONTEXT, python, routine
+from executor.native.runtime.system import C, nanoseconds
 from pir.errors import Error
 from pir.ir.dtypes import BOOL, INT32, INT64
 
@@ -86,7 +87,7 @@ def worker_main() -> Reg:
             return [nanoseconds() + _IDLE_NANOSECONDS]
 
         def idle() -> list[Reg]:
-            call("sched_yield", INT32)
+            system.target().yield_thread(C)
             with when(nanoseconds() > deadline):
                 _IS_ALIVE(CONTEXT).atomically("xchg", 0)
                 with when(_ROUND(leader).atomic_load() == now):
@@ -108,7 +109,10 @@ def _start(worker: Reg) -> None:
     ):
         size = heap.STACK_RESERVE(CONTEXT).get() + heap.FRAME_BOUND(CONTEXT).get()
         _STACK_SIZE(worker).set(size := size + _STACK_FOR_CALLS)
-        with when(~system.start_thread(worker_main.pointer, worker, size)):
+        thread = system.target().start_thread(C, worker_main.pointer, worker, size)
+        with when(thread != 0):
+            system.target().detach_thread(C, thread)
+        with when(thread == 0):
             _IS_ALIVE(worker).set(0)  # the others do its share
 
 
@@ -132,9 +136,9 @@ def _run_on_workers(batch: Reg, count: Reg, threads: Reg) -> None:
     _ROUND(CONTEXT).atomically("add", 1)
 
     def wait(spins: Reg) -> list[Reg]:
-        call("sched_yield", INT32)
+        system.target().yield_thread(C)
         with when(spins > _SPINS):
-            call("usleep", INT32, constant(200, INT32))
+            system.target().nap(C)
             with when(_FAILURES(batch).atomic_load() == 0), when(heap.poll()):
                 _cancel(CONTEXT, batch)
         return [_WORKING(CONTEXT).atomic_load() > 0, spins + 1]
