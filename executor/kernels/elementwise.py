@@ -14,7 +14,17 @@ from pir.dialects.tensor.random import threefry
 from pir.errors import DomainError, ShapeError
 from pir.ir import Operation
 from pir.ir.definition import when_static
-from pir.ir.dtypes import COMPLEXES, DTYPES, FLOAT16, FLOATS, INTEGERS, UINT64, DType
+from pir.ir.dtypes import (
+    COMPLEXES,
+    DTYPES,
+    FLOAT16,
+    FLOAT64,
+    FLOATS,
+    INT64,
+    INTEGERS,
+    UINT64,
+    DType,
+)
 from pir.ir.types import Array
 
 KERNELS = KernelTable()
@@ -198,6 +208,23 @@ def _in_scipy(name: str, op: Operation) -> Kernel:
 
     function, dtype = getattr(scipy.special, name), op.result.dtype
     return lambda x: function(x, dtype=np.float64).astype(dtype, copy=False)
+
+
+@KERNELS.binder("tensor.special", [FLOAT64, INT64])
+def _special(op: Operation) -> Kernel:
+    import scipy.special  # late, since it is slow to load
+
+    name, result = op.attributes["function"], op.attributes["result"]
+    function = getattr(scipy.special, name)
+
+    def of_complex(real: Any, imag: Any) -> Any:
+        z = np.empty(np.broadcast(real, imag).shape, complex)
+        z.real, z.imag = real, imag
+        return (np.real, np.imag)[result](function(z)).copy()
+
+    if name == "wofz":
+        return of_complex
+    return function if getattr(function, "nout", 1) == 1 else lambda *xs: function(*xs)[result]
 
 
 def _in_torch(name: str, device: Device, x: Any) -> Any:

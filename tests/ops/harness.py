@@ -48,6 +48,7 @@ NAMES = {
     "linalg": xp.linalg,
     "scipy_fft": scipy_fft,
     "special": special,
+    "routine": lambda name, x: apply("special", x, function=name),
     "nn": nn,
     "random": random,
     "debug": debug,

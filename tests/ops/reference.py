@@ -184,6 +184,7 @@ NAMES = {
     "xp": np,
     "at": At,
     "op": lambda name, *operands: (_OWN_OPS.get(name) or getattr(np, name))(*operands),
+    "routine": lambda name, x: getattr(scipy.special, name)(x),
     "stop_gradient": lambda x: x,
     "linalg": SimpleNamespace(**vars(np.linalg), solve_triangular=solve_triangular),
     "scipy_fft": scipy.fft,

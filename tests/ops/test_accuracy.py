@@ -262,4 +262,5 @@ def test_every_op_that_approximates_has_a_case():
         for name, op in DEFINITIONS.items()
         if op.is_builtin and op.family == Family.ELEMENTWISE and not op.cheap
     }
-    assert costly - CASES.keys() <= {"floor_divide", "remainder", "nextafter", "threefry"}
+    exact = {"floor_divide", "remainder", "nextafter", "threefry"}
+    assert costly - CASES.keys() <= {*exact, "special"}  # it has `test_special_accuracy.py`

@@ -6,19 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from executor.native.llvm.foreign import scipy_function
-from executor.native.llvm.registers import FALSE, Reg, call, constant, intrinsic, select
-from executor.native.ops import arithmetic, transcendental
+from executor.native.llvm.registers import FALSE, Reg, intrinsic, select
+from executor.native.ops import arithmetic, routines, transcendental
 from executor.native.ops.arithmetic import bits, is_nan, narrowed
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
-from executor.native.ops.transcendental import lane_by_lane, library
+from executor.native.ops.transcendental import library
 from executor.native.values import half
 from executor.native.values.tensors import Lazy, Scalar, Tensor
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.random import threefry
 from pir.ir import Operation
-from pir.ir.dtypes import BOOL, FLOAT16, FLOAT64, INT32, INT64
+from pir.ir.dtypes import BOOL, FLOAT16, INT64
 
 FORMS = FormTable()
 
@@ -37,16 +36,6 @@ def _rounding(name: str) -> Callable[[Reg], Reg]:
 
 def _is_infinite(x: Reg) -> Reg:
     return abs(x) == np.inf if x.dtype.kind == "f" else FALSE
-
-
-def _special(name: str) -> Callable[[Reg], Reg]:
-    """SciPy's own function, so that both engines give the same bits."""
-
-    def scalar(x: Reg) -> Reg:
-        address = scipy_function("special.cython_special", name, "double (double")
-        return call(address, FLOAT64, x, constant(0, INT32))
-
-    return lambda x: lane_by_lane(scalar, x.to(FLOAT64)).to(x.dtype)
 
 
 def _next_half(a: Reg, b: Reg) -> Reg:
@@ -110,9 +99,9 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     "threefry": partial(threefry, astype=Reg.to),
     "expit": lambda x: 1 / (1 + transcendental.exp(-x)),
     **{name: library(name) for name in _FROM_LIBM},
-    **{name: _special(name) for name in _FROM_SCIPY},
+    **{name: partial(routines.of_one_float, name) for name in _FROM_SCIPY},
 }
-_NAMES = dict.fromkeys(f"tensor.{name}" for name in ("astype", *_FUNCTIONS))
+_NAMES = dict.fromkeys(f"tensor.{name}" for name in ("astype", "special", *_FUNCTIONS))
 
 _OF_SCALARS: dict[str, Callable[..., Reg]] = {
     **{name: library(name) for name in ("pow", "log", "erfc")},
@@ -140,7 +129,7 @@ def is_lane_by_lane(op: Operation) -> bool:
     if name == "astype":  # few processors convert vectors between floats and int64
         ends = op.operands[0].dtype, op.result.dtype
         return INT64 in ends and any(dtype.kind == "f" for dtype in ends)
-    return name in (*_FROM_LIBM, *_FROM_SCIPY, "floor_divide", "remainder")
+    return name in (*_FROM_LIBM, *_FROM_SCIPY, "special", "floor_divide", "remainder")
 
 
 def function_of(op: Operation, is_scalar: bool) -> Callable[..., Reg]:
@@ -148,6 +137,8 @@ def function_of(op: Operation, is_scalar: bool) -> Callable[..., Reg]:
     name, dtype = op.name.removeprefix("tensor."), op.result.dtype
     if name == "astype":
         return lambda x: arithmetic.convert(x, dtype)
+    if name == "special":
+        return partial(routines.special, op)
     if name == "nextafter" and dtype == FLOAT16:
         return _next_half
     function = _FUNCTIONS[name]

@@ -22,6 +22,7 @@ from pir.dialects.tensor import (  # noqa: F401
     products,
     random,
     reductions,
+    routines,
     scans,
     shapes,
     solves,

@@ -14,9 +14,9 @@ from pir.dialects.tensor.shapes import apply, dim, full_like, product
 from pir.ir import Value
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
-_STIRLING = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12, -3617 / 8160)
-"""B(2k) / 2k for the Bernoulli numbers B. From `_SHIFT` on, the next term is below 1e-17."""
-_SHIFT = 10
+STIRLING = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12, -3617 / 8160)
+"""B(2k) / 2k for the Bernoulli numbers B. From `SHIFT` on, the next term is below 1e-17."""
+SHIFT = 10
 
 
 def _special(name: str, partials: Callable[..., Sequence[Any]]) -> None:
@@ -29,12 +29,12 @@ def digamma(x: Value) -> Value:
     wide = widen(x)
     is_mirrored = wide < 0
     z = where(is_mirrored, 1 - wide, wide)
-    far = z + _SHIFT
+    far = z + SHIFT
     square, series = 1 / (far * far), full_like(far, 0)
-    for coefficient in reversed(_STIRLING):
+    for coefficient in reversed(STIRLING):
         series = (series + coefficient) * square
     small = series + 0.5 / far
-    for k in reversed(range(_SHIFT)):
+    for k in reversed(range(SHIFT)):
         small = small + 1 / (z + k)
     result = apply("log", far) - small
     turn = where(is_mirrored, wide - apply("round", wide), 0.25)

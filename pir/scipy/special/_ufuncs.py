@@ -1,0 +1,170 @@
+"""The ufuncs: those with a compiled routine of their own, and those that are another's in disguise.
+
+Each gets its operands in the dtypes of the loop that SciPy would choose, and computes in float64.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pir.dialects.tensor.routines import routines
+from pir.errors import UnsupportedError
+from pir.ir.dtypes import FLOAT64
+from pir.numpy import _functions as xp
+from pir.numpy._operators import raise_if
+from pir.tracing.tracer import Tracer, apply
+
+
+def call(name: str, *operands: Any, result: int = 0) -> Tracer:
+    """A routine, on real arrays of any dtype."""
+    given = []
+    for x, dtypes in zip(operands, routines()[name].dtypes, strict=True):
+        x = real_only(name, x)
+        given.append(xp.astype(x, dtypes[-1] if x.dtype.kind == "f" else dtypes[0]))
+    return apply("special", *given, function=name, result=result)
+
+
+def real_only(name: str, x: Any) -> Tracer:
+    array: Tracer = xp.asarray(x)
+    if array.dtype.kind == "c":
+        raise UnsupportedError(
+            f"scipy.special.{name} cannot be traced with complex arguments; use pir.callback"
+        )
+    return array
+
+
+def _ufunc(name: str, compute: Callable[..., Any], takes_complex: bool = False) -> Any:
+    def function(*operands: Any) -> Any:
+        arrays = [xp.asarray(x) if takes_complex else real_only(name, x) for x in operands]
+        is_single = all(x.dtype.char in "fF" for x in arrays if x.dtype.kind in "fc")
+        made = compute(*(x if x.dtype.kind in "ic" else xp.astype(x, FLOAT64) for x in arrays))
+
+        def narrowed(y: Tracer) -> Any:
+            return xp.astype(y, np.dtype("F" if y.dtype.kind == "c" else "f")) if is_single else y
+
+        return tuple(map(narrowed, made)) if isinstance(made, tuple) else narrowed(made)
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def from_routine(name: str) -> Any:
+    def all_results(*operands: Tracer) -> tuple[Tracer, ...]:
+        return tuple(call(name, *operands, result=k) for k in range(routines()[name].results))
+
+    return _ufunc(name, all_results if routines()[name].results > 1 else partial(call, name))
+
+
+def _xlogy(log: Callable[[Any], Any], x: Any, y: Any) -> Any:
+    """Zero where `x` is, whatever the logarithm, and still with a derivative by `x`."""
+    return xp.where((x == 0) & ~xp.isnan(y), apply("scale", x, log(y)), x * log(y))
+
+
+def _huber(delta: Any, r: Any) -> Any:
+    loss = xp.where(abs(r) <= delta, r * r / 2, delta * (abs(r) - delta / 2))
+    return xp.where(delta < 0, math.inf, loss)
+
+
+def _pseudo_huber(delta: Any, r: Any) -> Any:
+    loss = delta * r * (r / (xp.hypot(delta, r) + delta))
+    return xp.select([delta < 0, delta == 0], [math.inf, 0.0], loss)
+
+
+def _faddeeva(z: Any) -> Any:
+    real, imag = (call("wofz", xp.real(z), xp.imag(z), result=k) for k in range(2))
+    return real + 1j * imag
+
+
+def _voigt_profile(x: Any, sigma: Any, gamma: Any) -> Any:
+    width = math.sqrt(2) * sigma
+    profile = call("wofz", x / width, gamma / width) / (math.sqrt(math.pi) * width)
+    spike = xp.where(x == 0, math.inf, 0 * x)
+    lorentzian = xp.where(gamma == 0, spike, gamma / (math.pi * (x * x + gamma * gamma)))
+    return xp.where(sigma == 0, lorentzian, profile)
+
+
+def _hankel(sign: int, v: Any, z: Any) -> Any:
+    """SciPy has only complex loops for it, so a real argument arrives as a complex one."""
+    x = xp.real(z)
+    message = "scipy.special.hankel1 and hankel2 are traced only for `z` real and not negative"
+    raise_if(xp.any((xp.imag(z) != 0) | (x < 0)), UnsupportedError, message)
+    return call("jv", v, x) + sign * 1j * call("yv", v, x)
+
+
+def _snedecor(name: str, dfn: Any, dfd: Any, x: Any) -> Any:
+    """Each tail is computed from whichever of the ratio and its complement is the smaller."""
+    other = "betainc" if name == "betaincc" else "betaincc"
+    ratio = dfn * x / dfd
+    small = call(name, dfn / 2, dfd / 2, ratio / (1 + ratio))
+    large = call(other, dfd / 2, dfn / 2, 1 / (1 + ratio))
+    return xp.where(ratio < 1, small, large)
+
+
+def _snedecor_quantile(dfn: Any, dfd: Any, p: Any) -> Any:
+    share = call("betaincinv", dfn / 2, dfd / 2, p) / call("betainccinv", dfd / 2, dfn / 2, p)
+    return dfd / dfn * share
+
+
+def _poisson(name: str, k: Any, mean: Any) -> Any:
+    return xp.where(k < 0, math.nan, call(name, xp.floor(k) + 1, mean))
+
+
+def _binomial(is_upper: bool, k: Any, n: Any, p: Any) -> Any:
+    k, n = xp.floor(k), xp.trunc(n)
+    tail = call("betainc" if is_upper else "betaincc", k + 1, n - k, p)
+    cases = [~((p >= 0) & (p <= 1)) | (k > n), k < 0, k == n]
+    return xp.select(cases, [math.nan, 1.0 if is_upper else math.nan, float(not is_upper)], tail)
+
+
+def _negative_binomial(name: str, k: Any, n: Any, p: Any) -> Any:
+    return xp.where(k <= -1, math.nan, call(name, xp.trunc(n), xp.trunc(k) + 1, p))
+
+
+def _stretched(name: str, scale: float, shift: float, factor: int = 1) -> Callable[..., Any]:
+    return lambda n, x: factor * call(name, n, scale * x + shift)
+
+
+_REAL: dict[str, Callable[..., Any]] = {
+    "cbrt": xp.cbrt,
+    "exp2": xp.exp2,
+    "exp10": lambda x: 10.0**x,
+    "round": xp.rint,
+    "log_expit": lambda x: -xp.logaddexp(0.0, -x),
+    "xlogy": partial(_xlogy, xp.log),
+    "xlog1py": partial(_xlogy, xp.log1p),
+    "huber": _huber,
+    "pseudo_huber": _pseudo_huber,
+    "voigt_profile": _voigt_profile,
+    "chdtr": lambda v, x: call("gammainc", v / 2, x / 2),
+    "chdtrc": lambda v, x: call("gammaincc", v / 2, x / 2),
+    "chdtri": lambda v, p: 2 * call("gammainccinv", v / 2, p),
+    "gdtr": lambda a, b, x: call("gammainc", b, a * x),
+    "gdtrc": lambda a, b, x: call("gammaincc", b, a * x),
+    "fdtr": partial(_snedecor, "betainc"),
+    "fdtrc": partial(_snedecor, "betaincc"),
+    "fdtri": _snedecor_quantile,
+    "pdtr": partial(_poisson, "gammaincc"),
+    "pdtrc": partial(_poisson, "gammainc"),
+    "bdtr": partial(_binomial, False),
+    "bdtrc": partial(_binomial, True),
+    "nbdtr": partial(_negative_binomial, "betainc"),
+    "nbdtrc": partial(_negative_binomial, "betaincc"),
+    "eval_chebyc": _stretched("eval_chebyt", 0.5, 0, 2),
+    "eval_chebys": _stretched("eval_chebyu", 0.5, 0),
+    "eval_sh_chebyt": _stretched("eval_chebyt", 2, -1),
+    "eval_sh_chebyu": _stretched("eval_chebyu", 2, -1),
+    "eval_sh_legendre": _stretched("eval_legendre", 2, -1),
+}
+_COMPLEX: dict[str, Callable[..., Any]] = {
+    "expm1": xp.expm1,
+    "log1p": xp.log1p,
+    "wofz": _faddeeva,
+    "hankel1": partial(_hankel, 1),
+    "hankel2": partial(_hankel, -1),
+}
+COMPOSED = {
+    name: _ufunc(name, compute, name in _COMPLEX) for name, compute in (_REAL | _COMPLEX).items()
+}
