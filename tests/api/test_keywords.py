@@ -23,6 +23,7 @@ from pir.tracing import trees
 from pir.tracing.arrays import type_of
 from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, active_trace
+from tests.ops.harness import THOROUGH
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -99,6 +100,13 @@ CALLS = """
     cumulative_sum cumulative_prod: v
     unravel_index: i, (2, 3)
     where: mask, m, spd
+    scipy.special.comb scipy.special.perm scipy.special.polygamma: i + 2, i
+    scipy.special.jvp scipy.special.yvp scipy.special.ivp scipy.special.kvp: i, v
+    scipy.special.spherical_jn scipy.special.spherical_yn: i, v
+    scipy.special.spherical_in scipy.special.spherical_kn: i, v
+    scipy.special.multigammaln: v + 2, 3
+    scipy.special.sph_harm_y: i + 1, i, v, up
+    scipy.special.zeta: v + 1
 """
 """The arguments that each function requires. For any other, they are `m`."""
 REQUIRED = {
@@ -136,6 +144,9 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     "type": "1, 3",
     "workers": "2,",
     "xp": "np,",
+    **dict.fromkeys(("derivative", "exact", "repetition"), "True, False"),
+    "extend": "'complex',",
+    "q": "v,",
     "UPLO": "'U', 'u'",
     "assume_a": "'pos', 'lower triangular'",
     "atol": "0, 3.0",
@@ -324,7 +335,11 @@ def replaced(kind):
         for name, own in table.items()
         if inspect.isfunction(own) and hasattr(module, name) and "memory" not in name
     }
-    return [pytest.param(n, f, id=n) for f, n in found.items() if isinstance(f, np.ufunc) == kind]
+    found = {f: name for f, name in found.items() if isinstance(f, np.ufunc) == kind}
+    # SciPy's many ufuncs all take their keywords through the same code.
+    alike = [f for f, name in found.items() if kind and name.startswith("scipy")]
+    left_out = () if THOROUGH else set(alike) - set(alike[::20])
+    return [pytest.param(name, f, id=name) for f, name in found.items() if f not in left_out]
 
 
 def arguments(name):
@@ -346,7 +361,7 @@ def check_ufunc(ufunc, method, args):
 
     function = ufunc if method == "__call__" else getattr(ufunc, method)
     parameters = parameters_of(function)
-    if not hasattr(np, ufunc.__name__):  # SciPy's own loops corrupt the heap if given a mask
+    if getattr(np, ufunc.__name__, None) is not ufunc:  # with a mask, SciPy corrupts the heap
         parameters = [p for p in parameters if p.name != "where"]
     check(method, function, call, args, parameters)
 
@@ -354,6 +369,8 @@ def check_ufunc(ufunc, method, args):
 @pytest.mark.parametrize(("name", "ufunc"), replaced(True))
 def test_ufuncs(name, ufunc):
     operands = evaluate("m, spd" if in_numpy(ufunc, [M] * ufunc.nin, {}) else "ints, i")
+    if name.startswith("scipy"):
+        operands = evaluate("i + 1, i + 2, v, v")[: ufunc.nin - 1] + evaluate("v / 3")
     check_ufunc(ufunc, "__call__", operands[: ufunc.nin])
 
 

@@ -91,7 +91,7 @@ SPECIAL = [
         """,
         dtypes=(*FLOATS, "int64"),
     ),
-    *rows('routine("erfcx", x)', dtypes=["float64"]),
+    *rows('routine("erfcx", x)', dtypes=("float64",)),
     *rows(
         """
         special.logsumexp(m, 1); special.logsumexp(t, (0, 2), keepdims=True); special.softmax(m, 0)

@@ -67,7 +67,15 @@ LACKING = {
     "array_api_strict": {
         *("erf", "erfc", "erfinv", "gamma", "gammaln", "special", "index_set", "index_add")
     },
-    "torch": {"gamma", "special", "threefry", "add", "remainder", "subtract", "bitwise_right_shift"},
+    "torch": {
+        "gamma",
+        "special",
+        "threefry",
+        "add",
+        "remainder",
+        "subtract",
+        "bitwise_right_shift",
+    },
 }
 """What may go through the host for a row in float64. torch has little for uint64."""
 SCIPYS = {"dct"}

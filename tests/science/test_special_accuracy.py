@@ -252,7 +252,9 @@ def test_within_its_bounds(line, is_inverse):
         inverses = 1 / np.abs([row[i] for i in free])
         floors = [0], 1e-35 * inverses, np.outer(1e-25 * inverses, inverses).ravel()
         for order, bound in enumerate(BOUNDS):
-            for x, y, floor in zip(np.ravel(found[order][k]), wanted[order], floors[order], strict=True):
+            for x, y, floor in zip(
+                np.ravel(found[order][k]), wanted[order], floors[order], strict=True
+            ):
                 error = float(abs(x - y) / max(abs(y), floor * abs(wanted[0][0]), 1e-290))
                 beyond += [] if error <= bound else [(order, f"{error:.1e}", *map(float, row))]
     assert not beyond, str(beyond[:4])

@@ -57,7 +57,7 @@ class ScipyFunction:
 def scipy_function(module: str, name: str, signature: str = "") -> str:
     """`signature` is the start of a C type, and picks among the versions for several dtypes."""
     exported = _extension(f"scipy.{module}").__pyx_capi__
-    versions = (x for x in [name, *(f"__pyx_fuse_{n}{name}" for n in range(4))] if x in exported)
+    versions = (x for x in exported if x.removeprefix("__pyx_fuse_").lstrip("0123_") == name)
     name = next(x for x in versions if _name(exported[x]).decode().startswith(signature))
     return function_symbol(f"scipy.{module}.{name}", ScipyFunction(module, name))
 

@@ -107,7 +107,8 @@ def _spherical(name: str) -> Callable[..., Any]:
     def function(n: Any, z: Any, derivative: bool = False) -> Any:
         n, x = xp.astype(n, INT64), _wide(name, z)
         y = call(name, n, x)
-        return _like(on_values(routines()[name].slopes[1], y, n, x) if derivative else y, z)
+        slope: Any = routines()[name].slopes[1]
+        return on_values(slope, y, n, x) if derivative else y
 
     return function
 

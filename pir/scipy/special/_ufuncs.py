@@ -100,7 +100,7 @@ def _snedecor(name: str, dfn: Any, dfd: Any, x: Any) -> Any:
     ratio = dfn * x / dfd
     small = call(name, dfn / 2, dfd / 2, ratio / (1 + ratio))
     large = call(other, dfd / 2, dfn / 2, 1 / (1 + ratio))
-    return xp.where(ratio < 1, small, large)
+    return xp.select([(dfn <= 0) | (dfd <= 0) | (x < 0), ratio < 1], [math.nan, small], large)
 
 
 def _snedecor_quantile(dfn: Any, dfd: Any, p: Any) -> Any:
@@ -120,7 +120,17 @@ def _binomial(is_upper: bool, k: Any, n: Any, p: Any) -> Any:
 
 
 def _negative_binomial(name: str, k: Any, n: Any, p: Any) -> Any:
-    return xp.where(k <= -1, math.nan, call(name, xp.trunc(n), xp.trunc(k) + 1, p))
+    return xp.where((k <= -1) | (n < 1), math.nan, call(name, xp.trunc(n), xp.trunc(k) + 1, p))
+
+
+def _powers(x: Any, a: Any, b: Any, logarithm: Any) -> Any:
+    """`x**a * (1 - x)**b * exp(logarithm)`, of which each factor may overflow."""
+    return xp.exp(_xlogy(xp.log, a, x) + _xlogy(xp.log1p, b, -x) + logarithm)
+
+
+def _cauchy_quantile(p: Any) -> Any:
+    tail = -1 / xp.tan(math.pi * (p - xp.rint(p)))
+    return xp.where(abs(p - 0.5) < 0.25, xp.tan(math.pi * (p - 0.5)), tail)
 
 
 def _stretched(name: str, scale: float, shift: float, factor: int = 1) -> Callable[..., Any]:
@@ -141,8 +151,8 @@ _REAL: dict[str, Callable[..., Any]] = {
     "chdtr": lambda v, x: call("gammainc", v / 2, x / 2),
     "chdtrc": lambda v, x: call("gammaincc", v / 2, x / 2),
     "chdtri": lambda v, p: 2 * call("gammainccinv", v / 2, p),
-    "gdtr": lambda a, b, x: call("gammainc", b, a * x),
-    "gdtrc": lambda a, b, x: call("gammaincc", b, a * x),
+    "gdtr": lambda a, b, x: xp.where(x < 0, math.nan, call("gammainc", b, a * x)),
+    "gdtrc": lambda a, b, x: xp.where(x < 0, math.nan, call("gammaincc", b, a * x)),
     "fdtr": partial(_snedecor, "betainc"),
     "fdtrc": partial(_snedecor, "betaincc"),
     "fdtri": _snedecor_quantile,
@@ -157,6 +167,20 @@ _REAL: dict[str, Callable[..., Any]] = {
     "eval_sh_chebyt": _stretched("eval_chebyt", 2, -1),
     "eval_sh_chebyu": _stretched("eval_chebyu", 2, -1),
     "eval_sh_legendre": _stretched("eval_legendre", 2, -1),
+}
+# SciPy's distributions call these, which are private.
+_REAL |= {
+    "_beta_pdf": lambda x, a, b: _powers(x, a - 1, b - 1, -call("betaln", a, b)),
+    "_beta_ppf": lambda p, a, b: call("betaincinv", a, b, p),
+    "_binom_pmf": lambda k, n, p: _powers(p, k, n - k, -call("betaln", k + 1, n - k + 1)) / (n + 1),
+    "_binom_cdf": partial(_binomial, False),
+    "_binom_sf": partial(_binomial, True),
+    "_nbinom_pmf": lambda k, n, p: _powers(p, n, k, -call("betaln", n, k + 1)) / (n + k),
+    "_nbinom_cdf": lambda k, n, p: call("betainc", n, k + 1, p),
+    "_nbinom_sf": lambda k, n, p: call("betaincc", n, k + 1, p),
+    "_cauchy_ppf": lambda p, loc, scale: loc + scale * _cauchy_quantile(p),
+    "_cauchy_isf": lambda p, loc, scale: loc - scale * _cauchy_quantile(p),
+    "_log1mexp": lambda x: xp.where(x < -1, xp.log1p(-xp.exp(x)), xp.log(-xp.expm1(x))),
 }
 _COMPLEX: dict[str, Callable[..., Any]] = {
     "expm1": xp.expm1,
