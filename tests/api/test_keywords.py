@@ -18,6 +18,7 @@ import scipy.special
 import pir
 from pir.numpy import _dispatch, _methods, _ufuncs
 from pir.numpy._eager import execute
+from pir.numpy._libraries import public_package
 from pir.numpy._tracer import stage
 from pir.tracing import trees
 from pir.tracing.arrays import type_of
@@ -106,7 +107,7 @@ CALLS = """
     scipy.special.spherical_in scipy.special.spherical_kn: i, v
     scipy.special.multigammaln: v + 2, 3
     scipy.special.sph_harm_y: i + 1, i, v, up
-    scipy.special.zeta: v + 1
+    scipy.special.lambertw scipy.special.zeta: v + 1
 """
 """The arguments that each function requires. For any other, they are `m`."""
 REQUIRED = {
@@ -273,6 +274,8 @@ def trials(parameter, args, function):
             values += [tuple(map(np.ones_like, results))] * (len(results) > 1)
         else:
             values = evaluate(VALUES[parameter])
+            if parameter == "signature" and public_package(function) == "scipy.special":
+                values += function.types[:1]
         yield from ({parameter: x} | others for x in values)
 
 
@@ -361,11 +364,12 @@ def check_ufunc(ufunc, method, args):
 
     function = ufunc if method == "__call__" else getattr(ufunc, method)
     parameters = parameters_of(function)
-    if getattr(np, ufunc.__name__, None) is not ufunc:  # with a mask, SciPy corrupts the heap
+    if public_package(ufunc) != "numpy":  # with a mask, SciPy corrupts the heap
         parameters = [p for p in parameters if p.name != "where"]
     check(method, function, call, args, parameters)
 
 
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize(("name", "ufunc"), replaced(True))
 def test_ufuncs(name, ufunc):
     operands = evaluate("m, spd" if in_numpy(ufunc, [M] * ufunc.nin, {}) else "ints, i")
