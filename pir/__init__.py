@@ -39,7 +39,9 @@ from pir.ir import Builder, Program, verify
 from pir.ir.core import OpDef as _OpDef
 from pir.ir.definition import declare_dialect as _declare_dialect
 from pir.numpy._libraries import declare_library as _declare_library
+from pir.scipy import surrogate_for as _scipy_surrogates
 from pir.scipy import versions as _scipy_versions
+from pir.tracing.surrogates import declare_surrogates as _declare_surrogates
 
 __all__ = [
     "Builder",
@@ -101,6 +103,7 @@ def _paddle_ops() -> _Mapping[str, _OpDef]:
 
 _declare_dialect(_paddle_ops)
 _declare_library("scipy", _scipy_versions)
+_declare_surrogates(_scipy_surrogates)
 
 
 def parse(text: str) -> Program:

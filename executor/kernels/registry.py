@@ -20,6 +20,7 @@ from executor.kernels import (
     lists,
     portable_indexing,
     reductions,
+    sparse,
     windows,
 )
 from executor.kernels.adapters import checked, on_host, or_else
@@ -41,7 +42,7 @@ from pir.ir.types import TensorType
 _BINDERS = KernelTable(
     (collectives.KERNELS | debug.KERNELS | elementwise.KERNELS | linalg.KERNELS)
     | (indexing.KERNELS | portable_indexing.KERNELS | layout.KERNELS | windows.KERNELS)
-    | (reductions.KERNELS | lists.KERNELS | callbacks.KERNELS | fourier.KERNELS)
+    | (reductions.KERNELS | lists.KERNELS | callbacks.KERNELS | fourier.KERNELS | sparse.KERNELS)
 )
 _LOCK = new_lock()
 """Held to change the table or to iterate over it. A single lookup needs no lock."""

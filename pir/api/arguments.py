@@ -136,9 +136,8 @@ def is_special_argument(x: Any) -> bool:
 
 @lru_cache(maxsize=256)
 def _is_special(kind: type) -> bool:
-    is_sparse = any(base.__module__.startswith("scipy.sparse._base") for base in kind.__mro__)
     is_convertible = hasattr(kind, "__array__") and not issubclass(kind, np.generic)
-    return is_sparse or (is_convertible and redefines_arrays(kind))
+    return is_convertible and redefines_arrays(kind)
 
 
 def declare(function: Callable[..., Any], call: JitCall, may_overlap: bool = False) -> list[Any]:

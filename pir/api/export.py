@@ -7,14 +7,16 @@ import numpy as np
 
 from pir.api.arguments import declare, read_call
 from pir.api.capturing import captured
-from pir.errors import ProgramError
+from pir.errors import NeedsPythonError, ProgramError
 from pir.ir import Program
 from pir.location import caller
 from pir.numpy._tracer import stage
 from pir.passes.replacing import replace_ops
 from pir.progress import doing
 from pir.state.journal import journal
+from pir.tracing import trees
 from pir.tracing.staging import Staged
+from pir.tracing.surrogates import parts_of
 from pir.tracing.tracer import active_trace
 
 
@@ -26,6 +28,13 @@ def trace(function: Callable[..., Any], *example_args: Any) -> Program:
     on. It stands alone: the arrays that the function closes over are constants in it.
     """
     entry, call = captured(function), read_call(function, example_args, {})
+    for name, leaf in zip(trees.argument_names(function, call.structure), call.leaves, strict=True):
+        if parts_of(leaf):
+            raise NeedsPythonError(
+                f"the argument `{name}` is a {type(leaf).__name__}, and a program's inputs are "
+                "arrays; pass its `data`, and build it inside the function",
+                caller(),
+            )
 
     def record() -> Any:
         active_trace().is_repeated = journal().is_exported = True

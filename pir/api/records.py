@@ -18,6 +18,7 @@ from pir.devices import is_foreign
 from pir.state.holders import MISSING, holders_of
 from pir.state.journal import journal
 from pir.tracing import trees
+from pir.tracing.surrogates import Frame, Parts, Surrogate, parts_of, surrogate_class
 from pir.tracing.tracer import current_trace
 from pir.tracing.trees import Tree
 
@@ -34,6 +35,8 @@ def is_record(x: Any) -> bool:
 
 @lru_cache(maxsize=256)
 def _is_record_class(kind: Any) -> bool:
+    if issubclass(kind, Surrogate) or surrogate_class(kind):
+        return not hasattr(kind, "__array__")
     has_fields = hasattr(kind, "__dataclass_fields__") or hasattr(kind, "__attrs_attrs__")
     is_plain = issubclass(kind, SimpleNamespace) or (has_fields and kind.__new__ is object.__new__)
     is_special = any(hasattr(kind, name) for name in ("__array__", "__del__"))
@@ -54,11 +57,27 @@ def _attributes(record: Any) -> dict[str, Any]:
     return {name: x for name, x in pairs if x is not MISSING}
 
 
+def _is_library_record(x: Any) -> bool:
+    kind: Any = type(x)
+    return is_record(x) and bool(isinstance(x, Surrogate) or surrogate_class(kind))
+
+
+def _parts(x: Any) -> Parts | None:
+    """The frame and the arrays of a library's object, such as a sparse matrix."""
+    if current_trace() is None:
+        return parts_of(x)
+    from pir.capture.variables import peek  # it is slow to import
+
+    return parts_of(peek(x))
+
+
 def walk(tree: Tree, leaves: Container[int] = (), around: tuple[int, ...] = ()) -> Iterator[Any]:
     """Every node and leaf of a tree and of its records, except the objects with these ids."""
     for x in trees.nodes(tree, leaves):
         yield x
-        if is_record(x) and id(x) not in around:
+        if _is_library_record(x):
+            yield from (_parts(x) or (None, {}))[1].values()
+        elif is_record(x) and id(x) not in around:
             yield from walk(tuple(_attributes(x).values()), leaves, (*around, id(x)))
 
 
@@ -95,17 +114,21 @@ class Field(str):
 
 
 class _Opened:
-    def __init__(self, layout: _Layout, children: dict[str, Tree]) -> None:
+    def __init__(self, layout: Frame, children: dict[str, Tree]) -> None:
         self.layout, self.children = layout, children
 
-    def flatten(self) -> tuple[Any, _Layout, list[Field]]:
+    def flatten(self) -> tuple[Any, Frame, list[Field]]:
         fields = list(map(Field, self.children))
         for field in fields:
             field.owner = self.layout.kind
         return self.children.values(), self.layout, fields
 
 
-trees.register(_Opened, _Opened.flatten, _Layout.build, path_entry_type=optree.GetAttrEntry)
+def _build(layout: Frame, children: Sequence[Any]) -> Any:
+    return layout.build(children)
+
+
+trees.register(_Opened, _Opened.flatten, _build, path_entry_type=optree.GetAttrEntry)
 
 
 def opened(tree: Tree, all_fields: bool = False) -> Tree:
@@ -117,6 +140,8 @@ def opened(tree: Tree, all_fields: bool = False) -> Tree:
     def open_leaf(x: Any) -> Any:
         if not is_record(x):
             return x
+        if _is_library_record(x):
+            return x if (parts := _parts(x)) is None else _Opened(*parts)
         fields = current = _attributes(x)
         if current_trace() is not None:
             from pir.capture.exposure import exposed  # it is slow to import

@@ -17,7 +17,7 @@ from pir.capture.libraries import is_record, is_users, is_users_class
 from pir.capture.lists import TracedList
 from pir.capture.stores import store
 from pir.capture.variables import Choice, Deferred, identity, load, peek, refuse
-from pir.capture.verdicts import example, is_genuine
+from pir.capture.verdicts import example, is_genuine, judged
 from pir.state.holders import (
     ATOMS,
     MISSING,
@@ -29,6 +29,7 @@ from pir.state.holders import (
     namespace_of,
 )
 from pir.state.journal import OUTSIDE, journal
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import Tracer
 
 
@@ -38,6 +39,8 @@ def attribute(x: Any, name: str) -> Any:
         return getattr(x, name)
     if issubclass(kind, Tracer):
         return of_tracer(x, name, is_strict=is_handled(AttributeError))
+    if issubclass(kind, Surrogate):
+        return type(x.example()) if name == "__class__" else peek(judged(getattr, x, name))
     if kind is Choice:
         return split(x, lambda each: attribute(load(each), name))
     if kind is TracedList:
@@ -181,7 +184,7 @@ def set_attribute(x: Any, name: str, value: Any) -> None:
     method, given = ("__delattr__", ()) if value is MISSING else ("__setattr__", (value,))
     if type(x) is Choice:
         split(x, lambda each: set_attribute(load(each), name, value))
-    elif isinstance(x, Tracer):
+    elif isinstance(x, Tracer | Surrogate):
         setattr(x, name, exposed(value))
     elif custom := overload(x, method):
         custom(name, *given)

@@ -39,7 +39,7 @@ from pir.capture.libraries import (
     package_of,
     receiver,
 )
-from pir.capture.variables import Choice, Deferred, Maybe, identity, load
+from pir.capture.variables import Choice, Deferred, Maybe, as_surrogate, identity, load
 from pir.state.holders import CONTAINERS, MISSING, Namespace
 from pir.state.journal import journal
 from pir.tracing import trees
@@ -83,6 +83,8 @@ def dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     is_unbound = isinstance(function, MethodDescriptorType | WrapperDescriptorType) and args
     if is_unbound and isinstance(owner := identity(load(args[0])), function.__objclass__):
         function, args = function.__get__(owner), args[1:]
+    if (owner := receiver(function)) is not as_surrogate(owner):
+        return call(getattr(load(owner), function.__name__), *args, **kwargs)
     own = _of_method(function) or _of_callable(function) or effects.version_of(function)
     if own:
         return own(*args, **kwargs)

@@ -59,6 +59,7 @@ from pir.state.holders import (
 )
 from pir.state.journal import OUTSIDE, journal
 from pir.tracing import trees
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import DynamicList, Tracer, active_trace
 
 _FIXED = (
@@ -255,6 +256,9 @@ class Exposure:
         if issubclass(kind, Tracer | DynamicList | Deferred) or is_foreign(x):
             self.has_deferred |= kind is Deferred
             self.tracers += [x] * issubclass(kind, Tracer | DynamicList)
+        elif issubclass(kind, Surrogate):
+            arrays = (x.parts() or (None, {}))[1].values()
+            self.tracers += [y for y in arrays if isinstance(y, Tracer)]
         elif is_traceable(x):
             self._array(x)
         elif kind is FunctionType:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import current_trace
 
 
@@ -115,7 +116,7 @@ def is_record(x: Any) -> bool:
     kind = type(x)
     if issubclass(kind, type | Enum | ModuleType | np.ndarray):
         return False
-    standard = SimpleNamespace, Namespace, ChainMap, UserDict, UserList
+    standard = SimpleNamespace, Namespace, ChainMap, UserDict, UserList, Surrogate
     return issubclass(kind, standard) or kind.__module__ == "contextlib" or is_users_class(kind)
 
 

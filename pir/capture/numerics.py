@@ -102,7 +102,9 @@ def _passed_through_users_code(error: Error) -> bool:
 
 def _may_adopt(module: str) -> bool:
     """Whether to capture all of a module from now on. Not if pir has versions of some of it."""
-    return module.startswith("scipy.") and not module.startswith(("scipy.linalg", "scipy.special"))
+    return module.startswith("scipy.") and not module.startswith(
+        ("scipy.linalg", "scipy.sparse", "scipy.special")
+    )
 
 
 def python_of(function: Any) -> Callable[..., Any] | None:

@@ -25,6 +25,7 @@ from pir.capture.variables import identity, load, may_be_unset, peek
 from pir.capture.verdicts import example, is_genuine
 from pir.state.holders import ATOMS, CONTAINERS, MISSING, holders_of
 from pir.state.journal import journal
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import DynamicList, Tracer
 
 
@@ -179,7 +180,7 @@ def _if_has(x: Any, name: str, present: Callable[[Any], Any], absent: Callable[[
 
 
 def _hasattr(x: Any, name: str) -> Any:
-    if isinstance(x := load(x), Tracer) and x.plain is x:
+    if isinstance(x := load(x), Surrogate) or (isinstance(x, Tracer) and x.plain is x):
         return hasattr(example(x), name)
     return _if_has(x, name, lambda _: True, lambda: False)
 

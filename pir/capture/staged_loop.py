@@ -33,6 +33,7 @@ class StagedLoop:
         self.has_lists = False
         self.builds_constants = False
         """Whether it fills lists only with constants, such as rows of zeros."""
+        self._varying: set[Cell] = set()
         self._start(blocks, dead)
         for _ in range(_MAX_TRACES):
             lists = self._trace()
@@ -42,6 +43,8 @@ class StagedLoop:
                 self.has_lists = True
                 for items, row in lists:
                     convert(items, row)
+                self._start(blocks, dead)
+            elif self._has_assumed_wrongly():
                 self._start(blocks, dead)
             elif self._is_stable():
                 return
@@ -57,6 +60,7 @@ class StagedLoop:
 
     def _trace(self) -> Any:
         region = self._region = RegionTrace(self._outer, is_repeated=True)
+        region.varying = self._varying
         with region.running():
             types = [type_of(slot) for slot, _ in self._slots(self._initial)]
             types += [PREDICATE] * sum(self._aliases.values())
@@ -74,6 +78,13 @@ class StagedLoop:
         self._places += fresh
         self._initial += [describe(value_at(place)) for place in fresh]
         return lists
+
+    def _has_assumed_wrongly(self) -> bool:
+        """Whether the body took an array for static, and also wrote to it."""
+        region = self._region
+        found = {cell for cell in region.written if region.imported.get(cell) in region.specialized}
+        self._varying |= found
+        return bool(found)
 
     def _slots(self, given: Sequence[Template]) -> regions.Slots:
         return regions.slots_of(self._joined, given)

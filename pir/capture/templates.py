@@ -18,6 +18,7 @@ from pir.capture.variables import (
     Conflict,
     Deferred,
     Maybe,
+    as_surrogate,
     identity,
     is_traceable,
     traced_array,
@@ -140,7 +141,7 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
         return Node(x, (x,), tuple(parts), tuple(shown))
     if type(x) is Deferred:
         return Opaque(Conflict(x.reason, NeedsPythonError))
-    log, x = journal(), identity(x)
+    log, x = journal(), as_surrogate(identity(x))
     if type(x) is list and is_dynamic(now := log.current(Items(x)).target):
         return ListOf(now, now[0].row, why_fixed(x))
     if id(x) in around or not (isinstance(x, tuple | list | dict) or is_record(x)):

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from pir.capture.acting import call_at_run_time, catch_up
 from pir.capture.exposure import Fingerprint, is_fixed
 from pir.capture.libraries import is_generator, is_record, receiver
-from pir.capture.variables import Choice, Deferred, Maybe, identity, needs_python, peek
+from pir.capture.variables import Choice, Deferred, Maybe, identity, needs_python, original_of, peek
 from pir.dialects.cf import lists
 from pir.ir import Block
 from pir.ir.types import ListType
@@ -23,6 +23,7 @@ from pir.state.holders import ATOMS, CONTAINERS, MISSING, Holder, Saved, Variabl
 from pir.state.journal import journal
 from pir.state.performance import Performance
 from pir.tracing.cells import Cell
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift, value_of, wrap
 
 Recipe: TypeAlias = Callable[[Performance, Sequence[Any]], Any]
@@ -87,6 +88,8 @@ class Transfer:
             self.sources += x.operands
             self._uses += 1
             return lambda performance, operands: performance.results[x.key]
+        if isinstance(x, Surrogate):
+            return self._surrogate(x)
         if self._log.is_outside(identity(x)) or is_fixed(x):
             return _constant(identity(x))
         if isinstance(x, tuple | frozenset):
@@ -165,6 +168,17 @@ class Transfer:
                     needs_python("this may be a view of the caller's array; store a copy")
                 found.append((self._operand(wrap(trace.read(link))), position))
         return found
+
+    def _surrogate(self, x: Surrogate) -> Recipe:
+        if (original := original_of(x)) is not None:
+            return _constant(original)
+        if (parts := x.parts()) is None:
+            needs_python(f"this {type(x).__name__} holds traced values, and cannot be stored")
+        if self._is_kept:
+            why = f"this {type(x).__name__} has been stored outside; change it first"
+            self._log.frozen[id(vars(x))] = why
+        frame, arrays = parts
+        return _combined(lambda *given: frame.build(given), list(map(self.of, arrays.values())))
 
     def _record(self, x: Any) -> Recipe:
         log, original, uses = self._log, identity(x), self._uses

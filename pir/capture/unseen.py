@@ -12,7 +12,7 @@ import numpy as np
 
 from pir.capture import numerics
 from pir.capture.acting import acting, call_at_run_time, prepare_to_act
-from pir.capture.exposure import Exposure, is_fixed
+from pir.capture.exposure import Exposure, exposed, is_fixed
 from pir.capture.libraries import (
     Conduct,
     conduct_of,
@@ -24,18 +24,28 @@ from pir.capture.libraries import (
 )
 from pir.capture.strings import check_text
 from pir.capture.transfers import Transfer, array_key, evaluated
-from pir.capture.variables import Deferred, is_traced, load, needs_python, peek, refuse
+from pir.capture.variables import (
+    Deferred,
+    as_surrogate,
+    is_traced,
+    load,
+    needs_python,
+    peek,
+    refuse,
+)
 from pir.capture.verdicts import doubt, judged, vouch
 from pir.capture.watching import fail, note_change, watching
 from pir.errors import UnsupportedError
 from pir.ir.dtypes import DTYPES, has_derivative
 from pir.ir.types import TensorType
 from pir.location import caller
+from pir.numpy._untraced import on_constants
 from pir.state.holders import ATOMS, CONTAINERS, Saved, contents_of
 from pir.state.journal import OUTSIDE, journal
 from pir.state.performance import Performance
 from pir.tracing import trees
 from pir.tracing.static_values import static_value
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import Tracer, active_trace, untraced
 
 _TYPED: dict[Any, Any] = {
@@ -97,6 +107,8 @@ def attribute(x: Any, name: str) -> Any:
 def change(function: Any, x: Any, args: Any) -> Any:
     """Call a function that changes the library's object `x`."""
     log = journal()
+    if isinstance(x, Surrogate):  # it logs its own changes
+        return judged(function, *exposed(args), real=lambda *args: None)
     if type(x) is Deferred or (log.is_outside(x) and not is_fixed(x) and not isinstance(x, tuple)):
         return opaque(function, args, {})
     if why := log.frozen.get(id(x)):
@@ -124,6 +136,8 @@ def pure(function: Any, args: Any, kwargs: Any) -> Any:
     given, pairs = exposure.argument((tuple(args), tuple(kwargs.items())))
     if exposure.has_deferred or exposure.impurity:
         return opaque(function, args, kwargs)
+    if (result := _ask_surrogates(function, package, given, dict(pairs))) is not NotImplemented:
+        return as_surrogate(result)
     if package in ("numpy", "scipy") and (
         source := numerics.source_for(function, exposure.tracers)
     ):
@@ -153,7 +167,21 @@ def pure(function: Any, args: Any, kwargs: Any) -> Any:
             raise
     if may_draw and state != _global_random_state():
         note_change(label, is_outside=True)
-    return result
+    return as_surrogate(result)
+
+
+def _ask_surrogates(function: Any, package: str, args: Any, kwargs: Any) -> Any:
+    """A call with surrogates among its arguments. NotImplemented if pir's SciPy is to take it."""
+    found = [x for x in trees.flatten((args, kwargs))[0] if isinstance(x, Surrogate)]
+    if found and package in ("builtins", "operator"):
+        return judged(partial(function, **kwargs), *args)
+    for x in found:
+        if (result := x.answer(function, args, kwargs)) is not NotImplemented:
+            return result
+    if not found or package == "scipy":
+        return NotImplemented
+    why = f"`{label_of(function)}` cannot be traced on a {type(found[0]).__name__}"
+    return on_constants(function, args, kwargs, f"{why}; work on a plain array of it")
 
 
 def _static(x: Any) -> Any:

@@ -13,6 +13,7 @@ from pir.numpy._tracer import ArrayTracer
 from pir.state.holders import ATOMS, MISSING, Items, Saved, holders_of
 from pir.state.journal import journal
 from pir.tracing.arrays import has_own_meaning
+from pir.tracing.surrogates import Surrogate, surrogate_class
 from pir.tracing.tracer import DynamicList, Tracer, active_trace, current_trace, is_dynamic, wrap
 
 UNDEFINED: Any = type("Never", (), {"__repr__": lambda self: "nothing yet"})()
@@ -108,6 +109,27 @@ def traced_array(x: Any) -> Tracer:
     return made
 
 
+def as_surrogate(x: Any) -> Any:
+    """The surrogate of a library's object, which is as old as that object. Else `x` itself."""
+    kind: Any = type(x)
+    if (own := surrogate_class(kind)) is None:
+        return x
+    log = journal()
+    if id(x) not in log.surrogates:
+        if (made := own.of(x)) is None:
+            return x
+        log.inherit([made, vars(made), *vars(made).values()], log.note(x))
+        log.surrogates[id(x)] = log.surrogates[id(made)] = x, made
+    return log.surrogates[id(x)][1]
+
+
+def original_of(x: Any) -> Any:
+    """The object that a surrogate was made for, if that can have changed in no way. Else None."""
+    log = journal()
+    original = log.surrogates.get(id(x), (None,))[0] if isinstance(x, Surrogate) else None
+    return original if original is None or log.is_outside(x) or x.parts() is None else None
+
+
 def peek(x: Any) -> Any:
     """Read a value for captured code: an array becomes traced, and a `Maybe` may stay one."""
     kind = type(x)
@@ -122,7 +144,7 @@ def peek(x: Any) -> Any:
     if issubclass(kind, np.ndarray) and is_traceable(x):
         return traced_array(x)
     log = journal()
-    log.note(x := identity(x))
+    log.note(x := as_surrogate(identity(x)))
     if trace.root.duplicates:
         _check_duplicates(x)
     if type(x) is list and is_dynamic(now := log.current(Items(x)).target):
@@ -143,13 +165,16 @@ def identity(x: Any) -> Any:
     return journal().original(x.items if is_proxy else x)
 
 
+_TRACED = Tracer | DynamicList | Surrogate | Maybe | Choice | Deferred | np.ndarray
+
+
 def is_traced(x: Any) -> bool:
     """Whether `x`, or a tuple, list or dict in it, holds something that stands for a value."""
     if type(x) in (tuple, list):
         return not ATOMS.issuperset(map(type, x)) and any(map(is_traced, x))
     if type(x) is dict:
         return is_traced(list(x.values()))
-    return issubclass(type(x), Tracer | DynamicList | Maybe | Choice | Deferred | np.ndarray)
+    return issubclass(type(x), _TRACED)
 
 
 def note_duplicate(x: Any, duplicate: Any) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from pir.capture.variables import is_traced
 from pir.errors import Error, UnsupportedError
 from pir.state.journal import journal
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import DynamicList, Tracer, untraced
 
 _VERDICT = ".genuine"
@@ -46,6 +47,8 @@ def example(x: Any, size: int = 2) -> Any:
     """A value of the type that `x` would have in plain Python."""
     if issubclass(type(x), DynamicList):
         return []
+    if issubclass(type(x), Surrogate):
+        return x.example()
     if not issubclass(type(x), Tracer):
         return x
     one = np.array(size - 1 if x.dtype.kind in "iu" else 1, x.dtype)

@@ -14,6 +14,7 @@ from pir.numpy._views import assign, maybe_shared
 from pir.tracing import trees
 from pir.tracing.layouts import Layout
 from pir.tracing.static_values import static_value
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import DynamicList, Tracer, active_trace, lift
 
 _LARGEST_CONSTANT = 32
@@ -49,6 +50,15 @@ def _in_layout(value: Array, layout: Layout) -> Array:
     return np.array(value.transpose(axes), order="C").transpose(np.argsort(axes).tolist())
 
 
+def _original(x: Surrogate) -> Any:
+    """The library's object for a surrogate, if its arrays are static."""
+    if (parts := x.parts()) is None:
+        return active_trace().root.journal.surrogates.get(id(x), [None])[0]
+    frame, arrays = parts
+    known = [static_value(lift(array)) for array in arrays.values()]
+    return None if any(a is None for a in known) else frame.build(list(map(np.array, known)))
+
+
 def if_static(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Call a function on the static values of its arguments. NotImplemented if one has none."""
     leaves, structure = trees.flatten((args, kwargs))
@@ -56,6 +66,10 @@ def if_static(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     for i, leaf in enumerate(leaves):
         if isinstance(leaf, np.ndarray):
             active_trace().root.guarded[id(leaf)] = leaf
+        elif isinstance(leaf, Surrogate):
+            values[i] = _original(leaf)
+            if values[i] is None:
+                return NotImplemented
         elif isinstance(leaf, Tracer | DynamicList | Sharded):
             x = leaf if isinstance(leaf, Tracer) else lift(leaf)
             values[i] = known = static_value(x) if x.plain is x else None

@@ -74,9 +74,9 @@ def _is_zero(x: Value) -> bool:
     return bool(number_of(x) == 0)
 
 
-def _matmul(a: Pair, b: Pair, **attributes: Any) -> Pair:
+def _product(name: str, a: Pair, b: Pair, *others: Value, **attributes: Any) -> Pair:
     def multiply(x: Value, y: Value) -> Value:
-        return apply("matmul", x, y, **attributes)
+        return apply(name, x, y, *others, **attributes)
 
     if _is_zero(a.im):
         return b.map(partial(multiply, a.re))
@@ -177,7 +177,8 @@ _RULES: Mapping[str, Callable[..., Pair | Value]] = {
     "negative": operator.neg,
     "multiply": operator.mul,
     "scale": lambda g, factor: g.product(factor, scale),
-    "matmul": _matmul,
+    "matmul": partial(_product, "matmul"),
+    "sparse_product": partial(_product, "sparse_product"),
     "abs": abs,
     "sign": _sign,
     **{name: partial(holomorphic, name) for name in FUNCTIONS},

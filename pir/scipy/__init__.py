@@ -7,7 +7,7 @@ imported when a trace first calls into that subpackage.
 from importlib import import_module
 from typing import Any
 
-SUBPACKAGES = ("fft", "fftpack", "linalg", "special")
+SUBPACKAGES = ("fft", "fftpack", "linalg", "sparse", "sparse.linalg", "special")
 
 
 def versions(package: str) -> dict[str, Any]:
@@ -16,3 +16,10 @@ def versions(package: str) -> dict[str, Any]:
         return {}
     module = import_module(f"pir.{package}")
     return {name: getattr(module, name) for name in module.__all__}
+
+
+def surrogate_for(kind: type) -> Any:
+    """The class that stands for one of SciPy's in a trace, or None."""
+    if str(kind.__module__).startswith("scipy.sparse.") or kind.__name__ == "SuperLU":
+        return import_module("pir.scipy.sparse.linalg").SURROGATES.get(kind)
+    return None

@@ -132,6 +132,8 @@ class Journal:
         """By id, each copy of a container that was given to a library, with its original."""
         self.arrays: dict[int, tuple[Tracer, bytes]] = {}
         """By id, the tracers of the arrays that untraced code has made during the call."""
+        self.surrogates: dict[int, tuple[Any, Any]] = {}
+        """By the id of either, each library's object that the call has met, with its surrogate."""
         self.entered: set[Trace] = set()
         """The open traces of whole functions."""
         self.settled: dict[Trace, int] = {}

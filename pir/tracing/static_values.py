@@ -27,11 +27,14 @@ WHY_NOT_CAPTURED: ContextVar[str] = ContextVar("uncaptured", default="")
 """Why the running function was not captured, if it was not."""
 
 
-def static_value(x: Tracer) -> Any:
-    """`x` as a Python number, a NumPy scalar or a read-only array. None if it is not static."""
+def static_value(x: Tracer, is_heavy: bool = False) -> Any:
+    """`x` as a Python number, a NumPy scalar or a read-only array. None if it is not static.
+
+    With `is_heavy`, the loops that compute it may be long, and are worth compiling.
+    """
     specialized: list[tuple[Trace, Value]] = []
     try:
-        array = _evaluate(value_of(x), active_trace(), specialized)
+        array = _evaluate(value_of(x), active_trace(), specialized, is_heavy)
     except (IndexingError, DomainError):
         array = None  # the op fails, but the program may never reach it
     if array is None:
@@ -78,14 +81,18 @@ def _ancestors(value: Value) -> list[Operation]:
     return [op for op in value.block.ops if op in found]
 
 
-def _evaluate(value: Value, trace: Trace, specialized: list[tuple[Trace, Value]]) -> Any:
+def _evaluate(
+    value: Value, trace: Trace, specialized: list[tuple[Trace, Value]], is_heavy: bool
+) -> Any:
     if (constant := constant_of(value)) is not None:
         return constant
     if value.made_by(INPUT):
+        if any(trace.imported.get(cell) is value for cell in trace.varying):
+            return None
         source = trace.sources.get(value)
         specialized.append((trace, value))
         if isinstance(source, Tracer) and trace.parent is not None:
-            return _evaluate(source.cell.initial, trace.parent, specialized)
+            return _evaluate(source.cell.initial, trace.parent, specialized, is_heavy)
         return as_array(source) if isinstance(source, np.ndarray | np.integer | int) else None
     ops = _ancestors(value)
     if any(op.effects & Effect.STACK for op in ops):
@@ -102,8 +109,10 @@ def _evaluate(value: Value, trace: Trace, specialized: list[tuple[Trace, Value]]
     for name, declared in program.inputs.items():
         if not declared.users:
             program.block.ops.remove(declared.owner)  # type: ignore[arg-type]
-        elif (given := _evaluate(originals[name], trace, specialized)) is None:
+        elif (given := _evaluate(originals[name], trace, specialized, is_heavy)) is None:
             return None
         else:
             inputs.append(given)
+    if is_heavy and any(op.is_loop for op in program.walk()):
+        return backend().compile(program.block, "native", keeps_memory=False)(inputs)[0]
     return backend().compile(program.block, "interpreter", optimize=False)(inputs)[0]

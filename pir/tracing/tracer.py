@@ -4,7 +4,7 @@ Every traced function, a loop's body too, becomes a program of its own. What it 
 it, a traced value or a NumPy array, becomes a hidden input of that program.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -71,6 +71,8 @@ class Trace(CellStore):
         """The same by input, plus the integer arguments of `jit`: what `static_value` may read."""
         self.specialized: set[Value] = set()
         """The inputs that `static_value` did read. The program is valid only for their values."""
+        self.varying: Collection[Cell] = ()
+        """The outer arrays that a loop is known to write to, and that are so not static in it."""
         self.arrays: dict[int, _ClosedOver] = {}
         self.guarded: dict[int, Array] = {}
         """Arrays that uncaptured code could read. It may have computed constants from them."""

@@ -38,6 +38,7 @@ def of_weights(expression):
         "np.sum(df * w) + np.dot(s, w) + np.linalg.norm(s - w)",
         "(w * s).values[0] + np.asarray(w * s)[1] + (w * s).to_numpy()[2] + sum(w * s)",
         "np.where(s > 1, w, 0.0).sum() + w[s > 1].sum() + (w * s > 1).sum()",
+        "(csr @ w + w @ csr + (w[0] * csr).sum(0)) @ w",
         "(w * np.asarray(masked)).sum() + w[0] * np.mean(masked) + w[1] * masked.sum()",
         "w[0] * (np.arange(3.0) * masked).mean() + w[1] * (np.ones(3) @ matrix)[0, 1]",
         "w[0] * np.dot(np.ones(3) * s + other, [1, 2, 3]) + w[1] * (csr @ np.ones(3))[0]",
@@ -55,7 +56,7 @@ def test_keeps_its_meaning(expression):
     [
         *("(w * masked).mean()", "masked + w", "np.dot(masked, w)", "np.add(w, masked)"),
         *("np.ma.masked_less(w, 1)", "pir.numpy.mean(masked) * w", "matrix * w[:, None]"),
-        *("w @ matrix", "csr @ w", "w @ csr", "w[0] * csr", "(w * s)[0]"),
+        *("w @ matrix", "(w * s)[0]"),
         *("w * s + other", "(df * w).sum()", "np.cumsum(w * gaps)", "(w * s).median()"),
     ],
 )

@@ -64,6 +64,7 @@ def test_every_op_has_a_row():
     defined = {n for n, op in DEFINITIONS.items() if n.startswith("tensor.") and not op.expand}
     # Only passes and derivatives make these.
     derived = ["holomorphic", "overlap_add", "polar", "solve_lyapunov", "solve_stein", "warn"]
+    derived += ["sparse_lu", "sparse_product", "sparse_solve"]  # tests/scipy has their checks
     assert defined.difference(*map(harness.ops_of, ROWS)) == {f"tensor.{x}" for x in derived}
 
 

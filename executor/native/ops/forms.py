@@ -18,6 +18,7 @@ from executor.native.ops import (
     products,
     scans,
     shapes,
+    sparse,
     windows,
 )
 from executor.native.ops.tables import NativeForm
@@ -25,5 +26,5 @@ from executor.native.ops.tables import NativeForm
 FORMS: Mapping[str, NativeForm] = (
     (debug.FORMS | elementwise.FORMS | indexing.FORMS | lapack.FORMS | layout.FORMS | lists.FORMS)
     | (ordering.FORMS | products.FORMS | scans.FORMS | shapes.FORMS | windows.FORMS)
-    | (complex.FORMS | fourier.FORMS)
+    | (complex.FORMS | fourier.FORMS | sparse.FORMS)
 )

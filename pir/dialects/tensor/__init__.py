@@ -26,6 +26,7 @@ from pir.dialects.tensor import (  # noqa: F401
     scans,
     shapes,
     solves,
+    sparse,
     special,
     windows,
 )
