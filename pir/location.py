@@ -7,7 +7,7 @@ from types import FrameType
 from typing import NamedTuple
 
 _LIBRARY = os.path.dirname(__file__) + os.sep
-_STANDARD = os.path.dirname(os.__file__) + os.sep
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _GO_BETWEENS = {"numpy", "optree", "pandas", "scipy"}
 
 
@@ -33,7 +33,7 @@ def _is_users(frame: FrameType) -> bool:
     module = str(frame.f_globals.get("__name__"))
     package = module.partition(".")[0]
     is_standard = package in sys.stdlib_module_names and frame.f_code.co_filename.startswith(
-        (_STANDARD, "<frozen ")
+        (STANDARD_LIBRARY, "<frozen ")
     )
     return not (module.startswith("executor.") or is_standard or package in _GO_BETWEENS)
 

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any
 
 from pir.api.records import opened
+from pir.api.transformed import transformation
 from pir.capture import ACTIVE_RUNTIME
 from pir.errors import TypeMismatchError, UnsupportedError
 from pir.location import caller
@@ -53,6 +54,7 @@ def captured_body(function: Callable[..., Any]) -> Callable[..., Any]:
     return body
 
 
+@transformation
 def no_capture(function: Callable[..., Any]) -> Callable[..., Any]:
     """The same function, traced as it is: neither it nor what it calls is rewritten.
 

@@ -1,7 +1,6 @@
 """Whose code a function is, and what pir knows of the code that it does not capture."""
 
 import inspect
-import os
 import random
 import sys
 from argparse import Namespace
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from pir.tracing.surrogates import Surrogate
+from pir.location import STANDARD_LIBRARY
 from pir.tracing.tracer import current_trace
 
 
@@ -27,7 +27,6 @@ class Conduct(Enum):
     """It may do anything, so it runs as often as Python would run it."""
 
 
-_STANDARD = os.path.dirname(os.__file__) + os.sep
 _TRUSTED = {
     "pir",
     "executor",
@@ -92,8 +91,8 @@ def is_never_users(module: str | None) -> bool:
     """Whether a module is a library's, even if this trace has chosen to capture it."""
     if module not in sys.modules or module == "__main__":
         return False
-    file = getattr(sys.modules[module], "__file__", None) or _STANDARD
-    is_standard = file.startswith(_STANDARD) and "site-packages" not in file
+    file = getattr(sys.modules[module], "__file__", None) or STANDARD_LIBRARY
+    is_standard = file.startswith(STANDARD_LIBRARY) and "site-packages" not in file
     return is_standard or module.partition(".")[0] in _UNCAPTURED
 
 

@@ -103,6 +103,13 @@ def _modf(x: Any) -> tuple[Tracer, Tracer]:
     return real(xp.copysign(xp.where(xp.isinf(x), 0.0, x - whole), x)), real(whole)
 
 
+def _dist(p: Any, q: Any) -> Any:
+    """By `hypot`, since the squares may overflow."""
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    return real(reduce(xp.hypot, (a - b for a, b in zip(p, q, strict=True)), 0.0))
+
+
 def is_close(a: Tracer, b: Tracer, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Tracer:
     tolerance = xp.maximum(rel_tol * xp.maximum(abs(a), abs(b)), abs_tol)
     return as_number((a == b) | (xp.isfinite(a - b) & (abs(a - b) <= tolerance)), BOOL)
@@ -111,7 +118,7 @@ def is_close(a: Tracer, b: Tracer, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -
 MATH: dict[Any, Callable[..., Any]] = {
     **{getattr(math, n): _math(n) for n in (*_DOMAINS, *_MAY_OVERFLOW, *_OTHERS, *_SAME)},
     **{getattr(math, n): partial(_rounded, n) for n in ("floor", "ceil", "trunc")},
-    math.dist: lambda p, q: real(xp.linalg.norm(xp.subtract(p, q))),
+    math.dist: _dist,
     math.factorial: rewritten(prelude.factorial),
     math.fsum: lambda xs: fsum(xs if isinstance(xs, Tracer) else rewritten(prelude.collect)(xs)),
     math.gcd: rewritten(prelude.gcd),

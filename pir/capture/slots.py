@@ -21,7 +21,7 @@ from pir.capture.templates import (
     fits,
     why_fixed,
 )
-from pir.capture.transfers import blank
+from pir.capture.transfers import blank, exception_like
 from pir.capture.variables import (
     UNDEFINED,
     Choice,
@@ -30,10 +30,9 @@ from pir.capture.variables import (
     note_duplicate,
 )
 from pir.ir.types import ListType, Type
-from pir.numpy._methods import FIELD
+from pir.numpy._methods import FIELD, field_for
 from pir.state.holders import holders_of
 from pir.state.journal import journal
-from pir.tracing.tracer import active_trace
 
 
 def slots(
@@ -103,13 +102,11 @@ def _like(template: Node, parts: Sequence[Any]) -> Any:
         return tuple.__new__(type(like), parts)
     if isinstance(like, str):
         shown = iter(parts)
-        return FIELD.sub(lambda found: _field(next(shown), found[2]), like)
+        return FIELD.sub(lambda found: field_for(next(shown), found[2]), like)
     if isinstance(like, BaseException):
-        error = type(like).__new__(type(like))
-        error.args, *values = parts
+        args, *values = parts
         names = (key if type(key) is str else key[0] for key in template.keys[1:])
-        vars(error).update(zip(names, values, strict=True))
-        return error
+        return exception_like(like, args, dict(zip(names, values, strict=True)))
     log, made = journal(), journal().made(blank(like))
     for number, holder in enumerate(holders_of(made)):
         own = {
@@ -125,9 +122,3 @@ def _like(template: Node, parts: Sequence[Any]) -> Any:
             note_duplicate(made, relative)
             note_duplicate(relative, made)
     return made
-
-
-def _field(x: Any, spec: str) -> str:
-    values = active_trace().root.formatted
-    values.append(x)
-    return f"<<traced #{len(values) - 1}:{spec}>>"

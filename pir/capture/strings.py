@@ -11,7 +11,7 @@ from pir.capture.variables import Choice, Deferred, load, needs_python, refuse
 from pir.capture.watching import watching
 from pir.errors import verbatim
 from pir.ir import Value
-from pir.numpy._methods import FIELD, IS_FORMATTING, REPR
+from pir.numpy._methods import FIELD, IS_FORMATTING, REPR, field_for
 from pir.numpy._operators import to_int
 from pir.scopes import setting
 from pir.state.holders import ATOMS
@@ -28,11 +28,7 @@ class _Shown:
         self._x = x
 
     def __format__(self, spec: str = "") -> str:
-        if isinstance(self._x, Tracer):
-            return format(self._x, spec)
-        values = active_trace().root.formatted
-        values.append(self._x)
-        return f"<<traced #{len(values) - 1}:{spec}>>"
+        return format(self._x, spec) if isinstance(self._x, Tracer) else field_for(self._x, spec)
 
     __str__ = __format__
 

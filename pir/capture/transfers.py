@@ -310,9 +310,15 @@ def move(generator: Any) -> Any:
 
 
 def _exception(like: BaseException, args: tuple[Any, ...]) -> BaseException:
+    attributes = {name: x for name, x in vars(like).items() if not name.startswith(".")}
+    return exception_like(like, args, attributes)
+
+
+def exception_like(like: BaseException, args: Any, attributes: dict[str, Any]) -> BaseException:
+    """Its `__init__` does not run, since that may take other arguments."""
     made = type(like).__new__(type(like))
     made.args = args
-    vars(made).update((name, x) for name, x in vars(like).items() if not name.startswith("."))
+    vars(made).update(attributes)
     return made
 
 

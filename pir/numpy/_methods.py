@@ -149,6 +149,10 @@ def rounded(x: Tracer, digits: Any = None) -> Any:
 
 
 def formatted(x: Tracer, spec: str) -> str:
+    return field_for(lift(x), spec)
+
+
+def field_for(x: Any, spec: str) -> str:
     values = active_trace().root.formatted
-    values.append(lift(x))
+    values.append(x)
     return f"<<traced #{len(values) - 1}:{spec}>>"

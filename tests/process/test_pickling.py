@@ -64,6 +64,7 @@ FUNCTIONS = {
     "hessian": pir.hessian(total),
     "jacfwd of NumPy's": pir.jacfwd(fun=np.sin),
     "decorated": decorated,
+    "uncaptured": pir.grad(pir.no_capture(total)),
     "method": Model().predict,
     "rule": ruled(lambda f: f.defjvp(total_jvp)),
     "rules": ruled(lambda f: f.defjvps(sevenfold)),
