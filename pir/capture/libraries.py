@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from pir.tracing.surrogates import Surrogate
 from pir.location import STANDARD_LIBRARY
+from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import current_trace
 
 

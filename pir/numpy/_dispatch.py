@@ -43,7 +43,7 @@ def _static_size(size: Any) -> Any:
     if isinstance(size, tuple | list):
         return [_static_size(n) for n in size]
     is_size = isinstance(size, Tracer) and not size.ndim and size.dtype.kind in "iu"
-    return value if is_size and (value := static_value(size)) is not None else size
+    return value if is_size and (value := static_value(size, is_size=True)) is not None else size
 
 
 def _fill_diagonal(a: Tracer, val: Any) -> None:

@@ -100,7 +100,18 @@ def stage_with(
         results = [lift(leaf) for leaf in leaves]
         for position, result in enumerate(results):
             trace.builder.output(f"out{position}", result.value)
+    _fix_sizes(trace)
     program = trace.builder.finish(check=False)
     return Staged(
         program, trace.hidden, structure, [Abstract.of(x) for x in results], trace.journal
     )
+
+
+def _fix_sizes(trace: Trace) -> None:
+    """Use constants in place of the inputs that gave sizes, so that loops over them are bounded."""
+    builder = trace.builder
+    for size, number in trace.sizes.items():
+        with builder.splice(builder.root, 0):
+            fixed = builder.constant(number, size.dtype)
+        for op in list(size.users):
+            op.set_operands([fixed if x is size else x for x in op.operands])

@@ -7,7 +7,7 @@ on its integer arguments. `jit` compiles again when one that was used in this wa
 
 from collections.abc import Container
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -26,21 +26,27 @@ from pir.tracing.tracer import Trace, Tracer, active_trace, value_of
 WHY_NOT_CAPTURED: ContextVar[str] = ContextVar("uncaptured", default="")
 """Why the running function was not captured, if it was not."""
 
+_Reads: TypeAlias = list[tuple[Trace, Value, Any]]
+"""The inputs that a value was computed from, each with its trace and its contents."""
 
-def static_value(x: Tracer, is_heavy: bool = False) -> Any:
+
+def static_value(x: Tracer, is_heavy: bool = False, is_size: bool = False) -> Any:
     """`x` as a Python number, a NumPy scalar or a read-only array. None if it is not static.
 
-    With `is_heavy`, the loops that compute it may be long, and are worth compiling.
+    With `is_heavy`, the loops that compute it may be long, and are worth compiling. With `is_size`,
+    the integers behind it become constants, since other sizes would make another program anyway.
     """
-    specialized: list[tuple[Trace, Value]] = []
+    specialized: _Reads = []
     try:
         array = _evaluate(value_of(x), active_trace(), specialized, is_heavy)
     except (IndexingError, DomainError):
         array = None  # the op fails, but the program may never reach it
     if array is None:
         return None
-    for trace, value in specialized:
+    for trace, value, contents in specialized:
         trace.specialized.add(value)
+        if is_size and not value.ndim and value.dtype.kind in "iu":
+            trace.sizes[value] = contents
     array = np.asarray(array).view()
     array.flags.writeable = False
     return array.item() if x.weak else array if x.is_array else array[()]
@@ -81,19 +87,18 @@ def _ancestors(value: Value) -> list[Operation]:
     return [op for op in value.block.ops if op in found]
 
 
-def _evaluate(
-    value: Value, trace: Trace, specialized: list[tuple[Trace, Value]], is_heavy: bool
-) -> Any:
+def _evaluate(value: Value, trace: Trace, specialized: _Reads, is_heavy: bool) -> Any:
     if (constant := constant_of(value)) is not None:
         return constant
     if value.made_by(INPUT):
         if any(trace.imported.get(cell) is value for cell in trace.varying):
             return None
         source = trace.sources.get(value)
-        specialized.append((trace, value))
+        contents = as_array(source) if isinstance(source, np.ndarray | np.integer | int) else None
         if isinstance(source, Tracer) and trace.parent is not None:
-            return _evaluate(source.cell.initial, trace.parent, specialized, is_heavy)
-        return as_array(source) if isinstance(source, np.ndarray | np.integer | int) else None
+            contents = _evaluate(source.cell.initial, trace.parent, specialized, is_heavy)
+        specialized.append((trace, value, contents))
+        return contents
     ops = _ancestors(value)
     if any(op.effects & Effect.STACK for op in ops):
         return None

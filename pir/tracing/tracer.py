@@ -71,6 +71,8 @@ class Trace(CellStore):
         """The same by input, plus the integer arguments of `jit`: what `static_value` may read."""
         self.specialized: set[Value] = set()
         """The inputs that `static_value` did read. The program is valid only for their values."""
+        self.sizes: dict[Value, Any] = {}
+        """Of those, the integers that a size was computed from, with their values."""
         self.varying: Collection[Cell] = ()
         """The outer arrays that a loop is known to write to, and that are so not static in it."""
         self.arrays: dict[int, _ClosedOver] = {}
