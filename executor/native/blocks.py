@@ -15,11 +15,12 @@ from executor.native.chunks import (
 from executor.native.destinations import buffer_at
 from executor.native.functions import call_function
 from executor.native.fusion.kernel import allocate_results
-from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, schedule
+from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, is_scalar, schedule
 from executor.native.llvm.code import attributed_to, module
 from executor.native.llvm.flow import branch
 from executor.native.llvm.registers import Reg
 from executor.native.loops import facts, write_loop
+from executor.native.ops.elementwise import function_of
 from executor.native.ops.forms import FORMS
 from executor.native.parallel import run_kernel, run_lanes
 from executor.native.python import callbacks
@@ -83,8 +84,9 @@ class BlockWriter:
                 frame.store(x, self.values[x])
         consume_fuel(POLL_INTERVAL)  # each chunk has fuel of its own, which it may never use up
         poll()
-        for chunk, ending in zip(chunks, life.ending, strict=False):
-            is_hasty = len(chunks) > MAX_OPTIMIZED_CHUNKS and chunk.runs_once
+        hasty = [len(chunks) > MAX_OPTIMIZED_CHUNKS and chunk.runs_once for chunk in chunks]
+        module().runs_once |= all(hasty)
+        for chunk, ending, is_hasty in zip(chunks, life.ending, hasty, strict=False):
             write = partial(_write_chunk, chunk, ending, frame, is_hasty)
             failed, _ = outlined(write, [frame.buffer.data])
             propagate_failure(failed)
@@ -102,11 +104,14 @@ class BlockWriter:
         life = lifetimes([*steps, _FinalReads(results)], given)
         self._release(life.unused)
         for step, ending in zip(steps, life.ending, strict=False):
-            module().function.only_moves_values |= width(step) > MAX_CHUNK_OPS
             if isinstance(step, FusedLoop):
                 with attributed_to(step.fused[-1]):
                     self._kernel(step, ending)
+            elif is_scalar(step.op):
+                self._scalar(step.op)
+                continue
             else:
+                module().function.only_moves_values |= width(step) > MAX_CHUNK_OPS
                 with attributed_to(step.op):
                     self._define(zip(step.writes, self._single(step, ending), strict=True))
             self._release(ending)
@@ -130,6 +135,12 @@ class BlockWriter:
             if is_moved:
                 del ending[value]
         return taken
+
+    def _scalar(self, op: Operation) -> None:
+        (result,), values = op.results, self.values
+        with attributed_to(op):
+            reg = function_of(op, is_scalar=True)(*[values[x].reg for x in op.operands])
+        values[result] = with_bounds(result, Scalar(reg, result.dtype))
 
     def _kernel(self, kernel: FusedLoop, ending: dict[Value, None]) -> None:
         tensors = _fuse(kernel, self.values)

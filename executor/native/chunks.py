@@ -18,7 +18,7 @@ from executor.native.values.tensors import Buffer, blank
 from pir.dialects.tensor.constants import CONSTANT
 from pir.ir import Value
 from pir.ir.dtypes import UINT8
-from pir.ir.types import TensorType
+from pir.ir.types import TensorType, Type
 
 MAX_CHUNK_OPS = 300
 """The most ops in a row in one function."""
@@ -77,13 +77,15 @@ class SharedFrame:
 
     buffer: Buffer
     offsets: Mapping[Value, int]
+    layouts: Mapping[Type, StructLayout]
 
     @staticmethod
     def of(values: Iterable[Value]) -> "SharedFrame":
         slots = [x for x in dict.fromkeys(values) if _literal(x) is None]
-        *starts, size = accumulate((StructLayout(kinds(x.type)).size for x in slots), initial=0)
+        layouts = {type: StructLayout(kinds(type)) for type in {x.type for x in slots}}
+        *starts, size = accumulate((layouts[x.type].size for x in slots), initial=0)
         buffer = blank(UINT8, [constant(size)], small=size <= _ON_STACK)
-        return SharedFrame(buffer, dict(zip(slots, starts, strict=True)))
+        return SharedFrame(buffer, dict(zip(slots, starts, strict=True)), layouts)
 
     def at(self, start: Reg) -> "SharedFrame":
         """The same frame, as a chunk sees it."""
@@ -91,10 +93,10 @@ class SharedFrame:
 
     def store(self, x: Value, held: Held) -> None:
         start = offset(self.buffer.data, self.offsets[x])
-        StructLayout(kinds(x.type)).store(start, to_parts([held], [x.type]))
+        self.layouts[x.type].store(start, to_parts([held], [x.type]))
 
     def load(self, x: Value) -> Held:
         if literal := _literal(x):
             return literal
         start = offset(self.buffer.data, self.offsets[x])
-        return from_parts(StructLayout(kinds(x.type)).load(start), [x.type])[0]
+        return from_parts(self.layouts[x.type].load(start), [x.type])[0]

@@ -73,8 +73,8 @@ class Value(Operators):
         return len(self.tensor.shape)
 
     def made_by(self, definition: "OpDef") -> "Operation | None":
-        op = self.op
-        return op if op is not None and op.definition is definition else None
+        op = self.owner
+        return op if isinstance(op, Operation) and op.definition is definition else None
 
     def _apply(self, name: str, *operands: Any) -> Self:
         return cast(Self, self.builder.op(f"tensor.{name}", *operands))
@@ -266,7 +266,7 @@ class Operation:
         return list({value: None for region in self.regions for value in region.captures()})
 
     def reads(self) -> list[Value]:
-        return [*self.operands, *self.captures()]
+        return [*self.operands, *self.captures()] if self.regions else [*self.operands]
 
     def __repr__(self) -> str:
         return f"<{self.name} at {self.location}>"
@@ -415,13 +415,14 @@ class OpBuilder(ABC):
         """Add an op like one that was checked, on operands of the same types. It has no regions."""
         location = self.location or op.location
         new = Operation(op.definition, operands, op.attributes, (), self.block, location)
-        return self._place(new, types_of(op.results))
+        return self._place(new, [x.type for x in op.results])
 
     def _place(self, op: Operation, types: Sequence[Type]) -> Operation:
         op.results = values_of(types, op)
         for value in op.operands:
             value.users[op] = None
-        op.block.ops.insert(len(op.block.ops) - (op.block.terminator is not None), op)
+        ops = op.block.ops
+        ops.insert(len(ops) - (bool(ops) and ops[-1].definition.name == "cf.yield"), op)
         return op
 
     @contextmanager

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir.dtypes import BOOL, DTYPES, INT64, DType, as_dtype
@@ -29,20 +29,16 @@ def check_size(shape: Shape) -> None:
 class TensorType:
     shape: Shape
     dtype: DType
+    is_static: bool = field(init=False, eq=False, repr=False)
+    size: int = field(init=False, eq=False, repr=False)
+    """The number of elements, or DYNAMIC."""
 
     def __attrs_post_init__(self) -> None:
         if len(self.shape) > MAX_RANK:
             raise ShapeError(f"expected at most {MAX_RANK} dimensions, found {len(self.shape)}")
         check_size(self.shape)
-
-    @property
-    def is_static(self) -> bool:
-        return DYNAMIC not in self.shape
-
-    @property
-    def size(self) -> int:
-        """The number of elements, or DYNAMIC."""
-        return math.prod(self.shape) if self.is_static else DYNAMIC
+        object.__setattr__(self, "is_static", DYNAMIC not in self.shape)
+        object.__setattr__(self, "size", math.prod(self.shape) if self.is_static else DYNAMIC)
 
     def __str__(self) -> str:
         return f"tensor<{''.join(f'{n}x' for n in self.shape)}{DTYPES[self.dtype].text}>"

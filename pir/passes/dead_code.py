@@ -26,7 +26,10 @@ from pir.scopes import collector_paused
 @collector_paused()
 def remove_dead_code(program: Program) -> Program:
     """Drop every op, loop state and record field that no output or effect depends on."""
-    return program if _is_plainly_live(program) else _Sweeper(program).run(program)
+    if _is_plainly_live(program):
+        return program
+    sweeper = _Sweeper(program)
+    return program if sweeper.keeps_all(program) else sweeper.run(program)
 
 
 def _is_plainly_live(program: Program) -> bool:
@@ -50,6 +53,17 @@ class _Sweeper(Rewriter):
         for op in self.live:
             for body in bodies(op) if isinstance(op, Operation) else ():
                 self.returned[body].update(self._live(body.arguments if op.is_loop else op.results))
+
+    def keeps_all(self, program: Program) -> bool:
+        for op in program.walk():
+            parts: list[Any] = [] if op is op.block.terminator else [op]
+            for body in bodies(op):
+                parts += body.arguments if op.is_loop else [*body.arguments, *op.results]
+            if op.definition is PUSH:
+                parts += [(Stack.of(op.operands[0]), i) for i in range(len(op.operands) - 1)]
+            if not all(part in self.live for part in parts):
+                return False
+        return True
 
     def _live(self, values: Sequence[Value]) -> list[int]:
         return [i for i, value in enumerate(values) if value in self.live]

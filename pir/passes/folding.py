@@ -40,6 +40,8 @@ class Folder(Rewriter):
     def __init__(self, builder: OpBuilder) -> None:
         super().__init__(builder)
         self._origins = Origins()
+        self.may_fold_more = False
+        """Whether it has made ops that it has not itself looked at."""
 
     def branch(self, op: Operation) -> Sequence[Value]:
         if (truth := _known_truth(*self.map(op.operands))) is not None:
@@ -68,6 +70,7 @@ class Folder(Rewriter):
         if op.definition is ASSERT and _known_truth(*self.map(op.operands[:1])):
             return ()
         if op.definition is CONSTANT and (spread := self._spread(op.attributes["value"])):
+            self.may_fold_more = True
             return spread
         results = super().copy(op)
         new = results[0].op if len(results) == 1 else None
@@ -76,8 +79,9 @@ class Folder(Rewriter):
         simpler = self._evaluate(new)
         if simpler is None and (simplify := new.definition.simplify):
             simpler = simplify(*new.operands, **new.attributes)
-            if simpler is not None and (folded := self._evaluate(simpler.op)) is not None:
-                simpler = folded
+            if simpler is not None:
+                self.may_fold_more |= all(simpler is not x for x in new.operands)
+                simpler = simpler if (folded := self._evaluate(simpler.op)) is None else folded
         return results if simpler is None else [simpler]
 
     def _spread(self, value: Dense) -> list[Value]:
@@ -88,10 +92,12 @@ class Folder(Rewriter):
         return [broadcast_to(self.builder.constant(array.flat[0]), array.shape)]
 
     def _evaluate(self, op: Operation | None) -> Value | None:
-        if op is None or op.effects or op.definition.flow or len(op.results) != 1:
+        if op is None or not op.operands or not op.operands[0].made_by(CONSTANT):
+            return None
+        if op.effects or op.definition.flow or len(op.results) != 1:
             return None
         type = op.result.type
-        if not op.operands or not isinstance(type, TensorType) or type.size > _MAX_FOLDED_SIZE:
+        if not isinstance(type, TensorType) or type.size > _MAX_FOLDED_SIZE:
             return None
         arrays = [array for array in map(constant_of, op.operands) if array is not None]
         if not type.is_static or len(arrays) < len(op.operands):

@@ -19,6 +19,8 @@ from pir.passes.nan_checks import check_nans
 from pir.passes.outer_products import batch_outer_products
 from pir.passes.polar_factors import find_polar_factors
 from pir.passes.rule_inlining import inline_rules
+from pir.passes.shared_products import share_products
+from pir.passes.simplification import simplify
 from pir.passes.slices import size_slices
 from pir.passes.specialization import specialize
 from pir.passes.squared_norms import cancel_squared_norms
@@ -41,9 +43,11 @@ GENERAL_PASSES: Mapping[str, Pass] = {
     "polar": find_polar_factors,
     "cse": merge_subexpressions,
     "dce": remove_dead_code,
+    "simplify": simplify,
     "comparisons": decide_comparisons,
     "licm": hoist_invariants,
     "accumulations": find_accumulations,
+    "products": share_products,
 }
 """These keep a program's derivatives as well as its results."""
 ENGINE_PASSES: Mapping[str, Pass] = {
@@ -64,8 +68,10 @@ def named(*names: str) -> list[Step]:
     return [(name, PASSES[name]) for name in names]
 
 
-_CLEAN_UP = named("norms", "dce", "licm", "comparisons", "fold", "cse", "accumulations", "dce")
-OPTIMIZE = (*named("lower", "norms", "inline", "fold"), *_CLEAN_UP)
+_CLEAN_UP = named(
+    "norms", "dce", "licm", "comparisons", "simplify", "accumulations", "products", "dce"
+)
+OPTIMIZE = (*named("lower", "norms", "inline", "simplify"), *_CLEAN_UP)
 
 
 class Options(NamedTuple):
@@ -107,12 +113,8 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
 @with_room
 @collector_paused()
 def run(steps: Iterable[Step], program: Program) -> Program:
-    folded = None
-    for name, step in steps:
-        # Whatever folding changes leaves dead code, so its own result has nothing more to fold.
-        if not (step is fold and program is folded):
-            program = step(program)
-        folded = program if name in ("fold", "specialize") else folded
+    for _, step in steps:
+        program = step(program)
     return program
 
 

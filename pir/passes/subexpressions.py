@@ -19,15 +19,18 @@ def merge_subexpressions(program: Program) -> Program:
         for op in program.walk()
         if not op.regions and (op.results or op.definition.effect)
     ]
-    return _Merger(Builder()).run(program) if len(set(keys)) < len(keys) else program
+    return Merger(Builder()).run(program) if len(set(keys)) < len(keys) else program
 
 
 def _key(op: Operation, operands: Sequence[Value]) -> Hashable:
+    key = (op.definition, *map(id, operands))
+    if not (op.attributes or op.definition.declared or op.definition.foreign):
+        return key
     attributes = tuple([(name, identity(value)) for name, value in op.attributes.items()])
-    return op.definition, tuple(map(id, operands)), attributes, types_of(op.results)
+    return key, attributes, types_of(op.results)
 
 
-class _Merger(Rewriter):
+class Merger(Rewriter):
     def __init__(self, builder: OpBuilder) -> None:
         super().__init__(builder)
         self.visible: dict[Hashable, Sequence[Value]] = {}
@@ -39,9 +42,9 @@ class _Merger(Rewriter):
             self.visible.popitem()
 
     def rewrite(self, op: Operation) -> Sequence[Value]:
-        if op.regions or op.effects not in Effect.MAY_FAIL:
+        if op.regions or op.effects not in (Effect.NONE, Effect.MAY_FAIL):
             return super().rewrite(op)
         key = _key(op, self.map(op.operands))
-        if key not in self.visible:
-            self.visible[key] = super().rewrite(op)
-        return self.visible[key]
+        if (results := self.visible.get(key)) is None:
+            results = self.visible[key] = super().rewrite(op)
+        return results

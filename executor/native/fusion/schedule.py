@@ -9,6 +9,7 @@ in memory.
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+from executor.native.ops.elementwise import has_function
 from executor.native.ops.forms import FORMS
 from executor.native.ops.reductions import REDUCERS
 from pir.dialects.tensor.indexing import INDEX, key
@@ -35,7 +36,7 @@ class SingleOp(NamedTuple):
 
     @property
     def reads(self) -> Sequence[Value]:
-        return _inputs(self.fused, self.op.reads())
+        return _inputs(self.fused, self.op.reads()) if self.fused else self.op.reads()
 
     @property
     def writes(self) -> Sequence[Value]:
@@ -85,6 +86,11 @@ def is_view(op: Operation) -> bool:
     return op.definition.family is Family.INDEX_MAP
 
 
+def is_scalar(op: Operation) -> bool:
+    """Whether it is a function from scalar registers to one."""
+    return has_function(op) and not op.results[0].shape
+
+
 def _can_defer(op: Operation) -> bool:
     form = FORMS.get(op.name)
     return is_reduction(op) or (form is not None and form.is_lazy and op.result.tensor.size != 1)
@@ -128,7 +134,11 @@ class _Scheduler:
     def add(self, op: Operation) -> None:
         if op in self.done:
             return
-        if _can_defer(op):
+        if is_scalar(op):  # most ops of a long program are
+            self.store(op.operands)
+            self.steps.append(SingleOp(op))
+            self.done.add(op)
+        elif _can_defer(op):
             self.store([x for x in op.operands if x in self.pending and not self._can_fuse(x, op)])
             below = [self.depths[x] for x in op.operands if x in self.pending]
             self.pending[op.result], self.depths[op.result] = op, 1 + max(below, default=0)

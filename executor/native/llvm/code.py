@@ -73,6 +73,8 @@ class Module:
         """By symbol, what the code needs from outside, and the first op that needed it."""
         self.small = 0
         """The most elements of a tensor that is held by value."""
+        self.runs_once = False
+        """Whether all its work is in functions that run once."""
         self.uses_threads = False
         self.blas_calls = 0
         self.uses_lapack = False
@@ -137,8 +139,8 @@ def write(line: str) -> None:
 
 
 def assign(instruction: str) -> str:
-    name = module().name("%v")
-    write(f"{name} = {instruction}")
+    current = module()
+    current.function.lines.append(f"{(name := current.name('%v'))} = {instruction}")
     return name
 
 
@@ -161,12 +163,17 @@ def scope() -> Iterator[None]:
         known.popitem()
 
 
-@contextmanager
-def attributed_to(op: Operation | None) -> Iterator[None]:
-    current = module()
-    outer, current.op = current.op, op
-    yield
-    current.op = outer
+class attributed_to:
+    """New code belongs to this op. A generator would cost more than most ops take to write."""
+
+    def __init__(self, op: Operation | None) -> None:
+        self._module, self._op = module(), op
+
+    def __enter__(self) -> None:
+        self._module.op, self._op = self._op, self._module.op
+
+    def __exit__(self, *_: object) -> None:
+        self._module.op = self._op
 
 
 def listed(items: Sequence[object]) -> str:

@@ -107,7 +107,7 @@ def new_machine(target: Target, effort: int = 2) -> Any:
 def _prepare(module: Module, context: Any) -> tuple[Any, Any]:
     """The optimised module, and the machine that it is for."""
     check_room()
-    machine = new_machine(module.target)
+    machine = new_machine(module.target, effort=0 if module.runs_once else 2)
     parsed = llvm.parse_assembly(str(module), context)
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()

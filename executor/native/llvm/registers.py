@@ -19,7 +19,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from executor.native.llvm.code import assign, listed, module, once, write
+from executor.native.llvm.code import assign, listed, module, write
 from pir.ir.dtypes import BOOL, DTYPES, FLOAT32, INT32, INT64, DType
 
 POINTER: DType = np.dtype(object)
@@ -38,7 +38,9 @@ def spell(dtype: DType, lanes: int = 1) -> str:
 
 
 def _operator(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Reg]:
-    return lambda a, b: method(*alike(a, b))
+    return lambda a, b: (
+        method(a, b) if isinstance(b, Reg) and a.lanes == b.lanes else method(*alike(a, b))
+    )
 
 
 def _reflected(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Reg]:
@@ -46,7 +48,7 @@ def _reflected(method: Callable[[Reg, Reg], Reg]) -> Callable[[Reg, Operand], Re
 
 
 def _instruction(a: Reg, b: Reg, signed: str, unsigned: str = "", real: str = "") -> Reg:
-    name = {"i": signed, "f": real}.get(a.dtype.kind, unsigned or signed)
+    name = real if (kind := a.dtype.kind) == "f" else signed if kind == "i" else unsigned or signed
     return pure(f"{name} {a}, {b.text}", a.dtype, a.lanes)
 
 
@@ -135,7 +137,7 @@ class Reg:
         return spell(self.dtype, self.lanes)
 
     def __str__(self) -> str:
-        return f"{self.type} {self.text}"
+        return f"{spell(self.dtype, self.lanes)} {self.text}"
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a register has no truth until the code runs")
@@ -193,7 +195,10 @@ class Reg:
 
 def pure(instruction: str, dtype: DType, lanes: int = 1) -> Reg:
     """Emit an instruction that has no effects, unless an equal one is available."""
-    return Reg(once(instruction, lambda: assign(instruction)), dtype, lanes)
+    known = module().function.known
+    if (name := known.get(instruction)) is None:
+        name = known[instruction] = assign(instruction)
+    return Reg(name, dtype, lanes)
 
 
 def _literal(number: Any, dtype: DType) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from executor.kernels.elementwise import NEGATIVE_POWER
+from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch, repeat, subroutine
 from executor.native.llvm.registers import Reg, alike, any_lane, constant, intrinsic, select
 from executor.native.runtime.faults import require
@@ -25,7 +26,14 @@ def multiply(a: Reg, b: Reg) -> Reg:
 
 
 def scale(a: Reg, b: Reg) -> Reg:
-    return select((a == 0) | (b == 0), 0, a * b) if a.dtype.kind == "f" else multiply(a, b)
+    if a.dtype.kind != "f":
+        return multiply(a, b)
+    # Without optimisation, LLVM takes longer over a selection than over a call.
+    return subroutine(_scale_floats)(a, b) if module().function.runs_once else _scale_floats(a, b)
+
+
+def _scale_floats(a: Reg, b: Reg) -> Reg:
+    return select((a == 0) | (b == 0), 0, a * b)
 
 
 def is_nan(x: Reg) -> Reg:

@@ -13,7 +13,7 @@ from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
 from executor.native.ops.transcendental import library
 from executor.native.values import half
-from executor.native.values.tensors import Lazy, Scalar, Tensor
+from executor.native.values.tensors import Lazy, Tensor
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.random import threefry
 from pir.ir import Operation
@@ -146,14 +146,12 @@ def function_of(op: Operation, is_scalar: bool) -> Callable[..., Reg]:
         function = _OF_SCALARS.get(name, function)
     if name == "pow" and dtype.kind == "f":
         function = _POWERS.get(number_of(op.operands[1]), function)
-    return lambda *operands: narrowed(function(*operands), dtype)
+    return (lambda *xs: narrowed(function(*xs), dtype)) if dtype == FLOAT16 else function
 
 
 @FORMS.lazy(*_NAMES)
 def _elementwise(op: Operation, *operands: Tensor) -> Tensor:
-    function, dtype = function_of(op, not op.result.ndim), op.result.dtype
-    if not op.result.ndim:
-        return Scalar(function(*(x.item for x in operands)), dtype)
+    function, dtype = function_of(op, is_scalar=False), op.result.dtype
     wide = broadcast_together(operands)
     stretched = [x.stretched for x in wide]
     return Lazy(dtype, wide[0].shape, lambda i: function(*(x.at(i) for x in wide)), stretched)

@@ -33,6 +33,7 @@ _CROWDED_ELEMENTS = 256 * SMALL
 
 _MAX_SHUFFLED_STRIDE = 4
 """Lanes up to this far apart are read by one load and a shuffle."""
+_ONE = constant(1)
 
 
 def is_small(type: TensorType) -> bool:
@@ -87,7 +88,7 @@ class Scalar(Tensor):
     def __init__(self, reg: Reg, dtype: DType | None = None, rank: int = 0) -> None:
         self.reg = reg
         self.dtype = reg.dtype if dtype is None else dtype
-        self.shape = [constant(1)] * rank
+        self.shape = [_ONE] * rank
 
     def at(self, index: Index) -> Reg:
         return self.reg

@@ -6,7 +6,7 @@ derivatives: a function of the result and the operands, with one entry for each 
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,20 +50,31 @@ def _result(op: Operation, dtype: DType) -> Sequence[Type]:
 
 
 def _infer(ufunc: np.ufunc, op: Operation) -> Sequence[Type]:
-    found = [x.dtype for x in op.operands]
+    return _result_types(ufunc, *[x.tensor for x in op.operands])
+
+
+@lru_cache(1024)
+def _result_types(ufunc: np.ufunc, *operands: TensorType) -> Sequence[Type]:
+    found = [x.dtype for x in operands]
     *wanted, dtype = resolve_dtypes(ufunc, found)
     if wanted != found:
         raise TypeMismatchError(
             f"expected {' and '.join(map(str, wanted))}, found {' and '.join(map(str, found))}; "
             "convert with tensor.astype"
         )
-    return _result(op, dtype)
+    return (TensorType(broadcast_shapes(*(x.shape for x in operands)), dtype),)
+
+
+@cache
+def _takes(ufunc: np.ufunc, *dtypes: DType) -> bool:
+    return resolve_dtypes(ufunc, dtypes)[:-1] == dtypes
 
 
 def _promote(
     ufunc: np.ufunc, builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]
 ) -> Arguments:
-    if len(operands) != ufunc.nin:
+    dtypes = [x.dtype for x in operands if type(x) is Value]
+    if len(operands) != ufunc.nin or (len(dtypes) == ufunc.nin and _takes(ufunc, *dtypes)):
         return operands, given
     operands = lift(builder, operands)
     kinds = [kind_of(x) for x in operands]
