@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from pir.analysis.counters import step_of
+from pir.analysis.extents import Extents
 from pir.analysis.ranges import Ranges
 from pir.autodiff.cut import cheapest_cut
 from pir.dialects.cf.lists import LENGTH
@@ -69,10 +70,11 @@ def substitute(block: Block, new: Mapping[Value, Value]) -> None:
             op.set_operands([new.get(value, value) for value in op.operands])
 
 
-def read_sizes_early(forward: Block, backward: Block) -> None:
+def read_sizes_early(forward: Block, backward: Block, extents: Extents) -> None:
     """Where only the size of a forward value is read, read it as soon as that value is made.
 
-    Any later, and the read would keep the value from being updated in place.
+    Any later, and the read would keep the value from being updated in place. The size of a slice
+    is computed from its bounds, which seldom need a record.
     """
     builder = forward.builder
     sizes: dict[tuple[int, object], Value] = {}
@@ -83,8 +85,13 @@ def read_sizes_early(forward: Block, backward: Block) -> None:
             if key not in sizes:
                 maker = op.operands[0].op
                 position = 0 if maker is None else forward.ops.index(maker) + 1
+                extent = extents.of_size(op.result) if op.definition is DIM else None
                 with builder.splice(forward, position), builder.at(op.location):
-                    sizes[key] = builder.create(op.definition, op.operands, op.attributes).result
+                    sizes[key] = (
+                        builder.create(op.definition, op.operands, op.attributes).result
+                        if extent is None
+                        else builder.value(extent.build())
+                    )
             moved[op.result] = sizes[key]
     substitute(backward, moved)
     _remove_all(backward, {value.op for value in moved})
@@ -113,7 +120,7 @@ def connect(
     """
     builder = forward.builder
     remove_unused(backward)
-    read_sizes_early(forward, backward)
+    read_sizes_early(forward, backward, Extents(ranges))
     captures = backward.captures()
     needed = [value for value in captures if value.block is forward]
     free = {*free, *(value for value in captures if value.block is not forward)}

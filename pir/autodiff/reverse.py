@@ -109,7 +109,8 @@ class Reverse:
     def _op(self, op: Operation, cotangents: Cotangents) -> None:
         if op.definition.vjp is None:
             raise no_rule(op, "reverse")
-        terms = op.definition.vjp(op, *map(cotangents.take_if_any, op.results))
+        seen = self._rewinder.with_factors_read_again(op) if self._rewinder.now else op
+        terms = op.definition.vjp(seen, *map(cotangents.take_if_any, op.results))
         for operand, term in zip(op.operands, terms, strict=False):
             cotangents.add(operand, term)
 

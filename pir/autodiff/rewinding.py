@@ -8,10 +8,14 @@ That takes a record for each write, and so pays where inner loops read far more 
 """
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 
+from pir.analysis.extents import Extents
 from pir.analysis.in_place import InPlace
 from pir.analysis.ranges import Ranges
+from pir.dialects.tensor.arithmetic import MULTIPLY
 from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET
+from pir.dialects.tensor.products import MATMUL
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Value
 from pir.ir.types import TensorType
@@ -44,6 +48,23 @@ class Rewinder:
         """What stands for each of these that is being rewound, where it was the current version."""
         return {x: self.now[self._arrays[x]] for x in versions if x in self._arrays}
 
+    def with_factors_read_again(self, op: Operation) -> Operation:
+        """The op as its rule is to see it: slices of rewound arrays come from those as they are."""
+        stand_in = copy(op)
+        stand_in.operands = tuple(self._read_again(x, op) for x in op.operands)
+        return stand_in
+
+    def _read_again(self, x: Value, user: Operation) -> Value:
+        read = x.made_by(INDEX)
+        array = self._arrays.get(read.operands[0]) if read and _is_factor(x, user) else None
+        if read is None or array is None:
+            return x
+        ops = user.block.ops
+        between = ops[ops.index(read) : ops.index(user)]
+        if any(array in set(self.changed_by(op)) for op in between):
+            return x
+        return apply("index", self.now[array], *read.operands[1:], **read.attributes)
+
     def undo(self, update: Operation) -> None:
         (x, _, *indices), block = update.operands, update.block
         with x.builder.splice(block, block.ops.index(update)), x.builder.at(update.location):
@@ -63,11 +84,20 @@ class Rewinder:
                 if op.is_loop and op.attributes:
                     return False
                 if op.definition in (INDEX_SET, INDEX_ADD) and op.operands[0] is x:
-                    writes += runs * _elements(op.operands[1], x)
-                elif op.definition is INDEX and self._ranges.trips_between(x.block, op.block) > 1:
-                    reads += runs * _elements(op.result, x)
+                    writes += runs * self._elements(op.operands[1], x)
+                elif op.definition is INDEX and self._is_in_bulk(op):
+                    reads += runs * self._elements(op.result, x)
         return reads > _MIN_READS_PER_WRITE * writes
 
+    def _is_in_bulk(self, read: Operation) -> bool:
+        """Whether a version is read in an inner loop, or by a slice that is a factor."""
+        is_factor = any(_is_factor(read.result, user) for user in read.result.users)
+        return is_factor or self._ranges.trips_between(read.operands[0].block, read.block) > 1
 
-def _elements(part: Value, whole: Value) -> float:
-    return part.tensor.size if part.tensor.is_static else whole.tensor.size / 4
+    def _elements(self, part: Value, whole: Value) -> float:
+        size = Extents(self._ranges).typical_size(part)
+        return whole.tensor.size / 4 if size is None else size
+
+
+def _is_factor(part: Value, user: Operation) -> bool:
+    return part.ndim > 0 and user.definition in (MATMUL, MULTIPLY) and user.block is part.block

@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 from pir.analysis.activity import active_values
+from pir.analysis.extents import Extents
+from pir.analysis.ranges import Ranges
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Positions, Rules
 from pir.autodiff.programs import (
@@ -116,7 +118,7 @@ class Autodiff:
             seeds = list(zip(outputs, draft.arguments, strict=True))
             builder.op("cf.yield", *self.backward(builder, inputs, seeds))
         remove_unused(draft)
-        read_sizes_early(builder.root, draft)
+        read_sizes_early(builder.root, draft, Extents(Ranges()))
         backward, residuals = _separate(draft)
         return optimize(add_outputs(builder, residuals)), optimize(backward)
 

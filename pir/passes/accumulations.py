@@ -1,4 +1,4 @@
-"""Turns an element's read, sum and write, as `a[i] += x` makes them, into one indexed addition.
+"""Turns the read, the sum and the write that `a[i] += x` makes into one indexed addition.
 
     b = index_set(a, a[i] + x, i)           becomes        b = index_add(a, x, i)
 
@@ -8,7 +8,7 @@ The read moves only where that cannot change which fault is reported.
 
 from collections.abc import Sequence
 
-from pir.analysis.dependence import indices_of
+from pir.analysis.extents import Extents
 from pir.analysis.ranges import Ranges
 from pir.dialects.tensor.arithmetic import ADD, SUBTRACT
 from pir.dialects.tensor.indexing import INDEX, INDEX_SET
@@ -21,7 +21,7 @@ _MAX_DISTANCE = 200
 
 
 def find_accumulations(program: Program) -> Program:
-    """Within loops, make one op of an element that is read, added to and written back."""
+    """Within loops, make one op of an element or slice that is read, added to and written back."""
     finder = _Finder()
     reads = {op: read for op in program.walk() if (read := finder.read_to_join(op))}
 
@@ -38,15 +38,19 @@ def find_accumulations(program: Program) -> Program:
 class _Finder:
     def __init__(self) -> None:
         self._ranges = Ranges()
+        self._extents = Extents(self._ranges)
         self._positions: dict[Operation, int] = {}
 
     def read_to_join(self, op: Operation) -> Operation | None:
-        if op.definition is not INDEX_SET or indices_of(op) is None:
+        if op.definition is not INDEX_SET or any(index.ndim for index in op.operands[2:]):
             return None
         if not any(op.block.enclosing_loops()):
             return None
         read = _old_element(op)
-        return read if read and self._can_move(read, op) else None
+        if read is None or not self._can_move(read, op):
+            return None
+        parts = op.operands[1].owner.operands  # type: ignore[union-attr]
+        return read if self._extents.are_alike(*parts) else None
 
     def _can_move(self, read: Operation, to: Operation) -> bool:
         if self._ranges.is_in_range(read):

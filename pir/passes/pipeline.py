@@ -12,7 +12,9 @@ from pir.passes.call_inlining import inline_small_functions
 from pir.passes.carried_elements import carry_elements
 from pir.passes.comparisons import decide_comparisons
 from pir.passes.dead_code import remove_dead_code
+from pir.passes.element_loops import make_element_loops
 from pir.passes.folding import fold
+from pir.passes.fused_products import fuse_products
 from pir.passes.invariants import hoist_invariants
 from pir.passes.lowering import lower
 from pir.passes.nan_checks import check_nans
@@ -21,6 +23,7 @@ from pir.passes.polar_factors import find_polar_factors
 from pir.passes.rule_inlining import inline_rules
 from pir.passes.shared_products import share_products
 from pir.passes.simplification import simplify
+from pir.passes.sizes import resolve_sizes
 from pir.passes.slices import size_slices
 from pir.passes.specialization import specialize
 from pir.passes.squared_norms import cancel_squared_norms
@@ -45,6 +48,7 @@ GENERAL_PASSES: Mapping[str, Pass] = {
     "dce": remove_dead_code,
     "simplify": simplify,
     "comparisons": decide_comparisons,
+    "sizes": resolve_sizes,
     "licm": hoist_invariants,
     "accumulations": find_accumulations,
     "products": share_products,
@@ -56,6 +60,8 @@ ENGINE_PASSES: Mapping[str, Pass] = {
     "slices": size_slices,
     "check-nans": check_nans,
     "outer-products": batch_outer_products,
+    "element-loops": make_element_loops,
+    "fused-products": fuse_products,
     "carry": carry_elements,
     "skip-zeros": skip_zero_cotangents,
     "thread-stacks": thread_stacks,
@@ -68,8 +74,9 @@ def named(*names: str) -> list[Step]:
     return [(name, PASSES[name]) for name in names]
 
 
-_CLEAN_UP = named(
-    "norms", "dce", "licm", "comparisons", "simplify", "accumulations", "products", "dce"
+_CLEAN_UP = (
+    *named("norms", "dce", "licm", "comparisons", "sizes", "simplify"),
+    *named("accumulations", "products", "dce"),
 )
 OPTIMIZE = (*named("lower", "norms", "inline", "simplify"), *_CLEAN_UP)
 
@@ -91,6 +98,13 @@ def _size_slices_and_clean_up(program: Program) -> Program:
     return program if sized is program else run([*named("specialize"), *_CLEAN_UP], sized)
 
 
+def _make_element_loops_and_clean_up(program: Program) -> Program:
+    made = make_element_loops(program)
+    return (
+        program if made is program else run(named("licm", "simplify", "accumulations", "dce"), made)
+    )
+
+
 def steps_for(engine: str | None, options: Options) -> list[Step]:
     """The passes that ready a program to run on the host; with no engine, on a device or shards."""
     # A complex function's formula makes NaNs in the cases that it discards, so it is checked whole.
@@ -106,7 +120,10 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
     if options.check_nans:
         steps += named("check-nans", "inline-rules")
     if options.optimize and engine is not None:
-        steps += named("outer-products", "skip-zeros", "carry")
+        steps += named("outer-products", "skip-zeros")
+        if engine == "native":
+            steps += [*named("fused-products"), ("element-loops", _make_element_loops_and_clean_up)]
+        steps += named("carry")
     return steps + named("thread-stacks") if engine == "native" else steps
 
 

@@ -1,4 +1,4 @@
-"""Runs random loops over single elements against plain Python.
+"""Runs random loops over single elements and slices against plain Python.
 
     python -m tools.fuzz.loops [--seconds 1200] [--seed 0]
 
@@ -21,6 +21,7 @@ import numpy as np
 
 import pir
 from executor.native import shares
+from pir.errors import ShapeError
 from tools.fuzz import campaign, guard_pages
 
 EXPECTED = ("ran", "failed alike")
@@ -44,6 +45,7 @@ class Writer:
         self.rng, self.size = rng, rng.choice([5, 12, 19, 32, 37, 41, 70])
         self.mischief = rng.choice([0, 0.03, 0.15])
         """How often it writes what keeps a loop from vectors, or makes it fail."""
+        self.slices = rng.choice([0.05, 0.1, 0.8])
 
     def source(self):
         view = self.rng.choice(["x", "x", "x", "a", "a[::-1]", "b[::-1]", "c[1]", "c[:, 2]"])
@@ -95,16 +97,47 @@ class Writer:
         if rng.random() < 0.1:
             i, name = self.index(counters), rng.choice("ab")
             return [f"{name}[{i}] = 0.5 * {name}[{i} {rng.choice('-+')} 1] + {term}"]
-        if rng.random() < 0.1:
-            i = rng.choice(counters)
-            part = rng.choice(
-                [f"{i} - 1 : {i} + 1", f":{i}", f"{i}:", f"{i} : {i} + 3", f"{i}::-1"]
-            )
-            return [f"s += 0.01 * ({rng.choice('ax')}[{part}] @ m[{part}, {rng.choice(counters)}])"]
+        if rng.random() < self.slices:
+            return self.slice_statement(counters)
         target = self.read(counters, rng.choice("bbbccav"))
         plain = [f"s += {term}", f"s -= {term}", f"top = max(top, {term})", "k += 1"]
         plain += [f"t = min(t, {term})", f"s += math.log(2 + {self.read(counters, 'x')})"]
         return [rng.choice([*plain, *[f"{target} = {term}", f"{target} += 0.1 * {term}"] * 3])]
+
+    def slice_statement(self, counters):
+        """Its slices have one length, and often overlap what it writes."""
+        rng, i, n = self.rng, self.rng.choice(counters), self.size
+        windows = rng.choice(
+            [
+                [f":{i}", f":{i}", f"1 : {i} + 1", f"{n} - {i} :"],
+                [f"{i}:", f"{i}:", f": {n} - {i}", f"{i} - 1 : -1"],
+                [f"{i} + 1 :", f"{i} : -1"],
+                [f"{i} - 1 : {i} + 1", f"{i} : {i} + 2", ":2"],
+                [":", ":", "::-1"],
+                [":"],
+                [f"{i}::-1", f": {i} + 1"],
+            ]
+        )
+
+        def line(names):
+            name, window, k = rng.choice(names), rng.choice(windows), self.index(counters)
+            key = rng.choice([f"{k}, {window}", f"{window}, {k}"]) if name in "mc" else window
+            return f"{name}[{key}]" + "[::-1]" * (rng.random() < 0.1)
+
+        p, q, target = line("xmmcca"), line("xmmcab"), line("cccbav")
+        factor, element = self.term(counters, 0), self.read(counters, rng.choice("bcc"))
+        forms = [
+            [f"s += 0.01 * ({p} @ {q})"],
+            [f"s += 0.01 * np.sum(np.sin({p}) * {q})"],
+            [f"{element} -= 0.02 * ({p} @ {q})"],
+            [f"{target} += 0.1 * {factor} * {p}"],
+            [f"{target} = 0.5 * ({p} - {q})"],
+            [f"{target} = {factor}"],
+            [f"{target} *= 0.9"],
+            [f"r = 0.5 * {p}", f"{element} = {factor}", f"{target} -= 0.1 * r"],
+            [f"r = {p}.copy()", f"{element} += 0.1", f"s += 0.01 * (r @ {q})"],
+        ]
+        return rng.choice(forms)
 
     def term(self, counters, depth):
         rng = self.rng
@@ -172,7 +205,7 @@ def check(seed):
             if not isinstance(reference, Exception):
                 return "ran"  # the read that fails is not needed
             assert isinstance(found, type(reference)), found
-            assert str(found) == str(reference), (found, reference)
+            assert _told(found) == _told(reference), (found, reference)
             assert found.location.line == line or _may_be_dead(source, line), (found, line)
             return "failed alike"
         np.testing.assert_allclose(_outcome(pir.jit(f), arguments), wanted, 1e-9, 1e-9)
@@ -188,9 +221,16 @@ def check(seed):
     return "ran"
 
 
+def _told(error):
+    """The interpreter describes shapes that do not fit in NumPy's words."""
+    if not isinstance(error, ShapeError):
+        return str(error)
+    return error.location, str(error).rpartition("(on trip")[2]
+
+
 def _may_be_dead(source, line):
     """Whether a line only sets a scalar, which a later one may overwrite unread."""
-    return source.splitlines()[line - 1].split()[0] in ("t", "u", "s", "top", "if")
+    return source.splitlines()[line - 1].split()[0] in ("r", "t", "u", "s", "top", "if")
 
 
 def fuzz(first):
