@@ -237,16 +237,17 @@ def _innermost(x: Tracer, key: Sequence[Any]) -> tuple[Tracer, tuple[Any, ...]]:
 
 def subscript(x: Tracer, given: Any) -> Any:
     x, key = _innermost(x, _entries(given))
+    entries = given if isinstance(given, tuple) else [given]
     is_element = len(key) == x.ndim and all(map(_is_integer, key))
     if x.is_array and all(map(_is_basic, key)) and not (is_element or isinstance(x.mapping, Flat)):
         window = partial(x.layout.sliced, key=_spelled_out(key, x.ndim))
         view = viewed(Window(x, key, given), window)
         # As NumPy has it, an index that is an array makes a copy, even if its rank is 0.
-        entries = given if isinstance(given, tuple) else [given]
         return copy(view) if any(map(_is_array, entries)) else view
     made = lift(getitem(x, key[0] if len(key) == 1 else key))
     if made.ndim > 1 and not any(map(_is_basic, key[: sum(not _is_basic(e) for e in key)])):
-        made.cell.is_row_major = all(layout_of(e).is_ordered for e in (x, *key) if not _is_basic(e))
+        arrays = (elements_of(e) for e in (x, *entries) if not _is_basic(e))
+        made.cell.is_row_major = all(layout_of(e).is_ordered for e in arrays)
     return made
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor import shapes
-from pir.dialects.tensor.complex import Pair, choose
+from pir.dialects.tensor.complex import Pair, choose, vanishes
 from pir.dialects.tensor.complex_formulas import MAX_MULTIPLIED
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.elementwise import scale, where
@@ -21,10 +21,9 @@ from pir.dialects.tensor.layout import along, concat, expand_dims, squeeze
 from pir.dialects.tensor.ordering import argsort, take_along_axis
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.scans import prepend
-from pir.dialects.tensor.shapes import RESHAPE, apply, dim, full_like
+from pir.dialects.tensor.shapes import apply, dim, full_like
 from pir.ir import Value
 from pir.ir.dtypes import BOOL, DType, is_complex, real_dtype
-from pir.ir.traits import Family
 from pir.ir.types import Shape
 
 
@@ -65,22 +64,13 @@ def _turned(function: str, z: Pair) -> Pair:
     return holomorphic(function, z.times_i()).over_i()
 
 
-def _is_zero(x: Value) -> bool:
-    """Whether it is only a zero that has been moved about, as a real tensor's imaginary part is."""
-    while (op := x.op) and op.operands:
-        if op.definition.family is not Family.INDEX_MAP and op.definition is not RESHAPE:
-            break
-        x = op.operands[0]
-    return bool(number_of(x) == 0)
-
-
 def _product(name: str, a: Pair, b: Pair, *others: Value, **attributes: Any) -> Pair:
     def multiply(x: Value, y: Value) -> Value:
         return apply(name, x, y, *others, **attributes)
 
-    if _is_zero(a.im):
+    if vanishes(a.im):
         return b.map(partial(multiply, a.re))
-    return a.map(lambda x: multiply(x, b.re)) if _is_zero(b.im) else a.product(b, multiply)
+    return a.map(lambda x: multiply(x, b.re)) if vanishes(b.im) else a.product(b, multiply)
 
 
 def _equal(a: Pair, b: Pair) -> Value:

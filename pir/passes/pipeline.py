@@ -17,6 +17,7 @@ from pir.passes.folding import fold
 from pir.passes.fused_products import fuse_products
 from pir.passes.invariants import hoist_invariants
 from pir.passes.lowering import lower
+from pir.passes.moduli import compare_squares
 from pir.passes.nan_checks import check_nans
 from pir.passes.outer_products import batch_outer_products
 from pir.passes.polar_factors import find_polar_factors
@@ -58,6 +59,7 @@ ENGINE_PASSES: Mapping[str, Pass] = {
     "inline-rules": inline_rules,
     "specialize": specialize,
     "slices": size_slices,
+    "moduli": compare_squares,
     "check-nans": check_nans,
     "outer-products": batch_outer_products,
     "element-loops": make_element_loops,
@@ -115,7 +117,8 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
     if options.optimize:
         # Specialising turns an op whose shapes cannot fit into an assertion, so dead ops go first.
         steps += named("inline", "dce")
-        steps += [("specialize", partial(specialize, inputs=dict(options.input_types))), *_CLEAN_UP]
+        steps += [("specialize", partial(specialize, inputs=dict(options.input_types)))]
+        steps += [*named("moduli"), *_CLEAN_UP]
         steps += [("slices", _size_slices_and_clean_up)]
     if options.check_nans:
         steps += named("check-nans", "inline-rules")

@@ -50,7 +50,7 @@ def _power(a: Reg, b: Reg) -> Reg:
 
 
 _FROM_LIBM = (
-    *("expm1", "log1p", "log2", "log10", "hypot", "nextafter", "cbrt"),
+    *("expm1", "log1p", "log2", "log10", "nextafter", "cbrt"),
     *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh"),
 )
 _FROM_SCIPY = ("erfinv", "gamma", "gammaln")
@@ -94,7 +94,7 @@ _FUNCTIONS: dict[str, Callable[..., Reg]] = {
     "bitwise_left_shift": arithmetic.shift_left,
     "bitwise_right_shift": arithmetic.shift_right,
     **{name: getattr(transcendental, name) for name in ("exp", "log", "tanh", "sin", "cos")},
-    **{name: getattr(transcendental, name) for name in ("erf", "erfc", "sech_squared")},
+    **{name: getattr(transcendental, name) for name in ("erf", "erfc", "sech_squared", "hypot")},
     "logaddexp": transcendental.log_add_exp,
     "threefry": partial(threefry, astype=Reg.to),
     "expit": lambda x: 1 / (1 + transcendental.exp(-x)),

@@ -145,6 +145,22 @@ def log(x: Reg) -> Reg:
     return select((x > 0) & (x < np.inf), result, special)
 
 
+def hypot(a: Reg, b: Reg) -> Reg:
+    """The root of the squares, unless those overflow or lose digits. It is the modulus of `abs`."""
+    info, squares = np.finfo(a.dtype), a * a + b * b
+    y = intrinsic("sqrt", squares)
+    is_fine = (squares >= float(info.tiny / info.eps)) & (squares <= float(info.max))
+
+    def exact() -> list[Reg]:
+        is_far = ~is_fine & ((a != 0) | (b != 0))
+        return branch(any_lane(is_far), lambda: [select(is_far, _hypot(a, b), y)], lambda: [y])
+
+    return branch(rarely(any_lane(~is_fine)), exact, lambda: [y])[0]
+
+
+_hypot = library("hypot")
+
+
 def log_add_exp(a: Reg, b: Reg) -> Reg:
     excess = library("log1p")(exp(-abs(a - b)))
     return select(a == b, a + math.log(2), maximum(a, b) + excess)

@@ -9,14 +9,15 @@ real numbers, with transposes and no conjugates.
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, TypeAlias
 
 from attrs import frozen
 
+from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.families import check_dtype, check_same_dtype, shapes_of
-from pir.dialects.tensor.shapes import apply, full_like, may_equal
+from pir.dialects.tensor.shapes import RESHAPE, apply, full_like, may_equal
 from pir.errors import ShapeError
 from pir.ir import Operation, Value
 from pir.ir.definition import always, define, when_static
@@ -112,6 +113,30 @@ def parts_of(z: Value) -> Sequence[Value]:
 
 def abs_squared(z: Value) -> Value:
     return reduce(operator.add, (x * x for x in parts_of(z)))
+
+
+_MAX_DEPTH = 32
+
+
+def vanishes(part: Value) -> bool:
+    """Whether it can only be zero or NaN, as a part of a real or of an imaginary number is.
+
+    Such zeros are still computed, since their signs say on which side of a cut a number lies.
+    """
+
+    @cache
+    def holds(x: Value, depth: int) -> bool:
+        if (op := x.op) is None or not op.operands or depth == _MAX_DEPTH:
+            return bool(number_of(x) == 0)
+        each = (holds(y, depth + 1) for y in op.operands)
+        if op.name in ("tensor.add", "tensor.subtract"):
+            return all(each)
+        if op.name == "tensor.multiply":
+            return any(each)
+        moves = op.definition.family is Family.INDEX_MAP or op.definition is RESHAPE
+        return (moves or op.name == "tensor.negative") and next(each)
+
+    return holds(part, 0)
 
 
 Real: TypeAlias = Value | float

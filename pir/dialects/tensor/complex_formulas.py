@@ -11,8 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from pir.dialects.tensor.complex import Pair, Real, choose
-from pir.dialects.tensor.constants import number_of
+from pir.dialects.tensor.complex import Pair, Real, choose, vanishes
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply
@@ -45,11 +44,14 @@ def _exceeds(z: Pair, bound: float) -> Value:
 
 def divide(a: Pair, b: Pair) -> Pair:
     """Smith's method, which divides through by the larger part of `b`."""
+    x, y = a.parts
+    if vanishes(b.im):
+        ratio = b.im * _copysign(1, b.re)
+        return Pair(x + y * ratio, y - x * ratio) * (1 / (b.re + 0))  # NumPy takes -0 as 0
     is_flat = abs(b.re) >= abs(b.im)
     large, small = where(is_flat, b.re, b.im), where(is_flat, b.im, b.re)
     ratio = small / large
     inverse = 1 / (large + small * ratio)
-    x, y = a.parts
     flat, steep = Pair(x + y * ratio, y - x * ratio), Pair(x * ratio + y, y * ratio - x)
     return choose(b.is_zero(), a * math.inf, choose(is_flat, flat, steep) * inverse)
 
@@ -74,8 +76,9 @@ def sqrt(z: Pair) -> Pair:
 def _log_abs(z: Pair) -> Value:
     scaled, k = _balanced(z)
     a, b = (apply(name, abs(z.re), abs(z.im)) for name in ("maximum", "minimum"))
+    shift = where(k < 1, math.log(0.25), _either(k > 1, -2 * math.log(_epsilon(k)), 0, k))
     near_one = 0.5 * _log1p((a - 1) * (a + 1) + b * b)
-    return where((a > 0.5) & (a < 2), near_one, _log(abs(scaled)) - 2 * _log(k))
+    return where((a > 0.5) & (a < 2), near_one, _log(abs(scaled)) - shift)
 
 
 def log(z: Pair) -> Pair:
@@ -101,8 +104,8 @@ def _cosine(z: Pair) -> Value:
 
 def exp(z: Pair) -> Pair:
     y = z.im
-    if number_of(z.re) == 0:
-        return Pair(_cos(y), _sin(y))
+    if vanishes(z.re):
+        return Pair(_cos(y), _sin(y)) * (1 + z.re)
     x, factor = _tamed(z.re, z.re)
     size, is_real = _exp(x), (y == 0) | ((x == -math.inf) & ~_isfinite(y))
     im = where(is_real, _copysign(0, y), size * _sin(y) * factor)
