@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pir.errors import DomainError, NeedsPythonError, ShapeError, TypeMismatchError
-from pir.ir.dtypes import as_dtype, is_complex
+from pir.ir.dtypes import COMPLEXES, as_dtype, is_complex, real_dtype
 from pir.ir.types import Shape
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
@@ -23,6 +23,7 @@ from pir.numpy._views import (
     Part,
     Permuted,
     ReadOnly,
+    Reinterpreted,
     Repeated,
     Reshaped,
     View,
@@ -198,6 +199,10 @@ def flat(x: Tracer) -> Tracer:
 
 
 def view(x: Tracer, dtype: Any = None, type: Any = None) -> Tracer:
+    if dtype not in (None, np.ndarray) and type is None and x.ndim and x.layout.is_contiguous:
+        kinds = {x.dtype, np.dtype(dtype)}
+        if any(kinds == {kind, real_dtype(kind)} for kind in COMPLEXES):
+            return viewed(Reinterpreted(x), dense)
     if any(kind not in (None, np.ndarray) and kind != x.dtype for kind in (dtype, type)):
         raise NeedsPythonError("a traced array cannot be viewed as another type; use astype")
     return _with_unit_axes(x, lift) if x.is_array else x

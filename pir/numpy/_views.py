@@ -12,7 +12,7 @@ from pir.dialects.tensor.complex import Pair, imag, real
 from pir.dialects.tensor.indexing import update
 from pir.errors import DomainError, NeedsPythonError, ShapeError, TypeMismatchError, located
 from pir.ir import Value
-from pir.ir.dtypes import INT64
+from pir.ir.dtypes import INT64, is_complex
 from pir.ir.types import Shape
 from pir.location import caller
 from pir.numpy._arguments import castable
@@ -30,6 +30,7 @@ from pir.tracing.tracer import (
     elements_of,
     is_dynamic,
     lift,
+    on_values,
     size_of,
     value_of,
     wrap,
@@ -110,6 +111,24 @@ class Part(View):
         z = self.base.value
         parts = Pair(new, imag(z)) if self._name == "real" else Pair(real(z), new)
         replace(self.base, parts.joined())
+
+
+class Reinterpreted(View):
+    """Complex numbers as pairs of floats along the last axis, or the other way round."""
+
+    def __init__(self, base: Tracer) -> None:
+        super().__init__(base, partial(on_values, _reinterpreted))
+
+    def write(self, new: Value) -> None:
+        replace(self.base, _reinterpreted(new))
+
+
+def _reinterpreted(x: Value) -> Value:
+    *rows, n = shapes.dims(x)
+    if is_complex(x.dtype):
+        return shapes.reshape(layout.stack(Pair.of(x).parts, -1), [*rows, 2 * n])
+    x = shapes.require(n % 2 == 0, x, "expected an even number of floats to view as complex")
+    return Pair(x[..., ::2], x[..., 1::2]).joined()
 
 
 class Gathered(View):

@@ -69,6 +69,17 @@ def test_derivatives_on_the_axes_and_on_each_side_of_a_cut(name):
     np.testing.assert_allclose(interpreted(slope)(z), wanted, 1e-7)
 
 
+@pytest.mark.parametrize("name", HOLOMORPHIC)
+def test_a_complex_step_has_the_second_derivative_as_its_gradient(name):
+    f, x = getattr(np, name), 1.7 if name == "arccosh" else 0.7
+
+    def both(x):
+        step = pir.value_and_grad(lambda x: f(x + 1e-30j).imag * 1e30)
+        return step(x), pir.value_and_grad(pir.grad(f))(x)
+
+    np.testing.assert_allclose(*interpreted(both)(x), 1e-13)
+
+
 def test_the_gradient_by_a_complex_value_is_that_of_jax():
     assert pir.grad(lambda z: 2 * z.real + 3 * z.imag)(1j) == 2 - 3j
     np.testing.assert_allclose(pir.vjp(lambda z: z * z, Z)[1](1j * Z)[0], 2j * Z * Z)
@@ -163,7 +174,8 @@ def through_views(z):
     z.real *= 2
     for i in range(len(z)):
         z.imag[i] += z[i].real
-    return before, z.imag
+    z.view(float)[1::4] -= 1
+    return before, z.imag, np.r_[z.imag, z.real].view(complex)
 
 
 def test_parts_are_views(engine):
@@ -297,5 +309,5 @@ def test_the_command_reads_and_writes_complex_numbers():
 
 def test_pytorch_gets_its_own_convention():
     torch = pytest.importorskip("torch")
-    f = pir.to_torch(lambda z: z * z.conj() * np.exp(z), engine="interpreter")
+    f = pir.interop.to_torch(lambda z: z * z.conj() * np.exp(z), engine="interpreter")
     assert torch.autograd.gradcheck(f, torch.tensor(Z, requires_grad=True), check_forward_ad=True)

@@ -32,14 +32,19 @@ def reciprocal(z: Pair) -> Pair:
     return holomorphic("divide", Pair(constant(1), constant(0)), z)
 
 
-def _over_roots(a: Pair, b: Pair) -> Pair:
-    """The root of the product would take the wrong side of a cut."""
-    return reciprocal(holomorphic("sqrt", a) * holomorphic("sqrt", b))
+def _over_root(z: Pair) -> Pair:
+    return reciprocal(holomorphic("sqrt", z))
+
+
+def _one_minus_square(z: Pair) -> Pair:
+    """Each part keeps its digits, and a zero the sign that it needs on a cut."""
+    x, y = z.parts
+    return Pair((1 - x) * (1 + x) + y * y, -2 * x * y)
 
 
 def _sech_squared(z: Pair) -> Pair:
-    decay = holomorphic("exp", choose(z.re < 0, z, -z))
-    sech = holomorphic("divide", decay * 2, decay * decay + 1)
+    cosh = holomorphic("cosh", z)
+    sech = choose(cosh.is_infinite(), 0, reciprocal(cosh))
     return sech * sech
 
 
@@ -67,10 +72,10 @@ FUNCTIONS = {
     "sinh": _Function(formulas.sinh, lambda w, z: [holomorphic("cosh", z)]),
     "cosh": _Function(formulas.cosh, lambda w, z: [holomorphic("sinh", z)]),
     "tanh": _Function(formulas.tanh, lambda w, z: [_sech_squared(z)]),
-    "asin": _Function(formulas.asin, lambda w, z: [_over_roots(1 - z, z + 1)]),
-    "acos": _Function(formulas.acos, lambda w, z: [-_over_roots(1 - z, z + 1)]),
-    "acosh": _Function(formulas.acosh, lambda w, z: [_over_roots(z - 1, z + 1)]),
-    "atanh": _Function(formulas.atanh, lambda w, z: [reciprocal(1 - z) * reciprocal(z + 1)]),
+    "asin": _Function(formulas.asin, lambda w, z: [_over_root(_one_minus_square(z))]),
+    "acos": _Function(formulas.acos, lambda w, z: [-_over_root(_one_minus_square(z))]),
+    "acosh": _Function(formulas.acosh, lambda w, z: [_over_root(z - 1) * _over_root(z + 1)]),
+    "atanh": _Function(formulas.atanh, lambda w, z: [reciprocal(_one_minus_square(z))]),
 }
 
 
