@@ -22,7 +22,7 @@ from executor.native.llvm.registers import Reg
 from executor.native.loops import facts, write_loop
 from executor.native.ops.elementwise import function_of
 from executor.native.ops.forms import FORMS
-from executor.native.parallel import run_kernel, run_lanes
+from executor.native.parallel import run_kernel, run_lanes, run_update
 from executor.native.python import callbacks
 from executor.native.runtime.faults import (
     POLL_INTERVAL,
@@ -39,6 +39,7 @@ from executor.native.values.held import Held, from_parts, to_parts, to_represent
 from executor.native.values.tensors import Buffer, Pinned, Scalar, Tensor, stored
 from pir.analysis.lanes import Lanes
 from pir.analysis.ownership import inherited, lifetimes, moves
+from pir.dialects.tensor.indexing import INDEX_ADD, INDEX_SET
 from pir.ir import Block, Function, Operation, Value, types_of
 from pir.ir.traits import Family
 
@@ -171,6 +172,12 @@ class BlockWriter:
         if op.definition.family is Family.UPDATE:
             others = [*op.operands[1:], *(x for inner in step.fused for x in inner.operands)]
             operands[:1] = self._take(op.operands[:1], ending, others)
+            if op.definition in (INDEX_SET, INDEX_ADD) and op.operands[0] not in set(others):
+                reads = {x: known[x] for x in step.reads}
+                if whole := run_update(step, operands[0], reads, partial(_fuse, step)):
+                    return [operands[0] if isinstance(operands[0], Pinned) else whole]
+        if form.fills and (place := self.destinations.get(op.result)) is not None:
+            return [form.write(op, *operands, into=buffer_at(place, op.result.tensor))]
         made = form.write(op, *operands)
         if form.is_lazy:
             return [_materialize(made, op)]

@@ -8,6 +8,7 @@ from executor.native.runtime import heap
 from executor.native.runtime.faults import allocated
 from executor.native.values.tensors import Buffer
 from pir.analysis.in_place import InPlace
+from pir.dialects.tensor.shapes import RESHAPE
 from pir.ir import Value
 from pir.ir.traits import Family
 from pir.ir.types import TensorType
@@ -16,7 +17,7 @@ _MIN_BYTES = 1 << 18
 
 
 def large_outputs(outputs: Sequence[Value]) -> dict[int, Value]:
-    """By position, the first version of each large output: the value that updates make it from."""
+    """By position, the first version of each large output: what updates and reshapes make it of."""
     in_place, found = InPlace(), dict[Value, int]()
     for position, x in enumerate(outputs):
         if isinstance(x.type, TensorType) and x.type.size * x.dtype.itemsize >= _MIN_BYTES:
@@ -30,12 +31,12 @@ def _first_version(x: Value, in_place: InPlace) -> Value:
     while (op := x.op) is not None:
         if op.is_loop and in_place.versions(op.regions[0].arguments[x.index]):
             before = op.operands[1 + x.index]
-        elif op.definition.family is Family.UPDATE and op.operands[0].type == x.type:
+        elif op.definition.family is Family.UPDATE or op.definition is RESHAPE:
             before = op.operands[0]
         else:
             break
         is_handed_on = len(before.users) == 1 and sum(y is before for y in op.operands) == 1
-        if not is_handed_on or before.type != x.type:
+        if not is_handed_on or before.tensor.size != x.tensor.size:
             break
         x = before
     return x

@@ -1,4 +1,4 @@
-"""What runs on threads: the lanes of a `vmap`, and the rows of a large kernel."""
+"""What runs on threads: the lanes of a `vmap`, and the rows of a large kernel or update."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -7,18 +7,19 @@ from typing import Any, TypeAlias
 from attrs import evolve
 
 from executor.native.fusion.kernel import write_loop
-from executor.native.fusion.schedule import FusedLoop
+from executor.native.fusion.schedule import FusedLoop, SingleOp, is_view, work_of
 from executor.native.fusion.tiling import plan
 from executor.native.llvm.code import attributed_to
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.forms import FORMS
+from executor.native.ops.indexing import update
 from executor.native.runtime.faults import on_trip
 from executor.native.runtime.heap import CONTEXT
 from executor.native.runtime.meters import measure
 from executor.native.runtime.threads import MIN_WORK_TO_START, in_parallel
 from executor.native.values.held import from_parts, to_parts
 from executor.native.values.positions import Sweep, ThreadRange
-from executor.native.values.tensors import Buffer, Scalar, Tensor, stored
+from executor.native.values.tensors import Buffer, Pinned, Scalar, Tensor, stored
 from pir.analysis.lanes import Lanes, lanes_of
 from pir.ir import Operation, Value, types_of
 from pir.ir.types import TensorType
@@ -91,8 +92,39 @@ def run_kernel(
     run_tasks(count, constant(_kernel_work(kernel)), reads, list(results.values()), start)
 
 
+def run_update(
+    step: SingleOp,
+    target: Tensor,
+    reads: Mapping[Value, Tensor],
+    fuse: Callable[[Mapping[Value, Any]], Mapping[Value, Tensor]],
+) -> Buffer | None:
+    """Write a large slice on threads, row by row. None if it is not worth it."""
+    op, (x, new, *indices) = step.op, step.op.operands
+    work = new.tensor.size * (work_of(step.fused) + 2 + sum(map(is_view, step.fused)))
+    if indices or new.ndim < 2 or work < MIN_WORK_TO_START or not isinstance(target, Buffer):
+        return None
+    rows, length = new.shape[0], -(-_TASK_ELEMENTS * new.shape[0] // new.tensor.size)
+    if rows < 4 * length or not all(y.tensor.is_static for y in reads):
+        return None
+    whole = target.unshared()
+
+    def start(given: dict[Value, Any], views: list[Buffer]) -> _Task:
+        elements = fuse(given)[new]
+
+        def task(i: Reg) -> None:
+            update(op, Pinned(views[0]), elements, share=ThreadRange(0, i * length, length))
+
+        return task
+
+    count = constant(-(-rows // length))
+    unread = {x: Scalar(constant(0))}  # the tasks get the array as a target
+    run_tasks(count, constant(work), {**reads, **unread}, [whole], start)
+    return whole
+
+
 def _kernel_work(kernel: FusedLoop) -> int:
-    return min(kernel.swept[0].tensor.size * (kernel.work + 2 * len(kernel.swept)), 1 << 60)
+    each = kernel.work + 2 * len(kernel.swept) + sum(map(is_view, kernel.fused))
+    return min(kernel.swept[0].tensor.size * each, 1 << 60)
 
 
 def _split(kernel: FusedLoop, sweep: Sweep) -> tuple[int, int] | None:

@@ -61,7 +61,7 @@ def write_program(program: Program, metered: bool = False) -> Module:
     def main(arguments: Reg) -> None:
         module.function.only_moves_values = True
         parts = to_parts(objects.read_all(arguments, given, borrow=True), given)
-        arrays = {position: objects.kept_array(x.tensor) for position, x in large.items()}
+        arrays = {position: objects.kept_array(outputs[position].tensor) for position in large}
         addresses = list(map(objects.data_of, arrays.values()))
         thread = python("PyEval_SaveThread", POINTER)
         failed, read = outlined(compute, [*addresses, *parts])

@@ -30,7 +30,17 @@ from pir.tracing.tracer import Tracer, is_weak, lift
 
 FROM_SHAPE = {"zeros", "ones", "empty", "full", "eye", "identity", "ndarray"}
 """The functions that make an array from a shape."""
-_SIZED = {*FROM_SHAPE, "reshape", "arange", "linspace", "tile", "repeat", "broadcast_to", "pad"}
+_SIZED = {
+    *FROM_SHAPE,
+    "reshape",
+    "arange",
+    "linspace",
+    "tile",
+    "repeat",
+    "broadcast_to",
+    "pad",
+    "histogram",
+}
 _TOTALS = {
     *("cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "mean", "nanmean", "nansum"),
     *("prod", "std", "sum", "trace", "var"),

@@ -7,7 +7,7 @@ from pir.dialects.tensor import reductions
 from pir.dialects.tensor.complex import abs_squared
 from pir.dialects.tensor.promotion import widen
 from pir.errors import InputError, NeedsPythonError, ShapeError
-from pir.ir.dtypes import INT64, as_dtype, has_derivative, real_dtype
+from pir.ir.dtypes import INT32, INT64, as_dtype, has_derivative, real_dtype
 from pir.numpy._arguments import (
     axes_argument,
     double,
@@ -176,7 +176,9 @@ def _search_even(edges: Tracer, x: Tracer) -> Any:
     bins = edges.shape[0] - 1
     edges, x = (apply("stop_gradient", y) for y in (edges, x))
     guess = (x - edges[0]) * (bins / (edges[-1] - edges[0]))
-    below = astype(apply("where", guess > 0, minimum(guess, bins - 1), 0), INT64)
+    guess = apply("where", guess > 0, minimum(guess, bins - 1), 0)
+    # Processors convert whole vectors only to int32.
+    below = astype(astype(guess, INT32) if isinstance(bins, int) and bins < 2**24 else guess, INT64)
     return below + (x >= edges[below]) + (x >= edges[below + 1])
 
 

@@ -25,10 +25,12 @@ from pir.passes.rule_inlining import inline_rules
 from pir.passes.shared_products import share_products
 from pir.passes.simplification import simplify
 from pir.passes.sizes import resolve_sizes
+from pir.passes.sliced_operands import slice_operands
 from pir.passes.slices import size_slices
 from pir.passes.specialization import specialize
 from pir.passes.squared_norms import cancel_squared_norms
 from pir.passes.stack_threading import thread_stacks
+from pir.passes.stores import forward_stores
 from pir.passes.subexpressions import merge_subexpressions
 from pir.passes.trip_limit import limit_trips
 from pir.passes.zero_cotangents import skip_zero_cotangents
@@ -51,6 +53,7 @@ GENERAL_PASSES: Mapping[str, Pass] = {
     "comparisons": decide_comparisons,
     "sizes": resolve_sizes,
     "licm": hoist_invariants,
+    "stores": forward_stores,
     "accumulations": find_accumulations,
     "products": share_products,
 }
@@ -64,6 +67,7 @@ ENGINE_PASSES: Mapping[str, Pass] = {
     "outer-products": batch_outer_products,
     "element-loops": make_element_loops,
     "fused-products": fuse_products,
+    "sliced-operands": slice_operands,
     "carry": carry_elements,
     "skip-zeros": skip_zero_cotangents,
     "thread-stacks": thread_stacks,
@@ -78,7 +82,7 @@ def named(*names: str) -> list[Step]:
 
 _CLEAN_UP = (
     *named("norms", "dce", "licm", "comparisons", "sizes", "simplify"),
-    *named("accumulations", "products", "dce"),
+    *named("stores", "accumulations", "products", "dce"),
 )
 OPTIMIZE = (*named("lower", "norms", "inline", "simplify"), *_CLEAN_UP)
 
@@ -125,7 +129,10 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
     if options.optimize and engine is not None:
         steps += named("outer-products", "skip-zeros")
         if engine == "native":
-            steps += [*named("fused-products"), ("element-loops", _make_element_loops_and_clean_up)]
+            steps += [
+                *named("fused-products", "sliced-operands"),
+                ("element-loops", _make_element_loops_and_clean_up),
+            ]
         steps += named("carry")
     return steps + named("thread-stacks") if engine == "native" else steps
 

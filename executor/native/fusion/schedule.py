@@ -73,9 +73,13 @@ class FusedLoop(NamedTuple):
 
     @property
     def work(self) -> int:
-        """About how many instructions an element takes."""
-        costly = sum(not (op.definition.cheap or is_reduction(op)) for op in self.fused)
-        return max(1, sum(not is_view(op) for op in self.fused) + 8 * costly)
+        return work_of(self.fused)
+
+
+def work_of(fused: Sequence[Operation]) -> int:
+    """About how many instructions an element takes."""
+    costly = sum(not (op.definition.cheap or is_reduction(op)) for op in fused)
+    return max(1, sum(not is_view(op) for op in fused) + 8 * costly)
 
 
 def is_reduction(op: Operation) -> bool:

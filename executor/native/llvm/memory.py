@@ -21,7 +21,7 @@ from executor.native.llvm.registers import (
     spell,
     suffix,
 )
-from pir.ir.dtypes import BOOL, INT64, UINT8, DType
+from pir.ir.dtypes import BOOL, INT32, INT64, UINT8, DType
 
 NULL = constant(0, POINTER)
 _MAX_PADDED = 64
@@ -74,6 +74,11 @@ def store(pointer: Reg, x: Reg) -> None:
         return
     for address, part in _pieces(pointer, x.dtype, x.lanes):
         write(f"store {shuffle(x, part)}, {address}, align 1")
+
+
+def prefetch(pointer: Reg) -> None:
+    """Start to bring data into the cache, for reading. The address need not be valid."""
+    call("llvm.prefetch.p0", None, pointer, *(constant(n, INT32) for n in (0, 2, 1)))
 
 
 def _lane_mask(lanes: int) -> Reg:

@@ -7,13 +7,21 @@ from attrs import evolve
 
 from executor.native.llvm.code import is_in_loop, once
 from executor.native.llvm.flow import branch, rarely, when
-from executor.native.llvm.registers import Reg, alike, clamp, constant, select
+from executor.native.llvm.memory import variable
+from executor.native.llvm.registers import FALSE, Reg, alike, any_lane, clamp, constant, select
 from executor.native.ops.arithmetic import add, narrowed
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import require, require_shape
 from executor.native.values.bounds import ranges
-from executor.native.values.positions import ORIGIN, Index, Position, product, same_shape
+from executor.native.values.positions import (
+    ORIGIN,
+    Index,
+    Position,
+    ThreadRange,
+    product,
+    same_shape,
+)
 from executor.native.values.tensors import Buffer, Lazy, Tensor, check_size, elements, stored
 from pir.dialects.tensor import subscripts
 from pir.errors import IndexingError
@@ -89,8 +97,7 @@ class _Addressing:
         common = next((x.shape for x in self._arrays.values()), [])
         for axis, x in arrays.items():
             with when(product(common) > 0):
-                for where in evolve(elements(x), lanes=1):
-                    self._check(x.at(where), axis)
+                self._check_all(x, axis)
         self.array_axes = range(position, position + len(common))
         self.shape = [w[3] if w else constant(1) for w in self._windows]
         self.shape[position:position] = common
@@ -100,6 +107,17 @@ class _Addressing:
 
     def _check(self, index: Reg, axis: int) -> Reg:
         return checked_position(index, self._sizes[axis], f"axis {axis} with size")
+
+    def _check_all(self, indices: Tensor, axis: int) -> None:
+        """Vectors find whether any is bad, and only then is the first looked for."""
+        sweep, size = elements(indices), self._sizes[axis]
+        is_bad = variable(FALSE)
+        for where in sweep:
+            found = indices.at(where)
+            is_bad.set(is_bad.get() | any_lane((found + size).to(UINT64) >= (2 * size).to(UINT64)))
+        with when(rarely(is_bad.get())):
+            for where in evolve(sweep, lanes=1):
+                self._check(indices.at(where), axis)
 
     def strided(self, x: Tensor) -> Buffer | None:
         if self._arrays or (whole := x.strided) is None:
@@ -129,12 +147,14 @@ def _index(op: Operation, x: Tensor, *indices: Tensor) -> Tensor:
 
 
 @FORMS.eager("tensor.index_set", "tensor.index_add", fuses=lambda op: op.operands[1:2])
-def _update(op: Operation, x: Tensor, new: Tensor, *indices: Tensor) -> Tensor:
+def update(
+    op: Operation, x: Tensor, new: Tensor, *indices: Tensor, share: ThreadRange | None = None
+) -> Tensor:
     at = _Addressing(op, x.shape, indices)
     message = "expected new elements of shape {}, found {}"
     require_shape(same_shape(at.shape, new.shape), message, at.shape, new.shape)
     target = x.unshared() if isinstance(x, Buffer) else stored(x)
-    sweep = elements(new)
+    sweep = evolve(elements(new), share=share)
     # Index arrays may repeat a position, so those writes go one at a time, in order.
     if sweep.axis in at.array_axes or any(s.known != 0 for s in at.stretched):
         sweep = evolve(sweep, lanes=1)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from attrs import evolve
 
 from executor.native.llvm.flow import counting, rarely, when
-from executor.native.llvm.memory import local, variable
+from executor.native.llvm.memory import local, prefetch, variable
 from executor.native.llvm.registers import (
     Reg,
     any_lane,
@@ -28,6 +28,8 @@ _PANEL_DEPTH = 256
 _STREAMED_ROWS = 8
 """How many rows of a matrix that no cache holds can be prefetched side by side."""
 _CACHED_BYTES = 1 << 18
+FEW_ROWS = 16
+"""With fewer on the left, a product waits for the right matrix to come from memory."""
 
 
 def is_static(x: Buffer) -> bool:
@@ -44,7 +46,7 @@ def _is_dense(x: Buffer, axis: int) -> bool:
 
 def _is_worth_packing(a: Buffer, b: Buffer) -> bool:
     (m, _), (k, n) = ([size.known or 0 for size in x.shape] for x in (a, b))
-    return is_static(a) and is_static(b) and m >= 16 and k >= 8 and n >= lanes_for(b.dtype)
+    return is_static(a) and is_static(b) and m >= FEW_ROWS and k >= 8 and n >= lanes_for(b.dtype)
 
 
 def multiply_matrices(a: Buffer, b: Buffer, c: Buffer) -> Sequence[Reg]:
@@ -77,10 +79,9 @@ def _in_parallel(
 ) -> None:
     shape = matrices[-1].shape
     m, n = (size.known or 0 for size in shape)
-    # For a single row, each task takes a long run of columns, which is contiguous in `b`.
-    axis, length = (
-        (1, width * max(1, n // width // 4 * (m == 1))) if n >= 4 * width else (0, 8 * height)
-    )
+    # For a few rows, each task takes a long run of columns, which is contiguous in `b`.
+    run = width * max(1, -(-n // width) // 4 * (m < FEW_ROWS))
+    axis, length = (1, run) if n >= 4 * width else (0, 8 * height)
     count = (shape[axis] + (length - 1)) // length
 
     def enter(*pointers: Reg) -> Callable[[Reg], None]:
@@ -129,7 +130,9 @@ def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
     k, dtype = a.shape[1], half.in_registers(c.dtype)
     can_resume = c.dtype in (FLOAT32, FLOAT64)
     is_packed = can_resume and _is_worth_packing(a, b)
-    is_streamed = can_resume and (b.bytes > _CACHED_BYTES).known != 0 and (a.shape[0] < 4).known
+    is_streamed = (
+        can_resume and (b.bytes > _CACHED_BYTES).known != 0 and (a.shape[0] < FEW_ROWS).known
+    )
     depth = _PANEL_DEPTH if is_packed else _STREAMED_ROWS if is_streamed else None
     packed = local(dtype, min(k.known or 0, _PANEL_DEPTH) * across.lanes) if is_packed else None
     for start, stop in _spans(k, depth):
@@ -150,6 +153,8 @@ def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
                 ]
                 for step in _steps(start, stop, _is_tiny(a, b)):
                     y = panel.at([step + -first, place])
+                    if is_streamed:  # a task's part of a row is too short for the processor to see
+                        prefetch(b.address([step + constant(_STREAMED_ROWS), columns]))
                     for row, total in zip(rows, totals, strict=True):
                         total.set(_accumulated(total.get(), a.at([row, step]), y))
                 for row, total in zip(rows, totals, strict=True):
@@ -161,16 +166,22 @@ def _by_dots(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
     k, dtype = a.shape[1], half.in_registers(c.dtype)
     lanes = lanes_for(c.dtype) * min(4 if k.known else 2, 8 // down.lanes)
     lanes = min(lanes, k.known or lanes)
-    for rows in _row_blocks(down):
-        for _, column in across.over([1]):
-            totals = [variable(constant(0, dtype, lanes)) for _ in rows]
-            for (terms,) in Sweep([k], 0, lanes, narrow=lanes_for(c.dtype)):
-                y = extended(b.at([terms, column]), terms.lanes, lanes, 0)
-                for row, total in zip(rows, totals, strict=True):
-                    x = extended(a.at([row, terms]), terms.lanes, lanes, 0)
-                    total.set(_accumulated(total.get(), x, y))
+    for rows, column in _blocks(down, across, (a.shape[0] < b.shape[1]).known == 1):
+        totals = [variable(constant(0, dtype, lanes)) for _ in rows]
+        for (terms,) in Sweep([k], 0, lanes, narrow=lanes_for(c.dtype)):
+            y = extended(b.at([terms, column]), terms.lanes, lanes, 0)
             for row, total in zip(rows, totals, strict=True):
-                c.put([row, column], narrowed(fold_lanes(total.get(), add), c.dtype))
+                x = extended(a.at([row, terms]), terms.lanes, lanes, 0)
+                total.set(_accumulated(total.get(), x, y))
+        for row, total in zip(rows, totals, strict=True):
+            c.put([row, column], narrowed(fold_lanes(total.get(), add), c.dtype))
+
+
+def _blocks(down: Sweep, across: Sweep, is_wide: bool) -> Iterator[tuple[list[Position], Position]]:
+    """The larger matrix is on the outer loop, and so is read from memory once."""
+    if is_wide:
+        return ((rows, column) for _, column in across.over([1]) for rows in _row_blocks(down))
+    return ((rows, column) for rows in _row_blocks(down) for _, column in across.over([1]))
 
 
 def recompute_nans(a: Buffer, b: Buffer, c: Buffer) -> None:

@@ -8,7 +8,7 @@ from executor.native.llvm.flow import branch, define
 from executor.native.llvm.foreign import has_plain_blas, scipy_function
 from executor.native.llvm.memory import variable
 from executor.native.llvm.registers import Reg, call, constant, select
-from executor.native.ops.matrices import is_static, multiply_matrices, recompute_nans
+from executor.native.ops.matrices import FEW_ROWS, is_static, multiply_matrices, recompute_nans
 from executor.native.ops.shapes import broadcast_together
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import consume_fuel, require_shape
@@ -63,8 +63,8 @@ def _matrix(x: Buffer, batch: Index) -> Buffer:
     return Buffer(x.dtype, x.shape[-2:], x.address([*index, ORIGIN, ORIGIN]), None, x.strides[-2:])
 
 
-@FORMS.eager("tensor.matmul", fuses=_views)
-def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
+@FORMS.eager("tensor.matmul", fuses=_views, fills=True)
+def _matmul(op: Operation, left: Tensor, right: Tensor, into: Buffer | None = None) -> Tensor:
     is_dot = len(left.shape) == len(right.shape) == 1
     a, b = _as_matrices(left, 0, is_dot), _as_matrices(right, 1, is_dot)
     (m, k), n = a.shape[-2:], b.shape[-1]
@@ -72,7 +72,7 @@ def _matmul(op: Operation, left: Tensor, right: Tensor) -> Tensor:
     require_shape(k == b.shape[-2], message, left.shape, right.shape)
     batch = broadcast_together([Lazy(x.dtype, x.shape[:-2], x.at) for x in (a, b)])[0].shape
     shape = [*batch, *[m] * (len(left.shape) > 1), *[n] * (len(right.shape) > 1)]
-    result = allocate_for(op.result.tensor, shape)
+    result = into or allocate_for(op.result.tensor, shape)
     c = Buffer(result.dtype, [*batch, m, n], result.data, None)
     consume_fuel(c.size * k)
     if batch and len(b.shape) == 2 and is_contiguous(a):
@@ -118,8 +118,9 @@ class _Uses(Counter[Hashable]):
 def _product(a: Buffer, b: Buffer, c: Buffer) -> None:
     (m, k), n = a.shape, b.shape[1]
     largest = [m, k, n, *a.strides, *b.strides]
-    least = _BLAS_WORK if is_static(a) and is_static(b) else _DYNAMIC_BLAS_WORK
-    is_large = (m * k * n >= least) & (m > 3) & (n > 3) & (c.dtype in _GEMM)
+    is_fixed = is_static(a) and is_static(b)
+    least, rows = (_BLAS_WORK, FEW_ROWS) if is_fixed else (_DYNAMIC_BLAS_WORK, 4)
+    is_large = (m * k * n >= least) & (m >= rows) & (n > 3) & (c.dtype in _GEMM)
     for size in largest:
         is_large &= (size >= 0) & (size < 2**31)  # BLAS counts upwards, and in 32 bits
     if is_large.known != 0:

@@ -24,20 +24,26 @@ class NativeForm(NamedTuple):
     """Whether it only checks shapes, and returns a tensor whose elements are computed on demand."""
     fuses: Operands
     """The operands that need not be stored, since it reads each element about once."""
+    fills: bool
+    """Whether it can be given the buffer for its result, as `into`."""
 
 
 class FormTable(dict[str, NativeForm]):
     """Its methods are decorators, which enter a function for the ops with these names."""
 
-    def eager(self, *names: str, fuses: Operands = lambda op: ()) -> Callable[[F], F]:
-        return self._entry(names, False, fuses)
+    def eager(
+        self, *names: str, fuses: Operands = lambda op: (), fills: bool = False
+    ) -> Callable[[F], F]:
+        return self._entry(names, False, fuses, fills)
 
     def lazy(self, *names: str) -> Callable[[F], F]:
-        return self._entry(names, True, all_operands)
+        return self._entry(names, True, all_operands, False)
 
-    def _entry(self, names: Sequence[str], is_lazy: bool, fuses: Operands) -> Callable[[F], F]:
+    def _entry(
+        self, names: Sequence[str], is_lazy: bool, fuses: Operands, fills: bool
+    ) -> Callable[[F], F]:
         def enter(write: F) -> F:
-            self.update(dict.fromkeys(names, NativeForm(write, is_lazy, fuses)))
+            self.update(dict.fromkeys(names, NativeForm(write, is_lazy, fuses, fills)))
             return write
 
         return enter

@@ -8,11 +8,11 @@
     (%go) = "tensor.constant" () {value:true}
 
     // v[i - 1] was written a trip ago, and becomes a state. v[i - 2] is still read.
-    // CHECK:      "cf.if"
+    // CHECK:      "cf.while" {{.*}} -> tensor<i64>, tensor<6xf64>, tensor<b>, tensor<f64> {
     // CHECK:      "tensor.index"
-    // CHECK:      "cf.while" {{.*}} -> tensor<i64>, tensor<6xf64>, tensor<f64> {
-    // CHECK:      "tensor.index"
-    // CHECK-NEXT: "tensor.multiply"
+    // CHECK-NEXT: "cf.if"
+    // CHECK-NEXT: "tensor.index"
+    // CHECK:      "tensor.multiply"
     (%trips, %w) = "cf.while" (cond=%go, inputs=%two, %v) {
     ^%i, %a
         (%h) = "tensor.subtract" (%i, %one)
