@@ -206,7 +206,15 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     (out,) = out if isinstance(out, tuple) else (out,)
     if out is not None and name in _TOTALS:
         return into(out, own, *given, **options)
-    result = own(*given, **options)
+    try:
+        result = own(*given, **options)
+    except NeedsPythonError:
+        if (
+            spelled.startswith("numpy")
+            or (result := if_static(function, args, kwargs)) is NotImplemented
+        ):
+            raise
+        return result
     if out is not None:
         return views.store(out, result)
     return result if own in _MODELLED else laid_out(spelled, result, [*given, *options.values()])

@@ -7,7 +7,16 @@ imported when a trace first calls into that subpackage.
 from importlib import import_module
 from typing import Any
 
-SUBPACKAGES = ("fft", "fftpack", "linalg", "sparse", "sparse.linalg", "special")
+SUBPACKAGES = (
+    "fft",
+    "fftpack",
+    "linalg",
+    "ndimage",
+    "signal",
+    "sparse",
+    "sparse.linalg",
+    "special",
+)
 
 
 def versions(package: str) -> dict[str, Any]:

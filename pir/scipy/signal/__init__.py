@@ -1,0 +1,16 @@
+"""pir's versions of the convolutions and the recursive filters of `scipy.signal`."""
+
+from pir.scipy.signal.convolutions import (
+    convolve,
+    convolve2d,
+    correlate,
+    correlate2d,
+    fftconvolve,
+    oaconvolve,
+)
+from pir.scipy.signal.filters import filtfilt, lfilter, lfilter_zi, sosfilt, sosfilt_zi, sosfiltfilt
+
+__all__ = [
+    "convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "filtfilt", "lfilter",
+    "lfilter_zi", "oaconvolve", "sosfilt", "sosfilt_zi", "sosfiltfilt",
+]  # fmt: skip
