@@ -9,11 +9,14 @@ from typing import Any
 from executor.engines import check_engine
 from executor.executor import Executor, compile_program
 from pir.devices import Device
-from pir.ir import Block, Operation, Program
+from pir.forks import delays_forks
+from pir.ir import Block, Operation, Program, verify
 from pir.ir.backend import Backend, Compiled, CompiledByName, Distributed, Finding
 from pir.ir.types import Array
 from pir.numpy._eager import as_results
 from pir.passes.pipeline import Options
+from pir.progress import doing
+from pir.thread_stack import with_room
 
 
 class _ExecutorBackend:
@@ -32,6 +35,17 @@ class _ExecutorBackend:
     def load(self, main: Block) -> CompiledByName:
         executor = Executor(Program(main))
         return lambda inputs: as_results(executor.run(inputs).values())
+
+    @with_room
+    @delays_forks
+    @doing("compiling")
+    def export(
+        self, main: Block, name: str, triple: str | None, cpu: str | None
+    ) -> tuple[bytes, str]:
+        from executor.native import standalone
+
+        verify(program := Program(main))
+        return standalone.compile_program(program, name, triple, cpu)
 
     def profile(self, main: Block, inputs: Mapping[str, Any], earlier: Mapping[str, float]) -> Any:
         from executor.profiling import profile_program

@@ -7,6 +7,8 @@ from pir.environment import size_from
 from pir.errors import InputError
 from pir.system import HOST
 
+MAX_THREADS = 1024
+
 
 @cache
 def _default_limit() -> int:
@@ -24,8 +26,8 @@ def thread_count() -> int:
     text = os.environ.get("PIR_NUM_THREADS", "").strip()
     if not text:
         return HOST.cores()
-    if not text.isdecimal() or not 1 <= int(text) <= 1024:
-        raise InputError(f"expected PIR_NUM_THREADS to be from 1 to 1024, found {text!r}")
+    if not text.isdecimal() or not 1 <= int(text) <= MAX_THREADS:
+        raise InputError(f"expected PIR_NUM_THREADS to be from 1 to {MAX_THREADS}, found {text!r}")
     return int(text)
 
 

@@ -18,7 +18,7 @@ from pir.api.control_flow import cond, fori_loop, scan, stop_gradient, while_loo
 from pir.api.custom import checkpoint, custom_jvp, custom_vjp
 from pir.api.derivatives import grad, jvp, value_and_grad, vjp
 from pir.api.explaining import explain
-from pir.api.export import trace
+from pir.api.export import compile, trace
 from pir.api.extending import define_op
 from pir.api.gradient_checks import check_grads
 from pir.api.jacobians import hessian, jacfwd, jacrev
@@ -55,6 +55,7 @@ __all__ = [
     "callback",
     "check_grads",
     "checkpoint",
+    "compile",
     "cond",
     "custom_jvp",
     "custom_vjp",

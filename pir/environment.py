@@ -4,7 +4,7 @@ import os
 
 from pir.errors import InputError
 
-_UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 
 
 def size_from(variable: str) -> int | None:
@@ -15,4 +15,4 @@ def size_from(variable: str) -> int | None:
     digits = text.rstrip("KMG")
     if not digits.isdecimal() or len(text) > len(digits) + 1:
         raise InputError(f"expected {variable} to be like 500M or 8G, found {text!r}")
-    return min(int(digits) * _UNITS.get(text[-1], 1), 1 << 60)
+    return min(int(digits) * UNITS.get(text[-1], 1), 1 << 60)

@@ -3,6 +3,7 @@
 import click
 
 from executor.cli.caching import cache
+from executor.cli.exporting import compile_to_object
 from executor.cli.running import check_grad, profile, run
 from executor.cli.showing import list_kernels, opt, verify, view
 
@@ -10,7 +11,7 @@ __all__ = ["main"]
 
 
 @click.group(
-    commands=[run, verify, opt, view, profile, check_grad, cache, list_kernels],
+    commands=[run, verify, opt, view, profile, check_grad, compile_to_object, cache, list_kernels],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="pir-compiler", prog_name="pir")

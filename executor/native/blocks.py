@@ -40,7 +40,7 @@ from executor.native.values.tensors import Buffer, Pinned, Scalar, Tensor, store
 from pir.analysis.lanes import Lanes
 from pir.analysis.ownership import inherited, lifetimes, moves
 from pir.dialects.tensor.indexing import INDEX_ADD, INDEX_SET
-from pir.ir import Block, Function, Operation, Value, types_of
+from pir.ir import Block, Function, Operation, Program, Value, types_of
 from pir.ir.traits import Family
 
 T = TypeVar("T")
@@ -229,6 +229,15 @@ class BlockWriter:
         parts = branch(condition, *(partial(side, region) for region in op.regions))
         rest = iter(from_parts(parts, moving(types)))
         return [pinned[i] if i in pinned else next(rest) for i in range(len(types))]
+
+
+def write_main(program: Program, placed: Sequence[Value], *parts: Reg) -> list[Reg]:
+    """`parts` has the address at which each of `placed` is wanted, and then the inputs."""
+    inputs, outputs = list(program.inputs.values()), list(program.outputs.values())
+    values = from_parts(parts[len(placed) :], types_of(inputs))
+    writer = BlockWriter(dict(zip(inputs, values, strict=True)))
+    writer.destinations.update(zip(placed, parts, strict=False))
+    return to_parts(writer.region(program.block, inputs, outputs), types_of(outputs))
 
 
 def write_function(function: Function, arguments: Sequence[Held]) -> list[Held]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from executor import settings
 from executor.kernels.python import Raised
-from executor.native.blocks import BlockWriter, write_function
+from executor.native.blocks import write_function, write_main
 from executor.native.destinations import large_outputs
 from executor.native.functions import define_functions
 from executor.native.llvm import flow
@@ -17,9 +17,9 @@ from executor.native.llvm.code import module as current_module
 from executor.native.llvm.loader import MachineCode, ObjectCode, compile_module
 from executor.native.llvm.machine import new_module
 from executor.native.llvm.memory import NULL
-from executor.native.llvm.registers import POINTER, Reg, call, constant, select
+from executor.native.llvm.registers import POINTER, Reg, call, constant
 from executor.native.python import objects
-from executor.native.runtime import contexts, heap, system
+from executor.native.runtime import contexts, heap
 from executor.native.runtime.faults import Fault, fallible, outlined, propagate_failure
 from executor.native.runtime.heap import CONTEXT, python
 from executor.native.runtime.threads import MIN_WORK_TO_START
@@ -40,8 +40,6 @@ _RESERVE = 1 << 20
 """The stack that is left for Python and for libraries."""
 _RESERVE_FOR_LAPACK = 4 << 20
 """OpenBLAS's threaded LU recurses with frames of half a megabyte."""
-_ASSUMED_ROOM = 1 << 18
-"""What recursion may take where the system does not say where the stack ends."""
 
 
 @doing("writing native code")
@@ -52,18 +50,13 @@ def write_program(program: Program, metered: bool = False) -> Module:
     given, wanted = types_of(inputs), types_of(outputs)
     large = large_outputs(outputs)
 
-    def compute(*parts: Reg) -> list[Reg]:
-        values = from_parts(parts[len(large) :], given)
-        writer = BlockWriter(dict(zip(inputs, values, strict=True)))
-        writer.destinations.update(zip(large.values(), parts, strict=False))
-        return to_parts(writer.region(program.block, inputs, outputs), wanted)
-
     def main(arguments: Reg) -> None:
         module.function.only_moves_values = True
         parts = to_parts(objects.read_all(arguments, given, borrow=True), given)
         arrays = {position: objects.kept_array(outputs[position].tensor) for position in large}
         addresses = list(map(objects.data_of, arrays.values()))
         thread = python("PyEval_SaveThread", POINTER)
+        compute = partial(write_main, program, list(large.values()))
         failed, read = outlined(compute, [*addresses, *parts])
         python("PyEval_RestoreThread", None, thread)
         propagate_failure(failed)
@@ -84,12 +77,7 @@ def write_program(program: Program, metered: bool = False) -> Module:
 def _enter(frame_bound: int, context: Reg, arguments: Reg) -> Reg:
     """Call `main`, but only if the stack has room for it."""
     reserve = _RESERVE_FOR_LAPACK if current_module().uses_lapack else _RESERVE
-    bottom = heap.STACK_FLOOR(context).get()
-    assumed = system.stack_pointer() - (frame_bound + _ASSUMED_ROOM)
-    heap.STACK_FLOOR(context).set(select(bottom == 0, assumed, bottom + reserve))
-    heap.STACK_RESERVE(context).set(reserve)
-    heap.FRAME_BOUND(context).set(frame_bound)
-    heap.DEPTH(context).set(0)
+    heap.set_stack(heap.STACK_FLOOR(context).get(), reserve, frame_bound)
     with flow.when(heap.stack_room() < frame_bound):
         flow.leave(constant(_NO_ROOM, UINT8))
     return call("@main", BOOL, context, arguments).to(UINT8)

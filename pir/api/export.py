@@ -1,14 +1,18 @@
-"""`trace`: a Python function as a program that stands alone."""
+"""`trace` and `compile`: a Python function as a program, or an object file, that stands alone."""
 
+import os
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from pir.api.arguments import declare, read_call
 from pir.api.capturing import captured
-from pir.errors import NeedsPythonError, ProgramError
+from pir.errors import InputError, NeedsPythonError, ProgramError, located
 from pir.ir import Program
+from pir.ir.backend import backend
 from pir.location import caller
 from pir.numpy._tracer import stage
 from pir.passes.replacing import replace_ops
@@ -41,6 +45,41 @@ def trace(function: Callable[..., Any], *example_args: Any) -> Program:
         return entry(*call.structure.unflatten(declare(function, call))[0])
 
     return standalone(stage(record))
+
+
+@located
+def compile(
+    subject: Program | Callable[..., Any],
+    *example_args: Any,
+    output: str | os.PathLike[str],
+    name: str | None = None,
+    target: str | None = None,
+    cpu: str | None = None,
+) -> tuple[Path, Path]:
+    """Write NAME.o and NAME.h in the folder `output`, for a C, C++ or Fortran program to link.
+
+    `subject` is a program, or a function with example arguments, as `trace` takes it. `name` is by
+    default the function's. `target` is another system, such as "aarch64-linux-gnu", and `cpu` the
+    oldest processor to run on, or "native". Returns the paths of the object file and the header.
+    """
+    name = getattr(subject, "__name__", None) if name is None else name
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise InputError(f"expected a `name` that C allows for a function, found {name!r}")
+    is_ready = isinstance(subject, Program) and not example_args
+    program = cast(Program, subject) if is_ready else trace(subject, *example_args)
+    image, header = backend().export(program.block, name, target, cpu)
+    folder = Path(output)
+    files = folder / f"{name}.o", folder / f"{name}.h"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file, contents in zip(files, (image, header.encode()), strict=True):
+            file.write_bytes(contents)
+    except OSError as error:
+        for file in files:  # or a build would take a part for the whole
+            with suppress(OSError):
+                file.unlink()
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    return files
 
 
 def standalone(staged: Staged) -> Program:

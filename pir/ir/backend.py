@@ -74,6 +74,11 @@ class Backend(Protocol):
     def load(self, main: Block) -> CompiledByName:
         """Verify and lower any program. It is compiled for each set of shapes that it meets."""
 
+    def export(
+        self, main: Block, name: str, triple: str | None, cpu: str | None
+    ) -> tuple[bytes, str]:
+        """Any program as an object file and a C header, which declares a function of this name."""
+
     def profile(self, main: Block, inputs: Mapping[str, Any], earlier: Mapping[str, float]) -> Any:
         """Run a program once with counters. `earlier` has the seconds of the stages before this."""
 

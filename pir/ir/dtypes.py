@@ -21,6 +21,8 @@ class Spelling(NamedTuple):
     text: str
     llvm: str
     """The type of one element. A float16 is stored as its bits, and computed as a float32."""
+    c: str
+    """The type of one element in an exported header."""
     paddle: str | None = None
     """The tag in a saved model's JSON, after `0.t_`."""
     paddle_code: int | None = None
@@ -28,20 +30,20 @@ class Spelling(NamedTuple):
 
 
 DTYPES: Mapping[DType, Spelling] = {
-    (BOOL := np.dtype("bool")): Spelling("b", "i1", "bool", 0),
-    (INT8 := np.dtype("int8")): Spelling("i8", "i8", "i8", 21),
-    (INT16 := np.dtype("int16")): Spelling("i16", "i16", "i16", 1),
-    (INT32 := np.dtype("int32")): Spelling("i32", "i32", "i32", 2),
-    (INT64 := np.dtype("int64")): Spelling("i64", "i64", "i64", 3),
-    (UINT8 := np.dtype("uint8")): Spelling("u8", "i8", "ui8", 20),
-    (UINT16 := np.dtype("uint16")): Spelling("u16", "i16"),
-    (UINT32 := np.dtype("uint32")): Spelling("u32", "i32"),
-    (UINT64 := np.dtype("uint64")): Spelling("u64", "i64"),
-    (FLOAT16 := np.dtype("float16")): Spelling("f16", "i16", "f16", 4),
-    (FLOAT32 := np.dtype("float32")): Spelling("f32", "float", "f32", 5),
-    (FLOAT64 := np.dtype("float64")): Spelling("f64", "double", "f64", 6),
-    (COMPLEX64 := np.dtype("complex64")): Spelling("c64", "[2 x float]"),
-    (COMPLEX128 := np.dtype("complex128")): Spelling("c128", "[2 x double]"),
+    (BOOL := np.dtype("bool")): Spelling("b", "i1", "bool", "bool", 0),
+    (INT8 := np.dtype("int8")): Spelling("i8", "i8", "int8_t", "i8", 21),
+    (INT16 := np.dtype("int16")): Spelling("i16", "i16", "int16_t", "i16", 1),
+    (INT32 := np.dtype("int32")): Spelling("i32", "i32", "int32_t", "i32", 2),
+    (INT64 := np.dtype("int64")): Spelling("i64", "i64", "int64_t", "i64", 3),
+    (UINT8 := np.dtype("uint8")): Spelling("u8", "i8", "uint8_t", "ui8", 20),
+    (UINT16 := np.dtype("uint16")): Spelling("u16", "i16", "uint16_t"),
+    (UINT32 := np.dtype("uint32")): Spelling("u32", "i32", "uint32_t"),
+    (UINT64 := np.dtype("uint64")): Spelling("u64", "i64", "uint64_t"),
+    (FLOAT16 := np.dtype("float16")): Spelling("f16", "i16", "uint16_t", "f16", 4),
+    (FLOAT32 := np.dtype("float32")): Spelling("f32", "float", "float", "f32", 5),
+    (FLOAT64 := np.dtype("float64")): Spelling("f64", "double", "double", "f64", 6),
+    (COMPLEX64 := np.dtype("complex64")): Spelling("c64", "[2 x float]", "pir_complex64"),
+    (COMPLEX128 := np.dtype("complex128")): Spelling("c128", "[2 x double]", "pir_complex128"),
 }
 _CANONICAL = {dtype: dtype for dtype in DTYPES}
 

@@ -55,6 +55,10 @@ class System:
     """The targets that pir writes code for, by LLVM's name, with their other usual spellings."""
     libraries: Sequence[str] = ()
     """What a C program links beside its C library, for threads and mathematics."""
+    log_gamma = "lgamma_r"
+    """C's `lgamma` without its global variable. It is passed a pointer for the sign."""
+    header_text = ""
+    """What else the header of an exported function needs."""
 
     # In this process.
 

@@ -17,6 +17,12 @@ class Windows(NativeSystem):
         "x86_64-pc-windows-msvc": ("x86_64-windows-msvc",),
         "x86_64-w64-windows-gnu": ("x86_64-w64-mingw32", "x86_64-windows-gnu"),
     }
+    log_gamma = "lgamma"
+    header_text = """
+#ifdef _MSC_VER
+#pragma comment(lib, "legacy_stdio_definitions")
+#endif
+"""
 
     def memory(self) -> int:
         status = (ctypes.c_uint64 * _MEMORY_STATUS_WORDS)(8 * _MEMORY_STATUS_WORDS)

@@ -26,6 +26,8 @@ def test_example(name):
         pytest.importorskip("torch")
     if "import fluids" in (ROOT / "examples" / name).read_text():
         pytest.importorskip("fluids")
+    if name == "fit_in_c.py" and not shutil.which("cc"):
+        pytest.skip("there is no C compiler")
     run(name)
 
 

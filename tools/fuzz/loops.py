@@ -190,12 +190,18 @@ def _outcome(f, arguments):
         return error
 
 
-def check(seed):
+def draw(seed):
+    """The source of a function, the function, and its arguments."""
     writer = Writer(random.Random(seed))
     source, size, rng = writer.source(), writer.size, np.random.default_rng(seed)
     x, m = rng.uniform(-1, 1, size), rng.uniform(-1, 1, (size, size))
     arguments = (x, m, rng.integers(0, size, size), size + (rng.random() < writer.mischief))
-    f = _define(source, name := f"<loops {seed}>")
+    return source, _define(source, f"<loops {seed}>"), arguments
+
+
+def check(seed):
+    (source, f, arguments), rng = draw(seed), np.random.default_rng([seed, 1])
+    x, m, name = *arguments[:2], f.__code__.co_filename
     wanted = _outcome(f, arguments)
     try:
         if isinstance(wanted, Exception):

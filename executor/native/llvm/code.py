@@ -97,6 +97,9 @@ class Module:
     def declare(self, text: str) -> None:
         self._parts[text] = None
 
+    def declares(self, function: str) -> bool:
+        return any(x.startswith("declare ") and f" @{function}(" in x for x in self._parts)
+
     @contextmanager
     def defining(self, header: Callable[[], str], parameters: int) -> Iterator[None]:
         """Write another function. `header` is called once the body is written."""

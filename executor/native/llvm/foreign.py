@@ -51,7 +51,15 @@ class ScipyFunction:
     """The key in the module's table of capsules."""
 
     def address(self) -> int:
-        return _address(_extension(f"scipy.{self.module}").__pyx_capi__[self.name])
+        return _address(self._capsule())
+
+    @property
+    def signature(self) -> str:
+        """Its C type."""
+        return str(_name(self._capsule()).decode())
+
+    def _capsule(self) -> Any:
+        return _extension(f"scipy.{self.module}").__pyx_capi__[self.name]
 
 
 def scipy_function(module: str, name: str, signature: str = "") -> str:

@@ -14,12 +14,21 @@ from executor.native.llvm.target import Target
 from pir import errors
 from pir.forks import new_lock
 from pir.progress import doing
-from pir.system import HOST
+from pir.system import HOST, SYSTEMS
 from pir.system.interface import NativeSystem
 
 LOCK = new_lock()
 
-_BASELINE_CPUS = {"x86_64": ("x86-64", "x86-64-v2"), "aarch64": ("generic",), "arm64": ("generic",)}
+_ARM = {"generic": ""}
+_BASELINE_CPUS = {
+    "x86_64": {"x86-64": "", "x86-64-v2": "", "x86-64-v3": "+avx,+avx2,+fma"},
+    "aarch64": _ARM,
+    "arm64": _ARM,
+}
+"""For each architecture, the newest last, with the features that decide which code is written.
+
+LLVM ends the process over a name that it does not know, so it is given no other.
+"""
 
 
 @cache
@@ -49,15 +58,47 @@ def check_host() -> None:
         ) from None
 
 
+def _with_cpu(target: Target, cpu: str, role: str, *others: str) -> Target:
+    known = _BASELINE_CPUS[target.triple.partition("-")[0]]
+    if cpu not in known:
+        names = errors.listing([*known, *others])
+        raise errors.InputError(f"expected {role} to be one of {names}, found {cpu!r}")
+    return target._replace(cpu=cpu, features=known[cpu])
+
+
+def _host_has(features: str) -> bool:
+    return {*features.split(",")} <= {"", *_host().features.split(",")}
+
+
 def host_target() -> Target:
     """This process. Its processor is the host's, unless PIR_CPU names a baseline one."""
-    host, cpu = _host(), os.environ.get("PIR_CPU")
-    if cpu and cpu not in (known := _BASELINE_CPUS[host.triple.partition("-")[0]]):
-        # LLVM ends the process over a name that it does not know.
-        raise errors.InputError(
-            f"expected PIR_CPU to be one of {errors.listing(known)}, found {cpu!r}"
-        )
-    return host._replace(cpu=cpu, features="") if cpu else host
+    cpu = os.environ.get("PIR_CPU")
+    target = _with_cpu(_host(), cpu, "PIR_CPU") if cpu else _host()
+    if cpu and not _host_has(target.features):
+        raise errors.InputError(f"expected a PIR_CPU that this processor can run, found {cpu!r}")
+    return target
+
+
+def standalone_target(triple: str | None, cpu: str | None) -> Target:
+    """By default, this system with the newest baseline processor that this one can stand in for."""
+    with LOCK:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+    if triple is None:
+        host = _host()._replace(is_standalone=True)
+        known = _BASELINE_CPUS[host.triple.partition("-")[0]]
+        usual = [name for name, features in known.items() if _host_has(features)][-1]
+        return host if cpu == "native" else _with_cpu(host, cpu or usual, "the cpu", "native")
+    for system in SYSTEMS:
+        for name, spellings in system.triples.items():
+            if triple == name or triple in spellings:
+                *_, usual = _BASELINE_CPUS[name.partition("-")[0]]
+                target = Target(system, name, usual, is_standalone=True)
+                return _with_cpu(target, cpu or usual, f"the cpu for {triple}")
+    names = [spellings[0] for system in SYSTEMS for spellings in system.triples.values()]
+    raise errors.InputError(
+        f"expected one of the targets {errors.listing(names)}, found {triple!r}"
+    )
 
 
 def compiler_identity() -> tuple[Any, ...]:

@@ -111,6 +111,17 @@ def local(dtype: DType, count: int = 1) -> Reg:
     return Reg(name, POINTER)
 
 
+def define_bytes(name: str, data: bytes, align: int = 64) -> Reg:
+    escaped = "\\" + data.hex("\\") if data else ""
+    module().declare(f'@{name} = private constant [{len(data)} x i8] c"{escaped}", align {align}')
+    return Reg(f"@{name}", POINTER)
+
+
+def text(string: str) -> Reg:
+    """A C string."""
+    return define_bytes(module().name("text."), string.encode() + b"\0", align=1)
+
+
 class Variable(NamedTuple):
     """A typed address: the place in memory of one scalar or vector."""
 

@@ -33,7 +33,7 @@ class PythonObject:
 def function_symbol(name: str, function: External) -> str:
     """Import a function, and return its name for `call`."""
     module().imports.setdefault(name, (function, module().op))
-    return name
+    return f"@{name}" if module().target.is_standalone else name  # which will define it
 
 
 def _data_symbol(prefix: str, owner: object, data: External) -> Reg:
@@ -41,7 +41,8 @@ def _data_symbol(prefix: str, owner: object, data: External) -> Reg:
     if key not in current.symbols:
         current.symbols[key] = name = current.name(prefix)
         current.imports[name] = data, current.op
-        current.declare(f"@{name} = external global i8")
+        if not current.target.is_standalone:
+            current.declare(f"@{name} = external global i8")
     return Reg(f"@{current.symbols[key]}", POINTER)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from executor.native.llvm.code import attributed_to
 from executor.native.llvm.registers import FALSE, Reg, intrinsic, select
 from executor.native.ops import arithmetic, routines, transcendental
 from executor.native.ops.arithmetic import bits, is_nan, narrowed
@@ -132,16 +133,28 @@ def is_lane_by_lane(op: Operation) -> bool:
     return name in (*_FROM_LIBM, *_FROM_SCIPY, "special", "floor_divide", "remainder")
 
 
+def _on_behalf_of(op: Operation, function: Callable[..., Reg]) -> Callable[..., Reg]:
+    """A fused loop belongs to its last op, but an import has to name the op that needs it."""
+
+    def attributed(*operands: Reg) -> Reg:
+        with attributed_to(op):
+            return function(*operands)
+
+    return attributed
+
+
 def function_of(op: Operation, is_scalar: bool) -> Callable[..., Reg]:
     """The op as a function of registers."""
     name, dtype = op.name.removeprefix("tensor."), op.result.dtype
     if name == "astype":
         return lambda x: arithmetic.convert(x, dtype)
     if name == "special":
-        return partial(routines.special, op)
+        return _on_behalf_of(op, partial(routines.special, op))
     if name == "nextafter" and dtype == FLOAT16:
         return _next_half
     function = _FUNCTIONS[name]
+    if name in _FROM_SCIPY:
+        function = _on_behalf_of(op, function)
     if dtype.kind == "f" and is_scalar:
         function = _OF_SCALARS.get(name, function)
     if name == "pow" and dtype.kind == "f":

@@ -29,7 +29,7 @@ class Context:
         """The tokens of the programs that have left more than a trifle in it."""
         self.is_orphaned = False
         """Whether one of those programs is gone."""
-        self.words[heap.REFERENCES.number] = 1 << 60
+        self.words[heap.REFERENCES.number] = heap.NEVER_RELEASED
         self.words[heap.PYTHON_OBJECTS.number] = id(self.kept)
 
     def prepare_workers(self, count: int, min_work: int) -> None:

@@ -15,7 +15,7 @@ from executor.native.runtime.heap import CONTEXT
 from pir.dialects.cf.assertions import error_class
 from pir.errors import Error, OutOfMemoryError, ShapeError
 from pir.ir import Operation
-from pir.ir.dtypes import BOOL, INT64
+from pir.ir.dtypes import BOOL, FLOAT64, INT64
 
 POLL_INTERVAL = 100_000
 """The fuel of a function: about how many nanoseconds it works before it reads the clock."""
@@ -27,8 +27,10 @@ class Fault(NamedTuple):
     message: str
     """A format string, with a `{}` for each detail."""
     op: Operation | None
+    details: str = ""
+    """For each detail, "i" if it is an integer and "f" if a float."""
 
-    def error(self, details: Sequence[int]) -> Error:
+    def error(self, details: Sequence[object]) -> Error:
         kind = error_class(self.kind) if isinstance(self.kind, str) else self.kind
         error = kind(self.message.format(*details, *"?" * self.message.count("{}")))
         return error if self.op is None else locate_error(error, self.op)
@@ -39,11 +41,14 @@ def require(condition: Reg, kind: type[Error] | str, message: str, *details: Reg
 
     def check() -> None:
         faults = module().faults
-        faults.append(Fault(kind, message, module().op))
+        kept = details[: heap.MAX_DETAILS]
+        letters = "".join("f" if x.dtype.kind == "f" else "i" for x in kept)
+        faults.append(Fault(kind, message, module().op, letters))
         with when(rarely(~condition)):
             heap.FAULT(CONTEXT).set(len(faults))
-            for position, detail in enumerate(details[: heap.MAX_DETAILS]):
-                heap.DETAILS(CONTEXT, position).set(detail.to(INT64))
+            for position, detail in enumerate(kept):
+                wide = FLOAT64 if detail.dtype.kind == "f" else INT64
+                heap.DETAILS(CONTEXT, position).set(detail.to(wide))
             flow.jump(module().function.on_failure)
 
     if not condition.known:

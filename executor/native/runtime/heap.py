@@ -26,6 +26,7 @@ from pir.ir.dtypes import BOOL, INT32, INT64, DType
 REFERENCES, BYTES, FILLED, STRIDE, OWNERS, _SIZE_CLASS = map(Word, range(6))
 _NEXT_FREE, _NEXT_BLOCK = Word(6, POINTER), Word(7, POINTER)
 HEADER_BYTES = 64
+NEVER_RELEASED = 1 << 60
 
 # A context starts with the header of an empty block that is never freed. That block serves as
 # the owner of borrowed memory, and as the storage of an empty list.
@@ -35,6 +36,8 @@ DEPTH, STACK_FLOOR = Word(17), Word(18)
 """How many calls are under way, and the lowest address that their frames may reach."""
 STACK_RESERVE, FRAME_BOUND = Word(19), Word(20)
 """The bytes of stack that the running program leaves for libraries, and may take itself."""
+WARNING = Word(21)
+"""Where there is no Python to warn, the number of a fault that does not stop the call."""
 POOL_WORDS = range(24, 56)
 DETAILS, _FREE = Word(56), Word(192, POINTER)
 MAX_DETAILS = _FREE.number - DETAILS.number
@@ -45,6 +48,8 @@ CONTEXT = Reg("%p0", POINTER)
 """The first parameter of every function that can allocate or fail."""
 
 _POLL_NANOSECONDS = 50_000_000
+_ASSUMED_ROOM = 1 << 18
+"""What recursion may take where the system does not say where the stack ends."""
 
 
 def contents(block: Reg) -> Reg:
@@ -68,19 +73,24 @@ class Routine:
 
     def define(self) -> None:
         parameters = [constant(0, dtype) for dtype in (POINTER, *self._parameters)]
-        flow.define(self._name, parameters, lambda _, *given: self._body(*given), "", "noinline")
+        linkage = "internal" if module().target.is_standalone else ""
+        flow.define(
+            self._name, parameters, lambda _, *given: self._body(*given), linkage, "noinline"
+        )
 
     def __call__(self, *arguments: Operand) -> Reg:
         return self.call_in(CONTEXT, *arguments)
 
     def call_in(self, context: Reg, *arguments: Operand) -> Reg:
-        callee = self.pointer if self in module().symbols else function_symbol(self._name, self)
-        return call(callee, self._result, context, *(alike(x)[0] for x in arguments))
+        return call(self._symbol(), self._result, context, *(alike(x)[0] for x in arguments))
+
+    def _symbol(self) -> str:
+        return f"@{self._name}" if self in module().symbols else function_symbol(self._name, self)
 
     @property
     def pointer(self) -> Reg:
         """For use within the runtime."""
-        return Reg(f"@{self._name}", POINTER)
+        return Reg(self._symbol(), POINTER)
 
     def address(self) -> int:
         self._address = self._address or _compiled().address(self._name)
@@ -105,19 +115,15 @@ def routine(result: DType | None, *parameters: DType) -> Callable[[Callable[...,
     return register
 
 
-def define_routines(routines: Sequence[Routine]) -> None:
-    module().symbols.update(dict.fromkeys(routines))
-    for each in routines:
-        each.define()
-
-
 _COMPILED: list[MachineCode] = []
 
 
 def _compiled() -> MachineCode:
     def build() -> ObjectCode:
         with writing(new_module()) as text:
-            define_routines([*_ROUTINES.values()])
+            text.symbols.update(dict.fromkeys(_ROUTINES.values()))
+            for each in _ROUTINES.values():
+                each.define()
         return compile_module(text)
 
     if not _COMPILED:
@@ -293,6 +299,15 @@ def reserve(block: Reg, length: Reg, room: Reg, stride: Reg, owners: Reg) -> Reg
     return new
 
 
+def set_stack(bottom: Reg, reserve: int, frame_bound: int) -> None:
+    """Begin a call. `bottom` is the stack's lowest address, or 0 if that is not known."""
+    assumed = system.stack_pointer() - (frame_bound + _ASSUMED_ROOM)
+    STACK_FLOOR(CONTEXT).set(select(bottom == 0, assumed, bottom + reserve))
+    STACK_RESERVE(CONTEXT).set(reserve)
+    FRAME_BOUND(CONTEXT).set(frame_bound)
+    DEPTH(CONTEXT).set(0)
+
+
 def stack_room() -> Reg:
     return system.stack_pointer() - STACK_FLOOR(CONTEXT).get()
 
@@ -306,6 +321,8 @@ def poll() -> Reg:
     """Whether to stop, as when a signal's handler has raised. It seldom takes the GIL."""
     with when(IS_CANCELLED(CONTEXT).get() != 0):
         leave(constant(True, BOOL))
+    if module().target.is_standalone:
+        return constant(False, BOOL)
     now = system.nanoseconds()
     with when(now < _NEXT_POLL(CONTEXT).get()):
         leave(constant(False, BOOL))

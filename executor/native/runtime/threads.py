@@ -37,7 +37,7 @@ _STACK_FOR_CALLS = 7 << 20
 _FIRST = heap.POOL_WORDS.start
 THREADS, MIN_WORK, WORK_SO_FAR, WORKER_INDEX, _IS_ALIVE = (Word(_FIRST + n) for n in range(5))
 WORKERS, LEADER = Word(_FIRST + 5, POINTER), Word(_FIRST + 6, POINTER)
-_STACK_SIZE = Word(_FIRST + 7)
+_STACK_SIZE, _THREAD, IS_CLOSED = Word(_FIRST + 7), Word(_FIRST + 8), Word(_FIRST + 15)
 _ROUND, _WORKING, _BATCH = Word(_FIRST + 12), Word(_FIRST + 13), Word(_FIRST + 14, POINTER)
 _NEXT, _END = Word(_FIRST + 24), Word(_FIRST + 25)
 
@@ -74,7 +74,7 @@ def worker_main() -> Reg:
     def look(seen: Reg, deadline: Reg) -> list[Reg]:
         now = _ROUND(leader).atomic_load()
 
-        def join() -> list[Reg]:
+        def join_in() -> list[Reg]:
             _WORKING(leader).atomically("add", 1)
             with when(((now & 1) == 1) & (_ROUND(leader).atomic_load() == now)):
                 batch = _BATCH(leader).get()
@@ -88,7 +88,7 @@ def worker_main() -> Reg:
 
         def idle() -> list[Reg]:
             system.target().yield_thread(C)
-            with when(nanoseconds() > deadline):
+            with when((nanoseconds() > deadline) | (IS_CLOSED(leader).atomic_load() != 0)):
                 _IS_ALIVE(CONTEXT).atomically("xchg", 0)
                 with when(_ROUND(leader).atomic_load() == now):
                     leave(NULL)
@@ -96,10 +96,16 @@ def worker_main() -> Reg:
                     leave(NULL)  # the leader has started another
             return [deadline]
 
-        return [TRUE, now, *branch(now != seen, join, idle)]
+        return [TRUE, now, *branch(now != seen, join_in, idle)]
 
     repeat(TRUE, [constant(-1), constant(0)], look)
     return NULL
+
+
+def join(worker: Reg) -> None:
+    """Wait for a worker's last thread, which is ending. Only standalone code keeps track of it."""
+    with when((thread := _THREAD(worker).get()) != 0):
+        system.target().join_thread(C, thread)
 
 
 def _start(worker: Reg) -> None:
@@ -107,11 +113,16 @@ def _start(worker: Reg) -> None:
         when(_IS_ALIVE(worker).atomic_load() == 0),
         when(_IS_ALIVE(worker).atomically("xchg", 1) == 0),
     ):
+        if module().target.is_standalone:
+            join(worker)
         size = heap.STACK_RESERVE(CONTEXT).get() + heap.FRAME_BOUND(CONTEXT).get()
         _STACK_SIZE(worker).set(size := size + _STACK_FOR_CALLS)
         thread = system.target().start_thread(C, worker_main.pointer, worker, size)
-        with when(thread != 0):
-            system.target().detach_thread(C, thread)
+        if module().target.is_standalone:
+            _THREAD(worker).set(thread)
+        else:
+            with when(thread != 0):
+                system.target().detach_thread(C, thread)
         with when(thread == 0):
             _IS_ALIVE(worker).set(0)  # the others do its share
 
@@ -146,6 +157,16 @@ def _run_on_workers(batch: Reg, count: Reg, threads: Reg) -> None:
     repeat(_WORKING(CONTEXT).atomic_load() > 0, [constant(0)], wait)
 
 
+def _python_has_raised() -> Reg:
+    state = python("PyGILState_Ensure", INT32)
+    # An assertion that Python has formatted may not be that of the lowest task.
+    with when(python("PyErr_ExceptionMatches", INT32, address_of(Error)) != 0):
+        python("PyErr_Clear", None)
+    has_raised = python("PyErr_Occurred", POINTER) != NULL
+    python("PyGILState_Release", None, state)
+    return has_raised
+
+
 @routine(BOOL, POINTER, INT64, INT64)
 def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
     """Run all the tasks of a batch, and return true if one failed."""
@@ -157,13 +178,7 @@ def run_batch(batch: Reg, count: Reg, work: Reg) -> Reg:
             _run_on_workers(batch, count, threads)
             with when(_FAILURES(batch).get() == 0):
                 leave(FALSE)
-            state = python("PyGILState_Ensure", INT32)
-            # An assertion that Python has formatted may not be that of the lowest task.
-            with when(python("PyErr_ExceptionMatches", INT32, address_of(Error)) != 0):
-                python("PyErr_Clear", None)
-            has_raised = python("PyErr_Occurred", POINTER) != NULL
-            python("PyGILState_Release", None, state)
-            with when(has_raised):
+            with when(FALSE if module().target.is_standalone else _python_has_raised()):
                 leave(TRUE)
     _SHARES(batch).set(0)
     _CHUNK(batch).set(count)
