@@ -23,6 +23,7 @@ from pir.analysis.activity import active_values, positions_in
 from pir.analysis.counters import initial_of, step_of
 from pir.analysis.ranges import Ranges
 from pir.autodiff.cotangents import Cotangents
+from pir.autodiff.lanes import Pullback, lanewise, reverse_lanes
 from pir.autodiff.records import connect, substitute
 from pir.autodiff.rewinding import Rewinder
 from pir.dialects.cf.callbacks import CALLBACK
@@ -51,12 +52,14 @@ class Reverse:
         active: set[Value],
         rules: Mapping[OpDef, ReverseRule],
         is_backward: bool = True,
+        pullback: Pullback | None = None,
     ) -> None:
         self.home = home
         """The outermost forward block, at whose start the stacks are made."""
         self.builder, self.active, self.rules = home.builder, active, rules
         self.is_backward = is_backward
         """False where the sweep only transposes a rule, for forward mode."""
+        self._pullback = pullback
         self._derivatives = DerivedFunctions(self.builder)
         self._is_in_function = False
         self._ranges = Ranges()
@@ -81,7 +84,7 @@ class Reverse:
                 continue
             with self.builder.at(self._marked(op.location)):
                 if op.definition is WHILE and not op.attributes:
-                    self._loop(op, cotangents)
+                    self._lanes_or_loop(op, cotangents)
                 elif op.definition is IF:
                     self._branch(op, cotangents)
                 elif op.callee:
@@ -133,6 +136,13 @@ class Reverse:
         now.update(zip(rewound, results[len(captured) :], strict=True))
         for value, total in zip(captured, results, strict=False):
             outer.add(value, total)
+
+    def _lanes_or_loop(self, op: Operation, outer: Cotangents) -> None:
+        is_outermost = not (self._is_in_function or op.block.parent)
+        if self._pullback and is_outermost and (lanes := lanewise(op, self.active, self._ranges)):
+            reverse_lanes(lanes, outer, self._pullback)
+        else:
+            self._loop(op, outer)
 
     def _loop(self, op: Operation, outer: Cotangents) -> None:
         builder, (body,), rewinder = self.builder, op.regions, self._rewinder

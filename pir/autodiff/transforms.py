@@ -101,7 +101,8 @@ class Autodiff:
         cotangents = Cotangents(active)
         for value, seed in seeds:
             cotangents.add(value, seed)
-        Reverse(builder.root, active, self._rules.reverse).run(builder.root.body, cotangents)
+        sweep = Reverse(builder.root, active, self._rules.reverse, pullback=self.cotangents_only)
+        sweep.run(builder.root.body, cotangents)
         return [cotangents.take(value) for value in inputs]
 
     def split_vjp(self, program: Program, wrt: Positions, of: Positions) -> tuple[Program, Program]:

@@ -1,6 +1,6 @@
 """The one place that says which passes run, and in what order. `pir opt` prints it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -23,6 +23,7 @@ from pir.passes.outer_products import batch_outer_products
 from pir.passes.polar_factors import find_polar_factors
 from pir.passes.rule_inlining import inline_rules
 from pir.passes.shared_products import share_products
+from pir.passes.short_rows import loop_over_short_rows
 from pir.passes.simplification import simplify
 from pir.passes.sizes import resolve_sizes
 from pir.passes.sliced_operands import slice_operands
@@ -68,6 +69,7 @@ ENGINE_PASSES: Mapping[str, Pass] = {
     "element-loops": make_element_loops,
     "fused-products": fuse_products,
     "sliced-operands": slice_operands,
+    "short-rows": loop_over_short_rows,
     "carry": carry_elements,
     "skip-zeros": skip_zero_cotangents,
     "thread-stacks": thread_stacks,
@@ -84,6 +86,7 @@ _CLEAN_UP = (
     *named("norms", "dce", "licm", "comparisons", "sizes", "simplify"),
     *named("stores", "accumulations", "products", "dce"),
 )
+_TIDY_LOOPS = named("licm", "simplify", "accumulations", "dce")
 OPTIMIZE = (*named("lower", "norms", "inline", "simplify"), *_CLEAN_UP)
 
 
@@ -99,16 +102,14 @@ class Options(NamedTuple):
     """False for code that outlives its function in a cache, and so must hold little."""
 
 
-def _size_slices_and_clean_up(program: Program) -> Program:
-    sized = size_slices(program)
-    return program if sized is program else run([*named("specialize"), *_CLEAN_UP], sized)
+def _and_then(name: str, after: Sequence[Step]) -> Step:
+    """A pass, with those that tidy up if it has changed anything."""
 
+    def step(program: Program) -> Program:
+        made = PASSES[name](program)
+        return program if made is program else run(after, made)
 
-def _make_element_loops_and_clean_up(program: Program) -> Program:
-    made = make_element_loops(program)
-    return (
-        program if made is program else run(named("licm", "simplify", "accumulations", "dce"), made)
-    )
+    return name, step
 
 
 def steps_for(engine: str | None, options: Options) -> list[Step]:
@@ -123,16 +124,14 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
         steps += named("inline", "dce")
         steps += [("specialize", partial(specialize, inputs=dict(options.input_types)))]
         steps += [*named("moduli"), *_CLEAN_UP]
-        steps += [("slices", _size_slices_and_clean_up)]
+        steps += [_and_then("slices", [*named("specialize"), *_CLEAN_UP])]
     if options.check_nans:
         steps += named("check-nans", "inline-rules")
     if options.optimize and engine is not None:
         steps += named("outer-products", "skip-zeros")
         if engine == "native":
-            steps += [
-                *named("fused-products", "sliced-operands"),
-                ("element-loops", _make_element_loops_and_clean_up),
-            ]
+            steps += named("fused-products", "sliced-operands")
+            steps += [_and_then(name, _TIDY_LOOPS) for name in ("element-loops", "short-rows")]
         steps += named("carry")
     return steps + named("thread-stacks") if engine == "native" else steps
 

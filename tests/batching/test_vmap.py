@@ -178,3 +178,30 @@ def test_each_lane_has_its_effects_in_order(engine, capsys):
 def test_faults(message, options, arguments):
     with pytest.raises(pir.Error, match=rf"test_vmap\.py:\d+: vmap: .*{message}"):
         pir.vmap(lambda x, y: x + y, **options)(*arguments)
+
+
+def settle(x, rates, scale):
+    y = x * scale
+    while y > 0.1:
+        y = y * rates[0] - rates[1] * np.sin(y)
+    return y, x * y
+
+
+def test_a_gradient_around_lanes_that_diverge_gives_each_a_tape_of_its_own(engine):
+    def loss(xs, rates):
+        ys, zs = pir.vmap(settle, (0, None, 0))(xs, rates, xs[::-1])
+        return np.sum(ys * xs) + zs[3]
+
+    def plain(xs, rates):
+        ys, zs = np.transpose([settle(x, rates, s) for x, s in zip(xs, xs[::-1], strict=True)])
+        return np.sum(ys * xs) + zs[3]
+
+    xs, rates, h = np.linspace(1, 2, 20), np.array([0.8, 0.03]), 1e-7
+    slopes = pir.grad(loss, (0, 1))
+    by_xs, by_rates = pir.jit(slopes, engine=engine)(xs, rates)
+    wanted = (plain(xs + h * xs, rates + h) - plain(xs - h * xs, rates - h)) / (2 * h)
+    assert by_xs @ xs + by_rates.sum() == pytest.approx(wanted, rel=1e-6)
+    assert "backward, threaded" in pir.explain(slopes, xs, rates)
+    curvature = pir.jit(pir.grad(lambda rates: slopes(xs, rates)[1][0]), engine=engine)(rates)
+    nudged = [pir.jit(slopes, engine=engine)(xs, rates + step)[1][0] for step in (h, -h)]
+    assert curvature.sum() == pytest.approx((nudged[0] - nudged[1]) / (2 * h), rel=1e-5)
