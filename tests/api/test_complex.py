@@ -307,6 +307,7 @@ def test_the_command_reads_and_writes_complex_numbers():
     assert found["grad_z"] == ["0.0-1.0j"] * 3
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*:DeprecationWarning")
 def test_pytorch_gets_its_own_convention():
     torch = pytest.importorskip("torch")
     f = pir.interop.to_torch(lambda z: z * z.conj() * np.exp(z), engine="interpreter")
