@@ -111,9 +111,20 @@ def _complex(op: Operation) -> Kernel:
 
 @KERNELS.portable("tensor.complex")
 def _complex_on_device(device: Device, re: Any, im: Any) -> Any:
-    """The standard has only `re + 1j * im`, whose real part is NaN where `im` is not finite."""
+    """The standard has only `re + 1j * im`, which loses signs of zeros and spreads NaNs."""
     _check_parts(re, im)
-    return re + 1j * im
+    xp, turned = device.xp, 1j * abs(im)
+    for special, is_special in ((math.inf, xp.isinf), (math.nan, xp.isnan)):
+        turned = xp.where(is_special(im), xp.full_like(turned, complex(0, special)), turned)
+    z = abs(re) + turned
+    z = xp.where(xp.signbit(re) != xp.signbit(im), xp.conj(z), z)
+    return xp.where(xp.signbit(re), -z, z)
+
+
+@KERNELS.portable("tensor.complex", backend="torch")
+def _complex_in_torch(device: Device, re: Any, im: Any) -> Any:
+    _check_parts(re, im)
+    return device.xp.complex(re, im)
 
 
 def _check_parts(re: Any, im: Any) -> None:

@@ -23,7 +23,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.scans import prepend
 from pir.dialects.tensor.shapes import apply, dim, full_like
 from pir.ir import Value
-from pir.ir.dtypes import BOOL, DType, is_complex, real_dtype
+from pir.ir.dtypes import BOOL, INT8, DType, is_complex, real_dtype
 from pir.ir.types import Shape
 
 
@@ -91,7 +91,7 @@ def _position(extremum: str, z: Pair, *, axis: Shape, keepdims: bool) -> Value:
     is_best = z.re == best(z.re)
     is_best &= z.im == best(where(is_best, z.im, -math.inf if extremum == "max" else math.inf))
     is_best = where(apply("any", z.is_nan(), axis=axis, keepdims=True), z.is_nan(), is_best)
-    return apply("argmax", is_best, axis=axis, keepdims=keepdims)
+    return apply("argmax", astype(is_best, INT8), axis=axis, keepdims=keepdims)
 
 
 def _axis_by_axis(
@@ -128,7 +128,7 @@ def _prod(z: Pair, axis: int) -> Pair:
 def _argsort(z: Pair, *, axis: int) -> Value:
     """Stable sorts, by the least significant key first. A number with any NaN comes last."""
     order = argsort(z.im, axis)
-    for key in (z.re, z.is_nan()):
+    for key in (z.re, astype(z.is_nan(), INT8)):
         order = take_along_axis(order, argsort(take_along_axis(key, order, axis), axis), axis)
     return order
 

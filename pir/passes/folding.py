@@ -19,6 +19,7 @@ from pir.ir import Block, Builder, OpBuilder, Operation, Program, Rewriter, Valu
 from pir.ir.attributes import Dense
 from pir.ir.backend import backend
 from pir.ir.core import pick
+from pir.ir.dtypes import is_complex
 from pir.ir.traits import Effect
 from pir.ir.types import TensorType
 
@@ -98,6 +99,8 @@ class Folder(Rewriter):
             return None
         type = op.result.type
         if not isinstance(type, TensorType) or type.size > _MAX_FOLDED_SIZE:
+            return None
+        if is_complex(type.dtype):  # such a constant would only be split again
             return None
         arrays = [array for array in map(constant_of, op.operands) if array is not None]
         if not type.is_static or len(arrays) < len(op.operands):

@@ -11,6 +11,7 @@ from pir.passes.accumulations import find_accumulations
 from pir.passes.call_inlining import inline_small_functions
 from pir.passes.carried_elements import carry_elements
 from pir.passes.comparisons import decide_comparisons
+from pir.passes.complex_lowering import lower_complex
 from pir.passes.dead_code import remove_dead_code
 from pir.passes.element_loops import make_element_loops
 from pir.passes.folding import fold
@@ -44,6 +45,7 @@ Step: TypeAlias = tuple[str, Pass]
 
 GENERAL_PASSES: Mapping[str, Pass] = {
     "lower": lower,
+    "complex": lower_complex,
     "inline": inline_small_functions,
     "fold": fold,
     "norms": cancel_squared_norms,
@@ -125,6 +127,7 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
         steps += [("specialize", partial(specialize, inputs=dict(options.input_types)))]
         steps += [*named("moduli"), *_CLEAN_UP]
         steps += [_and_then("slices", [*named("specialize"), *_CLEAN_UP])]
+        steps += named("complex")  # the placeholders after such an assertion may be complex
     if options.check_nans:
         steps += named("check-nans", "inline-rules")
     if options.optimize and engine is not None:

@@ -271,6 +271,29 @@ def test_only_a_nan_in_a_result_is_reported(engine):
         f(0j, 0j)
 
 
+def test_results_that_fold_to_constants(engine):
+    found = pir.jit(
+        lambda z: (z.shape[0] * pir.numpy.exp(0j), np.eye(2, dtype=z.dtype)), engine=engine
+    )(Z)
+    np.testing.assert_equal(found, (3, np.eye(2)))
+
+
+def test_a_wrong_size_that_shows_late(engine):
+    builder = pir.Builder()
+    builder.output("z", builder.op("tensor.complex", *(builder.input(x, [-1]) for x in "xy")))
+    with pytest.raises(pir.errors.ShapeError, match="expected one shape"):
+        Executor(builder.finish(), engine).run({"x": np.ones(2), "y": np.ones(3)})
+
+
+def test_on_shards(engine):
+    def f(z):
+        return abs(np.exp(z) @ np.roll(z, 1).conj() + np.sqrt(z).sum())
+
+    run = pir.jit(pir.value_and_grad(f), engine=engine)
+    for a, b in zip(run(pir.distributed.shard(Z, pir.Mesh([2]), [0])), run(Z), strict=True):
+        np.testing.assert_allclose(np.asarray(a), b, 1e-13)
+
+
 def test_prints(engine, capsys):
     pir.jit(lambda z: print(z, f"{z[0]:.1f}"), engine=engine)(Z)
     assert capsys.readouterr().out == f"{Z} {Z[0]:.1f}\n"

@@ -97,6 +97,13 @@ def test_table(row, library, detours):
     harness.check(row, harness.sample(row, cases, 1), [], library.jit)
 
 
+def test_complex_numbers_keep_every_sign_and_infinity(library, detours):
+    parts = np.array([0.0, -0.0, 2, -3, np.inf, -np.inf, np.nan])
+    z = np.stack(np.meshgrid(parts, parts), -1).view(complex)
+    assert str(library.jit(xp.conj)(z).tolist()) == str(z.conj().tolist())
+    assert not detours()
+
+
 def settle(weights, h):
     def step(state):
         h, trace, i = state

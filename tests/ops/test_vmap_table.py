@@ -14,6 +14,7 @@ import pytest
 import pir
 import pir.numpy as xp
 from pir.ir.definition import DEFINITIONS
+from pir.passes import lower
 from tests.ops import harness
 from tests.ops.table import ELEMENTWISE, ROWS, SPECIAL
 
@@ -82,7 +83,7 @@ def can_be_batched(row, case, mapped):
     return all(
         (op.definition.dimensions or op.definition.port)
         and all(x.tensor.is_static for x in op.results)
-        for op in program.block.walk()
+        for op in lower(program).block.walk()
     )
 
 

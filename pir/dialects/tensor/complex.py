@@ -26,10 +26,10 @@ from pir.ir.dtypes import COMPLEXES, complex_dtype, is_complex, real_dtype
 from pir.ir.traits import Family
 from pir.ir.types import TensorType, Type
 
+# They have no family, so that no pass moves a subscript or the like onto the complex side.
 _define = partial(
     define,
     dimensions=lambda op: along((), shapes_of(op.operands), shapes_of(op.results)),
-    family=Family.ELEMENTWISE,
     cheap=True,
     linear=True,
     takes_complex=True,

@@ -1,4 +1,4 @@
-// RUN: pir opt --passes lower
+// RUN: pir opt --passes complex
 // INPUTS: {"z": 1.5, "go": false}
 {
     // CHECK: ([[Z:%\w+]]) = "builtin.input"
