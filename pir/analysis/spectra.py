@@ -1,14 +1,16 @@
-"""How a program uses the results of an `eigh` or an `svd`, as far as a derivative is concerned."""
+"""How a program uses the results of an `eig`, `eigh` or `svd`, as far as a derivative goes."""
 
 import math
 from collections.abc import Container, Iterator
 
 import numpy as np
 
+from pir.dialects.tensor.complex import IMAG, REAL
 from pir.dialects.tensor.constants import constant_of
 from pir.errors import Error
 from pir.ir import Operation, Value
 from pir.ir.backend import backend
+from pir.ir.dtypes import real_dtype
 from pir.ir.traits import Family
 from pir.ir.types import Array
 
@@ -23,7 +25,8 @@ def positions_read(x: Value, axis: int, active: Container[Value]) -> Array | Non
     if not x.tensor.is_static:
         return None
     n = x.shape[axis]
-    positions = np.broadcast_to(np.arange(n, dtype=x.dtype).reshape(n, *[1] * (-1 - axis)), x.shape)
+    steps = np.arange(n, dtype=real_dtype(x.dtype))
+    positions = np.broadcast_to(steps.reshape(n, *[1] * (-1 - axis)), x.shape)
     mask = np.zeros(n, bool)
     for read in _reads(x, positions, active):
         if read is positions:
@@ -40,6 +43,8 @@ def _reads(x: Value, positions: Array, active: Container[Value]) -> Iterator[Arr
 
 def _moved(op: Operation, positions: Array) -> Array | None:
     """What an index map makes of this first operand, if its others are constants."""
+    if op.definition in (REAL, IMAG):
+        return positions
     others = [array for array in map(constant_of, op.operands[1:]) if array is not None]
     if op.definition.family is not Family.INDEX_MAP or len(others) < len(op.operands) - 1:
         return None

@@ -4,7 +4,7 @@ from pir.autodiff import checkpoints, custom, implicit, ties
 from pir.autodiff.transforms import Autodiff
 from pir.dialects.cf.control import WHILE
 from pir.dialects.cf.rules import CHECKPOINT, CUSTOM_JVP, CUSTOM_VJP, OPAQUE, ROOT
-from pir.dialects.tensor.factorizations import EIGH, SVD
+from pir.dialects.tensor.factorizations import EIG, EIGH, SVD
 
 AUTODIFF = Autodiff(
     forward={
@@ -12,6 +12,7 @@ AUTODIFF = Autodiff(
         CUSTOM_VJP: custom.vjp_forward,
         OPAQUE: custom.refuse,
         ROOT: implicit.root_forward,
+        EIG: ties.forward,
         EIGH: ties.forward,
         SVD: ties.forward,
     },
@@ -20,6 +21,7 @@ AUTODIFF = Autodiff(
         CUSTOM_VJP: custom.vjp_reverse,
         OPAQUE: custom.refuse,
         ROOT: implicit.root_reverse,
+        EIG: ties.reverse,
         EIGH: ties.reverse,
         SVD: ties.reverse,
         CHECKPOINT: checkpoints.region_reverse,

@@ -12,15 +12,22 @@ from executor.native.values.positions import lanes_of, same_shape
 from executor.native.values.tensors import Buffer, Lazy, Tensor, allocate_for, elements
 from pir.dialects.tensor.complex import IMAG
 from pir.ir import Operation
+from pir.ir.dtypes import is_complex, real_dtype
 
 FORMS = FormTable()
 
 
+def parts_of(x: Buffer) -> list[Buffer]:
+    """Views of the real and the imaginary part. A real buffer is its own only part."""
+    if not is_complex(x.dtype):
+        return [x]
+    dtype, strides = real_dtype(x.dtype), [2 * n for n in x.strides]
+    return [Buffer(dtype, x.shape, offset(x.data, i, dtype), None, strides) for i in (0, 1)]
+
+
 @FORMS.lazy("tensor.real", "tensor.imag")
 def _part(op: Operation, z: Buffer) -> Tensor:
-    dtype = op.result.dtype
-    first = offset(z.data, constant(int(op.definition is IMAG)), dtype)
-    return Lazy(dtype, z.shape, Buffer(dtype, z.shape, first, None, [2 * n for n in z.strides]).at)
+    return Lazy(op.result.dtype, z.shape, parts_of(z)[op.definition is IMAG].at)
 
 
 @FORMS.eager("tensor.complex", fuses=all_operands)

@@ -9,22 +9,23 @@ from executor.native.ops import (
     complex,
     debug,
     elementwise,
+    factorizations,
     fourier,
     indexing,
-    lapack,
     layout,
     lists,
     ordering,
     products,
     scans,
     shapes,
+    solves,
     sparse,
     windows,
 )
 from executor.native.ops.tables import NativeForm
 
 FORMS: Mapping[str, NativeForm] = (
-    (debug.FORMS | elementwise.FORMS | indexing.FORMS | lapack.FORMS | layout.FORMS | lists.FORMS)
+    (debug.FORMS | elementwise.FORMS | indexing.FORMS | solves.FORMS | layout.FORMS | lists.FORMS)
     | (ordering.FORMS | products.FORMS | scans.FORMS | shapes.FORMS | windows.FORMS)
-    | (complex.FORMS | fourier.FORMS | sparse.FORMS)
+    | (complex.FORMS | factorizations.FORMS | fourier.FORMS | sparse.FORMS)
 )

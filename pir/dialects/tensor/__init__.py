@@ -6,6 +6,7 @@ A file holds one family, with functions that add its ops to a program. Read `ele
 
 from pir.dialects.tensor import (  # noqa: F401
     arithmetic,
+    bands,
     complex,
     constants,
     debug,
@@ -16,6 +17,7 @@ from pir.dialects.tensor import (  # noqa: F401
     images,
     indexing,
     layout,
+    lu,
     matrices,
     matrix_functions,
     ordering,
@@ -28,5 +30,6 @@ from pir.dialects.tensor import (  # noqa: F401
     solves,
     sparse,
     special,
+    sylvester,
     windows,
 )

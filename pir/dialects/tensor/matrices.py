@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pir.dialects.tensor.complex import conj
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.families import from_sizes, index_map
-from pir.dialects.tensor.layout import permute_dims
+from pir.dialects.tensor.layout import matrix_transpose, permute_dims
 from pir.dialects.tensor.shapes import (
     Size,
     arange,
@@ -70,6 +71,11 @@ def tril(x: Value, k: Size = 0) -> Value:
 
 def triu(x: Value, k: Size = 0) -> Value:
     return where(_offsets_of(x) >= k, x, x.builder.constant(0, x.dtype))
+
+
+def adjoint(x: Value) -> Value:
+    """The conjugate transpose."""
+    return conj(matrix_transpose(x))
 
 
 def diagonal(x: Value, k: int, axes: tuple[int, ...] = (-2, -1)) -> Value:

@@ -9,10 +9,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from pir.dialects.tensor.complex import Pair
 from pir.dialects.tensor.debug import warn_if
 from pir.dialects.tensor.elementwise import scale, where
 from pir.dialects.tensor.factorizations import largest_magnitude, noise_floor
 from pir.dialects.tensor.families import check_same_dtype, on_last_axes
+from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.layout import matrix_transpose as transpose
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, broadcast_to, dims, full_like, may_equal
@@ -21,7 +23,7 @@ from pir.errors import ShapeError
 from pir.ir import Operation, Value
 from pir.ir.core import Cotangent
 from pir.ir.definition import define
-from pir.ir.dtypes import INT64
+from pir.ir.dtypes import INT64, is_complex
 from pir.ir.types import TensorType, Type
 
 _composite = partial(define, dimensions=on_last_axes)
@@ -145,6 +147,10 @@ def PINV(op: Operation) -> Sequence[Type]:
 
 def pseudo_inverse(a: Value, rtol: Value) -> Value:
     check_matrices(a)
+    if is_complex(a.dtype):  # which acts on the parts of a vector as this real matrix does
+        (x, y), (m, n) = Pair.of(a).parts, dims(a)[-2:]
+        p = pseudo_inverse(concat([concat([x, -y], -1), concat([y, x], -1)], -2), rtol)
+        return Pair(p[..., :n, :m], p[..., n:, :m]).joined()
     cutoff = broadcast_to(astype(rtol, a.dtype), dims(a)[:-2])
     inverse: Value = a.builder.op("tensor.pinv", a, cutoff)[0]
     return inverse

@@ -1,26 +1,33 @@
-"""Linear systems and determinants, on the last two axes of float32 or float64 tensors."""
+"""Linear systems and determinants, on the last two axes of tensors in LAPACK's four dtypes."""
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from pir.dialects.tensor.complex import imag
 from pir.dialects.tensor.elementwise import scale, where
 from pir.dialects.tensor.families import check_same_dtype, on_last_axes
 from pir.dialects.tensor.layout import matrix_transpose as transpose
 from pir.dialects.tensor.matrices import check_matrix_rank, eye, tril, triu
+from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, arange, broadcast_to, dim, dims, full_like, may_equal
 from pir.errors import ShapeError, TypeMismatchError
 from pir.ir import Operation, Value, attributes
 from pir.ir.core import Cotangent, Field
 from pir.ir.definition import define
-from pir.ir.dtypes import INT64, LAPACK_DTYPES
+from pir.ir.dtypes import INT64, LAPACK_DTYPES, is_complex, real_dtype
 from pir.ir.types import DYNAMIC, Shape, TensorType, Type
+
+define_on_matrices = partial(define, dimensions=on_last_axes, takes_complex=True)
 
 
 def check_matrices(a: Value) -> None:
     if a.dtype not in LAPACK_DTYPES:
-        raise TypeMismatchError(f"expected float32 or float64, found {a.dtype}")
+        raise TypeMismatchError(
+            f"expected float32, float64, complex64 or complex128, found {a.dtype}"
+        )
     check_matrix_rank(a)
 
 
@@ -66,7 +73,7 @@ def _solve_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return -(by_b @ transpose(op.result)), by_b
 
 
-@define("tensor.solve", operands=2, dimensions=on_last_axes, vjp=_solve_vjp)
+@define_on_matrices("tensor.solve", operands=2, vjp=_solve_vjp)
 def SOLVE(op: Operation) -> Sequence[Type]:
     """The `x` of `a @ x = b`, by LU with partial pivoting. A singular `a` is an error."""
     return _solution_type(op)
@@ -82,11 +89,10 @@ def _triangular_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return (tril if lower else triu)(-(by_b @ transpose(op.result))), by_b
 
 
-@define(
+@define_on_matrices(
     "tensor.solve_triangular",
     operands=2,
     attributes={"lower": Field(attributes.boolean, False)},
-    dimensions=on_last_axes,
     vjp=_triangular_vjp,
 )
 def SOLVE_TRIANGULAR(op: Operation) -> Sequence[Type]:
@@ -131,7 +137,7 @@ def _det_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     return [scale(g[..., None, None], slope)]
 
 
-@define("tensor.det", dimensions=on_last_axes, vjp=_det_vjp)
+@define_on_matrices("tensor.det", vjp=_det_vjp)
 def DET(op: Operation) -> Sequence[Type]:
     """The determinant. Its derivatives are right at a singular matrix too."""
     type = square_type(op.operands[0])
@@ -139,14 +145,18 @@ def DET(op: Operation) -> Sequence[Type]:
 
 
 def _slogdet_vjp(op: Operation, by_sign: Value | None, g: Value | None) -> Sequence[Cotangent]:
+    if by_sign is not None and is_complex(by_sign.dtype):
+        turn = imag(by_sign * op.results[0]) * 1j
+        g = turn if g is None else g + turn
     if g is None:
         return ()
     (a,), is_singular = op.operands, (op.results[0] == 0)[..., None, None]
     slope = transpose(inverse(where(is_singular, identity_like(a), a)))
-    return [scale(g[..., None, None], where(is_singular, math.nan, slope))]
+    return [scale(astype(g, a.dtype)[..., None, None], where(is_singular, math.nan, slope))]
 
 
-@define("tensor.slogdet", dimensions=on_last_axes, vjp=_slogdet_vjp)
+@define_on_matrices("tensor.slogdet", vjp=_slogdet_vjp)
 def SLOGDET(op: Operation) -> Sequence[Type]:
     """The sign of the determinant and the logarithm of its size: 0 and -inf if it is singular."""
-    return [*DET.infer(op)] * 2
+    type = square_type(op.operands[0])
+    return [TensorType(type.shape[:-2], dtype) for dtype in (type.dtype, real_dtype(type.dtype))]
