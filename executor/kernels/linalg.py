@@ -1,6 +1,5 @@
 """Kernels of the solves, factorizations and matrix products, by NumPy and SciPy."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -120,8 +119,7 @@ def _sqrtm(xp: Any, a: Array) -> Any:
     def root(x: Array) -> Any:
         if not np.isfinite(x).all():
             return np.nan
-        with warnings.catch_warnings(action="ignore"):
-            found = _scipy("sqrtm")(x)
+        found = _scipy("sqrtm")(x)
         if not is_complex(a.dtype) and abs(found.imag).max() > noise * abs(found).max():
             raise DomainError(NO_REAL_ROOT)
         return found if is_complex(a.dtype) else found.real

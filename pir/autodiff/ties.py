@@ -1,4 +1,4 @@
-"""Both modes for `eig`, `eigh` and `svd`: their rules, and a warning where equal values defeat them.
+"""Both modes for `eig`, `eigh` and `svd`: their rules, and a warning where ties defeat them.
 
 The vectors of equal values are one basis of many, and the rule holds that basis still. So it drops
 the part of a change that would mix them. That is right for a function of the values that treats

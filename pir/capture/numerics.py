@@ -128,7 +128,7 @@ def _check_matrix(name: str, a: Any) -> None:
     """If a handler waits for the factorisation's error, test for it beforehand."""
     if name in ("solve", "inv") and is_lowered(np.linalg.LinAlgError):
         fail_if(xp.any(xp.linalg.slogdet(a)[0] == 0), np.linalg.LinAlgError, "Singular matrix")
-    if name == "cholesky" and is_lowered(np.linalg.LinAlgError):
+    if name in ("cholesky", "cho_factor") and is_lowered(np.linalg.LinAlgError):
         fails = ~xp.all(xp.linalg.eigvalsh(a) > 0)
         fail_if(fails, np.linalg.LinAlgError, "Matrix is not positive definite")
 

@@ -10,7 +10,7 @@ from pir.dialects.tensor import matrices, solves
 from pir.dialects.tensor.complex import abs_squared
 from pir.dialects.tensor.matrix_functions import pseudo_inverse
 from pir.errors import InputError, LinAlgError, ShapeError
-from pir.ir.dtypes import real_dtype
+from pir.ir.dtypes import is_complex, real_dtype
 from pir.numpy._arguments import (
     axes_argument,
     common_shape,
@@ -23,15 +23,16 @@ from pir.numpy._arguments import (
 from pir.numpy._creation import asarray, astype
 from pir.numpy._elementwise import sqrt
 from pir.numpy._manipulation import broadcast_to, expand_dims, matrix_transpose, moveaxis
+from pir.numpy._phases import phases_of_first, phases_of_largest, with_singular_phases
 from pir.numpy._products import cross, matmul, outer, tensordot, vecdot
 from pir.numpy._reductions import max, min, sum
 from pir.tracing.tracer import Tracer, apply, lift, on_values, wrap
 
 __all__ = [
-    "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eigh", "eigvalsh", "inv",
-    "lstsq", "matmul", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose",
-    "multi_dot", "norm", "outer", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd",
-    "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
+    "LinAlgError", "cholesky", "cond", "cross", "det", "diagonal", "eig", "eigh", "eigvals",
+    "eigvalsh", "inv", "lstsq", "matmul", "matrix_norm", "matrix_power", "matrix_rank",
+    "matrix_transpose", "multi_dot", "norm", "outer", "pinv", "qr", "slogdet", "solve",
+    "solve_triangular", "svd", "svdvals", "tensordot", "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
 _PINV_RTOL = 1e-15
@@ -49,6 +50,11 @@ class QRResult(NamedTuple):
     R: Any
 
 
+class EigResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+
+
 class EighResult(NamedTuple):
     eigenvalues: Any
     eigenvectors: Any
@@ -60,19 +66,23 @@ class SVDResult(NamedTuple):
     Vh: Any
 
 
-def _factors(name: str, a: Any, **attributes: Any) -> list[Tracer]:
+def factors(name: str, a: Any, **attributes: Any) -> list[Tracer]:
     value = floating(a).value
     return [wrap(x) for x in value.builder.op(f"tensor.{name}", value, **attributes)]
 
 
-def _solve(name: str, a: Any, b: Any, **attributes: Any) -> Any:
-    """As in NumPy, `b` is one vector if it has rank 1, and else a stack of matrices."""
+def adjoint(a: Any) -> Tracer:
+    return on_values(matrices.adjoint, a)
+
+
+def solve_by(name: str, a: Any, b: Any, **attributes: Any) -> Any:
+    """Solve by an op. As in NumPy, `b` is a vector if it has rank 1, and else matrices."""
     a, b = promoted(floating(a), floating(b))
-    solves.square_type(a.value)
+    solves.check_matrices(a.value)
     if b.ndim == 0:
         raise ShapeError("expected a vector or matrices on the right, found an array of rank 0")
     if b.ndim == 1:
-        return _solve(name, a, b[:, None], **attributes)[..., 0]
+        return solve_by(name, a, b[:, None], **attributes)[..., 0]
     if a.ndim > 2 or b.ndim > 2:
         batch = common_shape(a.shape[:-2], b.shape[:-2])
         a, b = (broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
@@ -80,7 +90,7 @@ def _solve(name: str, a: Any, b: Any, **attributes: Any) -> Any:
 
 
 def solve(a: Any, b: Any, /) -> Any:
-    return _solve("solve", a, b)
+    return solve_by("solve", a, b)
 
 
 def solve_triangular(
@@ -89,10 +99,10 @@ def solve_triangular(
     """As `scipy.linalg.solve_triangular`."""
     a = floating(a)
     if option(trans, "trans", [0, 1, 2, "N", "T", "C"]) not in (0, "N"):
-        a, lower = a.mT, not lower
+        a, lower = a.mT if trans in (1, "T") else adjoint(a), not lower
     if unit_diagonal:
         a = apply("where", on_values(solves.identity_like, a), 1, a)
-    return _solve("solve_triangular", a, b, lower=bool(lower))
+    return solve_by("solve_triangular", a, b, lower=bool(lower))
 
 
 def inv(a: Any, /) -> Tracer:
@@ -104,7 +114,7 @@ def det(a: Any, /) -> Tracer:
 
 
 def slogdet(a: Any, /) -> SlogdetResult:
-    return SlogdetResult(*_factors("slogdet", a))
+    return SlogdetResult(*factors("slogdet", a))
 
 
 def cholesky(a: Any, /, *, upper: bool = False) -> Any:
@@ -112,13 +122,28 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Any:
 
 
 def qr(a: Any, /, mode: str = "reduced") -> Any:
-    q, r = _factors("qr", a, full=option(mode, "mode", ["reduced", "complete", "r"]) == "complete")
+    q, r = factors("qr", a, full=option(mode, "mode", ["reduced", "complete", "r"]) == "complete")
     return r if mode == "r" else QRResult(q, r)
 
 
 def eigh(a: Any, /, UPLO: str = "L") -> EighResult:
     is_upper = option(UPLO.upper(), "UPLO", ["L", "U"]) == "U"
-    return EighResult(*_factors("eigh", lift(a).mT if is_upper else a))
+    return hermitian_eig(adjoint(a) if is_upper else a)
+
+
+def hermitian_eig(a: Any, **attributes: Any) -> EighResult:
+    w, v = factors("eigh", a, **attributes)
+    return EighResult(w, v * phases_of_first(v) if is_complex(v.dtype) else v)
+
+
+def eig(a: Any, /) -> EigResult:
+    """Both results are complex, even where NumPy would find that they can be real."""
+    w, v = factors("eig", a)
+    return EigResult(w, v * phases_of_largest(v))
+
+
+def eigvals(a: Any, /) -> Tracer:
+    return factors("eig", a)[0]
 
 
 def eigvalsh(a: Any, /, UPLO: str = "L") -> Any:
@@ -126,11 +151,16 @@ def eigvalsh(a: Any, /, UPLO: str = "L") -> Any:
 
 
 def svd(a: Any, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    return SVDResult(*_factors("svd", a, full=bool(full_matrices))) if compute_uv else svdvals(a)
+    if not compute_uv:
+        return svdvals(a)
+    u, s, vh = factors("svd", a, full=bool(full_matrices))
+    return (
+        SVDResult(*with_singular_phases(u, s, vh)) if is_complex(u.dtype) else SVDResult(u, s, vh)
+    )
 
 
 def svdvals(a: Any, /) -> Tracer:
-    return _factors("svd", a)[1]
+    return factors("svd", a)[1]
 
 
 def pinv(a: Any, /, rcond: Any = None, *, rtol: Any = _PINV_RTOL) -> Any:
@@ -211,9 +241,10 @@ def cond(a: Any, /, p: Any = 2) -> Any:
 
 def _cutoff(a: Tracer, rtol: Any) -> Any:
     """The share of the largest singular value up to which the others count as zero."""
+    dtype = real_dtype(a.dtype)
     if rtol is None:
-        return astype(apply("maximum", *a.shape[-2:]), a.dtype) * np.finfo(a.dtype).eps
-    return asarray(rtol, dtype=a.dtype)
+        return astype(apply("maximum", *a.shape[-2:]), dtype) * np.finfo(dtype).eps
+    return asarray(rtol, dtype=dtype)
 
 
 def _is_significant(a: Tracer, s: Tracer, rtol: Any) -> Any:
@@ -240,7 +271,7 @@ def lstsq(a: Any, b: Any, /, rcond: Any = None) -> tuple[Any, ...]:
 
     def by_qr() -> Any:
         q, r = qr(a)
-        return solve_triangular(r[:, : r.shape[0]], q.T @ b)
+        return solve_triangular(r[:, : r.shape[0]], adjoint(q) @ b)
 
     def by_svd() -> Any:
         inverse = _pseudo_inverse(a, rcond)
@@ -252,7 +283,7 @@ def lstsq(a: Any, b: Any, /, rcond: Any = None) -> tuple[Any, ...]:
     else:
         is_full, builder = (rank == n).value, a.value.builder
         x = wrap(*builder.branch(is_full, lambda: [by_qr().value], lambda: [by_svd().value]))
-    squares = sum((b - a @ x) ** 2, 0).ravel()
+    squares = sum(on_values(abs_squared, b - a @ x), 0).ravel()
     return x, squares[: squares.shape[0] * ((rank == n) & (m > n))], astype(rank, np.int32), s
 
 

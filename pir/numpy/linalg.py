@@ -1,6 +1,6 @@
 """Linear algebra on LAPACK, as in `numpy.linalg`. Leading axes hold a stack of matrices.
 
-A symmetric or triangular matrix is read from one triangle, so the other has no derivative.
+A Hermitian or triangular matrix is read from one triangle, so the other has no derivative.
 """
 
 from pir.numpy._eager import make_traceable

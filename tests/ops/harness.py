@@ -14,6 +14,7 @@ import pir
 from pir import debug, nn, random, special
 from pir import numpy as xp
 from pir.scipy import fft as scipy_fft
+from pir.scipy import linalg as scipy_linalg
 from pir.tracing.tracer import apply
 from tests.ops import reference
 
@@ -47,6 +48,7 @@ NAMES = {
     "stop_gradient": pir.stop_gradient,
     "linalg": xp.linalg,
     "scipy_fft": scipy_fft,
+    "scipy_linalg": scipy_linalg,
     "special": special,
     "routine": lambda name, x: apply("special", x, function=name),
     "nn": nn,

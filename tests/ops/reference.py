@@ -188,6 +188,7 @@ NAMES = {
     "stop_gradient": lambda x: x,
     "linalg": SimpleNamespace(**vars(np.linalg), solve_triangular=solve_triangular),
     "scipy_fft": scipy.fft,
+    "scipy_linalg": scipy.linalg,
     "special": SimpleNamespace(
         **{n: in_float64(getattr(scipy.special, n)) for n in _SPECIAL.split()}
     ),

@@ -12,13 +12,14 @@ import pytest
 import pir
 from tests.ops.harness import THOROUGH
 
+ENGINES = ["interpreter", "native"] if THOROUGH else ["interpreter"]
 STEP = 1e-6
 
 
 def each(functions, every=1):
     """Parametrise a test by all of these lambdas in a thorough run, and else by a sample."""
     chosen = functions if THOROUGH else functions[::every]
-    names = [inspect.getsource(f).strip().removeprefix("lambda x: ")[:60] for f in chosen]
+    names = [inspect.getsource(f).partition(": ")[2].strip()[:60] for f in chosen]
     return pytest.mark.parametrize("function", chosen, ids=names)
 
 
@@ -29,7 +30,7 @@ def point(shape, seed=0):
 def assert_same(found, wanted):
     for x, y in zip(*map(optree.tree_leaves, (found, wanted)), strict=True):
         x, y = np.asarray(x), np.asarray(y)
-        assert (x.shape, x.dtype) == (y.shape, y.dtype)
+        np.testing.assert_equal((x.shape, x.dtype), (y.shape, y.dtype))
         tolerance = 500 * np.finfo(y.dtype).resolution if y.dtype.kind in "fc" else 0
         np.testing.assert_allclose(x * 1, y * 1, tolerance, tolerance * np.abs(y).max(initial=1))
 
@@ -38,8 +39,13 @@ def check_values(function, x, engine):
     assert_same(pir.jit(function, engine=engine)(x), function(x))
 
 
+def check_unknown_sizes(function, x, engine):
+    hidden = pir.jit(lambda x, bound: function(x[(slice(bound),) * x.ndim]), engine=engine)
+    assert_same(hidden(x, 99), function(x))
+
+
 def check_transforms(function, x, engine):
-    """Reverse and forward mode, both second orders that end in reverse, `vmap`, and sizes of -1."""
+    """Reverse and forward mode, both second orders that end in reverse, and `vmap`."""
     leaves = [np.asarray(y) for y in optree.tree_leaves(function(x))]
     weights = [point((2, *y.shape), 1) * (y.dtype.kind in "fc") for y in leaves]
     v = point(x.shape, 2)
@@ -53,16 +59,14 @@ def check_transforms(function, x, engine):
     def slope(x):
         return pir.jvp(loss, (x,), (v,))[1]
 
-    def everything(x, lanes, bound):
-        hidden = function(x[(slice(bound),) * x.ndim])
+    def everything(x, lanes):
         curvatures = pir.grad(slope)(x), pir.grad(lambda x: np.vdot(pir.grad(loss)(x), v))(x)
-        return slope(x), curvatures, pir.vmap(pir.grad(loss))(lanes), hidden
+        return slope(x), curvatures, pir.vmap(pir.grad(loss))(lanes)
 
     lanes = np.array([x, x + STEP * v, x - STEP * v])
-    forward, curvatures, gradients, hidden = pir.jit(everything, engine=engine)(x, lanes, 99)
+    forward, curvatures, gradients = pir.jit(everything, engine=engine)(x, lanes)
     expected = (loss(lanes[1]) - loss(lanes[2])) / (2 * STEP)
-    assert [forward, np.vdot(gradients[0], v)] == pytest.approx([expected] * 2, rel=1e-5)
+    np.testing.assert_allclose([forward, np.vdot(gradients[0], v)], expected, rtol=1e-5)
     change = (gradients[1] - gradients[2]) / (2 * STEP)
     for found in curvatures:
         np.testing.assert_allclose(found, change, 1e-5, 1e-5 * np.abs(change).max(initial=1))
-    assert_same(hidden, function(x))

@@ -307,6 +307,18 @@ LINALG = [
     ),
 ]
 
+LINALG += rows(
+    """
+    xp.sort(abs(linalg.eigvals(a))); xp.sort(abs(linalg.eig(a)[1]))[..., 0, :].sum(-1)
+    scipy_linalg.lu_factor(m); scipy_linalg.solve_banded((1, 1), m, r)
+    scipy_linalg.solveh_banded(xp.stack([r / 4, 2 + abs(r)]), m.T); scipy_linalg.sqrtm(spd(a))
+    scipy_linalg.solve_sylvester(spd(a[0]), spd(a[1]), m[:, 1:])
+    """,
+    dtypes=("float64",),
+    extremes=False,
+    empty=False,
+)
+
 FOURIER = rows(
     """
     abs(xp.fft.fft(m)); xp.fft.irfft(xp.fft.rfft(t, axis=1), 5, 1); scipy_fft.dctn(m)

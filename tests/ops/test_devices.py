@@ -78,7 +78,7 @@ LACKING = {
     },
 }
 """What may go through the host for a row in float64. torch has little for uint64."""
-SCIPYS = {"dct"}
+SCIPYS = {"dct", "eig", "lu", "solve_banded", "solve_definite_banded", "solve_sylvester", "sqrtm"}
 """These ops always do."""
 
 

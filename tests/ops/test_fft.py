@@ -10,7 +10,15 @@ import scipy.fftpack
 import pir
 from executor.native.ops import fourier
 from tests.ops.harness import THOROUGH
-from tests.ops.routines import assert_same, check_transforms, check_values, each, point
+from tests.ops.routines import (
+    ENGINES,
+    assert_same,
+    check_transforms,
+    check_unknown_sizes,
+    check_values,
+    each,
+    point,
+)
 
 X = point((2, 3, 6, 5))
 
@@ -55,7 +63,8 @@ def test_native_values_in_both_precisions():
 
 @each(CALLS, every=7)
 def test_transforms(function):
-    check_transforms(function, X, "native" if THOROUGH else "interpreter")
+    check_transforms(function, X, ENGINES[-1])
+    check_unknown_sizes(function, X, ENGINES[-1])
 
 
 @pytest.mark.parametrize("name", ["dctn", "idctn", "dstn", "idstn"])

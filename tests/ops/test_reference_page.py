@@ -9,5 +9,6 @@ def test_the_page_is_not_stale(reference):
     assert found == reference.page(), "run `python -m tools.docs.op_reference`"
 
 
-def test_only_callbacks_printing_and_long_sorts_return_to_python():
-    assert op_reference.calls_python() == {"cf.callback", "tensor.print", "tensor.sort"}
+def test_few_ops_return_to_python():
+    by_schur = {"tensor.solve_sylvester", "tensor.sqrtm"}
+    assert op_reference.calls_python() == {"cf.callback", "tensor.print", "tensor.sort", *by_schur}

@@ -5,7 +5,7 @@ C and LAPACK. It is never in a register.
 """
 
 from executor.native.llvm.memory import offset, store
-from executor.native.llvm.registers import constant, joined, shuffle, splat
+from executor.native.llvm.registers import joined, shuffle, splat
 from executor.native.ops.tables import FormTable, all_operands
 from executor.native.runtime.faults import require_shape
 from executor.native.values.positions import lanes_of, same_shape
