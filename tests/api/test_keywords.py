@@ -51,6 +51,24 @@ CALLS = """
     linalg.cross linalg.matmul linalg.tensordot linalg.vecdot linalg.solve: spd, m
     scipy.linalg.solve scipy.linalg.solve_triangular: spd, m
     linalg.cholesky linalg.eigh linalg.eigvalsh scipy.linalg.cholesky: spd
+    scipy.linalg.cho_factor scipy.linalg.eigh scipy.linalg.eigvalsh scipy.linalg.pinvh: spd
+    scipy.linalg.sqrtm scipy.linalg.logm scipy.linalg.inv: spd
+    linalg.eig linalg.eigvals scipy.linalg.eig scipy.linalg.eigvals: m + 1j * spd
+    scipy.linalg.fractional_matrix_power: spd, 0.3
+    scipy.linalg.cho_solve: (spd, False), v
+    scipy.linalg.cho_solve_banded: (spd[1:] + 9, False), v
+    scipy.linalg.lu_solve: (spd, np.array([2, 1, 2], np.int32)), v
+    scipy.linalg.solve_banded: (1, 1), m, v
+    scipy.linalg.solveh_banded: np.array([[3.0, 1, 1], [1, 4, 4]]), v
+    scipy.linalg.cholesky_banded: np.array([[3.0, 1, 1], [1, 4, 4]]),
+    scipy.linalg.eigh_tridiagonal scipy.linalg.eigvalsh_tridiagonal scipy.linalg.leslie: v, up[1:]
+    scipy.linalg.hankel scipy.linalg.toeplitz: v
+    scipy.linalg.expm scipy.linalg.coshm scipy.linalg.sinhm: m / 4
+    scipy.linalg.lstsq: m[:, :2], spd
+    scipy.linalg.solve_toeplitz: v, up
+    scipy.linalg.solve_continuous_lyapunov scipy.linalg.solve_discrete_lyapunov: spd / 40, m
+    scipy.linalg.solve_sylvester: m, spd, m
+    scipy.linalg.solve_continuous_are scipy.linalg.solve_discrete_are: m, m, np.eye(3), np.eye(3)
     convolve correlate linalg.outer polyval: v, up
     fft.fftfreq fft.rfftfreq scipy.fft.fftfreq scipy.fft.rfftfreq: 6
     scipy.fft.next_fast_len scipy.fft.prev_fast_len scipy.fftpack.next_fast_len: 13
@@ -127,12 +145,12 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     **dict.fromkeys(("axis", "axisa", "axisb", "axisc"), "0, 1, -1, None, (0, 1)"),
     **dict.fromkeys(("k", "offset", "decimals"), "2, -1"),
     **dict.fromkeys(("n", "M", "N", "m", "ndim"), "0, 2"),
-    **dict.fromkeys(("ddof", "correction", "initial", "default", "left", "dx", "base"), "2, 0.5"),
+    **dict.fromkeys(("ddof", "correction", "initial", "default", "dx", "base"), "2, 0.5"),
     **dict.fromkeys(("nan", "posinf", "neginf", "period", "step", "stop", "a_min", "min"), "1.25,"),
     **dict.fromkeys(("a_max", "max"), "2,"),
     **dict.fromkeys(("minlength", "num", "ndmin", "ndmax", "max_work"), "4,"),
     **dict.fromkeys(("rcond", "rtol", "tol"), "0.1, 0, -1, 2, None, np.array([0.1, 1e-6, 5e-3])"),
-    **dict.fromkeys(("weights", "aweights", "b"), "v, abs(m)"),
+    **dict.fromkeys(("weights", "aweights", "b"), "v, abs(m), spd"),
     **dict.fromkeys(("prepend", "append"), "1.5, spd"),
     **dict.fromkeys(("ord", "p"), "1, -1, 2, -2, 0, 3, np.inf, -np.inf, 'fro', 'nuc'"),
     **dict.fromkeys(("x", "y"), "spd, up"),
@@ -141,13 +159,25 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     "d": "0.5, v[0]",
     "norm": "'ortho', 'forward'",
     "plan": "None,",
-    "s": "(2, 4),",
+    "s": "(2, 4), m / 9",
     "type": "1, 3",
     "workers": "2,",
     "xp": "np,",
     **dict.fromkeys(("derivative", "exact", "repetition"), "True, False"),
     "extend": "'complex',",
     "q": "v,",
+    **dict.fromkeys(("overwrite_ab", "permute_l", "p_indices", "pivoting", "disp"), "True, False"),
+    **dict.fromkeys(("eigvals_only", "homogeneous_eigvals", "return_rank"), "True,"),
+    **dict.fromkeys(("subset_by_index", "subset_by_value", "select_range"), "(1, 2),"),
+    **dict.fromkeys(("lwork", "blocksize"), "64,"),
+    "balanced": "False,",
+    "cond": "0.9,",
+    "driver": "'ev', 'evd'",
+    "e": "spd,",
+    "left": "1, 0",
+    "lapack_driver": "'gelss', 'gelsy', 'gesvd', 'stev'",
+    "r": "up,",
+    "select": "'i', 'v'",
     "UPLO": "'U', 'u'",
     "assume_a": "'pos', 'lower triangular'",
     "atol": "0, 3.0",
@@ -164,7 +194,7 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     "kind": "'stable', 'heapsort', 'sort'",
     "like": "m,",
     "mean": "v,",
-    **dict.fromkeys(("method", "interpolation"), "'lower',"),
+    **dict.fromkeys(("method", "interpolation"), "'lower', 'bilinear'"),
     "newshape": "(1, 9),",
     "mode": "'wrap', 'clip', 'same', 'full', 'valid', 'edge', 'mean', 'complete', 'r', 'raw'",
     "order": "'F', 'A', 'K', 'C', None",
@@ -188,6 +218,8 @@ COMPANIONS = {
     "a_min": "dict(a_max=2),",
     "a_max": "dict(a_min=0),",
     "out": "dict(axis=0),",
+    "select": "dict(select_range=(1, 2)),",
+    "select_range": "dict(select='i'),",
     "reflect_type": "dict(mode='reflect'),",
 }
 """Other options that a parameter needs, or that change what it does."""
@@ -205,8 +237,18 @@ DROPPED = {"hfft out", "ifft2 out", "irfft2 out", "fftfreq device", "rfftfreq de
 """NumPy ignores these `out`, and SciPy takes no `device` for NumPy's arrays."""
 ELEMENTWISE = {"__call__", "outer", "clip"}
 """Without `out`, what they give outside `where` is arbitrary."""
-UNSPECIFIED = {"empty", "empty_like", "ndarray", "eigh", "svd", "qr"}
-"""Their elements are arbitrary, or the signs are."""
+UNSPECIFIED = {
+    "empty",
+    "empty_like",
+    "ndarray",
+    "eigh",
+    "svd",
+    "qr",
+    "eig",
+    "eigvals",
+    "eigh_tridiagonal",
+}
+"""Their elements are arbitrary, or their signs or order are."""
 
 
 def evaluate(text, **more):
