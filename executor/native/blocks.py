@@ -15,7 +15,7 @@ from executor.native.chunks import (
 from executor.native.destinations import buffer_at
 from executor.native.functions import call_function
 from executor.native.fusion.kernel import allocate_results
-from executor.native.fusion.schedule import FusedLoop, SingleOp, is_reduction, is_scalar, schedule
+from executor.native.fusion.schedule import Check, FusedLoop, SingleOp, is_reduction, is_scalar, schedule
 from executor.native.llvm.code import attributed_to, module
 from executor.native.llvm.flow import branch
 from executor.native.llvm.registers import Reg
@@ -108,6 +108,10 @@ class BlockWriter:
             if isinstance(step, FusedLoop):
                 with attributed_to(step.fused[-1]):
                     self._kernel(step, ending)
+            elif isinstance(step, Check):
+                with attributed_to(step.op):
+                    known = _fuse(step, self.values)
+                    FORMS[step.op.name].write(step.op, *(known[x] for x in step.op.operands))
             elif is_scalar(step.op):
                 self._scalar(step.op)
                 continue

@@ -171,6 +171,19 @@ def test_a_fault_in_a_vector_names_its_line_and_its_trip(trip):
         compiled(X, N + trip)
 
 
+def test_a_slice_that_waits_for_its_user_still_fails_first():
+    def f(n):
+        counts, total = np.zeros(N), 0.0
+        for j in range(n):
+            column = M[:, j]
+            counts[j] += 1
+            total += column @ Y
+        return total, counts
+
+    with pytest.raises(IndexError, match=rf":{f.__code__.co_firstlineno + 3}:.*axis 1"):
+        pir.jit(f)(N + 1)
+
+
 def test_an_array_that_a_loop_updates_keeps_its_other_names():
     def f(x):
         small, old = x[:9].copy(), x.copy()

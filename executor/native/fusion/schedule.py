@@ -43,6 +43,14 @@ class SingleOp(NamedTuple):
         return self.op.results
 
 
+class Check(SingleOp):
+    """A step that only checks the indices of a pending read, so that faults keep their order."""
+
+    @property
+    def writes(self) -> Sequence[Value]:
+        return ()
+
+
 class FusedLoop(NamedTuple):
     """A fused loop nest over one shape. It stores tensors of that shape, and reductions."""
 
@@ -93,6 +101,12 @@ def is_view(op: Operation) -> bool:
 def is_scalar(op: Operation) -> bool:
     """Whether it is a function from scalar registers to one."""
     return has_function(op) and not op.results[0].shape
+
+
+def _has_computed_point(op: Operation) -> bool:
+    if op.definition is not INDEX or any(x.ndim for x in op.operands[1:]):
+        return False
+    return any(isinstance(entry, Value) for entry in key(op))
 
 
 def _can_defer(op: Operation) -> bool:
@@ -146,6 +160,8 @@ class _Scheduler:
             self.store([x for x in op.operands if x in self.pending and not self._can_fuse(x, op)])
             below = [self.depths[x] for x in op.operands if x in self.pending]
             self.pending[op.result], self.depths[op.result] = op, 1 + max(below, default=0)
+            if _has_computed_point(op):
+                self.steps.append(Check(op, self._producers(op.operands)))
             for user in op.result.users:  # so that asking for a size later stores nothing
                 if user.definition is DIM and user.block is op.block and not is_reduction(op):
                     self.steps.append(SingleOp(user, self._producers(user.operands)))
