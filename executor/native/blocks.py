@@ -15,7 +15,14 @@ from executor.native.chunks import (
 from executor.native.destinations import buffer_at
 from executor.native.functions import call_function
 from executor.native.fusion.kernel import allocate_results
-from executor.native.fusion.schedule import Check, FusedLoop, SingleOp, is_reduction, is_scalar, schedule
+from executor.native.fusion.schedule import (
+    Check,
+    FusedLoop,
+    SingleOp,
+    is_reduction,
+    is_scalar,
+    schedule,
+)
 from executor.native.llvm.code import attributed_to, module
 from executor.native.llvm.flow import branch
 from executor.native.llvm.registers import Reg

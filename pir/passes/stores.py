@@ -20,10 +20,12 @@ def forward_stores(program: Program) -> Program:
     ranges = Ranges()
     accesses = (op for op in program.walk() if op.definition in (INDEX, INDEX_SET))
     writes = {op: write for op in accesses if (write := _write_before(op, ranges))}
+    # A slice that is still written would have to be stored a second time, for its reader.
     found = {
         op: write
         for op, write in writes.items()
-        if op.definition is INDEX or all(user in writes for user in write.result.users)
+        if (op.definition is INDEX and not op.result.ndim)
+        or all(user in writes for user in write.result.users)
     }
 
     def skip(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
