@@ -59,6 +59,7 @@ def source_for(function: Any, tracers: list[Any]) -> Callable[..., Any] | None:
     if (
         not tracers
         or isinstance(function, np.ufunc)
+        or hasattr(function, "arg_extractor")  # the source of such a function only picks a backend
         or (hasattr(function, "__name__") and counterpart(function))
     ):
         return None
@@ -103,7 +104,7 @@ def _passed_through_users_code(error: Error) -> bool:
 def _may_adopt(module: str) -> bool:
     """Whether to capture all of a module from now on. Not if pir has versions of some of it."""
     return module.startswith("scipy.") and not module.startswith(
-        ("scipy.linalg", "scipy.sparse", "scipy.special")
+        ("scipy.fft", "scipy.linalg", "scipy.sparse", "scipy.special")
     )
 
 

@@ -20,8 +20,8 @@ from pir.numpy._arguments import (
     option,
     promoted,
 )
-from pir.numpy._creation import asarray, astype
-from pir.numpy._elementwise import sqrt
+from pir.numpy._creation import asarray, astype, tril, triu
+from pir.numpy._elementwise import real, sqrt
 from pir.numpy._manipulation import broadcast_to, expand_dims, matrix_transpose, moveaxis
 from pir.numpy._phases import phases_of_first, phases_of_largest, with_singular_phases
 from pir.numpy._products import cross, matmul, outer, tensordot, vecdot
@@ -75,6 +75,17 @@ def adjoint(a: Any) -> Tracer:
     return on_values(matrices.adjoint, a)
 
 
+def identity_like(a: Any) -> Tracer:
+    return on_values(solves.identity_like, a)
+
+
+def mirrored(a: Any, lower: bool = True, conjugate: bool = True) -> Any:
+    """The Hermitian or the symmetric matrix that has this triangle."""
+    strict = tril(a, -1) if lower else triu(a, 1)
+    mirror, middle = (adjoint(strict), real(a)) if conjugate else (strict.mT, a)
+    return apply("where", identity_like(a) == 1, middle, strict + mirror)
+
+
 def solve_by(name: str, a: Any, b: Any, **attributes: Any) -> Any:
     """Solve by an op. As in NumPy, `b` is a vector if it has rank 1, and else matrices."""
     a, b = promoted(floating(a), floating(b))
@@ -101,7 +112,7 @@ def solve_triangular(
     if option(trans, "trans", [0, 1, 2, "N", "T", "C"]) not in (0, "N"):
         a, lower = a.mT if trans in (1, "T") else adjoint(a), not lower
     if unit_diagonal:
-        a = apply("where", on_values(solves.identity_like, a), 1, a)
+        a = apply("where", identity_like(a), 1, a)
     return solve_by("solve_triangular", a, b, lower=bool(lower))
 
 
@@ -163,11 +174,12 @@ def svdvals(a: Any, /) -> Tracer:
     return factors("svd", a)[1]
 
 
-def pinv(a: Any, /, rcond: Any = None, *, rtol: Any = _PINV_RTOL) -> Any:
+def pinv(a: Any, /, rcond: Any = None, *, hermitian: bool = False, rtol: Any = _PINV_RTOL) -> Any:
     """As in NumPy, `rtol=None` asks for the standard's cutoff, which grows with the matrix."""
     if rcond is not None and rtol is not _PINV_RTOL and rtol is not None:
         raise InputError("expected `rcond` or `rtol`, not both")
-    return _pseudo_inverse(floating(a), rtol if rcond is None else rcond)
+    a = mirrored(floating(a)) if hermitian else floating(a)
+    return _pseudo_inverse(a, rtol if rcond is None else rcond)
 
 
 def _pseudo_inverse(a: Tracer, rtol: Any) -> Tracer:
@@ -181,7 +193,7 @@ def matrix_power(a: Any, n: int, /) -> Any:
     if n < 0:
         return matrix_power(inv(a), -n)
     if n < 2:
-        return a if n else broadcast_to(on_values(solves.identity_like, a), a.shape)
+        return a if n else broadcast_to(identity_like(a), a.shape)
     half = matrix_power(a, n // 2)
     return half @ half @ a if n % 2 else half @ half
 
@@ -251,11 +263,12 @@ def _is_significant(a: Tracer, s: Tracer, rtol: Any) -> Any:
     return s > _cutoff(floating(a), rtol)[..., None] * _largest(s, -1, keepdims=True)
 
 
-def matrix_rank(a: Any, /, tol: Any = None, *, rtol: Any = None) -> Any:
+def matrix_rank(a: Any, /, tol: Any = None, *, hermitian: bool = False, rtol: Any = None) -> Any:
     if tol is not None and rtol is not None:
         raise InputError("expected `tol` or `rtol`, not both")
     if lift(a).ndim < 2:
         return astype(sum(lift(a) != 0) > 0, np.int64)
+    a = mirrored(floating(a)) if hermitian else a
     if tol is not None:
         return sum(svdvals(a) > asarray(tol)[..., None], -1)
     return sum(_is_significant(lift(a), svdvals(a), rtol), -1)

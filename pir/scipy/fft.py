@@ -1,5 +1,7 @@
-"""pir's versions of the functions of `scipy.fft`. A transform runs on one thread and overwrites
-nothing, so `workers` and `overwrite_x` change no result."""
+"""pir's versions of the functions of `scipy.fft`.
+
+A transform runs on one thread and overwrites nothing, whatever `workers` and `overwrite_x` say.
+"""
 
 import math
 from collections.abc import Callable
@@ -56,7 +58,7 @@ fft2, ifft2, rfft2, irfft2, hfft2, ihfft2 = map(partial(_along_several, (-2, -1)
 fftn, ifftn, rfftn, irfftn, hfftn, ihfftn = map(partial(_along_several, None), TRANSFORMS)
 
 
-def _of_parts(x: Tracer, linear: Callable[[Tracer], Any]) -> Any:
+def of_parts(x: Tracer, linear: Callable[[Tracer], Any]) -> Any:
     if not is_complex(x.dtype):
         return linear(x)
     return apply("complex", linear(apply("real", x)), linear(apply("imag", x)))
@@ -90,7 +92,7 @@ def _trigonometric(sine: bool, is_inverse: bool) -> tuple[Callable[..., Any], Ca
             y = weighed(y, inverse_type(type), math.sqrt(0.5))
             return _fft.normalized(y, [2 * (y.shape[a] + extra) for a in sizes], norm, is_inverse)
 
-        return _of_parts(_fft.resized(_fft.operand(x), sizes), transform)
+        return of_parts(_fft.resized(_fft.operand(x), sizes), transform)
 
     def along_one(
         x: Any,

@@ -1,16 +1,19 @@
-"""pir's versions of the functions of `scipy.fftpack` that `scipy.fft` has under other arguments."""
+"""pir's versions of the functions of `scipy.fftpack`, in terms of those of `scipy.fft`."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-from pir.numpy._arguments import option
-from pir.numpy._fft import one_length
+from pir.numpy import _functions as xp
+from pir.numpy._arguments import integer, of_rank, option
+from pir.numpy._fft import lengths, one_length, operand, resized
 from pir.scipy import fft as modern
-from pir.scipy.fft import fft, ifft
+from pir.scipy.fft import fft, ifft, of_parts
+from pir.tracing.tracer import Tracer, apply
 
 __all__ = [
-    "dct", "dctn", "dst", "dstn", "fft", "fft2", "fftn", "idct", "idctn", "idst", "idstn", "ifft",
-    "ifft2", "ifftn", "next_fast_len",
+    "dct", "dctn", "diff", "dst", "dstn", "fft", "fft2", "fftn", "idct", "idctn", "idst", "idstn",
+    "ifft", "ifft2", "ifftn", "irfft", "next_fast_len", "rfft",
 ]  # fmt: skip
 
 
@@ -57,6 +60,41 @@ dct, dctn = _unscaled(modern.dctn, "backward")
 dst, dstn = _unscaled(modern.dstn, "backward")
 idct, idctn = _unscaled(modern.idctn, "forward")
 idst, idstn = _unscaled(modern.idstn, "forward")
+
+
+def _last(x: Any, n: Any, axis: int) -> Tracer:
+    """The array with this axis last, and of length `n`."""
+    moved = operand(xp.moveaxis(x, axis, -1))
+    return resized(moved, lengths(moved, one_length(n), [-1]))
+
+
+def rfft(x: Any, n: Any = None, axis: int = -1, overwrite_x: bool = False) -> Any:
+    """The parts of each frequency in turn, without those that are always zero."""
+    x = _last(x, n, axis)
+    half = modern.rfft(x)
+    parts = xp.stack([half.real, half.imag], axis=-1).reshape(*x.shape[:-1], 2 * half.shape[-1])
+    return xp.moveaxis(
+        xp.concat([parts[..., :1], parts[..., 2 : x.shape[-1] + 1]], axis=-1), -1, axis
+    )
+
+
+def irfft(x: Any, n: Any = None, axis: int = -1, overwrite_x: bool = False) -> Any:
+    x = _last(x, n, axis)
+    zero, size = xp.zeros_like(x[..., :1]), x.shape[-1] // 2 + 1
+    parts = xp.concat([x[..., :1], zero, x[..., 1:], zero], axis=-1)[..., : 2 * size]
+    half = apply("complex", parts[..., ::2], parts[..., 1::2])
+    return xp.moveaxis(modern.irfft(half, x.shape[-1]), -1, axis)
+
+
+def diff(x: Any, order: int = 1, period: Any = None) -> Any:
+    """The derivative of a periodic sequence, without its mean and its Nyquist frequency."""
+    if not (order := integer(order, "the order")):
+        return x
+    n = of_rank(x, 1).shape[0]
+    k = xp.arange(n // 2 + 1)
+    rates = xp.maximum(k, 1) * (1.0 if period is None else 2 * math.pi / period)
+    factors = xp.where((k > 0) & (2 * k < n), rates**order, 0) * 1j ** (order % 4)
+    return of_parts(operand(x), lambda part: modern.irfft(factors * modern.rfft(part), n))
 
 
 def next_fast_len(target: Any) -> int:

@@ -72,6 +72,7 @@ CALLS = """
     convolve correlate linalg.outer polyval: v, up
     fft.fftfreq fft.rfftfreq scipy.fft.fftfreq scipy.fft.rfftfreq: 6
     scipy.fft.next_fast_len scipy.fft.prev_fast_len scipy.fftpack.next_fast_len: 13
+    scipy.fftpack.diff: v
     digitize: m, up
     searchsorted: up, m
     isin: m, up
@@ -197,7 +198,7 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     **dict.fromkeys(("method", "interpolation"), "'lower', 'bilinear'"),
     "newshape": "(1, 9),",
     "mode": "'wrap', 'clip', 'same', 'full', 'valid', 'edge', 'mean', 'complete', 'r', 'raw'",
-    "order": "'F', 'A', 'K', 'C', None",
+    "order": "'F', 'A', 'K', 'C', None, 2",
     "range": "(0, 2),",
     "shape": "(2, 3),",
     "side": "'right',",
@@ -233,8 +234,15 @@ UNLISTED = {
 """What a function takes through `**kwargs`."""
 NEVER_VALID = {"reshape newshape", "__call__ axis", "__call__ keepdims", "to_device stream"}
 """The library rejects these with the arguments above. Among ufuncs, `matmul` does."""
-DROPPED = {"hfft out", "ifft2 out", "irfft2 out", "fftfreq device", "rfftfreq device"}
-"""NumPy ignores these `out`, and SciPy takes no `device` for NumPy's arrays."""
+DROPPED = {
+    "hfft out",
+    "ifft2 out",
+    "irfft2 out",
+    "fftfreq device",
+    "rfftfreq device",
+    "diff _cache",
+}
+"""NumPy ignores these `out`, SciPy takes no `device` for its arrays, and `_cache` is private."""
 ELEMENTWISE = {"__call__", "outer", "clip"}
 """Without `out`, what they give outside `where` is arbitrary."""
 UNSPECIFIED = {

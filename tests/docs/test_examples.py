@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted(path.name for path in (ROOT / "examples").glob("*.py"))
+PLOTTING = ["fit_ode.py", "unbreak_wave.py"]
 
 
 def run(name, *arguments, launcher=()):
@@ -20,7 +21,7 @@ def run(name, *arguments, launcher=()):
     assert done.stdout
 
 
-@pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "fit_ode.py"])
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in PLOTTING])
 def test_example(name):
     if "import torch" in (ROOT / "examples" / name).read_text():
         pytest.importorskip("torch")
@@ -31,8 +32,9 @@ def test_example(name):
     run(name)
 
 
-def test_the_fit_and_its_plot(tmp_path):
-    run("fit_ode.py", tmp_path / "fit.png")
+@pytest.mark.parametrize("name", PLOTTING)
+def test_a_fit_and_its_plot(name, tmp_path):
+    run(name, tmp_path / "fit.png")
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
 
 

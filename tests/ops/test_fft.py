@@ -47,6 +47,11 @@ CALLS = [
     lambda x: [scipy.fft.idstn(x, type, axes=(2, 1), norm="ortho") for type in (1, 2, 3, 4)],
     lambda x: scipy.fft.idct(z(x), 1, 8, 1),
     lambda x: (scipy.fftpack.ifft2(z(x), (3, 3)), scipy.fftpack.fft(x, 4)),
+    lambda x: (scipy.fftpack.rfft(x), scipy.fftpack.rfft(x, 4, 1), scipy.fftpack.fft(x)),
+    lambda x: (scipy.fftpack.irfft(x), scipy.fftpack.irfft(x, axis=2)),
+    lambda x: [
+        scipy.fftpack.diff(y, n, 3) for y in (z(x)[0, 0], x[0, 0, :, 0]) for n in (-1, 2, 3)
+    ],
     lambda x: (scipy.fftpack.idct(x), scipy.fftpack.dstn(x, 3, norm="ortho")),
 ]
 
@@ -108,6 +113,7 @@ def test_native_code_does_without_the_private_module(monkeypatch):
         (lambda x, n: np.fft.fft(x[:n]), r"at least 1 along each axis .* found shape \[0\]"),
         (lambda x, n: scipy.fft.dct(x[: n + 1], 1), "at least 2 along each axis"),
         (lambda x, n: np.fft.irfft(x, n), "at least 1 for the transform"),
+        (lambda x, n: scipy.fft.fht(x, 0.1, 0), "scipy.fft.fht cannot be traced"),
         (lambda x, n: np.fft.rfft(x * 1j), "expected a real array"),
         (lambda x, n: np.fft.fft(x, norm="unit"), "expected norm to be one of"),
         (lambda x, n: scipy.fft.fftn(x, (2, 3), (0,)), "as many sizes in s as axes"),

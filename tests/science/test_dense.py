@@ -128,7 +128,9 @@ def regulator(p):
 def reactor(p):
     """Neutronics: inverse iteration for the multiplication factor, with one factorization."""
     n = 12
-    loss = p[0] * (2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)) + np.diag(np.linspace(1, p[1], n))
+    loss = p[0] * (2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)) + np.diag(
+        np.linspace(1, p[1], n)
+    )
     factors, flux, k, change = linalg.lu_factor(loss), np.ones(n), 1.0, 1.0
     while change > 1e-13:
         new = linalg.lu_solve(factors, 1.3 * flux)

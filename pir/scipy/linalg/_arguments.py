@@ -9,7 +9,7 @@ from pir.numpy import _functions as xp
 from pir.numpy._arguments import floating
 from pir.numpy._operators import raise_if
 from pir.tracing.static_values import require_static
-from pir.tracing.tracer import Tracer, on_values
+from pir.tracing.tracer import Tracer
 
 
 def checked(x: Any, check_finite: bool = True) -> Tracer:
@@ -33,17 +33,6 @@ def square(x: Any, check_finite: bool = True) -> Tracer:
 
 def in_double(a: Tracer) -> Tracer:
     return xp.astype(a, xp.result_type(a.dtype, xp.float64))
-
-
-def identity_like(a: Tracer) -> Tracer:
-    return on_values(solves.identity_like, a)
-
-
-def mirrored(a: Tracer, lower: bool, conjugate: bool = True) -> Any:
-    """The Hermitian or the symmetric matrix that has this triangle."""
-    strict = xp.tril(a, -1) if lower else xp.triu(a, 1)
-    mirror, middle = (xp.conj(strict), xp.real(a)) if conjugate else (strict, a)
-    return xp.where(identity_like(a) == 1, middle, strict + mirror.mT)
 
 
 def on_columns(solve: Callable[[Tracer], Any], b: Tracer) -> Any:

@@ -9,8 +9,8 @@ from pir.api.custom import custom_jvp
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy._arguments import common_shape, of_rank, option, promoted
-from pir.numpy._linalg import adjoint
-from pir.scipy.linalg._arguments import identity_like, in_double, matrix, square
+from pir.numpy._linalg import adjoint, identity_like
+from pir.scipy.linalg._arguments import in_double, matrix, square
 from pir.tracing.tracer import apply
 
 __all__ = [

@@ -14,8 +14,9 @@ from pir.errors import LinAlgError
 from pir.ir.dtypes import is_complex
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
+from pir.numpy._linalg import identity_like
 from pir.numpy._operators import raise_if
-from pir.scipy.linalg._arguments import identity_like, in_double, square
+from pir.scipy.linalg._arguments import in_double, square
 from pir.tracing.tracer import Tracer, apply
 
 __all__ = ["coshm", "cosm", "expm", "fractional_matrix_power", "logm", "sinhm", "sinm", "sqrtm"]

@@ -6,8 +6,9 @@ from pir.errors import InputError
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy._arguments import of_rank, option, promoted, require, same_size
+from pir.numpy._linalg import mirrored
 from pir.numpy._phases import phases_of_largest
-from pir.scipy.linalg._arguments import checked, mirrored, square
+from pir.scipy.linalg._arguments import checked, square
 from pir.tracing.tracer import Tracer
 
 __all__ = [

@@ -8,8 +8,9 @@ from pir.ir.dtypes import real_dtype
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy._arguments import option, promoted
+from pir.numpy._linalg import identity_like, mirrored
 from pir.numpy._operators import raise_if
-from pir.scipy.linalg._arguments import checked, identity_like, in_double, mirrored, square
+from pir.scipy.linalg._arguments import checked, in_double, square
 from pir.scipy.linalg._banded import bands_of
 from pir.scipy.linalg._builders import toeplitz
 from pir.scipy.linalg._factors import cho_factor, cho_solve
