@@ -94,7 +94,7 @@ def _by_traced_key(
     mapping: Any, key: Any, use: Callable[[Any], Any], absent: Callable[[], Any]
 ) -> Any:
     """Go on with whichever of a dict's keys equals a traced number."""
-    keys = tuple(x for x in contents(mapping) if isinstance(x, int | float | np.number))
+    keys = tuple(x for x in contents(mapping) if isinstance(x, int | float | complex | np.number))
     if not keys:
         return absent()
     matches = lift(keys) == key

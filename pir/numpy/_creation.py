@@ -144,9 +144,8 @@ def arange(
     """As `numpy.arange`. With a traced argument, its length is known only at run time."""
     check_device(device)
     start, stop = (0, start) if stop is None else (start, stop)
-    start, stop, step = (
-        not_complex(x, "a range") for x in (start, stop, 1 if step is None else step)
-    )
+    step = 1 if step is None else step
+    not_complex([start, stop, step], "a range")
     steps = iota(_arange_length(start, stop, step))
     dtype = result_type(start, stop, step, INT64) if dtype is None else as_dtype(dtype)
     if type(start) is type(step) is int and (start, step) == (0, 1):

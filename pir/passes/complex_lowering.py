@@ -28,9 +28,9 @@ from pir.passes.complex_rules import BY_PARTS, RULES
 
 def lower_complex(program: Program) -> Program:
     """A program that has nothing to split is returned as it is."""
-    ops = [op for op in program.walk() if any(map(_is_complex, _types_at(op)))]
-    if not ops:
+    if not any(_is_complex(x.type) for op in program.walk() for x in op.results):
         return program
+    ops = (op for op in program.walk() if any(map(_is_complex, _types_at(op))))
     ports = types_of([*program.inputs.values(), *program.outputs.values()])
     splitter = _Splitter(any(isinstance(x, ListType) and _holds_complex(x) for x in ports))
     return program if all(map(splitter.keeps_whole, ops)) else splitter.run(program)

@@ -21,15 +21,17 @@ from pir.passes.replacing import replace_ops
 
 def cancel_squared_norms(program: Program) -> Program:
     """Compute `norm(v) ** 2` without the root, so that it is smooth at zero."""
-    roots = {op: x.op for op in program.walk() if (x := _base(op)) is not None and _is_norm(x)}
+    ops = {op for op in program.walk() if (x := _base(op)) is not None and _is_norm(x)}
+    return replace_ops(program, ops, _without_root)
 
-    def squared(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
-        root = roots[op]
-        assert root is not None
-        a, *b = rewriter.map(root.operands)
-        return [a * a + b[0] * b[0] if b else a]
 
-    return replace_ops(program, roots, squared)
+def _without_root(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
+    root = op.operands[0].op
+    assert root is not None
+    if root.definition is SQRT:
+        return rewriter.map(root.operands)
+    a, b = rewriter.map(root.operands)
+    return [a * a + b * b]
 
 
 def _base(op: Operation | None) -> Value | None:

@@ -147,6 +147,7 @@ def test_numpys_casts_to_real_warn(f):
 def pythons_numbers(z, x):
     w = complex(x, -0.0), complex(z, z), complex(x), complex(imag=x), z.conjugate(), z**0.5, 2**z
     tests = isinstance(z, complex), bool(z), z == x, cmath.isclose(z, z + 1e-12), cmath.isnan(z)
+    tests += ({0j: 1, 3 - 4j: 2}[z],)
     scaled = np.ones(2, "float32") * z, np.ones(2, "float32") * z.imag
     return *w, *tests, *scaled, cmath.sqrt(w[0]), cmath.log(z, 2), *cmath.polar(z), sum([z, x])
 

@@ -146,19 +146,17 @@ def log(x: Reg) -> Reg:
 
 
 def hypot(a: Reg, b: Reg) -> Reg:
-    """The root of the squares, unless those overflow or lose digits. It is the modulus of `abs`."""
+    """The root of the squares. Where those overflow or lose digits, it is the C library's."""
     info, squares = np.finfo(a.dtype), a * a + b * b
     y = intrinsic("sqrt", squares)
     is_fine = (squares >= float(info.tiny / info.eps)) & (squares <= float(info.max))
 
-    def exact() -> list[Reg]:
+    def exact() -> Sequence[Reg]:
         is_far = ~is_fine & ((a != 0) | (b != 0))
-        return branch(any_lane(is_far), lambda: [select(is_far, _hypot(a, b), y)], lambda: [y])
+        scaled = lambda: [select(is_far, library("hypot")(a, b), y)]  # noqa: E731
+        return branch(any_lane(is_far), scaled, lambda: [y])
 
     return branch(rarely(any_lane(~is_fine)), exact, lambda: [y])[0]
-
-
-_hypot = library("hypot")
 
 
 def log_add_exp(a: Reg, b: Reg) -> Reg:
