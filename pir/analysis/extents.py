@@ -104,7 +104,7 @@ class Extents:
             taken = op.regions[not truth]
             chosen = taken.yielded[x.index]
             return None if chosen.block is taken else self.of(chosen, axis)
-        if definition.family is Family.UPDATE:
+        if definition.family is Family.UPDATE and x.index == 0:  # not a field of a list's record
             return self.of(op.operands[0], axis)
         if definition.family not in _KEEP_SIZES or definition.dimensions is None:
             return None

@@ -142,7 +142,7 @@ def test_a_device_takes_its_own_kernel_before_the_hosts():
 def test_the_table_has_a_line_for_each_op_and_backend():
     lines = [line.split() for line in kernels.table().splitlines()]
     assert ["tensor.erfinv", "numpy", "float16", "float32", "float64"] in lines
-    assert ["tensor.solve", "array_api", "float32", "float64"] in lines
+    assert ["tensor.solve", "array_api", "float32", "float64", "complex64", "complex128"] in lines
 
 
 def test_kernels_can_be_registered_while_another_thread_reads_the_table():
