@@ -1,6 +1,5 @@
 """Kernels of the Fourier, cosine and sine transforms, by `scipy.fft` or a device's library."""
 
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -33,7 +32,7 @@ def _dct(library: Any, x: Any, *, axis: Any, type: int, sine: bool) -> Any:
     return (library.dstn if sine else library.dctn)(x, type, axes=axis)
 
 
-def _bind(transform: Callable[..., Any], op: Operation, device: Device = HOST) -> Kernel:
+def _bind(transform: Kernel, op: Operation, device: Device = HOST) -> Kernel:
     library = import_module("scipy.fft") if device is HOST else device.xp.fft
     bound = partial(transform, library, **op.attributes)
 
@@ -45,6 +44,7 @@ def _bind(transform: Callable[..., Any], op: Operation, device: Device = HOST) -
     return run
 
 
-for _name, _transform in {"fft": _fft, "rfft": _rfft, "irfft": _irfft}.items():
+_IN_THE_STANDARD: dict[str, Kernel] = {"fft": _fft, "rfft": _rfft, "irfft": _irfft}
+for _name, _transform in _IN_THE_STANDARD.items():
     KERNELS.binder_everywhere(f"tensor.{_name}")(partial(_bind, _transform))
 KERNELS.binder("tensor.dct")(partial(_bind, _dct))

@@ -29,6 +29,7 @@ from pir.ir.dtypes import has_derivative, is_complex
 from pir.ir.types import Shape
 from pir.location import Location
 from pir.numpy._eager import call
+from pir.numpy._operators import raise_if
 from pir.scopes import setting
 from pir.tracing import trees
 from pir.tracing.tracer import Tracer, active_trace, on_values, wrap
@@ -77,10 +78,15 @@ def value_and_grad(
             raise TypeMismatchError(
                 f"expected the function to return one float, found {found}; sum it, or use pir.vjp"
             )
-        f.check_complex(holomorphic)
+        if not (may_be_real := not holomorphic and f.may_be_real):
+            f.check_complex(holomorphic)
         one = wrap(active_trace().builder.constant(1, f.types[0].dtype))
         program = autodiff.vjp(f.staged.program, f.wrt, [0])
         value, aux, grads = f.split(call(program, [*f.inputs, one]))
+        if may_be_real:
+            message = "expected the result to be real, found a complex one; take its .real or abs()"
+            raise_if(abs(value.imag) > 0, TypeMismatchError, message)
+            value = value.real
         gradient = f.like_arguments(with_zeros(grads, f.primals), argnums)
         return (value, aux) if has_aux else value, gradient
 

@@ -9,6 +9,7 @@ import numpy as np
 from pir import numpy as xp
 from pir.api.capturing import captured
 from pir.api.records import Field, opened
+from pir.dialects.tensor.factorizations import EIG
 from pir.errors import Error, InputError, TypeMismatchError, count, located
 from pir.ir.dtypes import has_derivative, is_complex
 from pir.ir.types import TensorType
@@ -147,6 +148,13 @@ class Differentiable(NamedTuple):
     @property
     def floats(self) -> list[int]:
         return [i for i, type in enumerate(self.types) if has_derivative(type.dtype)]
+
+    @property
+    def may_be_real(self) -> bool:
+        """Whether its complex result may be one that NumPy, which looks at the data, makes real."""
+        ops = self.staged.program.walk()
+        has_eig = any(op.definition is EIG and not is_complex(op.operands[0].dtype) for op in ops)
+        return has_eig and is_complex(self.types[0].dtype)
 
     def check_complex(self, holomorphic: bool, is_forward: bool = False) -> None:
         """Refuse a derivative that would show only half of what a complex function does.

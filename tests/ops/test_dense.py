@@ -195,6 +195,16 @@ def test_equal_eigenvalues_that_are_treated_alike_or_not_read_are_harmless():
     assert_same(jit(pir.grad(function))(np.diag([1.0, 3, 3])), np.diag([6.0, 12, 12]))
 
 
+def test_a_gradient_takes_eigenvalues_that_turn_out_to_be_real():
+    def lowest(k):
+        return np.sqrt(np.min(np.linalg.eigvals(np.array([[5, 1], [k, 5]]))))
+
+    both = jit(pir.value_and_grad(lowest))
+    assert_same(both(1.0), (2.0, -0.125))
+    with pytest.raises(TypeError, match="expected the result to be real"):
+        both(-1.0)
+
+
 def test_a_vector_whose_first_element_vanishes_has_a_phase_and_a_derivative():
     def vectors(x):
         return np.linalg.eigh(sl.block_diag(x[0, 0, 0], complex_(x)[0][:2, :2]))[1]

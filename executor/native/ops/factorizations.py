@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.arithmetic import maximum, minimum
@@ -52,6 +53,7 @@ def _eigh(batch: Batch) -> None:
     n, job = batch.square(), "V" if _is_read(batch, 1) else "N"
     a, values = batch.temporary(n, n), batch.temporary(n, dtype=FLOAT64)
     indices = batch.temporary(3 + 10 * n, dtype=INT32)
+    head: tuple[Any, ...]
     if is_mrrr := batch.op.attributes.get("mrrr"):
         vectors, supports = batch.temporary(n, n), batch.temporary(2 * n + 2, dtype=INT32)
         zero, reals = constant(0, FLOAT64), batch.real_workspace(1 + 24 * n, with_size=True)
@@ -88,8 +90,10 @@ def _eig(batch: Batch) -> None:
     n, job = batch.square(), "V" if _is_read(batch, 1) else "N"
     a, vectors = batch.temporary(n, n), batch.temporary(n, n)
     values = [batch.temporary(n) for _ in range(1 if batch.is_complex else 2)]
-    head, reals = ("N", job, n, a, *values, vectors, vectors), batch.real_workspace(2 * n)
-    factorize = batch.workspace(lambda *work: batch.call("geev", *head, *work, *reals))
+    outputs, reals = (*values, vectors, vectors), batch.real_workspace(2 * n)
+    factorize = batch.workspace(
+        lambda *work: batch.call("geev", "N", job, n, a, *outputs, *work, *reals)
+    )
     batch.declare([n], [n, n])
     for _ in batch:
         batch.load(a, batch.a)

@@ -84,8 +84,8 @@ def _solve_banded(batch: Batch, b: Tensor) -> None:
         return
     bands, pivots = batch.temporary(lower + batch.m, n), batch.temporary(n, dtype=INT32)
     for _ in batch:
-        for column, row in Sweep([n, batch.m]):  # the rows above are for what pivoting fills in
-            put(bands, [row + lower, column], batch.read(batch.a, row, column))
+        for j, i in Sweep([n, batch.m]):  # the rows above are for what pivoting fills in
+            put(bands, [i + lower, j], batch.read(batch.a, i, j))
         solve("gbsv", n, lower, upper, k, bands, pivots)
 
 

@@ -25,7 +25,7 @@ WRONG_WIDTH = "expected lower + upper + 1 = {} diagonals, found {}"
 def check_bands(bands: Shape, b: Shape, width: int = DYNAMIC) -> None:
     if not may_equal((*bands[:-2], bands[-1]), b[:-1]) or not bands[-2]:
         raise ShapeError(MISMATCH.format(list(bands), list(b)))
-    if not may_equal([bands[-2]], [width]):
+    if not may_equal(bands[-2:-1], (width,)):
         raise ShapeError(WRONG_WIDTH.format(width, bands[-2]))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.layout import matrix_transpose as transpose
@@ -30,10 +29,11 @@ def swap_rows(x: Value, pivots: Value, undo: bool = False) -> Value:
         i = k - 1 - step if undo else step
         here, there = firsts + i, firsts + astype(pivots[..., i], INT64)
         first, second = order[here], order[there]
-        return [apply("index_set", apply("index_set", order, second, key=here), first, key=there)]
+        order = apply("index_set", apply("index_set", order, second, key=here), first, key=there)
+        return step + 1 < k, step + 1, order
 
-    rows = product([*batch, m])
-    (order,) = repeat(x.builder, k, [arange(x.builder, rows)], swap)
+    rows, zero = product([*batch, m]), x.builder.constant(0, INT64)
+    order = x.builder.loop(zero < k, [zero, arange(x.builder, rows)], swap)[1]
     return reshape(reshape(x, [rows, n])[order], dims(x))
 
 

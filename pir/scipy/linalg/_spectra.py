@@ -95,7 +95,8 @@ def eigh(
         w, v = linalg.hermitian_eig(a if lower else linalg.adjoint(a), mrrr=mrrr)
     else:
         option(driver, "driver", [None, "gv", "gvd", "gvx"])
-        w, v = _generalized(*_pencil(a, b, check_finite), lower, option(type, "type", [1, 2, 3]))
+        a, b = _pencil(a, b, check_finite)
+        w, v = _generalized(a, b, lower, option(type, "type", [1, 2, 3]))
     w, v = _subset(w, v, subset_by_index, subset_by_value)
     return w if eigvals_only else (w, v)
 
