@@ -8,8 +8,8 @@ it still serves after its lines have moved, and then names the new ones.
 import os
 import sys
 import time
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -60,42 +60,50 @@ def _folder(package: str) -> str:
     return os.path.dirname(spec.origin or "") if spec else ""
 
 
-@cache
-def _source_files() -> list[str]:
-    found = []
-    for package in ("pir", "executor"):
-        for folder, folders, names in os.walk(_folder(package)):
-            folders[:] = sorted(set(folders) - {"__pycache__"})
-            found += [os.path.join(folder, name) for name in sorted(names) if name.endswith(".py")]
-    return found + [os.path.join(_folder("scipy"), name) for name in _SCIPY_FILES]
+def _sources(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".py"):
+                yield entry.path, entry.stat()
+            elif entry.name != "__pycache__" and entry.is_dir():
+                yield from _sources(entry.path)
+
+
+def _survey() -> bytes | None:
+    """A digest of the installed code, by the sizes and times of its files.
+
+    It is None if those do not say which code is running: in an application that ships no source,
+    or after an upgrade under a notebook.
+    """
+    now, scipy = time.time(), [os.path.join(_folder("scipy"), name) for name in _SCIPY_FILES]
+    try:
+        files = dict([*_sources(_folder("pir")), *_sources(_folder("executor"))])
+        files.update((path, os.stat(path)) for path in scipy)
+    except OSError:
+        return None
+    times = (t for status in files.values() for t in (status.st_mtime, status.st_ctime))
+    if __file__ not in files or any(_IMPORTED_AT < t <= now for t in times):
+        return None
+    stamps = sorted((path, x.st_size, x.st_mtime_ns, x.st_ctime_ns) for path, x in files.items())
+    return sha256(ascii([sys.version, np.__version__, stamps]).encode())
+
+
+_installed = cache(_survey)
+
+
+@lru_cache(1)
+def _is_unchanged(modules: int) -> bool:
+    return _survey() == _installed()
 
 
 def source_is_running() -> bool:
-    """Whether the files still hold the code that runs. After an upgrade under a notebook, not."""
-    now = time.time()
-    try:
-        statuses = map(os.stat, _source_files())
-        return not any(_IMPORTED_AT < t <= now for x in statuses for t in (x.st_mtime, x.st_ctime))
-    except OSError:
-        return False
-
-
-@cache
-def _installation() -> bytes | None:
-    """None if the code that runs is not known, as in an application that ships no source."""
-    parts = [f"{sys.version} {np.__version__}".encode()]
-    try:
-        for path in _source_files():
-            with open(path, "rb", buffering=0) as file:
-                parts += [file.read(), b"\0"]
-    except OSError:
-        return None
-    return sha256(*parts) if __file__ in _source_files() and source_is_running() else None
+    """Only an import can change the code that runs, so the files are looked at again after one."""
+    return _is_unchanged(len(sys.modules))
 
 
 class Key:
     def __init__(self, program: Program | None, settings: Sequence[Any]) -> None:
-        installation = _installation()
+        installation = _installed()
         if installation is None:
             raise NoKey
         # An op that a transform makes for no op in particular gets the caller's line.

@@ -55,8 +55,10 @@ class System:
     """The targets that pir writes code for, by LLVM's name, with their other usual spellings."""
     libraries: Sequence[str] = ()
     """What a C program links beside its C library, for threads and mathematics."""
-    log_gamma = "lgamma_r"
-    """C's `lgamma` without its global variable. It is passed a pointer for the sign."""
+    math_names: Mapping[str, str] = {}
+    """The functions of libm that have another name here."""
+    passes_complex_by_pointer = False
+    """Whether a complex argument or result lies in memory. If not, it travels as two floats."""
     header_text = ""
     """What else the header of an exported function needs."""
 

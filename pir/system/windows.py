@@ -17,7 +17,8 @@ class Windows(NativeSystem):
         "x86_64-pc-windows-msvc": ("x86_64-windows-msvc",),
         "x86_64-w64-windows-gnu": ("x86_64-w64-mingw32", "x86_64-windows-gnu"),
     }
-    log_gamma = "lgamma"
+    math_names = {"hypotf": "_hypotf", "lgamma_r": "lgamma"}  # noqa: RUF012
+    passes_complex_by_pointer = True
     header_text = """
 #ifdef _MSC_VER
 #pragma comment(lib, "legacy_stdio_definitions")

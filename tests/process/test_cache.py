@@ -252,6 +252,7 @@ def test_the_command(folder, monkeypatch):
 
 def test_source_that_changed_after_the_import_writes_nothing(folder, monkeypatch):
     monkeypatch.setattr(keys, "_IMPORTED_AT", 0)
+    monkeypatch.setattr(keys, "_is_unchanged", keys._is_unchanged.__wrapped__)
     pir.jit(power)(1.5)
     assert not folder.exists()
 

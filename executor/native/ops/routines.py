@@ -5,8 +5,8 @@ from functools import partial
 
 from executor.native.llvm.code import assign, module
 from executor.native.llvm.foreign import scipy_function
-from executor.native.llvm.memory import variable
-from executor.native.llvm.registers import Reg, call, constant, select
+from executor.native.llvm.memory import load, local, offset, variable
+from executor.native.llvm.registers import Reg, call, constant, joined, select
 from executor.native.ops.transcendental import lane_by_lane
 from pir.dialects.tensor.routines import routines
 from pir.ir import Operation
@@ -40,8 +40,11 @@ def _spherical(name: str, n: Reg, x: Reg) -> Reg:
 
 
 def _of_complex(name: str, result: int, real: Reg, imag: Reg) -> Reg:
-    """On x86-64 and Arm under Unix, a complex number travels as two floats would."""
     symbol, pair = scipy_function(_MODULE, name), "{ double, double }"
+    if module().target.system.passes_complex_by_pointer:
+        made, given = local(FLOAT64, 2), variable(joined(real, imag)).pointer
+        call(symbol, None, made, given, _DISPATCH)
+        return load(offset(made, result, FLOAT64), FLOAT64)
     module().declare(f"declare {pair} @{symbol}(double, double, i32)")
     both = assign(f"call {pair} @{symbol}({real}, {imag}, {_DISPATCH})")
     return Reg(assign(f"extractvalue {pair} {both}, {result}"), FLOAT64)

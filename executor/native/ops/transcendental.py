@@ -12,6 +12,7 @@ from functools import cache, reduce
 
 import numpy as np
 
+from executor.native.llvm.code import module
 from executor.native.llvm.flow import branch, rarely, subroutine
 from executor.native.llvm.registers import (
     Operand,
@@ -46,7 +47,8 @@ def library(name: str) -> Callable[..., Reg]:
 
     def scalar(*operands: Reg) -> Reg:
         dtype = operands[0].dtype
-        return call(name + "f" * (dtype == FLOAT32), dtype, *operands)
+        symbol = name + "f" * (dtype == FLOAT32)
+        return call(module().target.system.math_names.get(symbol, symbol), dtype, *operands)
 
     return lambda *operands: lane_by_lane(scalar, *operands)
 

@@ -9,6 +9,7 @@ from executor.native.llvm.foreign import ScipyFunction
 from executor.native.llvm.memory import NULL, define_bytes, local
 from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.llvm.symbols import Elements
+from executor.native.ops.transcendental import library
 from executor.native.runtime.heap import Routine
 from pir.dialects.cf.callbacks import CALLBACK
 from pir.errors import InputError, UnsupportedError
@@ -26,7 +27,7 @@ def _gamma(x: Reg, dispatch: Reg) -> Reg:
 
 
 def _log_gamma(x: Reg, dispatch: Reg) -> Reg:
-    size = call(module().target.system.log_gamma, FLOAT64, x, local(INT32))
+    size = library("lgamma_r")(x, local(INT32))  # `lgamma` writes to a global variable
     return select(x == -math.inf, x, size)
 
 
