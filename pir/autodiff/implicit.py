@@ -10,7 +10,7 @@ import numpy as np
 
 from pir.autodiff.cotangents import Cotangents
 from pir.autodiff.forward import Forward, Tangents
-from pir.autodiff.linear_systems import solve_every_row
+from pir.autodiff.linear_systems import solve_dense, solve_diagonal, solve_every_row
 from pir.autodiff.programs import call, outline
 from pir.autodiff.reverse import Seeds
 from pir.autodiff.transforms import Autodiff
@@ -21,10 +21,16 @@ from pir.ir import Operation, Program, Value
 from pir.ir.dtypes import DType
 from pir.passes.effects import remove_effects
 
+_LINEAR_SOLVERS = {None: solve_every_row, "dense": solve_dense, "diagonal": solve_diagonal}
 
-def as_root(x: Value, residual: Callable[[Value], Value]) -> Value:
+
+def as_root(x: Value, residual: Callable[[Value], Value], jacobian: str | None = None) -> Value:
     region = x.builder.region(lambda x: [residual(x)], [x.type])
-    return x.builder.create(ROOT, [x], {}, [region]).result
+    return x.builder.create(ROOT, [x], {"jacobian": jacobian} if jacobian else {}, [region]).result
+
+
+def as_scalar_root(x: Value, residual: Callable[[Value], Value]) -> Value:
+    return as_root(x[None], lambda vector: residual(vector[0])[None])[0]
 
 
 def insist(solution: Value, error: Value, tolerance: Value | float, message: str) -> Value:
@@ -38,13 +44,14 @@ def loose_tolerance(dtype: DType) -> float:
     return float(np.cbrt(np.finfo(dtype).eps))
 
 
-def _solve(operator: Callable[[Value], Value], b: Value) -> Value:
+def _solve(op: Operation, operator: Callable[[Value], Value], b: Value) -> Value:
     message = (
         "the linear solve for the derivative of a solution did not converge, "
         "so the Jacobian there may be singular"
     )
-    x = insist(*solve_every_row(operator, b), loose_tolerance(b.dtype), message)
-    return as_root(x, lambda x: operator(x) - b)
+    jacobian = op.attributes.get("jacobian")
+    x = insist(*_LINEAR_SOLVERS[jacobian](operator, b), loose_tolerance(b.dtype), message)
+    return as_root(x, lambda x: operator(x) - b, jacobian)
 
 
 def _residual(op: Operation) -> tuple[Program, list[Value]]:
@@ -62,11 +69,11 @@ def root_forward(
     active = {i: p for i, p in enumerate(captured, 1) if p in forward.active}
     by_x, by_others = (autodiff.tangents_only(residual, wrt, [0]) for wrt in ([0], list(active)))
     (change,) = call(builder, by_others, [*point, *forward.dense(list(active.values()))])
-    return [x], [_solve(lambda v: call(builder, by_x, [*point, v])[0], -change)]
+    return [x], [_solve(op, lambda v: call(builder, by_x, [*point, v])[0], -change)]
 
 
 def root_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cotangents) -> None:
     residual, captured = _residual(op)
     by_x, point = autodiff.cotangents_only(residual, [0], [0]), [op.result, *captured]
-    weights = _solve(lambda v: call(v.builder, by_x, [*point, v])[0], -seeds[0])
+    weights = _solve(op, lambda v: call(v.builder, by_x, [*point, v])[0], -seeds[0])
     autodiff.replay(op.regions[0], op.results, {0: weights}, cotangents)

@@ -117,3 +117,18 @@ def solve_every_row(operator: VectorFunction, b: Value) -> tuple[Value, Value]:
     start = [1, full_like(b, 0) + unknown, b, False, builder.constant(0, b.dtype)]
     _, x, _, _, error = builder.loop(is_needed, start, refine)
     return x, error
+
+
+def solve_dense(operator: VectorFunction, b: Value) -> tuple[Value, Value]:
+    """By factors alone. The error is infinite if the matrix is singular, and else zero."""
+    x, is_solved = b.builder.branch(
+        apply("any", b != 0), lambda: _by_factors(operator, b), lambda: [b, True]
+    )
+    return x, where(is_solved, 0.0, np.inf)
+
+
+def solve_diagonal(operator: VectorFunction, b: Value) -> tuple[Value, Value]:
+    """For equations that have one unknown each. The error shows if they do not."""
+    x = where(b == 0, 0, b / narrow(operator(full_like(b, 1)), b.tensor))
+    missed = where(apply("isfinite", b) & (b != 0), narrow(operator(x), b.tensor) / b - 1, 0)
+    return x, largest(missed)

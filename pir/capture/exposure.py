@@ -43,7 +43,9 @@ from pir.capture.variables import (
     refuse,
 )
 from pir.devices import is_foreign
+from pir.errors import NeedsPythonError
 from pir.numpy._untraced import as_traced
+from pir.state.guards import Guards
 from pir.state.holders import (
     ATOMS,
     CONTAINERS,
@@ -59,6 +61,7 @@ from pir.state.holders import (
 )
 from pir.state.journal import OUTSIDE, journal
 from pir.tracing import trees
+from pir.tracing.static_values import depends_only_on
 from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import DynamicList, Tracer, active_trace
 
@@ -378,6 +381,36 @@ class Exposure:
         objects = [state.target for state in self.objects if state.has_changed()]
         shared = [x for x in targets if log.is_visible(x) or id(x) in log.frozen]
         return shared + [x for x in objects if not log.is_local(x) or id(x) in log.frozen]
+
+
+class _Survey(Exposure):
+    """A search for traced values, on behalf of a call that can be captured if there are any."""
+
+    def _visit(self, x: Any) -> Iterator[Any]:
+        holds_tracers = type(x).__module__.startswith(("pir.capture.", "pir.scipy."))
+        if holds_tracers or id(x) in self._log.stand_ins:
+            self.tracers.append(x)
+        elif not self.tracers:
+            yield from super()._visit(x)
+
+    def _array(self, x: Any) -> None:
+        _check_unwritten([x])
+
+
+def reaches_data(arguments: Any) -> bool:
+    """Whether one of these depends on the data, or is a function that can get at a traced value."""
+    survey, leaves = _Survey(), trees.flatten(arguments)[0]
+    if any(isinstance(x, Tracer) and not depends_only_on(x, ()) for x in leaves):
+        return True
+    # The call itself guards what it reads, whichever way it is made.
+    guards, journal().guards = journal().guards, Guards()
+    try:
+        survey.reach(tuple(x for x in leaves if not isinstance(x, Tracer)))
+    except NeedsPythonError:
+        return True
+    finally:
+        journal().guards = guards
+    return bool(survey.tracers)
 
 
 class _Some(Holder):

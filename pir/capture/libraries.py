@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from pir.location import STANDARD_LIBRARY
+from pir.numpy._dispatch import counterpart
 from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import current_trace
 
@@ -107,7 +108,8 @@ def is_users(function: Any) -> bool:
         return name.endswith(("__call__", "evolve"))
     if module == "functools":
         return "_from_" in name  # the comparisons of `total_ordering`
-    return not is_library(module)
+    # To adopt a library's module does not displace pir's versions of its functions.
+    return not (is_library(module) or (is_never_users(module) and counterpart(function)))
 
 
 def is_record(x: Any) -> bool:

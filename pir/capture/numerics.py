@@ -85,6 +85,22 @@ def source_for(function: Any, tracers: list[Any]) -> Callable[..., Any] | None:
     )
 
 
+def adopt(kind: type) -> None:
+    """Capture the methods of one of SciPy's classes from now on, as if it were the user's."""
+    journal().modules |= set(filter(_may_adopt, (base.__module__ for base in kind.__mro__)))
+
+
+def own_source(function: Any) -> Callable[..., Any]:
+    """Capture a function of SciPy, and the rest of its module, although pir has a version of it."""
+    journal().modules |= {function.__module__}
+    return partial(_from_source, function, rewritten(function))
+
+
+def takes_functions(function: Any) -> bool:
+    """Whether pir has a version of a solver, which traces the functions that it is given."""
+    return type(function) is FunctionType and hasattr(counterpart(function), "takes_functions")
+
+
 def _from_source(function: Any, source: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """A refusal within the library's code is put in terms of the function that the user called."""
     try:

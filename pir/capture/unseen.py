@@ -12,7 +12,7 @@ import numpy as np
 
 from pir.capture import numerics
 from pir.capture.acting import acting, call_at_run_time, prepare_to_act
-from pir.capture.exposure import Exposure, exposed, is_fixed
+from pir.capture.exposure import Exposure, exposed, is_fixed, reaches_data
 from pir.capture.libraries import (
     Conduct,
     conduct_of,
@@ -39,6 +39,7 @@ from pir.errors import UnsupportedError
 from pir.ir.dtypes import DTYPES, has_derivative
 from pir.ir.types import TensorType
 from pir.location import caller
+from pir.numpy._dispatch import call_function
 from pir.numpy._untraced import on_constants
 from pir.state.holders import ATOMS, CONTAINERS, Saved, contents_of
 from pir.state.journal import OUTSIDE, journal
@@ -65,6 +66,11 @@ def label_of(function: Any) -> str:
 
 
 def call_unseen(function: Any, args: Any, kwargs: Any) -> Any:
+    if numerics.takes_functions(function):
+        given = exposed((tuple(args), dict(kwargs)))
+        if reaches_data(given):
+            return call_function(function, *given)
+        args, kwargs = _static(given)
     conduct = conduct_of(full_name(function))
     if conduct is Conduct.PURE and draws_unseeded(function, args, kwargs):
         conduct = Conduct.OPAQUE

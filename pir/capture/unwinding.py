@@ -13,7 +13,7 @@ from typing import Any
 from pir.capture.exceptions import PENDING, is_lowered, may_wait, remember_origin
 from pir.capture.merging import Join, Side
 from pir.capture.regions import OuterState
-from pir.capture.variables import UNDEFINED, Choice, Maybe
+from pir.capture.variables import UNDEFINED, Choice, Maybe, load
 from pir.capture.verdicts import vouch
 from pir.numpy._operators import raise_if
 from pir.scopes import setting
@@ -92,7 +92,7 @@ def propagate(error: Any) -> None:
             _raise_where(error.index == i, alternative)
         raise error.values[-1]
     elif error is not None:
-        raise error
+        raise load(error)  # which refuses one that differs too much between paths
 
 
 def fail_if(condition: Any, kind: type[Exception], message: str) -> None:

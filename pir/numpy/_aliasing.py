@@ -5,6 +5,7 @@ a layout which is not known, the result is marked as one that may share it.
 """
 
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import partial, wraps
 from typing import Any
 
@@ -269,6 +270,8 @@ def _np_array(
     ndmin: int = 0,
 ) -> Tracer:
     if isinstance(copy, np._CopyMode):  # as SciPy's own code spells it
+        copy = {"ALWAYS": True, "NEVER": False}.get(copy.name)
+    if isinstance(copy, Enum):  # SciPy passes NumPy's own names for the three choices
         copy = {"ALWAYS": True, "NEVER": False}.get(copy.name)
     return _raised(_converted(object, dtype, _order(order, "K"), copy), ndmin)
 

@@ -10,8 +10,10 @@ from typing import Any
 SUBPACKAGES = (
     "fft",
     "fftpack",
+    "integrate",
     "linalg",
     "ndimage",
+    "optimize",
     "signal",
     "sparse",
     "sparse.linalg",

@@ -5,12 +5,13 @@ pass. Engines see none of them: `inline_rules` leaves only what each one compute
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from pir.dialects.builtin import check_data
 from pir.dialects.cf.lists import has_cotangent
-from pir.errors import TypeMismatchError
+from pir.errors import ProgramError, TypeMismatchError
 from pir.ir import Block, Operation, Value, attributes, types_of
-from pir.ir.core import Field
+from pir.ir.core import OPTIONAL, Field
 from pir.ir.definition import define
 from pir.ir.dtypes import has_derivative
 from pir.ir.traits import MANY, RegionFlow
@@ -89,12 +90,19 @@ def CHECKPOINT(op: Operation) -> Sequence[Type]:
     return types_of(_call(op).yielded)
 
 
-@define("cf.root", flow=_OPAQUE, regions=1)
+def _structure(given: Any, op: Operation) -> str:
+    if given not in ("dense", "diagonal"):
+        raise ProgramError(f"expected 'dense' or 'diagonal', found {given!r}")
+    return str(given)
+
+
+@define("cf.root", attributes={"jacobian": Field(_structure, OPTIONAL)}, flow=_OPAQUE, regions=1)
 def ROOT(op: Operation) -> Sequence[Type]:
     """The operand: a vector of floats, for which the region yields zeros.
 
     It is differentiated by the implicit function theorem, with respect to the values that the
-    region uses from outside. How the operand was found plays no part.
+    region uses from outside. How the operand was found plays no part. If `jacobian` says that
+    the region's is `dense` or `diagonal`, derivatives solve with it directly, and do not iterate.
     """
     (x,) = op.operands
     if x.ndim != 1 or not has_derivative(x.dtype):

@@ -1,0 +1,112 @@
+"""Loops and branches over tuples of IR values, and the arithmetic that the solvers share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pir.dialects.cf.control import repeat
+from pir.dialects.cf.rules import CUSTOM_JVP
+from pir.dialects.tensor.elementwise import where
+from pir.dialects.tensor.promotion import astype
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to
+from pir.ir import Builder, Value
+from pir.ir.dtypes import FLOAT64
+from pir.tracing import trees
+from pir.tracing.tracer import active_trace, value_of
+
+State = TypeVar("State")
+"""Nested tuples, whose leaves are values or Python numbers."""
+
+EPSILON = float(np.finfo(FLOAT64).eps)
+
+
+def builder() -> Builder:
+    return active_trace().builder
+
+
+def loop(state: State, goes_on: Callable[[State], Value], step: Callable[[State], State]) -> State:
+    """`while goes_on(state): state = step(state)`."""
+    leaves, structure = trees.flatten(state)
+
+    def tested(leaves: Any) -> list[Value]:
+        values = [builder().value(x) for x in leaves]
+        return [goes_on(structure.unflatten(values)), *values]
+
+    def trip(*values: Value) -> list[Value]:
+        return tested(trees.flatten(step(structure.unflatten(values)))[0])
+
+    condition, *first = tested(leaves)
+    last: State = structure.unflatten(builder().loop(condition, first, trip))
+    return last
+
+
+def update_if(condition: Value | bool, state: State, update: Callable[[], State]) -> State:
+    """`update() if condition else state`."""
+    if isinstance(condition, bool):
+        return update() if condition else state
+    leaves, structure = trees.flatten(state)
+    made = builder().branch(condition, lambda: trees.flatten(update())[0], lambda: leaves)
+    chosen: State = structure.unflatten(made)
+    return chosen
+
+
+def select(condition: Value, then: State, otherwise: State) -> State:
+    chosen: State = trees.map_leaves(lambda a, b: where(condition, a, b), then, otherwise)
+    return chosen
+
+
+def tabulate(count: Size, shape: tuple[int, ...], row: Callable[[Value], Value]) -> Value:
+    """The `row(i)` stacked. It is a loop, so the program has one copy of what makes a row."""
+
+    def fill(i: Value, rows: Value) -> list[Value]:
+        return [apply("index_set", rows, row(i), key=i)]
+
+    return repeat(builder(), count, [zeros(count, *shape)], fill)[0]
+
+
+def zeros(*sizes: Size) -> Value:
+    return broadcast_to(builder().constant(0.0), sizes)
+
+
+def constant(x: Any) -> Value:
+    return builder().constant(x)
+
+
+def real(x: Any) -> Value:
+    """An array-like, traced or not, in the precision in which SciPy solves."""
+    return astype(value_of(x), FLOAT64)
+
+
+def frozen(x: Value) -> Value:
+    return apply("stop_gradient", x)
+
+
+def larger(a: Value, b: Value | float) -> Value:
+    return apply("maximum", a, b)
+
+
+def smaller(a: Value, b: Value | float) -> Value:
+    return apply("minimum", a, b)
+
+
+def length(x: Value) -> Value:
+    return apply("sqrt", apply("sum", x * x))
+
+
+def finite_or_zero(x: Value) -> Value:
+    return where(apply("isfinite", x), x, 0)
+
+
+def with_derivative_of(twin: Value, x: Value) -> Value:
+    """The value `x`, with the derivatives of another approximation of the same thing.
+
+    Where no derivative is taken, all that makes the twin is dead code.
+    """
+
+    def rule(x: Value, twin: Value, _: Value, tangent: Value) -> list[Value]:
+        return [x + finite_or_zero(twin - frozen(twin)), tangent]
+
+    types = [x.type, twin.type]
+    regions = [builder().region(lambda x, _: [x], types), builder().region(rule, types * 2)]
+    return builder().create(CUSTOM_JVP, [frozen(x), twin], {"name": "a solver"}, regions).result
