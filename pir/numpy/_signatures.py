@@ -6,11 +6,12 @@ by name, so one that pir's version lacks can be neither lost nor taken for anoth
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from inspect import Parameter
 from typing import Any
 
-from pir.errors import InputError, NeedsPythonError
+from pir.errors import InputError, NeedsPythonError, TypeMismatchError
 from pir.numpy._untraced import if_static
 
 
@@ -68,7 +69,10 @@ def untraceable(
     function: Callable[..., Any], spelled: str, names: Sequence[str], args: Any, kwargs: Any
 ) -> Any:
     """For a call with options that pir lacks: the library's result, if that depends on no data."""
-    if (result := if_static(function, args, kwargs)) is NotImplemented:
+    result = NotImplemented
+    with suppress(TypeMismatchError):  # a function among the arguments has given a traced value
+        result = if_static(function, args, kwargs)
+    if result is NotImplemented:
         options = " and ".join(f"`{name}`" for name in names)
         raise NeedsPythonError(f"{spelled} cannot be traced with {options}")
     return result

@@ -52,7 +52,7 @@ def assert_derivatives(function, exact, x, rtol, engine="native"):
 
 
 def assert_options(function, call, options, refused, rtol):
-    """Each optional parameter of SciPy's signature is compared with SciPy, or is refused by name."""
+    """Each of SciPy's optional parameters is compared with SciPy, or is refused by name."""
     parameters = inspect.signature(function).parameters.values()
     optional = {p.name for p in parameters if p.default is not p.empty}
     assert optional <= {name for given in (*options, *refused) for name in given}

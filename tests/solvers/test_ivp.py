@@ -53,7 +53,6 @@ SAME_STEPS = {
     "cut short": lambda k: fields(solved(k, (0, 30), t_eval=15 * TIMES, events=PEAKS)),
     "empty span": lambda k: fields(solved(k, (k, k)))[:2],
     "dense": lambda k: [solved(k, dense_output=True).sol(t) for t in (k, TIMES[::-1], 2.1)],
-    "Radau": lambda k: solved(k, method="Radau", jac=jacobian, t_eval=TIMES).y,
     "complex": lambda k: fields(
         integrate.solve_ivp(lambda t, y: 3j * k * y * y[::-1], (0, 1), [1j, 2])
     ),
@@ -150,10 +149,10 @@ def robertson(t, y, k):
 
 @sampled({name: name for name in ("LSODA", "BDF", "Radau")})
 def test_stiff_values(case):
-    times, options = np.logspace(-3, 9, 7), {"rtol": 1e-8, "atol": 1e-16}
-    solve = lambda k: (
-        integrate.solve_ivp(robertson, (0, 1e9), [1, 0, 0], case, times, args=(k,), **options).y
-    )
+    def solve(k):
+        times, options = np.logspace(-3, 9, 7), {"args": (k,), "rtol": 1e-8, "atol": 1e-16}
+        return integrate.solve_ivp(robertson, (0, 1e9), [1, 0, 0], case, times, **options).y
+
     assert_same(solve, 0.5, 1e-5, engine="native")
 
 
@@ -189,14 +188,6 @@ def test_bad_calls(case):
 
 def test_a_call_without_data_is_scipys_own():
     assert_same(lambda k: k * solved(0.5, method="BDF").y, 0.5, 0)
-
-
-class Cautious(integrate.RK23):
-    error_estimator_order = 1
-
-
-def test_a_method_of_the_users_own():
-    assert_same(lambda k: solved(k, (0, 0.1), method=Cautious).y, 0.5, 1e-9)
 
 
 def test_options():

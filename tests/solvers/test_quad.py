@@ -107,7 +107,7 @@ def test_options():
             {"args": 1, "full_output": 1, "limit": 99, **tolerances},
             {"points": [0.5], "complex_func": True},
         ],
-        [{name: 3} for name in ("weight", "wvar", "wopts", "maxp1", "limlst")],
+        [{"weight": "sin", "wvar": 2}, *({name: 3} for name in ("wopts", "maxp1", "limlst"))],
         1e-11,
     )
     assert_options(

@@ -49,7 +49,7 @@ def or_source_of(function: Any) -> Callable[[Callable[..., Any]], Callable[..., 
         def either(*args: Any, **kwargs: Any) -> Any:
             try:
                 return version(*args, **kwargs)
-            except NeedsSourceError as refusal:
+            except _NeedsSourceError as refusal:
                 try:
                     return own_source(function)(*args, **kwargs)
                 except Error:
@@ -60,7 +60,7 @@ def or_source_of(function: Any) -> Callable[[Callable[..., Any]], Callable[..., 
     return decorate
 
 
-class NeedsSourceError(UnsupportedError):
+class _NeedsSourceError(UnsupportedError):
     """A refusal that came before the solver had added anything to the program."""
 
 
@@ -125,7 +125,7 @@ def _stage(function: Callable[..., Tracer], parameters: Sequence[Abstract]) -> S
             if type(error) is not UnsupportedError:
                 raise
             undo()
-            raise NeedsSourceError(error.message, error.location) from error
+            raise _NeedsSourceError(error.message, error.location) from error
     return staged
 
 
@@ -166,7 +166,7 @@ class Traced:
         return lambda *xs: self._call(program, *xs)[0]
 
     def probe(self, *positions: int) -> Callable[..., Sequence[Value]]:
-        """Like `slope`, but it gives the value first, and all that the function closes over changes.
+        """Like `slope`, but with the value first, and with changes in all that it closes over.
 
         A solver does not know which derivatives will be taken. It resolves this one, whose
         direction has a part of each.

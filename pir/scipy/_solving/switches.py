@@ -130,7 +130,7 @@ class Switches(NamedTuple):
         return apply("any", abs(self.sides(*a) - self.sides(*b)) > 0)
 
     def crossing(self, path: Callable[[Value], Sequence[Value]], a: Value, b: Value) -> Crossing:
-        """Bisect along a path of arguments. Later switches may only follow the first that changes."""
+        """Bisect along a path of arguments. The first switch to change may change later ones."""
         first = self.sides(*path(a))
 
         def halve(state: Any) -> Any:

@@ -14,13 +14,11 @@ from pir.dialects.tensor.layout import concat, matrix_transpose
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, arange, broadcast_to, reshape
 from pir.ir import Value
-from pir.ir.dtypes import FLOAT64
-from pir.location import caller
+from pir.ir.dtypes import FLOAT64, INT64
 from pir.numpy import _functions as xp
 from pir.scipy._solving.flow import EPSILON, builder, constant, larger, real, tabulate
 from pir.scipy._solving.functions import (
     NUMBER,
-    NeedsSourceError,
     Traced,
     array_of,
     bound,
@@ -177,11 +175,8 @@ def solve_ivp(
     **others: Any,
 ) -> Any:
     """The pattern of the Jacobian only saves SciPy work, and changes no number."""
-    name = next((x for x in _METHODS if method in (x, getattr(scipy.integrate, x))), None)
-    if name is None:
-        message = f"solve_ivp: expected a `method` among {list(_METHODS)}, found {method!r}"
-        require(isinstance(method, type), message)
-        raise NeedsSourceError(message, caller())
+    name = next((x for x in _METHODS if method in (x, getattr(scipy.integrate, x))), "")
+    require(bool(name), f"solve_ivp: expected a `method` among {list(_METHODS)}, found {method!r}")
     refuse_options("scipy.integrate.solve_ivp", others)
     methods, states = _METHODS[name], _States("solve_ivp", y0)
     start, end = (lift(t) for t in t_span)
@@ -215,7 +210,7 @@ def solve_ivp(
     steps = solution.step_times()
     times = steps if wanted is None else wanted
     if wanted is not None and any(event.limit for event in watched):
-        times = wanted[: apply("sum", solution.covers(wanted))]
+        times = wanted[: apply("sum", astype(solution.covers(wanted), INT64))]
     found = solution.event_times
     status = number(solution.status)
     return result(

@@ -33,7 +33,6 @@ RUNNING, CONVERGED, OUT_OF_PANELS, AT_ROUNDING, NOT_FINITE = range(-1, 4)
 
 _SQUARED_DEPTH = 3
 _PROBED_DEPTH = 5
-"""Nearer to an end, a sensitivity at a fixed place may be singular though the integral's is not."""
 _FREE_SPLITS = 300
 """So many splits towards the ends do not count against the limit: they stand for extrapolation."""
 _INNER = -1
@@ -185,6 +184,19 @@ def integrate(f: Traced, ends: Value, tolerance: Tolerance) -> Mesh:
     return _adapt(first_panels(ends), estimate, 1, tolerance)
 
 
+def _defeats_probe(panel: Panel, changes: Value) -> Value:
+    """Whether to give up on the sensitivity in a panel at an end.
+
+    It is taken at fixed places. Near a singularity that moves, it has no integral, or has one only
+    closer to the end than the end is known.
+    """
+    outer, inner = (abs(changes[i]) * float(kronrod.NODES[i]) for i in (0, 1))
+    is_narrow = abs(panel.far - panel.near) < 1e-5 * abs(panel.near)
+    is_at_end = panel.is_squared & apply("isfinite", panel.far) & (panel.depth >= _PROBED_DEPTH)
+    defeats: Value = is_at_end & ((outer > 0.9 * inner) | is_narrow)
+    return defeats
+
+
 def differentiable(f: Traced, ends: Value, tolerance: Tolerance) -> Value:
     """The integral as a plain sum to differentiate, on a mesh that also resolves a sensitivity.
 
@@ -194,9 +206,9 @@ def differentiable(f: Traced, ends: Value, tolerance: Tolerance) -> Value:
     probe, switches = f.probe(), f.switches()
 
     def estimate(panel: Panel) -> tuple[Value, Value]:
-        integral, error = kronrod.estimate(panel.samples(lambda x: stack(probe(x)), 2))
-        is_at_end = panel.is_squared & apply("isfinite", panel.far)
-        is_blind = is_at_end & (panel.depth >= _PROBED_DEPTH) & constant([False, True])
+        samples = panel.samples(lambda x: stack(probe(x)), 2)
+        integral, error = kronrod.estimate(samples)
+        is_blind = _defeats_probe(panel, samples[:, 1]) & constant([False, True])
         return where(is_blind, 0, integral), where(is_blind, 0, error)
 
     generous = tolerance._replace(most_panels=4 * tolerance.most_panels)
