@@ -41,13 +41,14 @@ long: $(READY) open-mpi
 	PYTHONPATH=. $(BIN)/mpiexec -n 2 $(BIN)/python tests/sharding/ranks.py sends_more_than_2_gib
 
 bench: $(READY)
-	$(BIN)/pip install -q jax equinox numba xdsl
+	$(BIN)/pip install -q jax diffrax equinox numba xdsl
 	$(BIN)/python -m compileall -q pir executor
 	$(BIN)/python tools/bench/compare.py -l jax-scan equinox pir by-hand
 	$(BIN)/python tools/bench/compare.py --module families
 	$(BIN)/python tools/bench/against_numba.py
 	$(BIN)/python tools/bench/against_numba.py --module more_element_loops
 	$(BIN)/python tools/bench/overheads.py
+	$(BIN)/python tools/bench/ode_gradient.py
 
 packages: $(READY)
 	$(BIN)/pip install -q --upgrade --no-deps --target build/packages \

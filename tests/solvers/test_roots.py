@@ -161,7 +161,7 @@ def test_options():
     limits = [{"xtol": 1e-12, "rtol": 1e-13, "maxiter": 60}]
     reports = [{"args": (), "full_output": True, "disp": False}]
     for f in (optimize.bisect, optimize.brenth, optimize.brentq, optimize.ridder, optimize.toms748):
-        call = lambda k, f=f, **o: first(f(lambda x: x**3 - k, 0, 2, **o))  # noqa: E731
+        call = lambda c, f=f, **o: first(f(lambda x: x**3 - c, 0, 2, **o))  # noqa: E731
         assert_options(f, call, limits + reports, [{"k": 2}] * (f is optimize.toms748), 1e-9)
     assert_options(
         optimize.newton,

@@ -5,12 +5,12 @@ hyperbolic variant from Bus and Dekker (1975).
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
-from pir.scipy._solving.flow import loop, select, smaller
+from pir.scipy._solving.flow import constant, loop, select, smaller
 
 Function: TypeAlias = Callable[[Value], Value]
 
@@ -44,22 +44,28 @@ def straddle(a: Point, b: Point) -> Value:
     return apply("sign", a.f) * apply("sign", b.f) <= 0
 
 
-def bisection(f: Function, a: Point, b: Point, limits: Limits) -> Found:
-    def halve(state: Any) -> Any:
-        start, width, found = state
-        middle = Point(x := start + width / 2, f(x))
-        is_done = (middle.f == 0) | (abs(width / 2) < limits.tolerance(x))
-        calls = found.calls + 1
-        return where(straddle(a, middle), start, x), width / 2, Found(middle, calls, calls, is_done)
+class _Halving(NamedTuple):
+    start: Value
+    width: Value
+    latest: Point
+    has_converged: Value
+    calls: Value
 
-    def goes_on(state: Any) -> Value:
-        found: Found = state[2]
-        is_left = (found.calls < limits.iterations) & ~apply("isnan", found.best.f)
-        return ~found.has_converged & is_left & straddle(a, b)
+
+def bisection(f: Function, a: Point, b: Point, limits: Limits) -> Found:
+    def halve(s: _Halving) -> _Halving:
+        middle = Point(x := s.start + s.width / 2, f(x))
+        has_converged = (middle.f == 0) | (abs(s.width / 2) < limits.tolerance(x))
+        start = where(straddle(a, middle), s.start, x)
+        return _Halving(start, s.width / 2, middle, has_converged, s.calls + 1)
+
+    def goes_on(s: _Halving) -> Value:
+        is_left = (s.calls < limits.iterations) & ~apply("isnan", s.latest.f)
+        return ~s.has_converged & is_left & straddle(a, b)
 
     first = select(a.f == 0, a, b)
-    last: Found = loop((a.x, b.x - a.x, (Found(first, 0, 0, first.f == 0))), goes_on, halve)[2]  # type: ignore[arg-type]
-    return last
+    last = loop(_Halving(a.x, b.x - a.x, first, first.f == 0, constant(0)), goes_on, halve)
+    return Found(last.latest, last.calls, last.calls, last.has_converged)
 
 
 class _Brent(NamedTuple):
@@ -69,7 +75,7 @@ class _Brent(NamedTuple):
     """The zero lies between this and the best point."""
     step: Value
     earlier_step: Value
-    calls: Any
+    calls: Value
 
     def with_best_first(self) -> "_Brent":
         swapped = self.opposite, self.best, self.best
@@ -112,7 +118,9 @@ def _brent(curve: Callable[[Point, Point, Point], Value]) -> Search:
             rest = select(straddle(new, best), (best, x - best.x, x - best.x), (opposite, *steps))
             return _Brent(new, best, *rest, s.calls + 1).with_best_first()
 
-        last = loop(_Brent(b, a, a, b.x - a.x, b.x - a.x, 0).with_best_first(), goes_on, narrow)
+        last = loop(
+            _Brent(b, a, a, b.x - a.x, b.x - a.x, constant(0)).with_best_first(), goes_on, narrow
+        )
         has_converged = is_narrow(last) & (last.calls < limits.iterations)
         return Found(last.best, last.calls, last.calls + has_converged, has_converged)
 

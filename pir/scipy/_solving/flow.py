@@ -1,7 +1,7 @@
 """Loops and branches over tuples of IR values, and the arithmetic that the solvers share."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -25,30 +25,29 @@ def builder() -> Builder:
     return active_trace().builder
 
 
+def _flatten(state: State) -> tuple[list[Any], Callable[[Sequence[Value]], State]]:
+    leaves, structure = trees.flatten(state)
+    return leaves, lambda values: cast(State, structure.unflatten(values))
+
+
 def loop(state: State, goes_on: Callable[[State], Value], step: Callable[[State], State]) -> State:
     """`while goes_on(state): state = step(state)`."""
-    leaves, structure = trees.flatten(state)
+    rebuild = _flatten(state)[1]
 
-    def tested(leaves: Any) -> list[Value]:
-        values = [builder().value(x) for x in leaves]
-        return [goes_on(structure.unflatten(values)), *values]
+    def tested(state: State) -> list[Value]:
+        values = [builder().value(x) for x in _flatten(state)[0]]
+        return [goes_on(rebuild(values)), *values]
 
-    def trip(*values: Value) -> list[Value]:
-        return tested(trees.flatten(step(structure.unflatten(values)))[0])
-
-    condition, *first = tested(leaves)
-    last: State = structure.unflatten(builder().loop(condition, first, trip))
-    return last
+    condition, *first = tested(state)
+    return rebuild(builder().loop(condition, first, lambda *values: tested(step(rebuild(values)))))
 
 
 def update_if(condition: Value | bool, state: State, update: Callable[[], State]) -> State:
     """`update() if condition else state`."""
     if isinstance(condition, bool):
         return update() if condition else state
-    leaves, structure = trees.flatten(state)
-    made = builder().branch(condition, lambda: trees.flatten(update())[0], lambda: leaves)
-    chosen: State = structure.unflatten(made)
-    return chosen
+    leaves, rebuild = _flatten(state)
+    return rebuild(builder().branch(condition, lambda: _flatten(update())[0], lambda: leaves))
 
 
 def select(condition: Value, then: State, otherwise: State) -> State:

@@ -142,8 +142,8 @@ class Switches(NamedTuple):
 
         def goes_on(state: Any) -> Value:
             found, middle, halvings = state
-            is_between: Value = (middle != found.before) & (middle != found.after)
-            return (halvings == 0) | (is_between & (halvings < _HALVINGS))
+            is_between = (middle != found.before) & (middle != found.after)
+            return apply("logical_or", halvings == 0, is_between & (halvings < _HALVINGS))
 
         found: Crossing = loop((Crossing(a, b, first.builder.constant(0)), b, 0), goes_on, halve)[0]
         return Crossing(frozen(found.before), frozen(found.after), found.switch)

@@ -65,5 +65,5 @@ def sight(
             ends = (lists.length(times) + 1 == event.limit) & ((end - t) / h >= 0)
             end, ended_by = where(ends, t, end), where(ends, i, ended_by)
     pairs = zip(seen.times, found, strict=True)
-    times = (update_if((end - t) / h >= 0, x, partial(lists.append, x, t)) for x, t in pairs)
-    return Sightings(tuple(times), end, ended_by)
+    kept = (update_if((end - t) / h >= 0, x, partial(lists.append, x, t)) for x, t in pairs)
+    return Sightings(tuple(kept), end, ended_by)

@@ -39,16 +39,12 @@ def _stages(f: Field, t: Value, h: Value, y: Value, known: Value, a: Array, c: A
 class RungeKutta:
     slopes_per_polynomial = 0
 
-    def __init__(self, tableau: Any) -> None:
-        s = tableau.n_stages
+    def __init__(self, tableau: Any, degree: int) -> None:
+        s, self.degree = tableau.n_stages, degree
         self._tableau, self.error_order = tableau, tableau.error_estimator_order
         # The slope at the end of the step is one more stage.
         self._a, self._c = np.zeros((s + 1, s + 1)), np.append(tableau.C, 1)
         self._a[:s, : tableau.A.shape[1]], self._a[s, :s] = tableau.A, tableau.B
-
-    @property
-    def degree(self) -> int:
-        return int(self._tableau.P.shape[1])
 
     def first_memory(self, system: System, y: Value) -> Any:
         """Whether the last attempt was accepted."""
@@ -83,7 +79,7 @@ class RungeKutta:
 class EighthOrder(RungeKutta):
     """DOP853, which has two estimates of its error, and three more stages for its polynomial."""
 
-    degree, slopes_per_polynomial = 7, 3
+    slopes_per_polynomial = 3
 
     def _error(self, system: System, t: Value, h: Value, stages: Value, scale: Value) -> Value:
         weights = self._tableau.E5, self._tableau.E3
@@ -131,5 +127,8 @@ class UntilStiff(RungeKutta):
         )
 
 
-RK23, RK45 = RungeKutta(scipy.integrate.RK23), RungeKutta(scipy.integrate.RK45)
-DOP853, RK45_UNTIL_STIFF = EighthOrder(scipy.integrate.DOP853), UntilStiff(scipy.integrate.RK45)
+RK23, RK45 = RungeKutta(scipy.integrate.RK23, 3), RungeKutta(scipy.integrate.RK45, 4)
+DOP853, RK45_UNTIL_STIFF = (
+    EighthOrder(scipy.integrate.DOP853, 7),
+    UntilStiff(scipy.integrate.RK45, 4),
+)

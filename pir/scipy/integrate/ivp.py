@@ -11,10 +11,11 @@ import scipy.sparse
 from pir.capture.functions import call
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import concat, matrix_transpose
+from pir.dialects.tensor.matrices import eye
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import apply, arange, broadcast_to, reshape
+from pir.dialects.tensor.shapes import apply, broadcast_to, reshape
 from pir.ir import Value
-from pir.ir.dtypes import FLOAT64, INT64
+from pir.ir.dtypes import INT64
 from pir.numpy import _functions as xp
 from pir.scipy._solving.flow import EPSILON, builder, constant, larger, real, tabulate
 from pir.scipy._solving.functions import (
@@ -109,8 +110,8 @@ class _States:
 def _exact_jacobian(f: Traced) -> Field:
     def jacobian(t: Value, y: Value) -> Value:
         (n,), slope = y.shape, f.slope(1)
-        unit = lambda i: astype(arange(builder(), n) == i, FLOAT64)  # noqa: E731
-        return matrix_transpose(tabulate(n, (n,), lambda i: slope(t, y, unit(i))))
+        unit = eye(builder(), n, n)
+        return matrix_transpose(tabulate(n, (n,), lambda i: slope(t, y, unit[i])))
 
     return jacobian
 

@@ -9,7 +9,7 @@ import numpy as np
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
-from pir.scipy._solving.flow import larger, loop, smaller, update_if
+from pir.scipy._solving.flow import constant, larger, loop, smaller, update_if
 from pir.scipy.integrate.systems import Field, System
 
 FINISHED, INTERRUPTED, STEP_TOO_SMALL, OUT_OF_STEPS, _RUNNING, _HANDED_OVER = 0, 1, -1, -2, 2, 3
@@ -162,13 +162,13 @@ def _leg(system: System, course: Course, method: Method, observe: Observer, firs
             status = where(run.steps < course.most_steps, _RUNNING, OUT_OF_STEPS)
             status = where(made.hands_over & (status == _RUNNING), _HANDED_OVER, status)
             status = where(end == course.end, FINISHED, status)
-            status = update_if(stops, status, lambda: status.builder.constant(INTERRUPTED))
+            status = update_if(stops, status, lambda: constant(INTERRUPTED))
             next_size = course.clipped(size, end)
             return Run(end, made.y, made.slope, next_size, status, notes, run.steps + 1, run.work)
 
         return update_if(made.is_accepted, run, accept), made.memory
 
-    state = first._replace(status=_RUNNING), method.first_memory(system, first.y)
+    state = first._replace(status=constant(_RUNNING)), method.first_memory(system, first.y)
     return loop(state, lambda state: state[0].status == _RUNNING, attempt)[0]
 
 

@@ -115,7 +115,7 @@ def first_panels(ends: Value) -> Value:
         is_due = (stop == count - 1) | ((a < b) & (b < ends[-1]))
         return update_if(is_due, (start, panels), lambda: (stop, lists.append(panels, *panel)))
 
-    fields = types_of([constant(x) for x in Panel(0.0, 0.0, 0, 0, 1.0)])
+    fields = types_of([builder().value(x) for x in Panel(ends[0], ends[0], 0, 0, 1.0)])
     return repeat(builder(), count - 1, [constant(0), lists.empty_list(builder(), fields)], add)[1]
 
 

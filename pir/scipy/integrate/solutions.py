@@ -8,11 +8,9 @@ Without a derivative, only the first march is left in the program.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import asdict
 
 from pir.autodiff.implicit import as_scalar_root
 from pir.dialects.cf import lists
@@ -147,7 +145,8 @@ def _probed(problem: Problem) -> tuple[System, Value]:
 
     # The change in the first state must be large enough for the tolerances to see it.
     change = direction(abs(y) + 100 * system.atol / system.rtol, seed=0)
-    return ProbedSystem(**asdict(system, recurse=False) | {"slope": slope}), concat([y, change])
+    probed = ProbedSystem(n, slope, system.jacobian, system.rtol, system.atol, system.is_complex)
+    return probed, concat([y, change])
 
 
 def _differentiable(problem: Problem, end: Value, steps: Value) -> tuple[_Path, Value]:
@@ -229,6 +228,6 @@ def solve(problem: Problem, events: Sequence[Event], wanted: Value | None) -> So
     end = where(run.status == FINISHED, course.end, last)
     for i, event in enumerate(events):
         if event.limit:
-            end = update_if(seen.ended_by == i, end, partial(getitem, times[i], -1))
+            end = update_if(seen.ended_by == i, end, partial(apply, "index", times[i], key=-1))
     extra = Work(slopes=problem.methods[0].slopes_per_polynomial * lists.length(segments))
     return Solution(curve, course.start, end, times, run.status, run.work.plus(extra))

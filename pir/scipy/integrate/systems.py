@@ -1,5 +1,6 @@
 """A differential equation as the methods see it: its slope, and the norm that judges a step."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -42,7 +43,9 @@ class System:
         rows = [reshape(y, [y.shape[0] // self.size, self.size]) for y in states]
         size = larger(self._magnitude(rows[0]), self._magnitude(rows[-1]))
         # A complex number counts once in the mean, and has two parts.
-        return reshape(self.atol + self.rtol * size, states[0].shape) / (1 + self.is_complex) ** 0.5
+        return reshape(self.atol + self.rtol * size, states[0].shape) / math.sqrt(
+            1 + self.is_complex
+        )
 
     def _magnitude(self, rows: Value) -> Value:
         if not self.is_complex:
@@ -71,4 +74,4 @@ class ProbedSystem(System):
 
 
 def _mean_size(x: Value) -> Value:
-    return length(x) / x.tensor.size**0.5
+    return length(x) / math.sqrt(x.tensor.size)

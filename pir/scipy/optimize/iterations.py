@@ -15,7 +15,7 @@ from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, broadcast_to, dims, full_like, narrow, ravel, reshape
 from pir.errors import TypeMismatchError
 from pir.ir import Value
-from pir.ir.dtypes import BOOL
+from pir.ir.dtypes import BOOL, INT64
 from pir.location import caller
 from pir.numpy import _functions as xp
 from pir.scipy._solving.flow import EPSILON, loop, real, select
@@ -28,7 +28,7 @@ _ArrayResult = namedtuple("_ArrayResult", ["root", "converged", "zero_der"])
 
 
 def _inexact(x: Any) -> Tracer:
-    return lift(x).astype(np.result_type(lift(x).dtype, float))
+    return xp.astype(x, np.result_type(lift(x).dtype, float))
 
 
 def _traced(function: Any, args: Any, start: Tracer) -> Traced:
@@ -37,7 +37,7 @@ def _traced(function: Any, args: Any, start: Tracer) -> Traced:
     def checked(x: Tracer) -> Tracer:
         if (y := lift(of(x))).dtype.kind == "c" != x.dtype.kind:
             raise TypeMismatchError("expected a complex `x0` for a complex function", caller())
-        return y.astype(x.dtype)
+        return xp.astype(y, x.dtype)
 
     return Traced(checked, Abstract(start.type))
 
@@ -95,13 +95,13 @@ def _search(
         )
         after = narrow(where(is_exact | is_flat, x, x - change), s.x.tensor)
         has_stepped = ~apply("all", is_exact)
-        calls = s.calls + 1 + len(slopes) * astype(has_stepped, np.int64)
+        calls = s.calls + 1 + len(slopes) * astype(has_stepped, INT64)
         return _Iterate(after, x, y, has_converged, is_flat, s.iterations + has_stepped, calls)
 
     return loop(first, lambda s: s.goes_on() & (s.iterations < most), step)
 
 
-def _second_point(x0: Tracer) -> Tracer:
+def _second_point(x0: Tracer) -> Any:
     nudge = EPSILON**0.33 if x0.ndim else 1e-4
     return x0 * (1 + nudge) + xp.where(x0.real >= 0, nudge, -nudge)
 
