@@ -120,9 +120,11 @@ def _sqrtm(xp: Any, a: Array) -> Any:
         if not np.isfinite(x).all():
             return np.nan
         found = _scipy("sqrtm")(x)
-        if not is_complex(a.dtype) and abs(found.imag).max() > noise * abs(found).max():
+        if found.dtype.kind == a.dtype.kind:
+            return found
+        if abs(found.imag).max() > noise * abs(found).max():
             raise DomainError(NO_REAL_ROOT)
-        return found if is_complex(a.dtype) else found.real
+        return found.real
 
     return _each(root, [a], _like(a))
 

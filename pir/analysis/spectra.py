@@ -65,7 +65,10 @@ def is_used_symmetrically(values: Value, active: Container[Value]) -> bool:
             if op.name in ("tensor.sum", "tensor.prod"):
                 if op.operands[0].ndim - 1 not in op.attributes["axis"]:
                     return False
-            elif op.definition.family is not Family.ELEMENTWISE:
+            elif op.definition.family is not Family.ELEMENTWISE and op.definition not in (
+                REAL,
+                IMAG,
+            ):
                 return False
             elif op.result not in alike:
                 alike.add(op.result)

@@ -19,7 +19,7 @@ STEP = 1e-6
 def each(functions, every=1):
     """Parametrise a test by all of these lambdas in a thorough run, and else by a sample."""
     chosen = functions if THOROUGH else functions[::every]
-    names = [inspect.getsource(f).partition(": ")[2].strip()[:60] for f in chosen]
+    names = [" ".join(inspect.getsource(f).partition(": ")[2].split())[:60] for f in chosen]
     return pytest.mark.parametrize("function", chosen, ids=names)
 
 

@@ -192,7 +192,8 @@ def test_equal_eigenvalues_that_are_treated_alike_or_not_read_are_harmless():
         alike = np.sum(np.linalg.eigvals(a) ** 2).real + np.sum(np.linalg.eigvalsh(a + 0j) ** 2)
         return alike + np.linalg.eigvals(2 * a)[0].real
 
-    assert_same(jit(pir.grad(function))(np.diag([1.0, 3, 3])), np.diag([6.0, 12, 12]))
+    for derivative in (pir.grad, pir.jacfwd):
+        assert_same(jit(derivative(function))(np.diag([1.0, 3, 3])), np.diag([6.0, 12, 12]))
 
 
 def test_a_gradient_takes_eigenvalues_that_turn_out_to_be_real():

@@ -66,7 +66,7 @@ def test_native_values_in_both_precisions():
         check_values(lambda x: [CALLS[i](x) for i in (0, 1, 5, 7, 14, 16)], x, "native")
 
 
-@each(CALLS, every=7)
+@each(CALLS, every=9)
 def test_transforms(function):
     check_transforms(function, X, ENGINES[-1])
     check_unknown_sizes(function, X, ENGINES[-1])

@@ -141,8 +141,8 @@ def reactor(p):
 
 PROGRAMS = {
     soliton: [1.3, -1.0],
-    kalman: [0.4, 2.0, 0.5],
     markov: np.random.default_rng(2).normal(size=(4, 4)),
+    kalman: [0.4, 2.0, 0.5],
     vortices: [0.7, 0.02],
     gaussian_process: [4.0, 3.0, 0.5],
     building: [40.0, 35.0, 30.0, 20.0],
@@ -154,7 +154,7 @@ PROGRAMS = {
 
 
 @pytest.mark.filterwarnings("error::pir.DerivativeWarning", "error::pir.PerformanceWarning")
-@pytest.mark.parametrize("program", list(PROGRAMS)[: None if THOROUGH else 3])
+@pytest.mark.parametrize("program", list(PROGRAMS)[: None if THOROUGH else 2])
 @pytest.mark.parametrize("engine", ["interpreter", "native"] if THOROUGH else ["native"])
 def test_program(program, engine):
     check_program(program, PROGRAMS[program], engine)

@@ -30,7 +30,8 @@ The functions that Python code calls are [listed at the end](#functions), and
 program's text holds. An op never converts a dtype. `pir kernels` prints the dtypes that each takes.
 
 A compiled loop returns to Python only for [your own ops](extending.md), to raise an error, and for
-the ops marked **(Python)**. Everything else is machine code, `sort` and `unique_*` included.
+the ops marked **(Python)**. Everything else is machine code, `sort` and `unique_*` included, though
+a Fourier transform takes the GIL to call its library.
 
 Under "Derivative", "yes" means a rule for every mode and order, and "zero" that the op is constant
 wherever it has a derivative, or gives no floats. An attribute in brackets may be left out.

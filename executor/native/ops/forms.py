@@ -25,7 +25,7 @@ from executor.native.ops import (
 from executor.native.ops.tables import NativeForm
 
 FORMS: Mapping[str, NativeForm] = (
-    (debug.FORMS | elementwise.FORMS | indexing.FORMS | solves.FORMS | layout.FORMS | lists.FORMS)
+    (debug.FORMS | elementwise.FORMS | indexing.FORMS | layout.FORMS | lists.FORMS | solves.FORMS)
     | (ordering.FORMS | products.FORMS | scans.FORMS | shapes.FORMS | windows.FORMS)
     | (complex.FORMS | factorizations.FORMS | fourier.FORMS | sparse.FORMS)
 )
