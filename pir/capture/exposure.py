@@ -26,6 +26,7 @@ from pir.capture.libraries import (
     Conduct,
     conduct_of,
     full_name,
+    is_distribution,
     is_generator,
     is_record,
     is_users,
@@ -76,6 +77,8 @@ def is_fixed(x: Any) -> bool:
     kind = type(x)
     if kind in ATOMS or kind is object or issubclass(kind, (*_FIXED, type)):
         return True
+    if kind.__name__.endswith("_gen") and is_distribution(x) and not is_users_class(kind):
+        return True
     is_function = kind is type(len) and receiver(x) is None
     return is_function or kind.__module__ in ("typing", "numpy.lib._index_tricks_impl")
 
@@ -108,6 +111,8 @@ class Fingerprint(pickle.Pickler):
             self.holds_tracers = True
         elif is_users(x):
             self.functions.append(x)
+        elif is_generator(x) and x is np.random.mtrand._rand:
+            pass  # every distribution holds it, and a draw from it is noticed by other means
         elif x is str or not isinstance(x, FunctionType | ModuleType | type):
             return NotImplemented
         return str, (id(x),)
@@ -283,7 +288,10 @@ class Exposure:
                 if log.is_written(holder.target):
                     self._note_stale(now.values())
                 self._watch(holder)
-                yield from now.values()
+                is_lent = is_distribution(
+                    x
+                )  # only its `rvs` draws from the generator that it holds
+                yield from (y for y in now.values() if not (is_lent and is_generator(y)))
         else:
             yield from self._library_object(x)
 

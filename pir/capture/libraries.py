@@ -132,6 +132,14 @@ def is_generator(x: Any) -> bool:
     return kind.__name__ in ("Generator", "RandomState") if is_numpys else kind is random.Random
 
 
+def is_distribution(x: Any) -> bool:
+    """Whether `x` is one such as `scipy.stats.norm`, or an instance of a subclass of the user's."""
+    return any(
+        kind.__name__ in ("rv_generic", "multi_rv_generic") and kind.__module__.startswith("scipy.")
+        for kind in type(x).__mro__
+    )
+
+
 def receiver(function: Any) -> Any:
     """The object whose method this is, or None."""
     is_bound = type(function) is MethodType or type(function).__module__ == "builtins"
@@ -151,7 +159,9 @@ def full_name(function: Any) -> str:
         not isinstance(code, type)
         and type(inspect.getattr_static(type(code), "__call__", None)) is FunctionType
     ):
-        return f"{type(code).__module__}:{type(code).__qualname__}"
+        bases = type(code).__mro__
+        kind = next(x for x in bases if "__call__" in vars(x) or not is_users_class(x))
+        return f"{kind.__module__}:{kind.__qualname__}"
     if (owner := receiver(function)) is not None or hasattr(code, "__objclass__"):
         start = code.__objclass__ if owner is None else owner
         bases = (start if isinstance(start, type) else type(start)).__mro__

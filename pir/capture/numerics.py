@@ -12,7 +12,7 @@ from pir import numpy as xp
 from pir.capture import prelude
 from pir.capture.exceptions import is_lowered
 from pir.capture.functions import call, rewritten
-from pir.capture.libraries import is_never_users
+from pir.capture.libraries import is_distribution, is_never_users
 from pir.capture.lists import TracedList
 from pir.capture.sequences import Indexed
 from pir.capture.unwinding import fail_if
@@ -21,13 +21,19 @@ from pir.capture.verdicts import is_genuine
 from pir.errors import Error
 from pir.numpy._arguments import castable
 from pir.numpy._dispatch import FROM_SHAPE, call_function, call_ufunc, counterpart
-from pir.numpy._libraries import no_version, public_name
+from pir.numpy._libraries import method_version, no_version, public_name
 from pir.numpy._untraced import on_constants
 from pir.state.journal import journal
 from pir.tracing.static_values import static_value
 from pir.tracing.tracer import Tracer
 
 _HEAP_TYPE = 1 << 9
+_REPLACED = (
+    *("scipy.fft", "scipy.linalg", "scipy.sparse", "scipy.special"),
+    *(f"scipy.interpolate._{x}" for x in ("bsplines", "cubic", "fitpack", "interpolate", "rgi")),
+    *(f"scipy.stats._{x}" for x in ("continuous_d", "discrete_d", "distn_", "multivariate")),
+)
+"""The starts of the names of modules that have functions or methods of which pir has versions."""
 _concatenate = rewritten(prelude.concatenate)
 
 
@@ -63,6 +69,11 @@ def source_for(function: Any, tracers: list[Any]) -> Callable[..., Any] | None:
         or (hasattr(function, "__name__") and counterpart(function))
     ):
         return None
+    is_method = owner is not function or not hasattr(function, "__name__")
+    if is_method and (own := method_version(owner, getattr(function, "__name__", "__call__"))):
+        return None if _are_static(tracers) else partial(own, owner)
+    if type(function) is MethodType and is_distribution(owner) and function.__name__[0] == "_":
+        return partial(rewritten(function.__func__), owner)  # a formula, which `pir.scipy` calls
     is_python = isinstance(function, type | MethodType) or not hasattr(function, "__name__")
     kind = owner if isinstance(owner, type) else type(owner)
     code = function if type(function) is FunctionType else getattr(function, "__wrapped__", None)
@@ -75,14 +86,13 @@ def source_for(function: Any, tracers: list[Any]) -> Callable[..., Any] | None:
         modules = set(filter(_may_adopt, [code.__globals__["__name__"], code.__module__]))
     else:
         return None
-    if all(isinstance(x, Tracer) and static_value(x) is not None for x in tracers):
+    if _are_static(tracers):
         return None
     if is_python and modules <= journal().modules:
         return None
     journal().modules |= modules
-    return partial(
-        _from_source, function, partial(call, function) if is_python else rewritten(code)
-    )
+    source = partial(call, function) if is_python else rewritten(code)
+    return partial(from_source, public_name(function), source)
 
 
 def adopt(kind: type) -> None:
@@ -93,7 +103,7 @@ def adopt(kind: type) -> None:
 def own_source(function: Any) -> Callable[..., Any]:
     """Capture a function of SciPy, and the rest of its module, although pir has a version of it."""
     journal().modules |= {function.__module__}
-    return partial(_from_source, function, rewritten(function))
+    return partial(from_source, public_name(function), rewritten(function))
 
 
 def takes_functions(function: Any) -> bool:
@@ -101,14 +111,18 @@ def takes_functions(function: Any) -> bool:
     return type(function) is FunctionType and hasattr(counterpart(function), "takes_functions")
 
 
-def _from_source(function: Any, source: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _are_static(tracers: list[Any]) -> bool:
+    return all(isinstance(x, Tracer) and static_value(x) is not None for x in tracers)
+
+
+def from_source(name: str, source: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """A refusal within the library's code is put in terms of the function that the user called."""
     try:
         return source(*args, **kwargs)
     except Error as error:
         if not is_genuine(error) and not _passed_through_users_code(error):
             obstacle = vars(error).setdefault(".obstacle", error.message)
-            error.message = no_version(public_name(function), obstacle)
+            error.message = no_version(name, obstacle)
         raise
 
 
@@ -119,9 +133,7 @@ def _passed_through_users_code(error: Error) -> bool:
 
 def _may_adopt(module: str) -> bool:
     """Whether to capture all of a module from now on. Not if pir has versions of some of it."""
-    return module.startswith("scipy.") and not module.startswith(
-        ("scipy.fft", "scipy.linalg", "scipy.sparse", "scipy.special")
-    )
+    return module.startswith("scipy.") and not module.startswith(_REPLACED)
 
 
 def python_of(function: Any) -> Callable[..., Any] | None:

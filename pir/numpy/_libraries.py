@@ -21,6 +21,15 @@ def versions_in(package: str) -> Mapping[str, Any]:
     return versions(package) if versions else {}
 
 
+def method_version(owner: Any, name: str) -> Any:
+    """pir's version of a method of a library's object, unless a subclass has one of its own."""
+    for kind in type(owner).__mro__:
+        own = versions_in(public_package(kind)).get(f"{kind.__name__}.{name}")
+        if own or name in vars(kind):
+            return own
+    return None
+
+
 def public_package(function: Any) -> str:
     """The package that a user finds a function in, or "" if it does not say."""
     if isinstance(function, np.ufunc):  # those of SciPy name no module

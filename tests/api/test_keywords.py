@@ -255,8 +255,9 @@ UNSPECIFIED = {
     "eig",
     "eigvals",
     "eigh_tridiagonal",
+    "lambertw",
 }
-"""Their elements are arbitrary, or their signs or order are."""
+"""Their elements are arbitrary, or their signs or order are, or the digits beyond a tolerance."""
 
 
 def evaluate(text, **more):
@@ -324,8 +325,9 @@ def trials(parameter, args, function):
             values += [tuple(map(np.ones_like, results))] * (len(results) > 1)
         else:
             values = evaluate(VALUES[parameter])
-            if parameter == "signature" and public_package(function) == "scipy.special":
-                values += function.types[:1]
+            if isinstance(function, np.ufunc) and public_package(function) != "numpy":
+                loop = function.types[0]
+                values += {"signature": [loop], "dtype": [loop[-1]]}.get(parameter, [])
         yield from ({parameter: x} | others for x in values)
 
 

@@ -25,7 +25,7 @@ X = np.linspace(1, 2, 8)
         ("scipy.linalg.qz", "np.diag(x), np.diag(x)"),
         ("scipy.linalg.lapack.dgeequ", "np.diag(x)"),
         ("scipy.optimize.linear_sum_assignment", "np.diag(x)"),
-        ("scipy.interpolate.UnivariateSpline", "np.arange(8.0), x"),
+        ("scipy.interpolate.SmoothBivariateSpline", "x, x, x, kx=1, ky=1"),
         ("scipy.spatial.ConvexHull", "x.reshape(4, 2)"),
     ],
 )

@@ -170,7 +170,7 @@ def generators(x):
 
 @case(0.5, 2.0)
 def a_refusal_on_a_path_that_is_not_taken(x):
-    return np.fft.fft(x * np.ones(2))[0].real if x < 0 else x * x
+    return np.spacing(x * np.ones(2))[0] if x < 0 else x * x
 
 
 @case(0.4, 2.0)
@@ -234,8 +234,8 @@ def test_a_refusal_in_a_package_lists_the_calls(tmp_path):
 
 
 def test_a_refusal_waits_for_its_path():
-    f = pir.jit(lambda x: np.fft.fft(x * np.ones(2))[0].real if x < 0 else x)
-    with refusal("test_libraries.py.*fft"):
+    f = pir.jit(lambda x: np.spacing(x * np.ones(2))[0] if x < 0 else x)
+    with refusal("test_libraries.py.*spacing"):
         f(-1.0)
 
 

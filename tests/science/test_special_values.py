@@ -78,6 +78,7 @@ def test_values(names, engine):
         lambda x: sp.spherical_jn(1, x, derivative=True),
         lambda x: sp.comb(x, 2, repetition=True),
         lambda x: sp.multigammaln(x + 2, 3),
+        lambda x: sp.legendre(3)(x),
     ],
 )
 @pytest.mark.parametrize("dtype", ["float32", "int32"])

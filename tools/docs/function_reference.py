@@ -3,6 +3,8 @@
 import inspect
 from collections.abc import Iterator
 from importlib import import_module
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,11 @@ own Python is captured. If that fails too, the error names the function and poin
 
 | Package | Functions |
 |---|---|"""
+_METHODS = """
+These methods take traced values, on an object of the class or of a subclass, wherever it was made.
+
+| Class | Methods |
+|---|---|"""
 
 
 def _has_version(function: Any) -> bool:
@@ -41,12 +48,21 @@ def _names(package: str) -> list[str]:
     return sorted({name for name in module.__all__ if _has_version(getattr(module, name))})
 
 
+def _row(subject: str, names: list[str]) -> str:
+    return f"| `{subject}` | {', '.join(f'`{name}`' for name in names)} |"
+
+
 def _lines() -> Iterator[str]:
     yield _INTRODUCTION
-    scipys = (f"scipy.{name}" for name in sorted(pir.scipy.SUBPACKAGES))
+    scipys = [f"scipy.{name}" for name in sorted(pir.scipy.SUBPACKAGES)]
     for package in ("numpy", "numpy.fft", "numpy.linalg", *scipys):
         if names := _names(package):
-            yield f"| `{package}` | {', '.join(f'`{name}`' for name in names)} |"
+            yield _row(package, names)
+    yield _METHODS
+    for package in scipys:
+        methods = sorted(name.split(".") for name in pir.scipy.versions(package) if "." in name)
+        for kind, group in groupby(methods, itemgetter(0)):
+            yield _row(f"{package}.{kind}", [name for _, name in group])
 
 
 def page() -> str:

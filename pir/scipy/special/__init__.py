@@ -11,3 +11,4 @@ _VERSIONS = {
 }
 globals().update(_VERSIONS)
 __all__ = [*_VERSIONS]
+METHODS = {"orthopoly1d.__call__": _composed.orthogonal_polynomial}

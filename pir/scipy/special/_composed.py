@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pir.capture import functions
 from pir.dialects.tensor.routines import routines
 from pir.dialects.tensor.routines.zeta import hurwitz, riemann
 from pir.errors import InputError
@@ -127,6 +128,11 @@ def sph_harm_y(n: Any, m: Any, theta: Any, phi: Any) -> Any:
     polynomial = call("eval_gegenbauer", n - order, order + 0.5, xp.cos(theta))
     polar = size * xp.where(sine < 0, -sine, sine) ** order * polynomial
     return xp.where(order > n, 0.0, polar) * xp.exp(1j * m * phi)
+
+
+def orthogonal_polynomial(p: Any, v: Any) -> Any:
+    """Calls an object such as `legendre(3)`, which may hold a formula beside its coefficients."""
+    return functions.call(p._eval_func, v) if p._eval_func else xp.polyval(p.coeffs, v)
 
 
 def _lambert_guess(z: Tracer, k: Tracer) -> tuple[Any, Any]:

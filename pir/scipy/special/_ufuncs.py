@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from pir.api.control_flow import while_loop
 from pir.dialects.tensor.routines import routines
+from pir.dialects.tensor.routines.gamma import chi_squared_density
 from pir.errors import UnsupportedError
 from pir.ir.dtypes import FLOAT64
 from pir.numpy import _functions as xp
 from pir.numpy._operators import raise_if
-from pir.tracing.tracer import Tracer, apply
+from pir.numpy._special import gammaln
+from pir.tracing.tracer import Tracer, apply, on_values
 
 
 def call(name: str, *operands: Any, result: int = 0) -> Tracer:
@@ -128,6 +131,23 @@ def _powers(x: Any, a: Any, b: Any, logarithm: Any) -> Any:
     return xp.exp(_xlogy(xp.log, a, x) + _xlogy(xp.log1p, b, -x) + logarithm)
 
 
+def _chi_squared_tail(x: Any, df: Any, nc: Any) -> Any:
+    """The noncentral distribution is a Poisson mixture of central ones."""
+
+    def weight(j: Any) -> Any:
+        return xp.exp(_xlogy(xp.log, j, nc / 2) - nc / 2 - gammaln(j + 1))
+
+    def is_open(state: Any) -> Any:
+        j, total = state
+        return xp.any(xp.isfinite(nc) & ((j < nc / 2 + 4) | (weight(j) > 1e-18 * total)))
+
+    def add(state: Any) -> Any:
+        j, total = state
+        return j + 1, total + weight(j) * call("gammaincc", df / 2 + j, x / 2)
+
+    return while_loop(is_open, add, (0.0, xp.zeros_like(x + df + nc)))[1]
+
+
 def _cauchy_quantile(p: Any) -> Any:
     tail = -1 / xp.tan(math.pi * (p - xp.rint(p)))
     return xp.where(abs(p - 0.5) < 0.25, xp.tan(math.pi * (p - 0.5)), tail)
@@ -176,8 +196,14 @@ _REAL |= {
     "_binom_cdf": partial(_binomial, False),
     "_binom_sf": partial(_binomial, True),
     "_nbinom_pmf": lambda k, n, p: _powers(p, n, k, -call("betaln", n, k + 1)) / (n + k),
+    "_nbinom_mean": lambda n, p: n * (1 - p) / p,
+    "_nbinom_variance": lambda n, p: n * (1 - p) / (p * p),
+    "_nbinom_skewness": lambda n, p: (2 - p) / xp.sqrt(n * (1 - p)),
+    "_nbinom_kurtosis_excess": lambda n, p: (6 + p * p / (1 - p)) / n,
     "_nbinom_cdf": lambda k, n, p: call("betainc", n, k + 1, p),
     "_nbinom_sf": lambda k, n, p: call("betaincc", n, k + 1, p),
+    "_ncx2_pdf": partial(on_values, chi_squared_density),
+    "_ncx2_sf": _chi_squared_tail,
     "_cauchy_ppf": lambda p, loc, scale: loc + scale * _cauchy_quantile(p),
     "_cauchy_isf": lambda p, loc, scale: loc - scale * _cauchy_quantile(p),
     "_log1mexp": lambda x: xp.where(x < -1, xp.log1p(-xp.exp(x)), xp.log(-xp.expm1(x))),

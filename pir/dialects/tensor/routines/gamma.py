@@ -55,7 +55,7 @@ def _student_by_freedom(df: Value, t: Value) -> Value:
     return -apply("sign", t) * by_shape / 4 - scale(_student_density(df, t), t / (2 * df))
 
 
-def _chi_squared_density(x: Value, df: Value, nc: Value) -> Value:
+def chi_squared_density(x: Value, df: Value, nc: Value) -> Value:
     """Of the noncentral distribution."""
     order, z = df / 2 - 1, apply("sqrt", nc * x)
     gap = apply("sqrt", x) - apply("sqrt", nc)
@@ -118,8 +118,8 @@ TABLE = {
     **_distribution("betaincc", "betainccinv", -1, _BETA),
     **_distribution("stdtr", "stdtrit", 1, {"df": _student_by_freedom, "t": _student_density}),
     "chndtr": routine(
-        x=lambda y, x, df, nc: _chi_squared_density(x, df, nc),
+        x=lambda y, x, df, nc: chi_squared_density(x, df, nc),
         df=None,
-        nc=lambda y, x, df, nc: -_chi_squared_density(x, df + 2, nc),
+        nc=lambda y, x, df, nc: -chi_squared_density(x, df + 2, nc),
     ),
 }
