@@ -3,18 +3,13 @@
 Most are a few lines over `pir.numpy.linalg`. Leading axes hold a stack of matrices.
 """
 
-from pir.scipy.linalg import (
-    _banded,
-    _builders,
-    _equations,
-    _factors,
-    _functions,
-    _spectra,
-    _systems,
-)
+# ruff: noqa: F403
+from pir.scipy.linalg._banded import *
+from pir.scipy.linalg._builders import *
+from pir.scipy.linalg._equations import *
+from pir.scipy.linalg._factors import *
+from pir.scipy.linalg._functions import *
+from pir.scipy.linalg._spectra import *
+from pir.scipy.linalg._systems import *
 
-_MODULES = (_banded, _builders, _equations, _factors, _functions, _spectra, _systems)
-_VERSIONS = {name: getattr(module, name) for module in _MODULES for name in module.__all__}
-
-globals().update(_VERSIONS)
-__all__ = sorted(_VERSIONS)
+__all__ = [name for name in dir() if not name.startswith("_")]
