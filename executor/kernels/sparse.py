@@ -39,15 +39,21 @@ def _singular(n: int, dtype: Any) -> Factors[Array]:
 
 
 @KERNELS.kernel("tensor.sparse_lu", FACTOR_DTYPES)
-def _lu(values: Array, rows: Array, columns: Array, *, size: int, ordering: str) -> Factors[Array]:
+def _lu(
+    values: Array, rows: Array, columns: Array, *, size: int, ordering: str, **options: float
+) -> Factors[Array]:
     from scipy.sparse import csc_array
-    from scipy.sparse.linalg import splu
+    from scipy.sparse.linalg import spilu, splu
 
     if not size or not values.shape == rows.shape == columns.shape or np.isnan(values).any():
         return _singular(size, values.dtype)
     values, *positions = _within(values, rows, columns, (size, size))
+    factor, matrix = (
+        spilu if "drop_tol" in options else splu,
+        csc_array((values, positions), (size, size)),
+    )
     try:
-        return Factors.of(splu(csc_array((values, positions), (size, size)), ordering))
+        return Factors.of(factor(matrix, permc_spec=ordering, **options))
     except RuntimeError:
         return _singular(size, values.dtype)
 
@@ -63,7 +69,7 @@ def _triangle(values: Array, rows: Array, starts: Array, n: int) -> Any:
 
 
 @KERNELS.kernel("tensor.sparse_solve", FACTOR_DTYPES)
-def _solve(b: Array, *operands: Array, transposed: bool) -> Array:
+def _solve(b: Array, *operands: Array, transposed: bool, incomplete: bool) -> Array:
     from scipy.sparse.linalg import spsolve_triangular
 
     factors, n = Factors(*operands[3:]), b.shape[-1]

@@ -76,7 +76,7 @@ def walk(tree: Tree, leaves: Container[int] = (), around: tuple[int, ...] = ()) 
     for x in trees.nodes(tree, leaves):
         yield x
         if _is_library_record(x):
-            yield from (_parts(x) or (None, {}))[1].values()
+            yield from walk(tuple((_parts(x) or (None, {}))[1].values()), leaves)
         elif is_record(x) and id(x) not in around:
             yield from walk(tuple(_attributes(x).values()), leaves, (*around, id(x)))
 

@@ -259,7 +259,7 @@ class Exposure:
         log, kind = self._log, type(x)
         if why := log.unknown.get(id(x)):
             needs_python(why)
-        if id(x) in log.stand_ins and kind not in CONTAINERS:
+        if id(x) in log.stand_ins and not (kind in CONTAINERS or issubclass(kind, Surrogate)):
             log.give_up_guess("code that is not captured would see the fields of a record traced")
         if issubclass(kind, Tracer | DynamicList | Deferred) or is_foreign(x):
             self.has_deferred |= kind is Deferred

@@ -37,5 +37,5 @@ def versions(package: str) -> dict[str, Any]:
 def surrogate_for(kind: type) -> Any:
     """The class that stands for one of SciPy's in a trace, or None."""
     if str(kind.__module__).startswith("scipy.sparse.") or kind.__name__ == "SuperLU":
-        return import_module("pir.scipy.sparse.linalg").SURROGATES.get(kind)
+        return import_module("pir.scipy.sparse.linalg").surrogate_for(kind)
     return None

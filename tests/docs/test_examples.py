@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted(path.name for path in (ROOT / "examples").glob("*.py"))
-PLOTTING = ["fit_ode.py", "unbreak_wave.py"]
+PLOTTING = ["fit_ode.py", "topology.py", "unbreak_wave.py"]
 
 
 def run(name, *arguments, launcher=()):
@@ -33,7 +33,7 @@ def test_example(name):
 
 
 @pytest.mark.parametrize("name", PLOTTING)
-def test_a_fit_and_its_plot(name, tmp_path):
+def test_an_example_and_its_plot(name, tmp_path):
     run(name, tmp_path / "fit.png")
     assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu, spsolve
+from scipy import ndimage, signal
+from scipy.sparse.linalg import cg, splu, spsolve
 
 from tests.science.checks import check_program
 
@@ -114,3 +115,40 @@ def river_pollutant(velocity):
 
 def test_river_pollutant(engine):
     check_program(river_pollutant, np.sin(np.arange(24) / 3 + 0.2), engine)
+
+
+def seismometer(parameters):
+    """A damped resonator records a pulse, which is then smoothed and matched to a template."""
+    frequency, damping = parameters
+    t = np.arange(200) / 50
+    ground = np.exp(-((t - 1) ** 2) * 30)
+    pole = np.exp(-damping / 50)
+    record = signal.lfilter([0, 0.02], [1, -2 * pole * np.cos(frequency / 50), pole**2], ground)
+    smooth = signal.filtfilt(*signal.butter(2, 0.2), record)
+    return signal.correlate(smooth, np.sin(9 * t[:60]), mode="valid").max()
+
+
+def test_seismometer(engine):
+    check_program(seismometer, [8.0, 1.5], engine)
+
+
+def restored_image(parameters):
+    """Tikhonov's deblurring, matrix-free, for a width and a weight that are to be tuned."""
+    width, weight = parameters
+    truth = np.outer(np.arange(12) % 6 < 3, np.arange(12) > 4) * 1.0
+    seen = ndimage.gaussian_filter(truth, 1.0, mode="wrap")
+
+    def blur(image):
+        return ndimage.gaussian_filter(image, width, mode="wrap")
+
+    def normal_equations(v):
+        image = v.reshape(12, 12)
+        return (blur(blur(image)) - weight * ndimage.laplace(image, mode="wrap")).ravel()
+
+    operator = sp.linalg.LinearOperator((144, 144), normal_equations)
+    restored, _ = cg(operator, blur(seen).ravel(), rtol=1e-13)
+    return np.sum((restored - truth.ravel()) ** 2)
+
+
+def test_restored_image(engine):
+    check_program(restored_image, [0.95, 0.01], engine)

@@ -117,6 +117,8 @@ CASES = [
     lambda A, x: (spl.splu(A).solve(x), spl.splu(A).solve(DENSE, "T"), spl.splu(BAND).solve(x)),
     lambda A, x: (spl.spsolve_triangular(sp.tril(A, 0, "csr"), x), spl.matrix_power(A, 3)),
     lambda A, x: spl.spsolve_triangular(sp.triu(A, 0, "csr"), DENSE, False, unit_diagonal=True),
+    lambda A, x: (spl.norm(A), spl.norm(A, 1), spl.norm(A, np.inf), spl.norm(A, axis=0)),
+    lambda A, x: ((op := spl.aslinearoperator(A)) @ x, (op.T @ op - 2 * op) @ DENSE, x @ op.H),
     lambda A, x: (1j * A @ x, (A + 2j * BAND).conj().T @ (x - 1j), spl.spsolve(A, x * 1j + 1)),
     lambda A, x: (spl.spsolve(A + 1j * BAND, x), spl.splu(A * (1 - 2j) + BAND).solve(x, "T")),
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from executor.kernels.sparse import DAMAGED
 from executor.native.llvm.flow import counting, when
-from executor.native.llvm.memory import variable
+from executor.native.llvm.memory import Variable, variable
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.tables import FormTable
 from executor.native.runtime.faults import consume_fuel, require_shape
@@ -54,6 +54,13 @@ def _in_stack(x: Tensor, stack: Index) -> Index:
     return [Position(select(n == 1, ORIGIN.start, place.start)) for place, n in pairs]
 
 
+def _flush(y: Buffer, stack: Index, row: Reg, total: Variable) -> None:
+    """Add the sum of a run of entries in one row, which has been kept in a register."""
+    with when(_is_below(row, y.shape[-1])):
+        _put(y, row, _get(y, row, stack) + total.get(), stack)
+    total.set(constant(0, y.dtype))
+
+
 def _read_once(op: Operation) -> Sequence[Value]:
     values, _, *pattern = op.operands
     return [values, *pattern] if op.result.ndim == 1 else [values] * (values.ndim == op.result.ndim)
@@ -73,10 +80,15 @@ def _product(
     for stack in _vectors(y):
         consume_fuel(rows.size)
         of_values, of_x = _in_stack(values, stack), _in_stack(x, stack)
+        row, total = variable(constant(-1)), variable(constant(0, y.dtype))
         for k in counting(0, rows.size):
             i, j = _get(rows, k).to(INT64), _get(columns, k).to(INT64)
-            with when(_is_below(i, height) & _is_below(j, x.shape[-1])):
-                _put(y, i, _get(y, i, stack) + _get(values, k, of_values) * _get(x, j, of_x), stack)
+            with when(i != row.get()):
+                _flush(y, stack, row.get(), total)
+                row.set(i)
+            with when(_is_below(j, x.shape[-1])):
+                total.set(total.get() + _get(values, k, of_values) * _get(x, j, of_x))
+        _flush(y, stack, row.get(), total)
     return y
 
 

@@ -5,15 +5,15 @@ matrix counts for nothing. So a transpose swaps two operands, and these ops may 
 """
 
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.elementwise import scale
 from pir.dialects.tensor.families import check_dtype, check_same_dtype
 from pir.dialects.tensor.shapes import apply, broadcast_shapes, dim, may_equal, unbroadcast
-from pir.errors import ProgramError, ShapeError, TypeMismatchError
+from pir.errors import ProgramError, ShapeError, TypeMismatchError, UnsupportedError
 from pir.ir import Operation, Value, attributes
-from pir.ir.core import OPTIONAL, Cotangent, Field
+from pir.ir.core import OPTIONAL, Cotangent, Field, Sparse
 from pir.ir.definition import always, define, no_gradient
 from pir.ir.dimensions import Signature, broadcast_labels
 from pir.ir.dtypes import COMPLEXES, DTYPES, FLOAT32, FLOAT64, INT32, DType, is_integer
@@ -151,10 +151,20 @@ def _ordering(given: object, op: Operation) -> str:
     return name
 
 
+def _amount(given: object, op: Operation) -> float:
+    if not (isinstance(given, int | float) and 0 <= given < 2**31):
+        raise ProgramError(f"expected a number that is not negative, found {given!r}")
+    return float(given)
+
+
 @define(
     "tensor.sparse_lu",
     operands=3,
-    attributes={"size": Field(_size), "ordering": Field(_ordering, ORDERINGS[0])},
+    attributes={
+        "size": Field(_size),
+        "ordering": Field(_ordering, ORDERINGS[0]),
+        **dict.fromkeys(["diag_pivot_thresh", "drop_tol", "fill_factor"], Field(_amount, OPTIONAL)),
+    },
     dimensions=lambda op: Signature(
         [(None,)] * 3, [(None,)] * len(op.results), fixed_rank=range(3)
     ),
@@ -164,7 +174,8 @@ def _ordering(given: object, op: Operation) -> str:
 def SPARSE_LU(op: Operation) -> Sequence[Type]:
     """The LU factors of the square matrix `values, rows, columns`, for `tensor.sparse_solve`.
 
-    It never fails: the factors of a singular or malformed matrix make every solution NaN.
+    It never fails: the factors of a singular or malformed matrix make every solution NaN. The
+    other attributes are SuperLU's, and with a `drop_tol` the factors are incomplete.
     """
     values = op.operands[0]
     check_dtype(values, FACTOR_DTYPES)
@@ -174,10 +185,19 @@ def SPARSE_LU(op: Operation) -> Sequence[Type]:
     return factor_types(op.attributes["size"], values.dtype)
 
 
+def _refuse_incomplete(total: Value) -> NoReturn:
+    raise UnsupportedError(
+        "incomplete factors have no derivative by their matrix; use them as a preconditioner"
+    )
+
+
 def _solve_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     _, values, rows, columns, *factors = op.operands
     is_transposed = op.attributes["transposed"]
-    by_b = apply("sparse_solve", g, values, rows, columns, *factors, transposed=not is_transposed)
+    turned = {**op.attributes, "transposed": not is_transposed}
+    by_b = apply("sparse_solve", g, values, rows, columns, *factors, **turned)
+    if op.attributes["incomplete"]:
+        return by_b, Sparse(_refuse_incomplete)
     pattern = (columns, rows) if is_transposed else (rows, columns)
     return by_b, -_by_values(by_b, op.result, values, *pattern)
 
@@ -190,7 +210,7 @@ def _solve_dimensions(op: Operation) -> Signature:
 @define(
     "tensor.sparse_solve",
     operands=4 + len(Factors._fields),
-    attributes={"transposed": Field(attributes.boolean, False)},
+    attributes=dict.fromkeys(["transposed", "incomplete"], Field(attributes.boolean, False)),
     dimensions=_solve_dimensions,
     vjp=_solve_vjp,
 )
@@ -198,7 +218,7 @@ def SPARSE_SOLVE(op: Operation) -> Sequence[Type]:
     """For `b, values, rows, columns` and the matrix's factors: the `x` of `A @ x = b`.
 
     `b` may be a stack of vectors. Only the factors are read. The matrix is there to take the
-    derivative, whose solves use the same factors.
+    derivative, whose solves use the same factors. `incomplete` ones have no such derivative.
     """
     b, values, rows, columns, *factors = op.operands
     check_dtype(b, FACTOR_DTYPES)

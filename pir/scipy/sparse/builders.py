@@ -24,17 +24,14 @@ from pir.state.journal import journal
 from pir.tracing.tracer import Tracer, lift
 
 
-def _unless_static(own: Callable[..., Any], real: Any = None) -> Callable[..., Any]:
+def unless_static(own: Callable[..., Any], real: Any = None) -> Callable[..., Any]:
     """Leave a call on constants to SciPy, which can tell which elements are zero."""
 
     @wraps(own)
     def build(*args: Any, **kwargs: Any) -> Any:
-        is_conversion = real is not None and isinstance(args[0], Stored)
-        made = (
-            NotImplemented
-            if is_conversion
-            else if_static(real or getattr(sparse, own.__name__), args, kwargs)
-        )
+        is_conversion = real in KINDS and isinstance(args[0], Stored)
+        library = real or getattr(sparse, own.__name__)
+        made = NotImplemented if is_conversion else if_static(library, args, kwargs)
         return own(*args, **kwargs) if made is NotImplemented else made
 
     return build
@@ -139,7 +136,7 @@ def _construct(
     return Stored.new(kind, entries, shape)
 
 
-CONSTRUCTORS = {kind.__name__: _unless_static(partial(_construct, kind), kind) for kind in KINDS}
+CONSTRUCTORS = {kind.__name__: unless_static(partial(_construct, kind), kind) for kind in KINDS}
 
 
 def _diagonals(real: Callable[..., Any], diagonals: Any, offsets: Any, **options: Any) -> Any:
@@ -171,7 +168,7 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: x for name, x in options.items() if x is not _UNSET}
 
 
-@_unless_static
+@unless_static
 def diags(
     diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = None, dtype: Any = _UNSET
 ) -> Any:
@@ -180,7 +177,7 @@ def diags(
     )
 
 
-@_unless_static
+@unless_static
 def diags_array(
     diagonals: Any,
     /,
@@ -195,7 +192,7 @@ def diags_array(
     )
 
 
-@_unless_static
+@unless_static
 def spdiags(data: Any, diags: Any, m: Any = None, n: Any = None, format: Any = None) -> Any:
     if m is None and n is None:
         m = n = lift(data).shape[-1]
@@ -209,7 +206,7 @@ def _kind_for(operands: Sequence[Any], format: str) -> Any:
     return in_format(sparse.coo_array if is_array else sparse.coo_matrix, format)
 
 
-@_unless_static
+@unless_static
 def kron(A: Any, B: Any, format: Any = None) -> Any:
     left, right = entries_of(A), entries_of(B)
     count = right.rows.shape[0]
@@ -218,7 +215,7 @@ def kron(A: Any, B: Any, format: Any = None) -> Any:
     return Stored.new(_kind_for([A, B], format), left.kron(right))
 
 
-@_unless_static
+@unless_static
 def kronsum(A: Any, B: Any, format: Any = None) -> Any:
     a, b = entries_of(A), entries_of(B)
     on_examples(sparse.kronsum, sparse.coo_array(a.shape), sparse.coo_array(b.shape))
@@ -259,29 +256,29 @@ def _assembled(like: Any, placed: Sequence[tuple[Entries, int, int]]) -> Any:
     return like_example(like, joined(moved, like.shape))
 
 
-@_unless_static
+@unless_static
 def bmat(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
     return _blocks(sparse.bmat, blocks, format=format, dtype=dtype)
 
 
-@_unless_static
+@unless_static
 def block_array(blocks: Any, *, format: Any = None, dtype: Any = None) -> Any:
     return _blocks(sparse.block_array, blocks, format=format, dtype=dtype)
 
 
-@_unless_static
+@unless_static
 def hstack(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
     return _blocks(lambda grid: sparse.hstack(grid[0], format, dtype), [blocks])
 
 
-@_unless_static
+@unless_static
 def vstack(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
     return _blocks(
         lambda grid: sparse.vstack([x for (x,) in grid], format, dtype), [[x] for x in blocks]
     )
 
 
-@_unless_static
+@unless_static
 def block_diag(mats: Any, format: Any = None, dtype: Any = None) -> Any:
     parts = list(map(entries_of, mats))
     tops, lefts = ([0, *accumulate(x.shape[axis] for x in parts)] for axis in (0, 1))
@@ -290,7 +287,7 @@ def block_diag(mats: Any, format: Any = None, dtype: Any = None) -> Any:
     return _assembled(like, list(zip(parts, tops, lefts, strict=False)))
 
 
-@_unless_static
+@unless_static
 def tril(A: Any, k: Any = 0, format: Any = None) -> Any:
     x = entries_of(A)
     return Stored.new(
@@ -298,7 +295,7 @@ def tril(A: Any, k: Any = 0, format: Any = None) -> Any:
     )
 
 
-@_unless_static
+@unless_static
 def triu(A: Any, k: Any = 0, format: Any = None) -> Any:
     x = entries_of(A)
     return Stored.new(
@@ -306,7 +303,7 @@ def triu(A: Any, k: Any = 0, format: Any = None) -> Any:
     )
 
 
-@_unless_static
+@unless_static
 def find(A: Any) -> tuple[Tracer, ...]:
     x = entries_of(A).summed()
     return tuple(lift(part)[x.values != 0] for part in (x.rows, x.columns, x.values))

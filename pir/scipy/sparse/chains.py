@@ -17,8 +17,8 @@ from pir.dialects.tensor.shapes import broadcast_to, dim, dims, full_like, ravel
 from pir.ir import Value
 from pir.ir.dtypes import INT64
 from pir.scipy.sparse.entries import Entries
-from pir.scipy.sparse.patterns import Positions, is_known, shared
-from pir.tracing.tracer import Tracer, value_of, wrap
+from pir.scipy.sparse.patterns import Positions, is_known, note_unknown, shared
+from pir.tracing.tracer import Tracer, lift, value_of, wrap
 
 NONE = -1
 """The end of a list, and the row of a spare place."""
@@ -31,6 +31,11 @@ class Chains(NamedTuple):
     """For each entry, the one before it in its row."""
     spare: Any
     """With no spare places, the lists may have yet to be made."""
+
+    @property
+    def are_linked(self) -> bool:
+        """Whether they may be, so that the entries may be out of order and have spare places."""
+        return self is not UNLINKED and lift(self.links).type.shape != (0,)
 
 
 UNLINKED = Chains(np.zeros(0, INT64), np.zeros(0, INT64), np.int64(0))
@@ -102,5 +107,6 @@ def locate(
         repeat(builder, count, start, visit) if shape else visit(builder.constant(0), *start)
     )
     rows, columns, *linked = map(wrap, state)
+    note_unknown(rows, columns)
     entries = entries._replace(values=wrap(values), rows=rows, columns=columns)
     return entries, Chains(*linked), wrap(reshape(found, shape))

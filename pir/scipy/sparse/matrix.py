@@ -15,7 +15,6 @@ from pir.errors import ShapeError, UnsupportedError
 from pir.numpy._operators import as_number, raise_if
 from pir.scipy.sparse import arithmetic, patterns, subscripts
 from pir.scipy.sparse.arithmetic import distinct_entries, on_examples, operand
-from pir.scipy.sparse.chains import UNLINKED
 from pir.scipy.sparse.dense import DenseMatrix, delegated, like_example
 from pir.scipy.sparse.entries import Entries
 from pir.scipy.sparse.patterns import is_known, shared
@@ -120,7 +119,7 @@ class SparseMatrix(Stored):
         if self.format not in FLAT_FORMATS:
             needs_python(f"`{name}` of a {type(self).__name__} cannot be traced; use .tocsr()")
         entries, (own, chains) = self.entries, self.raw()
-        if chains is not UNLINKED or entries.values is not own.values:
+        if chains.are_linked or entries.values is not own.values:
             self.assign(entries)
         if entries.hides_zeros is not False:
             message = (

@@ -61,6 +61,11 @@ def settled_pair(rows: Positions, columns: Positions) -> tuple[Positions, Positi
     return (lift(rows), lift(columns)) if both is None else (shared(both[0]), shared(both[1]))
 
 
+def note_unknown(rows: Tracer, columns: Tracer) -> None:
+    """Spare `settled_pair` the search through all that this pattern was computed from."""
+    _EVALUATED.setdefault(active_trace().root, {})[rows.cell.initial, columns.cell.initial] = None
+
+
 def take(x: Positions, at: Positions) -> Positions:
     return x[at] if is_known(x, at) else lift(x)[at]
 

@@ -1,8 +1,9 @@
 """What a sparse matrix holds in a trace, and how it converts from and to SciPy's."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from attrs import field, frozen
@@ -84,7 +85,7 @@ class Stored(Surrogate):
     """Only in the COO format can two entries be at one position."""
 
     _kind: type
-    _shape: Shape
+    shape: Shape
     _entries: Entries
     _chains: Chains
     _base: type["Stored"]
@@ -96,8 +97,8 @@ class Stored(Surrogate):
     @staticmethod
     def holding(kind: type, entries: Entries, shape: Shape | None = None) -> Any:
         """A matrix with just these entries, which must suit its format."""
-        made: Any = object.__new__(_class_for(kind))
-        vars(made).update(_entries=entries, _chains=UNLINKED, _shape=shape or entries.shape)
+        made: Any = object.__new__(_class_for(kind, shape or entries.shape))
+        vars(made).update(_entries=entries, _chains=UNLINKED)
         return made
 
     @staticmethod
@@ -158,12 +159,6 @@ class Stored(Surrogate):
         return self._kind(self.shape, dtype=self.dtype)
 
     @property
-    def shape(self) -> Shape:
-        if not is_known(*self._shape):
-            refuse(f"the shape of this {type(self).__name__} depends on the data")
-        return self._shape
-
-    @property
     def dtype(self) -> Any:
         return load(self._entries).values.dtype
 
@@ -186,7 +181,7 @@ class Stored(Surrogate):
         entries, chains = self.raw()
         rows, columns = patterns.settled_pair(entries.rows, entries.columns)
         entries = entries._replace(rows=rows, columns=columns)
-        if chains is not UNLINKED:
+        if chains.are_linked:
             return Stored.new(self._kind, without_spares(entries)).entries  # type: ignore[no-any-return]
         if is_known(rows) and not entries.values.type.is_static:
             return entries.holding(xp.reshape(entries.values, rows.shape))
@@ -213,7 +208,12 @@ class Stored(Surrogate):
         return self.assign(entries.holding(xp.astype(values, self.dtype)))
 
 
-@cache
-def _class_for(kind: type) -> type:
-    """Each format has a class, so that a loop that changes a matrix's format can tell."""
-    return type(kind.__name__, (Stored._base,), {"_kind": kind, "__module__": __name__})
+_CLASSES: WeakValueDictionary[tuple[type, Shape], type] = WeakValueDictionary()
+
+
+def _class_for(kind: type, shape: Shape) -> type:
+    """Each format and shape has a class, so that a loop takes neither for a part of its state."""
+    if (found := _CLASSES.get((kind, shape))) is None:
+        fixed = {"_kind": kind, "shape": shape, "__module__": __name__}
+        found = _CLASSES[kind, shape] = type(kind.__name__, (Stored._base,), fixed)
+    return found

@@ -9,7 +9,7 @@ from pir.capture.variables import refuse
 from pir.errors import IndexingError
 from pir.numpy._operators import raise_if
 from pir.scipy.sparse import patterns
-from pir.scipy.sparse.chains import UNLINKED, locate
+from pir.scipy.sparse.chains import locate
 from pir.scipy.sparse.dense import like_example, plain
 from pir.scipy.sparse.entries import Entries, joined, read_at
 from pir.scipy.sparse.patterns import Positions, is_known, library_for, settled, shared
@@ -84,7 +84,7 @@ def _points(rows: _Axis, columns: _Axis) -> list[Positions]:
 
 def _read(matrix: Stored, i: Positions, j: Positions) -> Tracer:
     entries, chains = matrix.raw()
-    if chains is UNLINKED or matrix.has_known_pattern:
+    if not chains.are_linked or matrix.has_known_pattern:
         entries = matrix.entries
         return (entries.summed() if matrix.format == "coo" else entries).read(i, j)
     entries, chains, at = locate(entries, chains, i, j, adds=False)
@@ -125,10 +125,10 @@ def _clear(matrix: Stored, rows: _Axis, columns: _Axis) -> None:
             is_chosen = xp.zeros(size, bool).at[axis.positions].set(True)
             is_cleared = is_cleared & is_chosen[own]
     values = xp.where(is_cleared, xp.zeros((), matrix.dtype), entries.values)
-    if chains is UNLINKED:
-        matrix.write(values)
-    else:
+    if chains.are_linked:
         matrix.assign(entries.holding(values), chains)
+    else:
+        matrix.write(values)
 
 
 def write(matrix: Stored, i: Positions, j: Positions, new: Any) -> None:

@@ -1,5 +1,6 @@
 """Sparse direct solvers. SuperLU factors the matrix, and a derivative reuses the factors."""
 
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -14,9 +15,10 @@ from pir.errors import InputError, LinAlgError, ShapeError, TypeMismatchError
 from pir.ir.dtypes import FLOAT32, is_complex
 from pir.numpy._operators import raise_if
 from pir.scipy.sparse.arithmetic import operand
-from pir.scipy.sparse.builders import entries_of
+from pir.scipy.sparse.builders import entries_of, unless_static
 from pir.scipy.sparse.dense import delegated, like_example, plain
 from pir.scipy.sparse.entries import Entries, joined
+from pir.scipy.sparse.matrix import constant
 from pir.scipy.sparse.patterns import shared
 from pir.scipy.sparse.storage import Stored
 from pir.tracing.surrogates import Surrogate
@@ -39,17 +41,26 @@ class _Solver(NamedTuple):
 
     matrix: tuple[Any, ...]
     factors: Factors[Any]
+    kind: str = "complete"
 
     @staticmethod
-    def of(matrix: Entries, ordering: str | None) -> "_Solver":
+    def of(matrix: Entries, ordering: str | None, **options: Any) -> "_Solver":
         if matrix.shape[0] != matrix.shape[1]:
             raise ShapeError(f"expected a square matrix, found shape {matrix.shape}")
         if (ordering := (ordering or ORDERINGS[0]).upper()) not in ORDERINGS:
             raise InputError(f"expected `permc_spec` among {ORDERINGS}, found {ordering!r}")
         real, builder = _as_real(matrix), active_trace().builder
         given = map(value_of, real[:3])
-        made = builder.op("tensor.sparse_lu", *given, size=real.shape[0], ordering=ordering)
-        return _Solver((lift(real.values), real.rows, real.columns), Factors(*map(wrap, made)))
+        options = {
+            name: float(constant(x, f"`{name}`")) for name, x in options.items() if x is not None
+        }
+        made = builder.op(
+            "tensor.sparse_lu", *given, size=real.shape[0], ordering=ordering, **options
+        )
+        kind = "incomplete" if "drop_tol" in options else "complete"
+        return _Solver(
+            (lift(real.values), real.rows, real.columns), Factors(*map(wrap, made)), kind
+        )
 
     @staticmethod
     def by_factors(factors: Factors[Any]) -> "_Solver":
@@ -63,7 +74,8 @@ class _Solver(NamedTuple):
             parts = xp.reshape(xp.stack([xp.real(b), xp.imag(b)], axis=-1), (*b.shape[:-1], -1))
             x = self.solve(parts, is_adjoint)
             return xp.astype(x[..., ::2] + 1j * x[..., 1::2], b.dtype)
-        return apply("sparse_solve", b, *self.matrix, *self.factors, transposed=is_adjoint)
+        options = {"transposed": is_adjoint, "incomplete": self.kind != "complete"}
+        return apply("sparse_solve", b, *self.matrix, *self.factors, **options)
 
     @property
     def is_singular(self) -> Any:
@@ -146,7 +158,7 @@ def _real_factors(lu: Any) -> Factors[Any]:
     rows, columns = ((2 * x[:, None] + [0, 1]).ravel() for x in (lu.perm_r, lu.perm_c))
     return Factors.of(
         SimpleNamespace(
-            L=sparse.csc_array(lower + lower @ below, dtype=dtype),
+            L=sparse.csc_array(sparse.tril(lower + lower @ below), dtype=dtype),
             U=sparse.csc_array(sparse.triu(upper - below @ upper), dtype=dtype),
             perm_r=rows,
             perm_c=swaps[columns],
@@ -157,15 +169,20 @@ def _real_factors(lu: Any) -> Factors[Any]:
 class LU(Surrogate):
     """The surrogate of `SuperLU`."""
 
-    def __init__(self, solver: _Solver, n: int, dtype: Any) -> None:
-        self._solver, self.shape, self._dtype = solver, (n, n), np.dtype(dtype)
+    def __init__(self, solver: _Solver, dtype: Any) -> None:
+        self._solver, self._dtype = solver, np.dtype(dtype)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        n = self._solver.factors.diagonal.shape[0] // (2 if is_complex(self._dtype) else 1)
+        return n, n
 
     @staticmethod
     def of(original: Any) -> Surrogate:
-        factors, n = Factors.of(original), original.shape[0]
+        factors = Factors.of(original)
         if not is_complex(dtype := factors.diagonal.dtype):
-            return LU(_Solver.by_factors(factors), n, dtype)
-        return LU(_Solver.by_factors(_real_factors(original)), n, dtype)
+            return LU(_Solver.by_factors(factors), dtype)
+        return LU(_Solver.by_factors(_real_factors(original)), dtype)
 
     def solve(self, rhs: Any, trans: str = "N") -> Tracer:
         b = lift(plain(load(rhs)))
@@ -188,13 +205,30 @@ class LU(Surrogate):
 LU.__name__ = "SuperLU"
 
 
-def splu(A: Any, permc_spec: str | None = None) -> LU:
+def _factored(A: Any, ordering: str | None, **options: Any) -> LU:
     matrix = entries_of(A)
     matrix = matrix.astype(np.result_type(matrix.values.dtype, FLOAT32))
-    solver = _Solver.of(matrix, permc_spec)
+    solver = _Solver.of(matrix, ordering, **options)
     raise_if(solver.is_singular, RuntimeError, "Factor is exactly singular")
-    return LU(solver, matrix.shape[0], matrix.values.dtype)
+    return LU(solver, matrix.values.dtype)
+
+
+@partial(unless_static, real=scipy.sparse.linalg.splu)
+def splu(A: Any, permc_spec: str | None = None, diag_pivot_thresh: Any = None) -> LU:
+    return _factored(A, permc_spec, diag_pivot_thresh=diag_pivot_thresh)
+
+
+@partial(unless_static, real=scipy.sparse.linalg.spilu)
+def spilu(
+    A: Any,
+    drop_tol: Any = 1e-4,
+    fill_factor: Any = None,
+    permc_spec: str | None = None,
+    diag_pivot_thresh: Any = None,
+) -> LU:
+    options = {"fill_factor": fill_factor, "diag_pivot_thresh": diag_pivot_thresh}
+    return _factored(A, permc_spec, drop_tol=drop_tol, **options)
 
 
 def factorized(A: Any) -> Any:
-    return splu(A).solve
+    return load(splu(A if not isinstance(A, Stored) else A.tocsc())).solve  # type: ignore[attr-defined]
