@@ -108,7 +108,9 @@ def own_source(function: Any) -> Callable[..., Any]:
 
 def takes_functions(function: Any) -> bool:
     """Whether pir has a version of a solver, which traces the functions that it is given."""
-    return type(function) is FunctionType and hasattr(counterpart(function), "takes_functions")
+    return isinstance(function, FunctionType | type) and hasattr(
+        counterpart(function), "takes_functions"
+    )
 
 
 def _are_static(tracers: list[Any]) -> bool:

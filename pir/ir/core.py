@@ -147,6 +147,8 @@ class OpDef:
     """How many it takes: a number, or the least and the most."""
     attributes: Mapping[str, Field] = MappingProxyType({})
     regions: int = 0
+    more_regions: int = 0
+    """How many it may have besides: all of these, or none."""
     flow: RegionFlow | None = None
     """How values pass through its regions, or through the function that it calls."""
     dimensions: Callable[["Operation"], Signature] | None = None

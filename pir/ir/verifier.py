@@ -59,7 +59,7 @@ def check_arity(op: Operation) -> None:
         prefix = "" if least == most else "at least " if most == MANY else f"{least} to "
         wanted = count(least if most == MANY else most, "operand")
         raise ProgramError(f"expected {prefix}{wanted}, found {len(op.operands)}")
-    if len(op.regions) != op.definition.regions:
+    if len(op.regions) - op.definition.regions not in (0, op.definition.more_regions):
         raise ProgramError(
             f"expected {count(op.definition.regions, 'region')}, found {len(op.regions)}"
         )

@@ -144,11 +144,11 @@ class _Splitter(Rewriter):
         """The unknowns are the real parts, followed by the imaginary parts."""
         n = dim(z.re, 0)
 
-        def residual(x: Value) -> Sequence[Value]:
-            return [concat(self.body(op.regions[0], x[:n], x[n:]))]
+        def on_parts(region: Block, x: Value) -> Sequence[Value]:
+            return [concat(self.body(region, x[:n], x[n:]))]
 
         both = concat(z.parts)
-        regions = [self.builder.region(residual, [both.type])]
+        regions = [self.builder.region(partial(on_parts, x), [both.type]) for x in op.regions]
         x = self.builder.create(ROOT, [both], {}, regions).result
         return Pair(x[:n], x[n:])
 

@@ -96,16 +96,26 @@ def _structure(given: Any, op: Operation) -> str:
     return str(given)
 
 
-@define("cf.root", attributes={"jacobian": Field(_structure, OPTIONAL)}, flow=_OPAQUE, regions=1)
+@define(
+    "cf.root",
+    attributes={"jacobian": Field(_structure, OPTIONAL)},
+    flow=_OPAQUE,
+    regions=1,
+    more_regions=2,
+)
 def ROOT(op: Operation) -> Sequence[Type]:
     """The operand: a vector of floats, for which the region yields zeros.
 
     It is differentiated by the implicit function theorem, with respect to the values that the
     region uses from outside. How the operand was found plays no part. If `jacobian` says that
     the region's is `dense` or `diagonal`, derivatives solve with it directly, and do not iterate.
+    Or two more regions do the solving: with the Jacobian, and with its conjugate transpose.
     """
     (x,) = op.operands
     if x.ndim != 1 or not has_derivative(x.dtype):
         raise TypeMismatchError(f"expected a vector of floats, found {x.type}")
     _expect("the residual", op.operands, _call(op).yielded)
+    for solver in op.regions[1:]:
+        _expect("a solver's argument", op.operands, solver.arguments)
+        _expect("a solver's result", op.operands, solver.yielded)
     return [x.type]

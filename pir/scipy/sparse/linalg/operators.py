@@ -16,6 +16,7 @@ from pir.capture.variables import load
 from pir.errors import InputError, ShapeError
 from pir.ir.types import TensorType
 from pir.numpy._tracer import stage
+from pir.scipy._solving.functions import solver
 from pir.scipy.sparse.arithmetic import operand
 from pir.scipy.sparse.dense import delegated, plain
 from pir.scipy.sparse.matrix import constant
@@ -149,6 +150,7 @@ def aslinearoperator(A: Any) -> Operator:
     )
 
 
+@solver
 def LinearOperator(
     shape: Any,
     matvec: Action,
