@@ -181,6 +181,8 @@ def _ask_surrogates(function: Any, package: str, args: Any, kwargs: Any) -> Any:
     found = [x for x in trees.flatten((args, kwargs))[0] if isinstance(x, Surrogate)]
     if found and package in ("builtins", "operator"):
         return judged(partial(function, **kwargs), *args)
+    if found and label_of(function).startswith(("issparse", "isspmatrix")):
+        return function(found[0].example())
     for x in found:
         if (result := x.answer(function, args, kwargs)) is not NotImplemented:
             return result

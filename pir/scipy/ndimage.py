@@ -304,7 +304,18 @@ def _of_gaussians(
     return _delivered(xp.sqrt(total) if order == 1 else total, x, output)
 
 
-gaussian_gradient_magnitude, gaussian_laplace = partial(_of_gaussians, 1), partial(_of_gaussians, 2)
+gaussian_laplace = partial(_of_gaussians, 2)
+
+
+def gaussian_gradient_magnitude(
+    input: Any,
+    sigma: Any,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    **kwargs: Any,
+) -> Any:
+    return _of_gaussians(1, input, sigma, output, mode, cval, **kwargs)
 
 
 def _edges(

@@ -139,7 +139,7 @@ def restored_image(parameters):
     seen = ndimage.gaussian_filter(truth, 1.0, mode="wrap")
 
     def blur(image):
-        return ndimage.gaussian_filter(image, width, mode="wrap")
+        return ndimage.gaussian_filter(image, width, mode="wrap", radius=3)
 
     def normal_equations(v):
         image = v.reshape(12, 12)

@@ -43,7 +43,8 @@ CALLS = {
     },
     "sparse.linalg": {
         "LinearOperator": "(4, 4), lambda v: m @ v",
-        "bicgstab cg gmres spsolve.*": f"{A}, m[0] + 1",
+        "spsolve_triangular": "sp.diags_array(m[0] + 1, format='csr'), m[0]",
+        "bicgstab cg gmres spsolve": f"{A}, m[0] + 1",
         "matrix_power": f"{A}, 2",
         ".*": A,
     },
@@ -51,7 +52,7 @@ CALLS = {
 VALUES = {
     **dict.fromkeys(["copy", "overwrite_A", "overwrite_b", "unit_diagonal"], "True"),
     **dict.fromkeys(["lower", "use_umfpack"], "False"),
-    **dict.fromkeys(["k", "offsets", "ord", "order", "origin", "radius", "relax", "irlen"], "1"),
+    **dict.fromkeys(["k", "offsets", "ord", "order", "radius", "relax", "irlen"], "1"),
     **dict.fromkeys(["cval", "fillvalue", "fill_factor", "truncate"], "2.0"),
     **dict.fromkeys(["maxiter", "maxprint", "padlen", "panel_size", "restart"], "2"),
     **dict.fromkeys(["atol", "diag_pivot_thresh", "drop_tol", "rtol"], "0.25"),
@@ -71,6 +72,7 @@ VALUES = {
     "mode": "'wrap' | 'same'",
     "n": "None",
     "options": "dict(Equil=False)",
+    "origin": "-1",
     "output": "np.float32",
     "padtype": "'even'",
     "permc_spec": "'NATURAL'",

@@ -173,7 +173,7 @@ class SparseMatrix(Stored):
         super().__setattr__(name, value)
 
     def answer(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        if getattr(function, "__name__", "").startswith(("issparse", "isspmatrix", "iscomplexobj")):
+        if function in (np.iscomplexobj, np.isrealobj):
             return on_examples(function, self)
         if args and args[0] is self and function in _METHODS:
             return getattr(self, _METHODS[function])(*args[1:], **kwargs)
