@@ -69,7 +69,7 @@ def _triangle(values: Array, rows: Array, starts: Array, n: int) -> Any:
 
 
 @KERNELS.kernel("tensor.sparse_solve", FACTOR_DTYPES)
-def _solve(b: Array, *operands: Array, transposed: bool, incomplete: bool) -> Array:
+def _solve(b: Array, *operands: Array, transposed: bool, incomplete: bool) -> Any:
     from scipy.sparse.linalg import spsolve_triangular
 
     factors, n = Factors(*operands[3:]), b.shape[-1]

@@ -265,8 +265,8 @@ class Exposure:
             self.has_deferred |= kind is Deferred
             self.tracers += [x] * issubclass(kind, Tracer | DynamicList)
         elif issubclass(kind, Surrogate):
-            arrays = (x.parts() or (None, {}))[1].values()
-            self.tracers += [y for y in arrays if isinstance(y, Tracer)]
+            if parts := x.parts():
+                self.tracers += [y for y in parts[1].values() if isinstance(y, Tracer)]
         elif is_traceable(x):
             self._array(x)
         elif kind is FunctionType:

@@ -46,7 +46,7 @@ def _shifted(x: Tracer, start: Sequence[Any], shape: Sequence[Any]) -> Tracer:
     return x[tuple(slice(i, i + n) for i, n in zip(start, shape, strict=True))]
 
 
-def correlated(x: Tracer, weights: Any, skips_zeros: bool = False) -> Tracer:
+def correlated(x: Tracer, weights: Any, skips_zeros: bool = False) -> Any:
     """The weighted sum over each window that fits in `x`, which has the rank of `weights`.
 
     With `skips_zeros`, a weight of zero leaves out even an infinity or a NaN.
@@ -65,7 +65,7 @@ def correlated(x: Tracer, weights: Any, skips_zeros: bool = False) -> Tracer:
         ) * weight
 
     if len(taps) <= _MOST_UNROLLED:
-        return reduce(add, (term(_shifted(x, tap, shape), weights[tuple(tap)]) for tap in taps))  # type: ignore[no-any-return]
+        return reduce(add, (term(_shifted(x, tap, shape), weights[tuple(tap)]) for tap in taps))
     terms = term(windows(x, sizes), weights.reshape(*sizes, *[1] * x.ndim))
     return xp.sum(terms, axis=tuple(range(x.ndim)), dtype=terms.dtype)
 

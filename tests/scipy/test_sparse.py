@@ -87,6 +87,7 @@ CASES = [
     lambda A, x: (A[1, 1], A[-1, 3], A[0, 1], A[PICKED, PICKED], A[np.argmax(x), 2]),
     lambda A, x: (A[1], A[:, 2], A[1:4], A[::2, 1:], A[3, 1:], A[::-1, ...], A[:0]),
     lambda A, x: (A[PICKED], A[:, PICKED], A[PICKED, :][:, [1, 2]], A[MASK][:, MASK], A[[1]]),
+    lambda A, x: (A[[np.argmax(x), 0]], A[[], :], A[np.argmax(x), :].toarray()),
     lambda A, x: (A[np.ix_(PICKED, [0, 1])], A[PICKED[:, None], PICKED], A[1, PICKED]),
     lambda A, x: (A[np.argmax(x)] @ x, A[np.argsort(x)], A[:, np.argsort(x)[:2]]),
     lambda A, x: assigned(assigned(A, (0, 4), x[0]), (1, 1), 7),

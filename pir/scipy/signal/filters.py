@@ -78,7 +78,7 @@ def lfilter(b: Any, a: Any, x: Any, axis: int = -1, zi: Any = None) -> Any:
     return y if zi is None else (y, final)
 
 
-def lfilter_zi(b: Any, a: Any) -> Tracer:
+def lfilter_zi(b: Any, a: Any) -> Any:
     """For a steady input of 1 the output is the gain, and a delay holds all the later terms."""
     b, a = _normalized(b, a, _common_dtype(b, a))
     n = max(a.size, b.size)
@@ -124,7 +124,7 @@ def _both_ways(
     axis: int,
     padtype: str | None,
     width: Any,
-) -> Tracer:
+) -> Any:
     """Filter forwards and backwards, each from the steady state for its first sample.
 
     `run` filters along the first axis, from a state.
@@ -149,7 +149,7 @@ def _both_ways(
 
 def filtfilt(
     b: Any, a: Any, x: Any, axis: int = -1, padtype: str | None = "odd", padlen: Any = None
-) -> Tracer:
+) -> Any:
     width = 3 * max(lift(a).size, lift(b).size) if padlen is None else padlen
     return _both_ways(
         lambda y, zi: lfilter(b, a, y, 0, zi), lfilter_zi(b, a), x, axis, padtype, width
@@ -158,7 +158,7 @@ def filtfilt(
 
 def sosfiltfilt(
     sos: Any, x: Any, axis: int = -1, padtype: str | None = "odd", padlen: Any = None
-) -> Tracer:
+) -> Any:
     sos = _sections(sos)
     unused = xp.minimum(xp.sum(sos[:, 2] == 0), xp.sum(sos[:, 5] == 0))
     width = 3 * (2 * len(sos) + 1 - unused) if padlen is None else padlen

@@ -11,16 +11,21 @@ from scipy import sparse
 from pir import numpy as xp
 from pir.capture.variables import refuse
 from pir.errors import ShapeError
-from pir.numpy._operators import raise_if
 from pir.numpy._untraced import if_static
 from pir.scipy.sparse import patterns
 from pir.scipy.sparse.arithmetic import on_examples, operand
 from pir.scipy.sparse.dense import like_example, plain
 from pir.scipy.sparse.entries import Entries, joined
-from pir.scipy.sparse.matrix import constant
-from pir.scipy.sparse.patterns import Positions, is_known, library_for, settled, shared
-from pir.scipy.sparse.storage import FLAT_FORMATS, KINDS, Stored, as_2d, format_of, in_format
-from pir.state.journal import journal
+from pir.scipy.sparse.patterns import Positions, is_known, settled, shared
+from pir.scipy.sparse.storage import (
+    FLAT_FORMATS,
+    KINDS,
+    Stored,
+    as_2d,
+    constant,
+    format_of,
+    in_format,
+)
 from pir.tracing.tracer import Tracer, lift
 
 
@@ -52,10 +57,7 @@ def entries_of(x: Any) -> Entries:
 
 def _checked(positions: Positions, size: int, axis: int) -> Positions:
     message = f"an index of axis {axis} is negative, or exceeds the matrix dimension {size}"
-    is_outside = library_for(positions).any((positions < 0) | (positions >= size))
-    if not is_known(positions) or is_outside:
-        raise_if(is_outside, ValueError, message)
-    return shared(positions if not is_known(positions) else positions.clip(0, max(size - 1, 0)))
+    return shared(patterns.checked(positions, 0, size, ValueError, message))
 
 
 def _triplets(values: Any, positions: Sequence[Positions], shape: Any) -> tuple[Entries, Any]:
@@ -112,9 +114,9 @@ def _construct(
 ) -> Any:
     format, shape, may_share = format_of(kind), constant(shape, "the shape"), False
     if isinstance(arg1, tuple) and format == "dia" and shape is not None:
-        entries = _by_columns(*arg1, shape)  # type: ignore[call-arg]
+        entries = _by_columns(arg1[0], arg1[1], shape)
     elif isinstance(arg1, tuple) and len(arg1) == 3 and format in ("csc", "csr"):
-        entries, shape = _compressed(format, *arg1, shape)  # type: ignore[call-arg]
+        entries, shape = _compressed(format, *arg1, shape)
         may_share = is_known(keys := entries.keys) and np.unique(keys).size == keys.size
     elif isinstance(arg1, tuple) and len(arg1) == 2 and np.ndim(lift(arg1[0])):
         positions = arg1[1] if isinstance(arg1[1], tuple | list) else list(lift(arg1[1]))
@@ -132,7 +134,7 @@ def _construct(
         entries = entries.astype(dtype)
     if may_share and format in FLAT_FORMATS:
         entries = entries.holding(lift(entries.values)) if copy else entries
-        return journal().made(Stored.holding(kind, entries, shape))
+        return Stored.holding(kind, entries, shape)
     return Stored.new(kind, entries, shape)
 
 

@@ -95,7 +95,7 @@ class Entries(NamedTuple):
         kept = self.only(at)
         return kept.at(rows, kept.columns, (chosen.shape[0], self.shape[1]))
 
-    def read(self, rows: Positions, columns: Positions) -> Tracer:
+    def read(self, rows: Positions, columns: Positions) -> Any:
         """The elements at these positions, where no two entries are at one."""
         return read_at(
             self.values, patterns.find(patterns.keys(rows, columns, self.shape[1]), self.keys)
@@ -148,7 +148,7 @@ class Entries(NamedTuple):
         return Entries(values, shared(rows), shared(columns), (m * p, n * q), hides_zeros)
 
 
-def read_at(values: Tracer, at: Positions) -> Tracer:
+def read_at(values: Tracer, at: Positions) -> Any:
     """`values[at]`, and zero where `at` is -1."""
     zero = xp.zeros((), values.dtype)
     if values.type.shape == (0,):

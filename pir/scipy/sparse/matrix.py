@@ -1,53 +1,32 @@
 """The surrogate of SciPy's sparse arrays and matrices: their operators, methods and attributes."""
 
-import operator
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial, partialmethod, reduce
+from collections.abc import Iterator, Sequence
+from functools import partial, partialmethod
 from typing import Any
 
 import numpy as np
-import scipy.sparse.linalg
 from scipy import sparse
 
 from pir import numpy as xp
 from pir.capture.variables import needs_python, refuse
 from pir.errors import ShapeError, UnsupportedError
 from pir.numpy._operators import as_number, raise_if
-from pir.scipy.sparse import arithmetic, patterns, subscripts
-from pir.scipy.sparse.arithmetic import distinct_entries, on_examples, operand
+from pir.scipy.sparse import patterns, subscripts
+from pir.scipy.sparse.arithmetic import Arithmetic, on_examples, operand
 from pir.scipy.sparse.dense import DenseMatrix, delegated, like_example
 from pir.scipy.sparse.entries import Entries
 from pir.scipy.sparse.patterns import is_known, shared
-from pir.scipy.sparse.storage import FLAT_FORMATS, Stored, as_2d, in_format
-from pir.state.journal import journal
-from pir.tracing.static_values import require_static
-from pir.tracing.surrogates import Surrogate
+from pir.scipy.sparse.storage import FLAT_FORMATS, Stored, as_2d, constant, in_format
 from pir.tracing.tracer import Tracer, active_trace, lift
 
 _ZERO_KEEPING = {
     *("arcsin", "arcsinh", "arctan", "arctanh", "ceil", "deg2rad", "expm1", "floor", "log1p"),
     *("rad2deg", "rint", "sign", "sin", "sinh", "sqrt", "tan", "tanh", "trunc"),
 }
-_METHODS: dict[Any, str] = {
-    **{
-        getattr(np, name): name
-        for name in (*_ZERO_KEEPING, "sum", "mean", "transpose", "max", "min")
-    },
-    np.abs: "__abs__",
-    np.negative: "__neg__",
-    np.conj: "conj",
-}
+_NAMESAKES = (*_ZERO_KEEPING, "conj", "max", "mean", "min", "sum", "transpose")
+_METHODS = {getattr(np, x): x for x in _NAMESAKES} | {np.abs: "__abs__", np.negative: "__neg__"}
 """The functions of NumPy that call a method of their argument."""
 _ATTRIBUTES = {np.shape: "shape", np.ndim: "ndim", np.real: "real", np.imag: "imag"}
-
-
-def constant(x: Any, what: str) -> Any:
-    """An argument that decides a shape or a pattern, as a Python value."""
-    if isinstance(x, tuple | list):
-        return tuple(constant(y, what) for y in x)
-    if isinstance(x, Tracer):
-        return require_static(x, f"{what} of a sparse matrix", "make it a constant")
-    return x
 
 
 def refuse_options(name: str, **options: Any) -> None:
@@ -56,54 +35,11 @@ def refuse_options(name: str, **options: Any) -> None:
             refuse(f"`{name}` of a sparse matrix cannot be traced with `{option}`")
 
 
-def _binary(function: Callable[[Any, Any], Any], is_reflected: bool = False) -> Any:
-    def method(self: Any, other: Any) -> Any:
-        if isinstance(other, Surrogate) and not isinstance(other, Stored | DenseMatrix):
-            return NotImplemented
-        return function(operand(other), self) if is_reflected else function(self, operand(other))
-
-    return method
-
-
-def _add(a: Any, b: Any) -> Any:
-    return arithmetic.add(operator.add, a, b)
-
-
-def _subtract(a: Any, b: Any) -> Any:
-    return arithmetic.add(operator.sub, a, b)
-
-
-def _times(a: Any, b: Any) -> Any:
-    """`*` is the matrix product for an `spmatrix`, and elementwise for an `sparray`."""
-    matrix, other = (a, b) if isinstance(a, Stored) else (b, a)
-    if issubclass(matrix._kind, sparse.spmatrix) and other.ndim:
-        return arithmetic.matmul(a, b)
-    return arithmetic.scale(operator.mul, operator.mul, matrix, other)
-
-
-def _comparison(function: Any, real: Any = None) -> Any:
-    return _binary(lambda a, b: arithmetic.compare(function, real or function, a, b))
-
-
-def _in_place(function: Callable[[Any, Any], Any]) -> Any:
-    def method(self: "SparseMatrix", other: Any) -> Any:
-        if (x := operand(other)).ndim or self.format == "lil":
-            return self._replaced_by(function(self, x))
-        values = lift(self.entries.values)
-        return self.write(getattr(operator, f"i{function.__name__}")(values, x))
-
-    return method
-
-
-class SparseMatrix(Stored):
-    __hash__ = None  # type: ignore[assignment]
-
+class SparseMatrix(Arithmetic):
     # Attributes
 
     ndim = property(lambda self: len(self.shape))
     T = property(lambda self: self.transpose())
-    real = property(lambda self: self._mapped(xp.real, np.real))
-    imag = property(lambda self: self._mapped(xp.imag, np.imag))
     size = property(lambda self: self.nnz)
 
     @property
@@ -136,13 +72,10 @@ class SparseMatrix(Stored):
     @data.setter
     def data(self, values: Any) -> None:
         entries, values = self._stored("data"), operand(values)
+        wanted, found = entries.rows.shape, values.shape
+        if len(found) != 1 or (is_known(*wanted, *found) and found != wanted):
+            raise ShapeError(f"expected `data` of shape {wanted}, found {found}")
         if values is not entries.values:
-            if values.ndim != 1 or (
-                is_known(*values.shape, *entries.rows.shape) and values.shape != entries.rows.shape
-            ):
-                raise ShapeError(
-                    f"expected `data` of shape {entries.rows.shape}, found {values.shape}"
-                )
             self.assign(entries._replace(values=values, hides_zeros=False))
 
     def _positions(self, name: str) -> Any:
@@ -181,12 +114,8 @@ class SparseMatrix(Stored):
 
     # Conversions
 
-    def copy(self) -> Any:
-        entries = self.entries
-        return self.like(self.example(), entries.holding(lift(entries.values)))
-
     def __copy__(self) -> Any:
-        return journal().made(Stored.holding(self._kind, self.entries, self.shape))
+        return Stored.holding(self._kind, self.entries, self.shape)
 
     def asformat(self, format: str | None, copy: bool = False) -> Any:
         if (kind := in_format(self._kind, format)) is self._kind:
@@ -199,9 +128,7 @@ class SparseMatrix(Stored):
 
     def tocoo(self, copy: bool | None = None) -> Any:
         if copy is False and self.format in ("csc", "csr"):
-            return journal().made(
-                Stored.holding(in_format(self._kind, "coo"), self.entries, self.shape)
-            )
+            return Stored.holding(in_format(self._kind, "coo"), self.entries, self.shape)
         return self.asformat("coo", bool(copy))
 
     def tobsr(self, blocksize: Any = None, copy: bool = False) -> Any:
@@ -211,7 +138,7 @@ class SparseMatrix(Stored):
     def toarray(self, order: str | None = None, out: Any = None) -> Any:
         refuse_options("toarray", out=out)
         order = order or ("F" if self.format == "csc" else "C")
-        return xp.reshape(self.entries.dense(), self.shape).copy(order)
+        return self.dense().copy(order)
 
     def todense(self, order: str | None = None, out: Any = None) -> Any:
         dense = self.toarray(order, out)
@@ -220,7 +147,7 @@ class SparseMatrix(Stored):
     def astype(self, dtype: Any, casting: Any = "unsafe", copy: bool = True) -> Any:
         if np.dtype(dtype) == self.dtype:
             return self.copy() if copy else self
-        entries = distinct_entries(self)
+        entries = self.distinct_entries
         values = entries.values.astype(dtype, casting=casting)
         return Stored.new(self._kind, entries.holding(values), self.shape)
 
@@ -230,86 +157,18 @@ class SparseMatrix(Stored):
             return self.copy() if copy else self
         if copy or self.format not in FLAT_FORMATS:
             return like_example(like, self.entries.T)
-        return journal().made(Stored.holding(type(like), self.entries.T))
+        return Stored.holding(type(like), self.entries.T)
+
+    def getH(self) -> Any:
+        return self.T.conj()
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool = False) -> Any:
         like = on_examples(lambda x: x.reshape(*constant(shape, "the shape"), order=order), self)
         if like.shape == self.shape:
             return self.copy() if copy else self
         entries, (m, n) = self.entries, as_2d(like.shape)
-        positions = divmod(entries.keys, n) if order == "C" else divmod(entries.T.keys, m)[::-1]
-        return like_example(like, entries.at(*positions, (m, n)))
-
-    # Arithmetic
-
-    __add__, __radd__ = _binary(_add), _binary(_add, True)
-    __sub__, __rsub__ = _binary(_subtract), _binary(_subtract, True)
-    __mul__, __rmul__ = _binary(_times), _binary(_times, True)
-    __matmul__, __rmatmul__ = _binary(arithmetic.matmul), _binary(arithmetic.matmul, True)
-    __imul__, __itruediv__ = _in_place(operator.mul), _in_place(operator.truediv)
-    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
-    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
-    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
-    maximum = _comparison(np.maximum, lambda a, b: a.maximum(b))
-    minimum = _comparison(np.minimum, lambda a, b: a.minimum(b))
-
-    def _replaced_by(self, result: Any) -> Any:
-        """The end of `A += B` and its like, which only the formats made for it do in place."""
-        if self.format not in ("dok", "lil") or not isinstance(result, Stored):
-            return result
-        return self.assign(Stored.new(self._kind, result.entries.astype(self.dtype)).entries)
-
-    def __iadd__(self, other: Any) -> Any:
-        return self._replaced_by(self + other) if self.format == "lil" else self + other
-
-    def __isub__(self, other: Any) -> Any:
-        return self._replaced_by(self - other) if self.format == "lil" else self - other
-
-    def __truediv__(self, other: Any) -> Any:
-        return arithmetic.scale(operator.truediv, operator.truediv, self, operand(other))
-
-    def multiply(self, other: Any) -> Any:
-        return arithmetic.scale(operator.mul, lambda a, b: a.multiply(b), self, operand(other))
-
-    def dot(self, other: Any) -> Any:
-        return self @ other if operand(other).ndim else self * other
-
-    def _mapped(self, function: Callable[..., Any], real: Callable[..., Any], *args: Any) -> Any:
-        """Apply a function that leaves zeros zero. `real` does so to SciPy's matrix."""
-        like = on_examples(real, self, *args)
-        entries = distinct_entries(self)
-        return self.like(like, entries.holding(function(entries.values)))
-
-    def like(self, like: Any, entries: Entries) -> Any:
-        """A matrix in the format of `like`. If that is this one's, the entries keep their order."""
-        if type(like) is not self._kind or like.shape != self.shape:
-            return like_example(like, entries)
-        return journal().made(Stored.holding(self._kind, entries, self.shape))
-
-    def __neg__(self) -> Any:
-        return self.like(-self.example(), self.entries.holding(-self.entries.values))
-
-    def __abs__(self) -> Any:
-        return self._mapped(abs, abs)
-
-    def conjugate(self, copy: bool = True) -> Any:
-        is_kept = not copy and self.dtype.kind != "c"
-        return self if is_kept else self._mapped(xp.conj, np.conj)
-
-    conj = conjugate
-
-    def getH(self) -> Any:
-        return self.T.conj()
-
-    def power(self, n: Any, dtype: Any = None) -> Any:
-        if isinstance(n, Tracer):
-            raise_if(n == 0, NotImplementedError, "zero power is not supported")
-        return self._mapped(lambda x: xp.astype(x, dtype or x.dtype) ** n, self._kind.power, n)
-
-    def __pow__(self, n: Any) -> Any:
-        if issubclass(self._kind, sparse.sparray):
-            return self.power(n)
-        return matrix_power(self, n)
+        i, j = divmod(entries.keys, n) if order == "C" else divmod(entries.T.keys, m)[::-1]
+        return like_example(like, entries.at(i, j, (m, n)))
 
     # Reductions
 
@@ -330,7 +189,7 @@ class SparseMatrix(Stored):
     ) -> Any:
         if axis is not None or out is not None or explicit:
             return delegated(self, name)(axis, out, explicit=explicit)
-        values = distinct_entries(self).values
+        values = self.distinct_entries.values
         is_full = values.shape[0] == int(np.prod(self.shape))
         pad = xp.where(is_full, xp.concat([values, xp.zeros(1, self.dtype)])[:1], 0)
         return getattr(xp, name)(xp.concat([values, xp.astype(pad, self.dtype)]))
@@ -338,7 +197,7 @@ class SparseMatrix(Stored):
     max, min = partialmethod(_extremum, "max"), partialmethod(_extremum, "min")
 
     def count_nonzero(self, axis: Any = None) -> Any:
-        entries = distinct_entries(self)
+        entries = self.distinct_entries
         counts = entries.holding(xp.astype(entries.values != 0, np.intp))
         if axis is None or self.ndim == 1:
             return xp.sum(counts.values)
@@ -404,8 +263,3 @@ class SparseMatrix(Stored):
 
     def sorted_indices(self) -> Any:
         return Stored.new(self._kind, self.entries, self.shape)
-
-
-def matrix_power(A: Any, power: Any) -> Any:
-    like = on_examples(scipy.sparse.linalg.matrix_power, A, n := constant(power, "the power"))
-    return reduce(operator.matmul, [A] * (n - 1), A.copy()) if n else like

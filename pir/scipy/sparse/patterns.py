@@ -13,6 +13,7 @@ import numpy as np
 from pir import numpy as xp
 from pir.ir.dtypes import INT32, INT64
 from pir.ir.types import Array
+from pir.numpy._operators import raise_if
 from pir.tracing.static_values import static_value
 from pir.tracing.tracer import Trace, Tracer, active_trace, lift
 
@@ -64,6 +65,14 @@ def settled_pair(rows: Positions, columns: Positions) -> tuple[Positions, Positi
 def note_unknown(rows: Tracer, columns: Tracer) -> None:
     """Spare `settled_pair` the search through all that this pattern was computed from."""
     _EVALUATED.setdefault(active_trace().root, {})[rows.cell.initial, columns.cell.initial] = None
+
+
+def checked(x: Positions, start: int, stop: int, error: type[Exception], message: str) -> Positions:
+    """Indices that must lie in a range. Known ones fail only if the program gets this far."""
+    is_outside = library_for(x).any((x < start) | (x >= stop))
+    if isinstance(x, Tracer) or is_outside:
+        raise_if(is_outside, error, message)
+    return x * 0 if is_known(x) and is_outside else x
 
 
 def take(x: Positions, at: Positions) -> Positions:

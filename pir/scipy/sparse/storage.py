@@ -20,7 +20,8 @@ from pir.scipy.sparse.entries import Entries
 from pir.scipy.sparse.patterns import Positions, is_known, shared
 from pir.state.holders import Namespace, Place
 from pir.state.journal import journal
-from pir.tracing.surrogates import Parts, Surrogate
+from pir.tracing.static_values import require_static
+from pir.tracing.surrogates import Parts, Surrogate, surrogate_class
 from pir.tracing.tracer import Tracer, current_trace, lift
 
 FLAT_FORMATS = ("coo", "csc", "csr")
@@ -50,6 +51,15 @@ def as_2d(shape: Shape) -> tuple[int, int]:
     return (1, shape[0]) if len(shape) == 1 else (shape[0], shape[1])
 
 
+def constant(x: Any, what: str) -> Any:
+    """An argument that decides a shape or a pattern, as a Python value."""
+    if isinstance(x, tuple | list):
+        return tuple(constant(y, what) for y in x)
+    if isinstance(x, Tracer):
+        return require_static(x, f"{what} of a sparse matrix", "make it a constant")
+    return x
+
+
 @frozen
 class _Frame:
     """A matrix without its values. Unless its pattern is known, that is among the arrays too."""
@@ -60,12 +70,14 @@ class _Frame:
     hides_zeros: bool = field(default=False, eq=False)
 
     def build(self, arrays: Sequence[Any]) -> Any:
-        values, rows, columns = *arrays, *self.pattern
+        values, rows, columns = [*arrays, *self.pattern]
         if not is_known(*arrays):
             entries = Entries(values, rows, columns, as_2d(self.shape), self.hides_zeros)
-            return Stored.holding(self.kind, entries, self.shape)
+            return journal().made(Stored.holding(self.kind, entries, self.shape))
         if np.ndim(values) != 1:
             refuse(f"a {self.kind.__name__} cannot have an axis of lanes; return its `data`")
+        if self.hides_zeros and not values.all():
+            values, rows, columns = (x[values != 0] for x in (values, rows, columns))
         format = format_of(self.kind)
         if format in ("csc", "csr"):
             axis = int(format == "csc")
@@ -84,20 +96,17 @@ def _structure(x: Any) -> tuple[Any, ...]:
 class Stored(Surrogate):
     """Only in the COO format can two entries be at one position."""
 
-    _kind: type
+    _kind: Any
     shape: Shape
     _entries: Entries
     _chains: Chains
-    _base: type["Stored"]
-
-    def __init_subclass__(cls) -> None:
-        if "_kind" not in vars(cls):
-            Stored._base = cls
 
     @staticmethod
     def holding(kind: type, entries: Entries, shape: Shape | None = None) -> Any:
         """A matrix with just these entries, which must suit its format."""
         made: Any = object.__new__(_class_for(kind, shape or entries.shape))
+        if format_of(kind) in ("dia", "dok", "lil"):
+            entries = entries.pruned()
         vars(made).update(_entries=entries, _chains=UNLINKED)
         return made
 
@@ -108,10 +117,7 @@ class Stored(Surrogate):
         if format != "coo":
             entries = entries.T.summed().T if format == "csc" else entries.summed()
         entries = entries.holding(lift(entries.values))
-        is_pruned = format in ("dia", "dok", "lil")
-        return journal().made(
-            Stored.holding(kind, entries.pruned() if is_pruned else entries, shape)
-        )
+        return Stored.holding(kind, entries, shape)
 
     @staticmethod
     def parts_of(original: Any) -> Parts | None:
@@ -124,6 +130,8 @@ class Stored(Surrogate):
         *rows, columns = flat.tocoo(copy=False).coords
         pattern = shared(rows[0] if rows else np.zeros_like(columns)), shared(columns)
         values = flat.data if flat.data.size == columns.size else flat.data[: columns.size]
+        if flat is not original and original.format in FLAT_FORMATS:
+            values.flags.writeable = False  # a write to it could not reach the duplicates
         return _Frame(type(original), original.shape, pattern), {"data": values}
 
     @staticmethod
@@ -132,26 +140,24 @@ class Stored(Surrogate):
             return None
         log, frame, values = journal(), parts[0], parts[1]["data"]
         assert isinstance(frame, _Frame)
-        if not log.is_outside(original):
-            pass
-        elif values is getattr(original, "data", None):  # an input, so it may change freely
+        is_own = values is getattr(original, "data", None)
+        if log.is_outside(original) and is_own:  # an input, so it may change freely
             log.note(vars(original), log.note(original))
             log.get(Place(Namespace(vars(original)), "data"))
             log.guards.expect(partial(_structure, original), _structure(original))
-        else:
+        elif log.is_outside(original):
             Exposure().reach(original)
-        entries = Entries(values, *frame.pattern, as_2d(frame.shape))  # type: ignore[arg-type, call-arg]
+        rows, columns = frame.pattern
+        entries = Entries(values, rows, columns, as_2d(frame.shape))
         made: Surrogate = Stored.holding(frame.kind, entries, frame.shape)
         return made
 
     def parts(self) -> Parts:
-        values, *pattern, _, hides_zeros = self.entries
-        if is_known(*pattern):
-            return _Frame(self._kind, self.shape, tuple(pattern), hides_zeros is not False), {
-                "data": values
-            }
-        arrays = {"data": values, "row": pattern[0], "col": pattern[1]}
-        return _Frame(self._kind, self.shape, (), hides_zeros is not False), arrays
+        values, rows, columns, _, hides_zeros = self.entries
+        frame = partial(_Frame, self._kind, self.shape, hides_zeros=hides_zeros is not False)
+        if is_known(rows, columns):
+            return frame((rows, columns)), {"data": values}
+        return frame(()), {"data": values, "row": rows, "col": columns}
 
     def example(self) -> Any:
         if self.format == "dia":  # SciPy fails to multiply two that have no diagonal
@@ -187,6 +193,17 @@ class Stored(Surrogate):
             return entries.holding(xp.reshape(entries.values, rows.shape))
         return entries
 
+    @property
+    def distinct_entries(self) -> Entries:
+        return self.entries.summed() if self.format == "coo" else self.entries
+
+    def dense(self) -> Tracer:
+        return xp.reshape(self.entries.dense(), self.shape)
+
+    def copy(self) -> Any:
+        entries = self.entries
+        return Stored.holding(self._kind, entries.holding(lift(entries.values)), self.shape)
+
     def assign(self, entries: Entries, chains: Chains = UNLINKED) -> Self:
         log, holder = journal(), Namespace(vars(self))
         if current_trace() and log.is_outside(self):
@@ -215,5 +232,7 @@ def _class_for(kind: type, shape: Shape) -> type:
     """Each format and shape has a class, so that a loop takes neither for a part of its state."""
     if (found := _CLASSES.get((kind, shape))) is None:
         fixed = {"_kind": kind, "shape": shape, "__module__": __name__}
-        found = _CLASSES[kind, shape] = type(kind.__name__, (Stored._base,), fixed)
+        found = _CLASSES[kind, shape] = type(
+            kind.__name__, (surrogate_class(kind) or Stored,), fixed
+        )
     return found

@@ -7,14 +7,16 @@ import numpy as np
 from pir import numpy as xp
 from pir.capture.variables import refuse
 from pir.errors import IndexingError
-from pir.numpy._operators import raise_if
 from pir.scipy.sparse import patterns
+from pir.scipy.sparse.arithmetic import as_dense
 from pir.scipy.sparse.chains import locate
-from pir.scipy.sparse.dense import like_example, plain
+from pir.scipy.sparse.dense import like_example
 from pir.scipy.sparse.entries import Entries, joined, read_at
-from pir.scipy.sparse.patterns import Positions, is_known, library_for, settled, shared
+from pir.scipy.sparse.patterns import Positions, checked, is_known, library_for, settled, shared
 from pir.scipy.sparse.storage import FLAT_FORMATS, Stored, as_2d
 from pir.tracing.tracer import Tracer, lift
+
+_SMALL_BLOCK = 1024
 
 
 class _Axis(NamedTuple):
@@ -40,7 +42,7 @@ def _axis(key: Any, size: int) -> _Axis:
         return _Axis(np.arange(size)[window], window)
     if key is None:
         refuse("a sparse matrix cannot be traced with None in a subscript")
-    x = settled(key if isinstance(key, Tracer) or np.size(key) else np.zeros(0, int))
+    x = settled(np.zeros(0, int) if isinstance(key, list) and not key else key)
     lib = library_for(x)
     if x.dtype == bool and x.ndim == 1 and (not is_known(*x.shape) or x.shape == (size,)):
         return _Axis(lib.nonzero(lib.reshape(x, (size,)))[0])
@@ -48,17 +50,13 @@ def _axis(key: Any, size: int) -> _Axis:
         raise IndexingError(
             f"expected integers or a mask of size {size} as an index, found {x.dtype}"
         )
-    is_outside, message = lib.any((x < -size) | (x >= size)), f"index out of range for size {size}"
-    if lib is xp or is_outside:
-        raise_if(is_outside, IndexError, message)
-    return _Axis(lib.where(x < 0, x + size, x) if lib is xp or not is_outside else x * 0)
+    x = checked(x, -size, size, IndexError, f"index out of range for size {size}")
+    return _Axis(lib.where(x < 0, x + size, x))
 
 
 def _axes(matrix: Stored, key: Any) -> tuple[_Axis, _Axis]:
     parts, rank = list(key) if isinstance(key, tuple) else [key], len(matrix.shape)
-    if len(parts) == 1 and (
-        isinstance(key, Stored) or (np.ndim(key) == 2 and lift(key).dtype == bool)
-    ):
+    if isinstance(key, Stored) or (isinstance(key, Tracer) and key.ndim == 2 and key.dtype == bool):
         refuse("a sparse matrix cannot be traced with a mask of two axes as its subscript")
     place = next((i for i, x in enumerate(parts) if x is ...), len(parts))
     parts[place : place + 1] = [slice(None)] * (rank - len(parts) + (place < len(parts)))
@@ -82,17 +80,13 @@ def _points(rows: _Axis, columns: _Axis) -> list[Positions]:
     return list(library_for(i, j).broadcast_arrays(i, j))
 
 
-def _read(matrix: Stored, i: Positions, j: Positions) -> Tracer:
+def _read(matrix: Stored, i: Positions, j: Positions) -> Any:
     entries, chains = matrix.raw()
     if not chains.are_linked or matrix.has_known_pattern:
-        entries = matrix.entries
-        return (entries.summed() if matrix.format == "coo" else entries).read(i, j)
+        return matrix.distinct_entries.read(i, j)
     entries, chains, at = locate(entries, chains, i, j, adds=False)
     matrix.assign(entries, chains)
     return read_at(entries.values, at)
-
-
-_SMALL_BLOCK = 1024
 
 
 def get(matrix: Stored, key: Any) -> Any:
@@ -153,6 +147,10 @@ def write(matrix: Stored, i: Positions, j: Positions, new: Any) -> None:
         matrix.assign(entries.holding(entries.values.at[at].set(new)))
 
 
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [n for n in shape if n != 1]
+
+
 def put(matrix: Stored, key: Any, new: Any) -> None:
     rows, columns = _axes(matrix, key)
     has_window = bool(rows.window or columns.window)
@@ -163,13 +161,11 @@ def put(matrix: Stored, key: Any, new: Any) -> None:
             _clear(matrix, rows, columns)
             write(matrix, patterns.take(i, part.rows), patterns.take(j, part.columns), part.values)
             return
-    new = new.toarray() if isinstance(new, Stored) else lift(plain(new))  # type: ignore[attr-defined]
+    new = lift(as_dense(new))
     if has_window and not new.ndim and is_known(value := settled(new)) and value == 0:
         _clear(matrix, rows, columns)
         return
     i, j = _points(rows, columns)
-    if is_known(*i.shape, *new.shape) and [n for n in new.shape if n != 1] == [
-        n for n in i.shape if n != 1
-    ]:
+    if is_known(*i.shape, *new.shape) and _squeezed(new.shape) == _squeezed(i.shape):
         new = xp.reshape(new, i.shape)
     write(matrix, i, j, xp.broadcast_to(xp.astype(new, matrix.dtype), i.shape))

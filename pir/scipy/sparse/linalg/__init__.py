@@ -6,11 +6,11 @@ from scipy.sparse import linalg
 
 from pir import numpy as xp
 from pir.errors import NeedsPythonError
-from pir.scipy.sparse.arithmetic import distinct_entries, on_examples
+from pir.scipy.sparse.arithmetic import matrix_power, on_examples
 from pir.scipy.sparse.linalg.direct import LU, factorized, spilu, splu, spsolve, spsolve_triangular
 from pir.scipy.sparse.linalg.iterative import bicgstab, cg, gmres
 from pir.scipy.sparse.linalg.operators import LinearOperator, Operator, aslinearoperator
-from pir.scipy.sparse.matrix import SparseMatrix, matrix_power
+from pir.scipy.sparse.matrix import SparseMatrix
 from pir.scipy.sparse.storage import KINDS
 from pir.tracing.surrogates import Surrogate
 
@@ -29,12 +29,12 @@ def surrogate_for(kind: type) -> type[Surrogate] | None:
 def norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
     if axis is None and ord in (None, "fro", "f"):
         on_examples(linalg.norm, x)
-        return xp.linalg.norm(distinct_entries(x).values)
+        return xp.linalg.norm(x.distinct_entries.values)
     if isinstance(axis, tuple) or ord not in ((1, xp.inf) if axis is None else (None, 1, 2)):
         raise NeedsPythonError(
             f"the norm of a sparse matrix cannot be traced with `ord` {ord} and `axis` {axis}"
         )
-    entries, power = distinct_entries(x), 1 if axis is None else ord or 2
+    entries, power = x.distinct_entries, 1 if axis is None else ord or 2
     is_by_rows = ord != 1 if axis is None else axis % 2
     sums = (entries if is_by_rows else entries.T).holding(abs(entries.values) ** power).sums()
     return xp.max(sums) if axis is None else sums ** (1 / power)

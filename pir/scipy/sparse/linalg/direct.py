@@ -14,13 +14,12 @@ from pir.dialects.tensor.sparse import ORDERINGS, Factors
 from pir.errors import InputError, LinAlgError, ShapeError, TypeMismatchError
 from pir.ir.dtypes import FLOAT32, is_complex
 from pir.numpy._operators import raise_if
-from pir.scipy.sparse.arithmetic import operand
+from pir.scipy.sparse.arithmetic import as_dense, operand
 from pir.scipy.sparse.builders import entries_of, unless_static
 from pir.scipy.sparse.dense import delegated, like_example, plain
 from pir.scipy.sparse.entries import Entries, joined
-from pir.scipy.sparse.matrix import constant
 from pir.scipy.sparse.patterns import shared
-from pir.scipy.sparse.storage import Stored
+from pir.scipy.sparse.storage import Stored, constant
 from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import Tracer, active_trace, apply, lift, value_of, wrap
 
@@ -102,7 +101,7 @@ def _solve(matrix: Entries, b: Tracer, ordering: str | None) -> tuple[Tracer, _S
 
 def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = True) -> Any:
     b = operand(b)
-    x, _ = _solve(entries_of(A), b.toarray() if isinstance(b, Stored) else plain(b), permc_spec)
+    x, _ = _solve(entries_of(A), as_dense(b), permc_spec)
     if x.ndim == 2 and x.type.shape[1] == 1:
         return x[:, 0]
     if isinstance(b, Stored) and x.ndim == 2:
@@ -184,7 +183,7 @@ class LU(Surrogate):
             return LU(_Solver.by_factors(factors), dtype)
         return LU(_Solver.by_factors(_real_factors(original)), dtype)
 
-    def solve(self, rhs: Any, trans: str = "N") -> Tracer:
+    def solve(self, rhs: Any, trans: str = "N") -> Any:
         b = lift(plain(load(rhs)))
         if trans not in ("N", "T", "H"):
             raise InputError(f"expected `trans` to be N, T or H, found {trans!r}")
@@ -231,4 +230,4 @@ def spilu(
 
 
 def factorized(A: Any) -> Any:
-    return load(splu(A if not isinstance(A, Stored) else A.tocsc())).solve  # type: ignore[attr-defined]
+    return _factored(A, None).solve

@@ -1,8 +1,8 @@
 """Iterative solvers. The answer is a `cf.root`, whose derivatives run the same iteration again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pir.autodiff.implicit import as_root, insist, loose_tolerance
 from pir.capture.functions import rewritten
 from pir.errors import InputError, ShapeError
 from pir.ir import Value
-from pir.ir.dtypes import FLOAT64
+from pir.ir.dtypes import FLOAT64, LAPACK_DTYPES
 from pir.numpy._arguments import option
 from pir.numpy._operators import raise_if
 from pir.numpy._tracer import stage
@@ -19,7 +19,7 @@ from pir.scipy._solving.functions import solver
 from pir.scipy.sparse.dense import plain
 from pir.scipy.sparse.linalg import krylov
 from pir.scipy.sparse.linalg.operators import Action, Operator, aslinearoperator
-from pir.scipy.sparse.matrix import constant
+from pir.scipy.sparse.storage import constant
 from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, lift, value_of, wrap
 
@@ -28,15 +28,24 @@ Iteration = Callable[..., tuple[Any, Any]]
 _STEPS_PER_UNKNOWN = 10
 
 
-def _vector(x: Any, n: int, name: str) -> Tracer:
+def _vector(x: Any, n: int, name: str) -> Any:
     x = lift(plain(x))
     if x.type.is_static and x.shape not in ((n,), (n, 1)):
         raise ShapeError(f"expected `{name}` of shape {(n,)}, found {x.shape}")
     return xp.reshape(x, (n,))
 
 
-def _action(operator: Operator | None, dtype: Any) -> Action:
-    return (lambda x: x) if operator is None else lambda x: xp.astype(operator.matvec(x), dtype)
+class _System(NamedTuple):
+    A: Action
+    M: Action = lambda x: x
+
+    @staticmethod
+    def of(operators: Sequence[Operator], dtype: Any) -> "_System":
+        return _System(*(partial(_applied, x, dtype) for x in operators))
+
+
+def _applied(operator: Operator, dtype: Any, x: Tracer) -> Tracer:
+    return xp.astype(operator.matvec(x), dtype)
 
 
 def _region(function: Callable[[Tracer], Any], like: Tracer) -> Callable[[Value], Value]:
@@ -44,14 +53,14 @@ def _region(function: Callable[[Tracer], Any], like: Tracer) -> Callable[[Value]
     return lambda x: staged.inline([x])[0]
 
 
-def _for_derivative(iterate: Iteration, A: Action, M: Action, rtol: Any, b: Tracer) -> Tracer:
+def _for_derivative(iterate: Iteration, system: _System, rtol: Any, b: Tracer) -> Tracer:
     """Solve at least to half the digits. Nothing returns an `info`, so a failure is an error."""
     eps, size = float(np.finfo(b.dtype).eps), xp.linalg.norm(b)
     is_needed = (size > 0) & xp.isfinite(size)
     unit = b / xp.where(is_needed, size, 1)  # so that no test for a breakdown depends on its scale
     limit = xp.where(is_needed, _STEPS_PER_UNKNOWN * b.shape[0], 0)
-    x, _ = iterate(A, M, unit, xp.zeros_like(b), xp.clip(rtol, eps**0.75, eps**0.5), limit)
-    error = xp.where(is_needed, xp.linalg.norm(unit - A(x)), 0)
+    x, _ = iterate(*system, unit, xp.zeros_like(b), xp.clip(rtol, eps**0.75, eps**0.5), limit)
+    error = xp.where(is_needed, xp.linalg.norm(unit - system.A(x)), 0)
     message = "the iteration for the derivative of a solution did not converge"
     return wrap(insist(value_of(x * size), error.value, loose_tolerance(b.dtype), message))
 
@@ -70,34 +79,27 @@ def _solve(
     is_hermitian: bool = False,
 ) -> tuple[Tracer, Any]:
     """`quietly` is the iteration without the user's callback."""
-    A, M = aslinearoperator(A), None if M is None else aslinearoperator(M)
-    n = A.shape[0]
-    if {A.shape, (M or A).shape} != {(n, n)}:
-        raise ShapeError(
-            f"expected square `A` and `M` of one size, found {A.shape} and {(M or A).shape}"
-        )
+    operators = [aslinearoperator(x) for x in (A, M) if x is not None]
+    n, shapes = operators[0].shape[0], [x.shape for x in operators]
+    if set(shapes) != {(n, n)}:
+        raise ShapeError(f"expected `A` and `M` to be square and of one size, found {shapes}")
     b = _vector(b, n, "b")
-    dtype = np.result_type(*(t if t.char in "fdFD" else FLOAT64 for t in (A.dtype, b.dtype)))
-    b, actions = xp.astype(b, dtype), [_action(x, dtype) for x in (A, M)]
+    dtypes = (t if t in LAPACK_DTYPES else FLOAT64 for t in (operators[0].dtype, b.dtype))
+    b = xp.astype(b, dtype := np.result_type(*dtypes))
+    system = _System.of(operators, dtype)
     if isinstance(x0, str):
-        start = actions[1](b) if option(x0, "x0", ["Mb"]) else b
-    else:
-        start = xp.zeros_like(b) if x0 is None else xp.astype(_vector(x0, n, "x0"), dtype)
+        x0 = {"Mb": system.M}[option(x0, "x0", ["Mb"])](b)
+    start = xp.zeros_like(b) if x0 is None else xp.astype(_vector(x0, n, "x0"), dtype)
     raise_if(atol < 0, ValueError, "expected an `atol` that is not negative")
     size = xp.linalg.norm(b)
     limit = xp.where(size == 0, 0, _STEPS_PER_UNKNOWN * n if maxiter is None else maxiter)
-    x, info = iterate(
-        *actions, b, xp.where(size == 0, 0, start), xp.maximum(atol, rtol * size), limit
-    )
-    adjoints = (
-        actions if is_hermitian else [_action(x and x.derived_adjoint(), dtype) for x in (A, M)]
-    )
-    solvers = [
-        _region(partial(_for_derivative, quietly, *pair, rtol), b) for pair in (actions, adjoints)
-    ]
-    return wrap(
-        as_root(value_of(x), _region(lambda x: actions[0](x) - b, b), solvers=solvers)
-    ), info
+    goal = xp.maximum(atol, rtol * size)
+    x, info = iterate(*system, b, xp.where(size == 0, 0, start), goal, limit)
+    adjoints = operators if is_hermitian else [x.derived_adjoint() for x in operators]
+    systems = system, _System.of(adjoints, dtype)
+    solvers = [_region(partial(_for_derivative, quietly, each, rtol), b) for each in systems]
+    residual = _region(lambda x: system.A(x) - b, b)
+    return wrap(as_root(value_of(x), residual, solvers=solvers)), info
 
 
 def _with_short_recurrence(iteration: Iteration, is_hermitian: bool) -> Callable[..., Any]:

@@ -14,12 +14,13 @@ from pir.capture.classes import overload
 from pir.capture.functions import call
 from pir.capture.variables import load
 from pir.errors import InputError, ShapeError
+from pir.ir.dtypes import FLOAT32
 from pir.ir.types import TensorType
 from pir.numpy._tracer import stage
 from pir.scipy._solving.functions import solver
 from pir.scipy.sparse.arithmetic import operand
 from pir.scipy.sparse.dense import delegated, plain
-from pir.scipy.sparse.matrix import constant
+from pir.scipy.sparse.storage import constant
 from pir.state.journal import journal
 from pir.tracing.staging import Abstract
 from pir.tracing.surrogates import Surrogate
@@ -40,7 +41,7 @@ class Operator(Surrogate):
         )
 
     @staticmethod
-    def of(original: Any) -> Surrogate | None:
+    def of(original: Any) -> Any:
         """SciPy makes its operators from a few private classes, which keep what they were given."""
 
         def part(name: str) -> Any:
@@ -61,7 +62,7 @@ class Operator(Surrogate):
     def __getattr__(self, name: str) -> Any:
         return delegated(self, name)
 
-    def matvec(self, x: Any) -> Tracer:
+    def matvec(self, x: Any) -> Any:
         x, (m, n) = lift(plain(x)), self.shape
         if x.type.is_static and x.shape not in ((n,), (n, 1)):
             raise ShapeError(f"dimension mismatch: expected a vector of size {n}, found {x.shape}")
@@ -91,7 +92,7 @@ class Operator(Surrogate):
 
     H, T = property(adjoint), property(transpose)
 
-    def rmatvec(self, x: Any) -> Tracer:
+    def rmatvec(self, x: Any) -> Any:
         return self.adjoint().matvec(x)
 
     def rmatmat(self, x: Any) -> Any:
@@ -137,7 +138,7 @@ class Operator(Surrogate):
 Operator.__name__ = "LinearOperator"
 
 
-def aslinearoperator(A: Any) -> Operator:
+def aslinearoperator(A: Any) -> Any:
     if isinstance(A := load(A), Operator):
         return A
     if isinstance(A, Surrogate | Tracer | np.matrix | list):
@@ -163,7 +164,7 @@ def LinearOperator(
     if len(shape := constant(shape, "the shape")) != 2:
         raise InputError(f"expected the shape of a matrix, found {shape}")
     if dtype is None:
-        probe = Abstract(TensorType(shape[1:], np.dtype(float)))
+        probe = Abstract(TensorType(shape[1:], FLOAT32))  # the narrowest that is not rounded
         dtype = stage(lambda x: plain(call(matvec, x)), [probe]).results[0].type.dtype
     return Operator(shape, dtype, matvec, rmatvec)
 
