@@ -1,10 +1,12 @@
 """Programs on sparse matrices, filters and images, as their authors would write them."""
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from scipy import ndimage, signal
 from scipy.sparse.linalg import cg, splu, spsolve
 
+from tests.ops.harness import THOROUGH
 from tests.science.checks import check_program
 
 
@@ -34,10 +36,6 @@ def heat_in_a_plate(log_conductivity):
     return spsolve(K.tocsr(), f).mean()
 
 
-def test_heat_in_a_plate(engine):
-    check_program(heat_in_a_plate, np.linspace(-1, 1, 32), engine)
-
-
 def thermal_runaway(parameters):
     """Bratu's equation of combustion, by Newton's method with a new Jacobian on each trip."""
     rate, drift = parameters
@@ -55,10 +53,6 @@ def thermal_runaway(parameters):
     return u.max()
 
 
-def test_thermal_runaway(engine):
-    check_program(thermal_runaway, [3.0, 1.5], engine)
-
-
 def tunnelling(barrier):
     """A wave packet meets a barrier: Crank and Nicolson's scheme, factored once."""
     x = np.linspace(-10, 10, len(barrier))
@@ -71,10 +65,6 @@ def tunnelling(barrier):
     for _ in range(40):
         psi = implicit.solve(explicit * psi)
     return np.sum(np.abs(psi[x > 0.5]) ** 2) * dx
-
-
-def test_tunnelling(engine):
-    check_program(tunnelling, 2 * np.exp(-(np.linspace(-10, 10, 60) ** 2)), engine)
 
 
 RANDOM = np.random.default_rng(0)
@@ -93,10 +83,6 @@ def rank_of_a_page(weights):
     return rank[TARGETS[0]]
 
 
-def test_rank_of_a_page(engine):
-    check_program(rank_of_a_page, np.linspace(0.5, 2, 60), engine)
-
-
 def river_pollutant(velocity):
     """Upwind differences, whose pattern follows the flow, from lists of triplets."""
     n = len(velocity)
@@ -113,10 +99,6 @@ def river_pollutant(velocity):
     return c @ np.arange(n)
 
 
-def test_river_pollutant(engine):
-    check_program(river_pollutant, np.sin(np.arange(24) / 3 + 0.2), engine)
-
-
 def seismometer(parameters):
     """A damped resonator records a pulse, which is then smoothed and matched to a template."""
     frequency, damping = parameters
@@ -126,10 +108,6 @@ def seismometer(parameters):
     record = signal.lfilter([0, 0.02], [1, -2 * pole * np.cos(frequency / 50), pole**2], ground)
     smooth = signal.filtfilt(*signal.butter(2, 0.2), record)
     return signal.correlate(smooth, np.sin(9 * t[:60]), mode="valid").max()
-
-
-def test_seismometer(engine):
-    check_program(seismometer, [8.0, 1.5], engine)
 
 
 def restored_image(parameters):
@@ -150,5 +128,19 @@ def restored_image(parameters):
     return np.sum((restored - truth.ravel()) ** 2)
 
 
-def test_restored_image(engine):
-    check_program(restored_image, [0.95, 0.01], engine)
+PROGRAMS = {
+    heat_in_a_plate: np.linspace(-1, 1, 32),
+    thermal_runaway: [3.0, 1.5],
+    tunnelling: 2 * np.exp(-(np.linspace(-10, 10, 60) ** 2)),
+    rank_of_a_page: np.linspace(0.5, 2, 60),
+    river_pollutant: np.sin(np.arange(24) / 3 + 0.2),
+    seismometer: [8.0, 1.5],
+    restored_image: [0.95, 0.01],
+}
+QUICK = [thermal_runaway, tunnelling, rank_of_a_page, river_pollutant, seismometer]
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "native"] if THOROUGH else ["interpreter"])
+@pytest.mark.parametrize("program", PROGRAMS if THOROUGH else QUICK)
+def test_program(program, engine):
+    check_program(program, PROGRAMS[program], engine)

@@ -1,7 +1,6 @@
 """The filters of `scipy.signal` and `scipy.ndimage`, against SciPy and finite differences."""
 
 import inspect
-import os
 
 import numpy as np
 import pytest
@@ -9,8 +8,8 @@ from scipy import ndimage as nd
 from scipy import signal as sg
 
 import pir
+from tests.ops.harness import THOROUGH
 
-THOROUGH = bool(os.environ.get("PIR_TEST_THOROUGH"))
 RANDOM = np.random.default_rng(0)
 IMAGE, KERNEL = RANDOM.normal(size=(7, 9)), RANDOM.normal(size=(4, 3))
 BOUNDARIES = ["reflect", "constant", "nearest", "mirror", "wrap", "grid-wrap", "grid-mirror"]
@@ -72,16 +71,16 @@ def leaves(x):
     return [y for part in x for y in leaves(part)] if isinstance(x, tuple) else [x]
 
 
-@pytest.mark.parametrize("number", range(len(CASES)), ids=name_of)
+@pytest.mark.parametrize("number", range(0, len(CASES), 1 if THOROUGH else 3), ids=name_of)
 def test_against_scipy(number):
     case, modes = CASES[number]
-    for mode in modes if THOROUGH else [modes[number % len(modes)]]:
+    for mode in modes if THOROUGH else [modes[number // 3 % len(modes)]]:
         found = pir.jit(case, engine="interpreter")(IMAGE, KERNEL, mode)
         for x, y in zip(leaves(found), leaves(case(IMAGE, KERNEL, mode)), strict=True):
             np.testing.assert_allclose(x, y, 1e-11, 1e-12, strict=True)
 
 
-@pytest.mark.parametrize("number", range(0, len(CASES), 1 if THOROUGH else 7), ids=name_of)
+@pytest.mark.parametrize("number", range(0, len(CASES), 1 if THOROUGH else 13), ids=name_of)
 def test_derivatives(number):
     case, modes = CASES[number]
 

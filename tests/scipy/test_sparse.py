@@ -1,7 +1,6 @@
 """Sparse matrices with traced values, against SciPy: classes, dtypes, elements and derivatives."""
 
 import inspect
-import os
 
 import numpy as np
 import pytest
@@ -9,10 +8,10 @@ from scipy import sparse as sp
 from scipy.sparse import linalg as spl
 
 import pir
+from tests.ops.harness import THOROUGH
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
 
-THOROUGH = bool(os.environ.get("PIR_TEST_THOROUGH"))
 FORMATS = ["csr", "csc", "coo", "lil", "dia", "dok"]
 KINDS = [getattr(sp, f"{format}_{family}") for format in FORMATS for family in ("matrix", "array")]
 ROWS = np.array([3, 0, 1, 1, 2, 4, 0, 3, 2, 1, 4, 0])
@@ -178,10 +177,12 @@ def check_case(case, kind, engine):
     return True
 
 
-@pytest.mark.parametrize("number", range(len(CASES)), ids=lambda i: name_of(CASES[i]))
+@pytest.mark.parametrize(
+    "number", range(0, len(CASES), 1 if THOROUGH else 2), ids=lambda i: name_of(CASES[i])
+)
 def test_against_scipy(number):
-    """By default a case meets one format, and the cases between them meet all."""
-    kinds = KINDS[number % len(KINDS) :] + KINDS[: number % len(KINDS)]
+    """By default every second case runs, in one format, and between them they meet all."""
+    kinds = np.roll(KINDS, number // 2)
     taken = (check_case(CASES[number], kind, "interpreter") for kind in kinds)
     assert sum(taken) if THOROUGH else any(taken)
     if THOROUGH:

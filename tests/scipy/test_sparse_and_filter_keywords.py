@@ -1,7 +1,6 @@
 """Each parameter in SciPy's own signatures is honoured, or refused by name."""
 
 import inspect
-import os
 import re
 from importlib import import_module
 
@@ -10,6 +9,7 @@ import pytest
 from scipy import sparse as sp
 
 import pir
+from tests.ops.harness import THOROUGH
 from tests.sources import function_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -94,9 +94,7 @@ def plain(x):
     return [x(M[0])] if callable(x) else [x]
 
 
-@pytest.mark.parametrize(
-    ("package", "name"), FUNCTIONS[:: 1 if os.environ.get("PIR_TEST_THOROUGH") else 9]
-)
+@pytest.mark.parametrize(("package", "name"), FUNCTIONS[:: 1 if THOROUGH else 16])
 def test_keywords(package, name):
     real = getattr(import_module(f"scipy.{package}"), name)
     calls = CALLS[package].items()

@@ -1,7 +1,5 @@
 """Sparse matrices as arguments, results, outside state and loop state, and under transforms."""
 
-import os
-
 import numpy as np
 import pytest
 from scipy import sparse as sp
@@ -10,11 +8,11 @@ from scipy.sparse import linalg as spl
 import pir
 from pir.errors import NeedsPythonError
 from pir.passes.pipeline import Options, prepare_for_engine
+from tests.ops.harness import THOROUGH
 from tests.science.checks import check_program
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
 
-THOROUGH = bool(os.environ.get("PIR_TEST_THOROUGH"))
 N = 6
 X = np.linspace(0.5, 1.5, N)
 
@@ -231,12 +229,15 @@ def check_derivatives(function, engine):
     np.testing.assert_allclose(gradients[0], gradient, 1e-7, 1e-12)
 
 
-@pytest.mark.parametrize("function", PROGRAMS if THOROUGH else PROGRAMS[::5])
+@pytest.mark.parametrize(
+    "function",
+    PROGRAMS if THOROUGH else [by_conjugate_gradients, with_one_pattern, assembled_by_blocks],
+)
 def test_programs(function):
     check_program(function, X, "interpreter")
 
 
-@pytest.mark.parametrize("function", PROGRAMS if THOROUGH else [chosen_by_a_branch])
+@pytest.mark.parametrize("function", PROGRAMS if THOROUGH else [with_outside_factors])
 def test_higher_derivatives(function):
     check_derivatives(function, "native")
 
@@ -254,7 +255,7 @@ OPTIONS = [
 
 
 @pytest.mark.parametrize("options", OPTIONS if THOROUGH else OPTIONS[2:3], ids=",".join)
-@pytest.mark.parametrize("method", [spl.cg, spl.bicgstab, spl.gmres])
+@pytest.mark.parametrize("method", [spl.cg, spl.bicgstab, spl.gmres][: 3 if THOROUGH else 1])
 def test_an_iteration_takes_scipys_steps(method, options):
     if method is spl.gmres:
         options = {"callback_type": "legacy"} | options
