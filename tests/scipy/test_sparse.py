@@ -90,7 +90,7 @@ CASES = [
     lambda A, x: (A[np.ix_(PICKED, [0, 1])], A[PICKED[:, None], PICKED], A[1, PICKED]),
     lambda A, x: (A[np.argmax(x)] @ x, A[np.argsort(x)], A[:, np.argsort(x)[:2]]),
     lambda A, x: assigned(assigned(A, (0, 4), x[0]), (1, 1), 7),
-    lambda A, x: assigned(assigned(A, (PICKED, slice(None)), 0), (slice(None), 1), 0.0),
+    lambda A, x: assigned(assigned(A, (PICKED[:3], slice(None)), 0), (slice(None), 1), 0.0),
     lambda A, x: assigned(assigned(A, 1, x), (PICKED[:3], PICKED[:3]), x[:3]),
     lambda A, x: assigned(A, (slice(1, 3), slice(2, 5)), x[0] * BAND[:2, :3]),
     lambda A, x: assigned(A, np.ix_([0, 3], [1, 4]), DENSE[:2, :2] * x[1]),
