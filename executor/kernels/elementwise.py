@@ -11,6 +11,7 @@ from executor.kernels.tables import Kernel, KernelTable
 from pir.devices import Device
 from pir.dialects.tensor.arithmetic import UFUNC_OPS
 from pir.dialects.tensor.random import threefry
+from pir.dialects.tensor.routines.rules import COMPLEX
 from pir.errors import DomainError, ShapeError
 from pir.ir import Operation
 from pir.ir.definition import when_static
@@ -226,14 +227,15 @@ def _special(op: Operation) -> Kernel:
     import scipy.special  # late, since it is slow to load
 
     name, result = op.attributes["function"], op.attributes["result"]
-    function = getattr(scipy.special, name)
+    function = getattr(scipy.special, name.removeprefix(COMPLEX))
 
-    def of_complex(real: Any, imag: Any) -> Any:
+    def of_complex(*operands: Any) -> Any:
+        *leading, real, imag = operands
         z = np.empty(np.broadcast(real, imag).shape, complex)
         z.real, z.imag = real, imag
-        return (np.real, np.imag)[result](function(z)).copy()
+        return (np.real, np.imag)[result](function(*leading, z)).copy()
 
-    if name == "wofz":
+    if name.startswith(COMPLEX):
         return of_complex
     return function if getattr(function, "nout", 1) == 1 else lambda *xs: function(*xs)[result]
 

@@ -155,7 +155,7 @@ def _vectorized(function: Any, source: Any, /, *args: Any, **kwargs: Any) -> Any
     return call(np.asarray, made, function.otypes[0] if function.otypes else None)
 
 
-def _check_matrix(name: str, a: Any) -> None:
+def check_matrix(name: str, a: Any) -> None:
     """If a handler waits for the factorisation's error, test for it beforehand."""
     if name in ("solve", "inv") and is_lowered(np.linalg.LinAlgError):
         fail_if(xp.any(xp.linalg.slogdet(a)[0] == 0), np.linalg.LinAlgError, "Singular matrix")
@@ -183,7 +183,7 @@ def trace_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if args and isinstance(args[0], TracedList) and name in _JOINS:
         return _JOINS[name](*args, **kwargs)
     if args and "linalg" in str(getattr(function, "__module__", "")):
-        _check_matrix(name, args[0])
+        check_matrix(name, args[0])
     if isinstance(function, np.ufunc):
         return call_ufunc(function, "__call__", args, kwargs)
     if isinstance(owner, np.ufunc):

@@ -19,7 +19,7 @@ from pir.numpy import _linalg as linalg
 from pir.numpy import _meanings as meanings
 from pir.numpy import _views as views
 from pir.numpy._layouts import laid_out
-from pir.numpy._libraries import no_version, public_package, versions_in
+from pir.numpy._libraries import no_version, public_name, public_package, versions_in
 from pir.numpy._signatures import lacking, parameters_of, read_call, untraceable
 from pir.numpy._ufuncs import call_ufunc as call_ufunc
 from pir.numpy._ufuncs import into
@@ -194,7 +194,7 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         if (result := if_static(function, args, kwargs)) is not NotImplemented:
             return result
         meanings.refuse_conversion(spelled)
-        raise UnsupportedError(no_version(spelled))
+        raise UnsupportedError(no_version(public_name(function)))
     ours = parameters_of(own)
     theirs = parameters_of(function) or ours
     given, options = read_call(theirs, ours, args, kwargs)

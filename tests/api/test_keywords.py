@@ -123,6 +123,7 @@ CALLS = """
     scipy.special.comb scipy.special.perm scipy.special.polygamma: i + 2, i
     scipy.special.jvp scipy.special.yvp scipy.special.ivp scipy.special.kvp: i, v
     scipy.special.spherical_jn scipy.special.spherical_yn: i, v
+    scipy.special.h1vp scipy.special.h2vp: i, v
     scipy.special.spherical_in scipy.special.spherical_kn: i, v
     scipy.special.multigammaln: v + 2, 3
     scipy.special.sph_harm_y: i + 1, i, v, up

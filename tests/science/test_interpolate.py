@@ -113,8 +113,8 @@ def test_built_inside_and_outside(line):
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
-        ("interp1d(x, v)(q)", r"a value \(-0.8\) in x_new is below"),
-        ("interp1d(X, X)(q + 1)", r"a value \(7.3\) in x_new is above"),
+        ("interp1d(x, v)(q)", "is below the interpolation range: found -0.8,"),
+        ("interp1d(X, X)(q + 1)", "is above the interpolation range: found 7.3, and it ends at 5"),
         ("RegularGridInterpolator((X, X), y[:, 0])((p, q))", "out of bounds in dimension 1"),
         ("splev(q, splrep(x, v), ext=2)", "within the knots"),
         ("CubicSpline(v, x)(q)", "strictly increasing"),
@@ -157,6 +157,19 @@ def test_a_spline_is_carried_by_a_loop_and_returned(engine):
     found, wanted = pir.jit(smoothed, engine=engine)(Y[0, 0]), smoothed(Y[0, 0])
     assert type(found) is interpolate.CubicSpline
     np.testing.assert_allclose(found(Q), wanted(Q), rtol=1e-9)
+
+
+def test_a_handler_catches_a_bounds_error():
+    table = interpolate.interp1d(X, X * X)
+
+    def function(x):
+        try:
+            return float(table(x))
+        except ValueError:
+            return -x
+
+    both = pir.jit(pir.value_and_grad(function), engine="interpreter")
+    assert [*both(0.5), *both(6.0)] == pytest.approx([0.35, 0.7, -6, -1])
 
 
 def test_a_table_that_has_changed_is_read_again():

@@ -85,6 +85,7 @@ CASES = """
     fdtrc 1..20 1..20 0.3..1e6: betainc(b / 2, a / 2, 0, b / (a * x + b), regularized=True)
     pdtr #0..20 1..300: gammainc(a + 1, x, regularized=True)
     pdtrc #0..20 1e-3..20: gammainc(a + 1, 0, x, regularized=True)
+    chndtr 0.1..40 =0.5..9 0.1..30: fsum(mixed(j, a, b, x) for j in range(110))
     ndtr -37..9: ncdf(x)
     log_ndtr ±1e-2..30: log1p(-ncdf(-x)) if x > 0 else log(ncdf(x))
     log_ndtr -1e6..0: log(ncdf(x))
@@ -170,7 +171,13 @@ def student(df, t):
     return tail if t < 0 else 1 - tail
 
 
+def mixed(j, x, df, nc):
+    weight = mp.exp(-nc / 2) * (nc / 2) ** j / mp.factorial(j)
+    return weight * mp.gammainc(df / 2 + j, 0, x / 2, regularized=True)
+
+
 NAMES = vars(mp) | {
+    "mixed": mixed,
     "student": student,
     "spherical": lambda f, n, x: mp.sqrt(mp.pi / (2 * x)) * f(n + 0.5, x),
     "faddeeva": lambda z: mp.exp(-z * z / 2) * mp.erfc(-1j * z / mp.sqrt(2)),

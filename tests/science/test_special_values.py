@@ -10,6 +10,7 @@ import scipy.special as sp
 import pir
 import pir.scipy
 from tests.ops.harness import THOROUGH
+from tests.sources import function_of
 
 EDGES = [-np.inf, -2.5, -1, 0, 0.3, 1, 2, 7.5, np.inf, np.nan]
 FINITE = EDGES[1:-2]
@@ -25,9 +26,8 @@ OTHERS = {
     "polygamma": (DEGREES, [-2.3, -1, 0, 0.3, 7.5, np.inf, np.nan]),
     "lambertw": ([*FINITE, -0.2, -0.36, 1e-300, 1e300, 2 - 3j, -0.3 + 0.01j, -0.5j], [-1, 0, 1, 3]),
     "sph_harm_y": (DEGREES, [-2, -1, 0, 1, 3], [0, 0.4, 2, np.pi], [0.7]),
-    "hankel1": (FINITE, FINITE[3:]),
-    "hankel2": (FINITE, FINITE[3:]),
-    "wofz": ([0, 2 - 1j, -9 + 30j],),
+    **dict.fromkeys(("hankel1", "hankel2", "h1vp", "h2vp"), (FINITE, FINITE)),
+    "wofz": (EDGES,),
     **{f"{k}vp": (FINITE, FINITE[3:]) for k in "jyik"},
     **{f"spherical_{k}n": (DEGREES, EDGES[1:]) for k in "jyik"},
 }
@@ -132,6 +132,34 @@ def test_a_missing_derivative_is_refused_by_name(transform):
         transform(lambda b: sp.hyp2f1(1.0, b, 3.0, 0.5))(2.0)
 
 
-def test_complex_arguments_are_refused_by_name():
-    with pytest.raises(NotImplementedError, match="jv cannot be traced with complex arguments"):
-        pir.trace(lambda x: sp.jv(1, x * 1j), 2.0)
+COMPLEX = """
+    jv(v, z) * spherical_jn(2, z) * erf(z) * gamma(z); hankel1(v, z); yv(v, z); hankel2(1, z)
+    iv(v, z); kv(v, z); erfc(z); erfi(z); erfcx(z); wofz(z); wofz(9 * z); loggamma(z); psi(z)
+    expi(z); exp1(z); spherical_yn(1, z, True); spherical_in(1, z, True); spherical_kn(2, z)
+    jvp(v, z, 2); lambertw(z, 1)
+"""
+
+
+@pytest.mark.parametrize("expression", sample(COMPLEX.strip().replace("\n", ";").split(";"), 99))
+def test_complex_arguments(expression, engine):
+    names = {name: getattr(sp, name) for name in sp.__all__}
+    inner = function_of("v, z", expression.strip(), **names)
+
+    def function(p):
+        z = np.array([p[1] + 1j * p[2], 1j * p[2] - 2 * p[1]])
+        return np.sum(np.log(inner(p[0], z)) * (1 + 2j)).real
+
+    def everything(p, v):
+        return pir.jvp(pir.value_and_grad(function), (p,), (v,))
+
+    p, v = np.array([1.3, 0.9, 0.6]), np.array([0.3, 0.6, -0.8])
+    (value, gradient), (slope, curvature) = pir.jit(everything, engine=engine)(p, v)
+    ahead, here, behind = (function(p + h * v) for h in (1e-4, 0, -1e-4))
+    assert value == pytest.approx(here, 1e-12)
+    assert [slope, gradient @ v] == pytest.approx([(ahead - behind) / 2e-4] * 2, 1e-6)
+    assert curvature @ v == pytest.approx((ahead - 2 * here + behind) / 1e-8, 1e-4)
+
+
+def test_other_complex_arguments_are_refused_by_name():
+    with pytest.raises(NotImplementedError, match="ive cannot be traced with complex arguments"):
+        pir.trace(lambda x: sp.ive(1, x * 1j), 2.0)

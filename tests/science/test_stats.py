@@ -94,6 +94,8 @@ NAMES = {
     "counts": stats.poisson(3.0),
     "cloud": stats.multivariate_normal([0.1, 0.2, 0.3], COV),
     "shares": stats.dirichlet([2.0, 3.0, 0.7]),
+    "line": stats.gaussian_kde([0.1, 0.5, 1.7], weights=[1, 2, 3]),
+    "plane": stats.gaussian_kde(COV[:2]),
     "own": Quadratic(a=0, b=1),
 }
 EXPRESSIONS = """
@@ -108,6 +110,7 @@ EXPRESSIONS = """
     multivariate_normal(v[0], v[1]).logpdf(v), multivariate_normal(v, COV * v[0]).entropy()
     multivariate_normal.logpdf([[1, 0, 0], [1, 1, 1]], None, np.diag(v * [1, 1, 0]), True)
     multivariate_t.logpdf(m, v, COV * v[0], df=3 + v[1]), multivariate_t(v, df=np.inf).pdf(m)
+    line(v), line.logpdf(v[0]), plane.pdf(v[:2]), plane.logpdf(m[:2])
     dirichlet.logpdf(m / m.sum(0), v), shares.logpdf(v[:2] / 3), dirichlet(v).entropy()
     multinomial.logpmf([[1, 2, 3], [1, 1, 1]], 6, v / v.sum()), dirichlet.var(v)
     wishart.logpdf(m @ m.T + COV, 4 + v[0], COV), invwishart(5, v).logpdf(COV), wishart(3).pdf(v)
@@ -130,6 +133,17 @@ def test_ways_to_call(line):
         assert np.shape(found) == np.shape(wanted)
         np.testing.assert_allclose(found, wanted, rtol=1e-9)
     assert_slope(gradients, total, arguments)
+
+
+def test_a_handler_catches_an_indefinite_covariance():
+    def function(rho):
+        try:
+            return stats.multivariate_normal.logpdf([0.1, 0.2], [0, 0], [[1, rho], [rho, 1]])
+        except ValueError:
+            return -np.inf
+
+    compiled = pir.jit(function, engine="interpreter")
+    assert [compiled(0.5), compiled(1.5)] == pytest.approx([function(0.5), -np.inf])
 
 
 def test_a_draw_between_calls_compiles_nothing(monkeypatch):

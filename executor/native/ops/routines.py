@@ -3,12 +3,13 @@
 import math
 from functools import partial
 
-from executor.native.llvm.code import assign, module
+from executor.native.llvm.code import assign, listed, module
 from executor.native.llvm.foreign import scipy_function
-from executor.native.llvm.memory import load, local, offset, variable
-from executor.native.llvm.registers import Reg, call, constant, joined, select
+from executor.native.llvm.memory import variable
+from executor.native.llvm.registers import Reg, call, constant, select
 from executor.native.ops.transcendental import lane_by_lane
 from pir.dialects.tensor.routines import routines
+from pir.dialects.tensor.routines.rules import COMPLEX
 from pir.ir import Operation
 from pir.ir.dtypes import FLOAT64, INT32, INT64
 
@@ -39,14 +40,13 @@ def _spherical(name: str, n: Reg, x: Reg) -> Reg:
     return select(x < 0, mirrored, y)
 
 
-def _of_complex(name: str, result: int, real: Reg, imag: Reg) -> Reg:
-    symbol, pair = scipy_function(_MODULE, name), "{ double, double }"
-    if module().target.system.passes_complex_by_pointer:
-        made, given = local(FLOAT64, 2), variable(joined(real, imag)).pointer
-        call(symbol, None, made, given, _DISPATCH)
-        return load(offset(made, result, FLOAT64), FLOAT64)
-    module().declare(f"declare {pair} @{symbol}(double, double, i32)")
-    both = assign(f"call {pair} @{symbol}({real}, {imag}, {_DISPATCH})")
+def _of_complex(name: str, result: int, *operands: Reg) -> Reg:
+    """On x86-64 and Arm under Unix, a complex number travels as two floats would."""
+    pair, c_type = "{ double, double }", "__pyx_t_double_complex"
+    signature = f"{c_type} ({'double, ' * (len(operands) - 2)}{c_type}"
+    symbol = scipy_function(_MODULE, name.removeprefix(COMPLEX), signature)
+    module().declare(f"declare {pair} @{symbol}({'double, ' * len(operands)}i32)")
+    both = assign(f"call {pair} @{symbol}({listed([*operands, _DISPATCH])})")
     return Reg(assign(f"extractvalue {pair} {both}, {result}"), FLOAT64)
 
 
@@ -65,5 +65,6 @@ def special(op: Operation, *operands: Reg) -> Reg:
     if routines()[name].results == 1:
         scalar = partial(_spherical if name.startswith("spherical_") else _with_one_result, name)
     else:
-        scalar = partial(_of_complex if name == "wofz" else _with_several_results, name, result)
+        write = _of_complex if name.startswith(COMPLEX) else _with_several_results
+        scalar = partial(write, name, result)
     return lane_by_lane(scalar, *operands)

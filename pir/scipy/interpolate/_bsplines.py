@@ -6,18 +6,18 @@ from typing import Any, Self
 import numpy as np
 from scipy import interpolate
 
+from pir.capture.unwinding import fail_if
 from pir.errors import InputError
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy._arguments import axis_argument, integer, of_rank, option, require
 from pir.numpy._indexing import At
-from pir.numpy._operators import raise_if
 from pir.scipy._objects import methods, unless_static
 from pir.scipy.interpolate import _samples
 from pir.scipy.interpolate._cubics import NAMED_ENDS
 from pir.scipy.interpolate._piecewise import Spline, SplineFrame
 from pir.scipy.interpolate._samples import check_increasing, floats, interval, samples, widened
-from pir.scipy.linalg import solve_banded
+from pir.scipy.linalg._banded import solve_banded
 from pir.tracing.surrogates import Parts
 
 Weights = Sequence[tuple[Any, Any]]
@@ -96,7 +96,7 @@ class BSpline(Spline):
         if k == 0:
             raise InputError("expected the order of a derivative to be at most the degree")
         spans = t[k + 1 : -1] - t[1 : -k - 1]
-        raise_if(xp.any(spans == 0), ValueError, "the knots repeat too often for this derivative")
+        fail_if(xp.any(spans == 0), ValueError, "the knots repeat too often for this derivative")
         c = k * xp.diff(self._used(), axis=0) / widened(spans, self.c.ndim - 1)
         return self._with(t[1:-1], c, k - 1)
 
@@ -115,7 +115,7 @@ def _from_coefficients(t: Any, c: Any, k: int, extrapolate: Any = True, axis: in
     t = require(count > k, t, f"expected at least {2 * k + 2} knots for degree {k}")
     c = require(c.shape[axis] >= count, c, "expected at least `len(t) - k - 1` coefficients")
     _samples.check_finite(t=t)
-    raise_if(xp.any(t[1:] < t[:-1]), ValueError, "expected the knots not to decrease")
+    fail_if(xp.any(t[1:] < t[:-1]), ValueError, "expected the knots not to decrease")
     return BSpline(t, xp.moveaxis(c, axis, 0), k, extrapolate, axis)
 
 
@@ -151,7 +151,7 @@ def collocate(x: Any, y: Any, t: Any, k: int, ends: Sequence[Any] = ((), ())) ->
     (i, j, values), b = _matrix(rows), xp.concat(sides)
     count = b.shape[0]
     values = require(count == t.shape[0] - k - 1, values, _MISCOUNTED)
-    raise_if(xp.any(abs(i - j) > k), np.linalg.LinAlgError, "the knots do not suit the points")
+    fail_if(xp.any(abs(i - j) > k), np.linalg.LinAlgError, "the knots do not suit the points")
     bands = At(xp.zeros((2 * k + 1, count)), (k + i - j, j)).add(values)
     return solve_banded((k, k), bands, b.reshape(count, -1), check_finite=False).reshape(b.shape)
 
@@ -162,7 +162,7 @@ _MISCOUNTED = "expected `len(t) - k - 1` to be the number of points and derivati
 def _periodic(x: Any, y: Any, k: int) -> tuple[Any, Any]:
     """The knots repeat with the period, and so do the coefficients."""
     is_closed = xp.all(xp.isclose(y[0], y[-1], atol=1e-15))
-    raise_if(~is_closed, ValueError, "expected the first and last `y` to be equal, for 'periodic'")
+    fail_if(~is_closed, ValueError, "expected the first and last `y` to be equal, for 'periodic'")
     count = x.shape[0] - 1
     sites = x[:-1] if k % 2 else xp.concat([x[:1], (x[1:-1] + x[:-2]) / 2])
     places = xp.arange(-k, count + k + 1)
@@ -206,7 +206,7 @@ def through(
         t = _repeated_ends(x, x[1:-1], k) if any(ends) else not_a_knot(x, k)
     t = of_rank(floats(t), 1)
     is_unfit = xp.any(t[1:] < t[:-1]) | (x[0] < t[k]) | (x[-1] > t[-k - 1])
-    raise_if(is_unfit, ValueError, "expected knots `t` that do not decrease, and that span `x`")
+    fail_if(is_unfit, ValueError, "expected knots `t` that do not decrease, and that span `x`")
     return BSpline(t, collocate(x, y, t, k, ends), k, axis=axis)
 
 

@@ -4,14 +4,14 @@ from typing import Any
 
 from scipy import interpolate
 
+from pir.capture.unwinding import fail_if
 from pir.errors import InputError, ShapeError
 from pir.numpy import _functions as xp
 from pir.numpy._arguments import is_sequence, option, require
-from pir.numpy._operators import raise_if
 from pir.scipy._objects import unless_static
 from pir.scipy.interpolate._piecewise import Piecewise
 from pir.scipy.interpolate._samples import check_finite, check_increasing, floats, samples, widened
-from pir.scipy.linalg import solve_banded
+from pir.scipy.linalg._banded import solve_banded
 
 NAMED_ENDS = {"natural": (2, 0.0), "clamped": (1, 0.0)}
 """The order of a derivative, and its value."""
@@ -95,7 +95,7 @@ def _periodic_slopes(chords: _Chords) -> Any:
     """They are linear in the common slope at the ends, which makes the curvatures there equal."""
     h, d, y = chords.widths, chords.slopes, chords.y
     is_closed = xp.all(xp.isclose(y[0], y[-1], rtol=1e-15, atol=1e-15))
-    raise_if(~is_closed, ValueError, "expected the first and last `y` to be equal, for 'periodic'")
+    fail_if(~is_closed, ValueError, "expected the first and last `y` to be equal, for 'periodic'")
     level, unit = (1.0, 0.0, xp.zeros_like(d[0])), (1.0, 0.0, xp.ones_like(h[0]))
     base = _solve(chords, level, _continuity(chords), level)
     change = _solve(chords, unit, xp.zeros_like(h[1:]), unit)

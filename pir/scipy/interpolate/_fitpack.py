@@ -5,10 +5,10 @@ from typing import Any
 
 from scipy import interpolate
 
+from pir.capture.unwinding import fail_if
 from pir.errors import InputError, UnsupportedError
 from pir.numpy import _functions as xp
 from pir.numpy._arguments import of_rank, option
-from pir.numpy._operators import raise_if
 from pir.scipy._objects import StandIn, as_array, methods, unless_static
 from pir.scipy.interpolate._bsplines import BSpline, basis, combine, convert, through
 from pir.scipy.interpolate._samples import floats, order_argument
@@ -37,7 +37,7 @@ class Univariate(StandIn):
             raise InputError(f"expected a derivative of order at most {spline.k}, found {nu}")
         is_outside = (x < spline.t[spline.k]) | (x > spline.t[-spline.k - 1])
         if beyond == "raise":
-            raise_if(xp.any(is_outside), ValueError, "expected `x` to lie within the knots")
+            fail_if(xp.any(is_outside), ValueError, "expected `x` to lie within the knots")
         # For a derivative, FITPACK takes "const" as "extrapolate".
         y = spline(spline._limit(x) if beyond == "const" and not nu else x, nu, extrapolate=True)
         return as_array(xp.where(is_outside, 0.0, y)) if beyond == "zeros" else y
@@ -103,7 +103,7 @@ class Bivariate(StandIn):
         points, (*knots, c) = [floats(x), floats(y)], self.tck
         if grid:
             for name, p in zip("xy", points := [*map(xp.ravel, points)], strict=True):
-                raise_if(xp.any(p[1:] < p[:-1]), ValueError, f"expected `{name}` not to decrease")
+                fail_if(xp.any(p[1:] < p[:-1]), ValueError, f"expected `{name}` not to decrease")
             points[0] = points[0][:, None]
         axes, shape = [], []
         for t, k, p, nu in zip(knots, self.degrees, points, (dx, dy), strict=True):

@@ -6,10 +6,10 @@ from typing import Any
 
 from scipy import interpolate
 
+from pir.capture.unwinding import fail_if
 from pir.errors import InputError, ShapeError
 from pir.numpy import _functions as xp
 from pir.numpy._arguments import of_rank, option, same_size
-from pir.numpy._operators import raise_if
 from pir.scipy._objects import StandIn, as_array, methods, unless_static
 from pir.scipy.interpolate._bsplines import Weights, basis, combine, through
 from pir.scipy.interpolate._samples import (
@@ -53,7 +53,7 @@ class Grid(StandIn):
         """A tuple has an array for each axis, and an array has the coordinates along its last."""
         rank = len(self.grid)
         if isinstance(xi, tuple) and len(xi) > 1:
-            found = xp.broadcast_arrays(*map(floats, xi))
+            found = [*xp.broadcast_arrays(*map(floats, xi))]
         else:
             points = floats(xi[0] if isinstance(xi, tuple) else xi)
             points = points.reshape(-1, rank) if points.ndim == 1 else points
@@ -69,7 +69,7 @@ class Grid(StandIn):
             is_outside.append((x < knots[0]) | (x > knots[-1]))
             if self.bounds_error:
                 message = f"one of the requested xi is out of bounds in dimension {axis}"
-                raise_if(xp.any(is_outside[-1] | xp.isnan(x)), ValueError, message)
+                fail_if(xp.any(is_outside[-1] | xp.isnan(x)), ValueError, message)
         if method in _DEGREES:
             all_knots, c = self._splines.get(method) or self._fit(method)
             orders = map(order_argument, [0] * len(points) if nu is None else nu)

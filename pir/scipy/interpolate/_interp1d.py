@@ -5,6 +5,8 @@ from typing import Any
 
 from scipy import interpolate
 
+from pir.capture.exceptions import is_lowered
+from pir.capture.unwinding import fail_if
 from pir.dialects.cf.assertions import check
 from pir.errors import InputError
 from pir.numpy import _functions as xp
@@ -50,18 +52,24 @@ class Table(StandIn):
         nearest = xp.clip(i, 0, knots.shape[0] - 1)
         return xp.where(widened(i == nearest, values.ndim - 1), values[nearest], math.nan)
 
+    def _check(self, x: Any, is_beyond: Any, end: int) -> None:
+        message = f"a value in x_new is {'above' if end else 'below'} the interpolation range"
+        if is_lowered(ValueError):
+            fail_if(xp.any(is_beyond), ValueError, message)
+        else:
+            found = xp.max(xp.where(is_beyond, x, -math.inf), initial=-math.inf)
+            holds, *shown = map(value_of, (~xp.any(is_beyond), found, self.x[end]))
+            check(holds, ValueError, message + ": found {}, and it ends at {}", *shown)
+
     def __call__(self, x: Any) -> Any:
         x, fill = floats(x), self.fill_value
         y, sides = self._evaluate(x), (x < self.x[0], x > self.x[-1])
         if self.bounds_error:
-            for is_beyond, side, end in zip(sides, ("below", "above"), (0, -1), strict=True):
-                found = xp.max(xp.where(is_beyond, x, -math.inf), initial=-math.inf)
-                holds, *shown = map(value_of, (~xp.any(is_beyond), found, self.x[end]))
-                message = f"a value ({{}}) in x_new is {side} the interpolation range's end ({{}})"
-                check(holds, ValueError, message, *shown)
+            self._check(x, sides[0], 0)
+            self._check(x, sides[1], -1)
         elif not _extrapolates(fill):
-            fills = fill if isinstance(fill, tuple) and len(fill) == 2 else (fill, fill)
-            fills = [xp.reshape(f, ()) if f.size == 1 else f for f in map(floats, fills)]
+            given = fill if isinstance(fill, tuple) and len(fill) == 2 else (fill, fill)
+            fills = [xp.reshape(f, ()) if f.size == 1 else f for f in map(floats, given)]
             y = xp.select([widened(side, y.ndim - x.ndim) for side in sides], fills, y)
         dtype = xp.asarray(self.y).dtype
         is_kept = dtype.kind in "fc" and isinstance(self._rule, str) and self._rule != "linear"

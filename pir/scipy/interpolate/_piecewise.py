@@ -8,10 +8,10 @@ import numpy as np
 from attrs import frozen
 from scipy import interpolate
 
+from pir.capture.unwinding import fail_if
 from pir.errors import ShapeError
 from pir.numpy import _functions as xp
 from pir.numpy._arguments import axis_argument, integer, of_rank, same_size
-from pir.numpy._operators import raise_if
 from pir.scipy._objects import StandIn, as_array, methods, unless_static
 from pir.scipy.interpolate._samples import (
     floats,
@@ -147,7 +147,7 @@ def _from_coefficients(c: Any, x: Any, extrapolate: Any = None, axis: int = 0) -
     axis = axis_argument(axis, c.ndim - 1)
     c = xp.moveaxis(c, [axis, axis + 1], [0, 1])
     same_size(c.shape[1], x.shape[0] - 1, "the pieces of `c` and the intervals of `x`")
-    raise_if(xp.any(x[1:] < x[:-1]), ValueError, "expected `x` not to decrease, as it is traced")
+    fail_if(xp.any(x[1:] < x[:-1]), ValueError, "expected `x` not to decrease, as it is traced")
     return Piecewise(c, x, extrapolate, axis)
 
 

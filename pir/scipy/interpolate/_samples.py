@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from pir.capture.unwinding import fail_if
 from pir.errors import InputError
 from pir.numpy import _functions as xp
 from pir.numpy._arguments import axis_argument, integer, of_rank, require, same_size
-from pir.numpy._operators import raise_if
 
 
 def floats(x: Any) -> Any:
@@ -21,11 +21,11 @@ def order_argument(nu: Any) -> int:
 
 def check_finite(**arrays: Any) -> None:
     for name, x in arrays.items():
-        raise_if(~xp.all(xp.isfinite(x)), ValueError, f"expected only finite values in `{name}`")
+        fail_if(~xp.all(xp.isfinite(x)), ValueError, f"expected only finite values in `{name}`")
 
 
 def check_increasing(x: Any, name: str = "x") -> None:
-    raise_if(~xp.all(x[1:] > x[:-1]), ValueError, f"expected `{name}` to be strictly increasing")
+    fail_if(~xp.all(x[1:] > x[:-1]), ValueError, f"expected `{name}` to be strictly increasing")
 
 
 def samples(x: Any, y: Any, axis: Any, least: int) -> tuple[Any, Any, int]:

@@ -20,9 +20,9 @@ from pir.scipy.special._ufuncs import call, real_only
 from pir.tracing.tracer import Tracer, apply, on_values
 
 __all__ = [
-    "comb", "factorial", "ivp", "jvp", "kvp", "lambertw", "multigammaln", "perm", "polygamma",
-    "softplus", "sph_harm_y", "spherical_in", "spherical_jn", "spherical_kn", "spherical_yn", "yvp",
-    "zeta",
+    "comb", "factorial", "h1vp", "h2vp", "ivp", "jvp", "kvp", "lambertw", "multigammaln", "perm",
+    "polygamma", "softplus", "sph_harm_y", "spherical_in", "spherical_jn", "spherical_kn",
+    "spherical_yn", "yvp", "zeta",
 ]  # fmt: skip
 
 _HALLEY_STEPS = 5
@@ -93,21 +93,34 @@ def _derivative(name: str, below: int, above: int) -> Callable[..., Any]:
         if (n := integer(n, "`n`")) < 0:
             raise InputError(f"expected `n` not to be negative, found {n}")
         weights = (math.comb(n, k) * below ** (n - k) * above**k / 2**n for k in range(n + 1))
-        order = _wide(name, v)
-        terms = [w * call(name, order + (2 * k - n), z) for k, w in enumerate(weights)]
+        order, x = _wide(name, v), z if name in routines() else xp.astype(z, complex)
+        terms = [w * call(name, order + (2 * k - n), x) for k, w in enumerate(weights)]
         return _like(sum(terms[1:], terms[0]), v, z)
 
     return function
 
 
 jvp, yvp = _derivative("jv", 1, -1), _derivative("yv", 1, -1)
+h1vp, h2vp = _derivative("hankel1", 1, -1), _derivative("hankel2", 1, -1)
 ivp, kvp = _derivative("iv", 1, 1), _derivative("kv", -1, -1)
+
+
+def _of_half_order(kind: str, n: Any, z: Any, derivative: bool) -> Any:
+    """A spherical function of a complex number."""
+    y = call(f"{kind}v", n + 0.5, z)
+    if derivative:
+        y = n / z * y + (1 if kind == "i" else -1) * call(f"{kind}v", n + 1.5, z)
+    y = math.sqrt(math.pi / 2) / xp.sqrt(z) * y
+    at_zero = (n == 1) / 3 if derivative else n == 0
+    return xp.where(z == 0, at_zero, y) if kind in "ji" else y
 
 
 def _spherical(name: str) -> Callable[..., Any]:
     def function(n: Any, z: Any, derivative: bool = False) -> Any:
-        n, x = xp.astype(n, INT64), _wide(name, z)
-        y = call(name, n, x)
+        n = xp.astype(n, INT64)
+        if xp.asarray(z).dtype.kind == "c":
+            return _of_half_order(name[-2], n, xp.astype(z, complex), derivative)
+        y = call(name, n, x := _wide(name, z))
         slope: Any = routines()[name].slopes[1]
         return on_values(slope, y, n, x) if derivative else y
 

@@ -13,16 +13,20 @@ import numpy as np
 from pir.api.control_flow import while_loop
 from pir.dialects.tensor.routines import routines
 from pir.dialects.tensor.routines.gamma import chi_squared_density
+from pir.dialects.tensor.routines.rules import COMPLEX
 from pir.errors import UnsupportedError
 from pir.ir.dtypes import FLOAT64
 from pir.numpy import _functions as xp
-from pir.numpy._operators import raise_if
-from pir.numpy._special import gammaln
+from pir.numpy import _special
 from pir.tracing.tracer import Tracer, apply, on_values
 
 
 def call(name: str, *operands: Any, result: int = 0) -> Tracer:
-    """A routine, on real arrays of any dtype."""
+    """A routine, on arrays of any dtype."""
+    *leading, last = operands
+    if COMPLEX + name in routines() and xp.asarray(last).dtype.kind == "c":
+        parts = *leading, xp.real(last), xp.imag(last)
+        return apply("complex", *(call(COMPLEX + name, *parts, result=k) for k in range(2)))
     given = []
     for x, dtypes in zip(operands, routines()[name].dtypes, strict=True):
         x = real_only(name, x)
@@ -55,10 +59,19 @@ def _ufunc(name: str, compute: Callable[..., Any], takes_complex: bool = False) 
 
 
 def from_routine(name: str) -> Any:
-    def all_results(*operands: Tracer) -> tuple[Tracer, ...]:
-        return tuple(call(name, *operands, result=k) for k in range(routines()[name].results))
+    """If `pir.special` has the function, its op takes real arguments."""
+    count = routines()[name].results if name in routines() else 1
 
-    return _ufunc(name, all_results if routines()[name].results > 1 else partial(call, name))
+    def compute(*operands: Tracer) -> Any:
+        results = tuple(call(name, *operands, result=k) for k in range(count))
+        return results if count > 1 else results[0]
+
+    function, real = _ufunc(name, compute, takes_complex=True), getattr(_special, name, None)
+    return (
+        (lambda z: function(z) if xp.asarray(z).dtype.kind == "c" else real(z))
+        if real
+        else function
+    )
 
 
 def _xlogy(log: Callable[[Any], Any], x: Any, y: Any) -> Any:
@@ -76,25 +89,12 @@ def _pseudo_huber(delta: Any, r: Any) -> Any:
     return xp.select([delta < 0, delta == 0], [math.inf, 0.0], loss)
 
 
-def _faddeeva(z: Any) -> Any:
-    real, imag = (call("wofz", xp.real(z), xp.imag(z), result=k) for k in range(2))
-    return real + 1j * imag
-
-
 def _voigt_profile(x: Any, sigma: Any, gamma: Any) -> Any:
     width = math.sqrt(2) * sigma
-    profile = call("wofz", x / width, gamma / width) / (math.sqrt(math.pi) * width)
+    profile = call(COMPLEX + "wofz", x / width, gamma / width) / (math.sqrt(math.pi) * width)
     spike = xp.where(x == 0, math.inf, 0 * x)
     lorentzian = xp.where(gamma == 0, spike, gamma / (math.pi * (x * x + gamma * gamma)))
     return xp.where(sigma == 0, lorentzian, profile)
-
-
-def _hankel(sign: int, v: Any, z: Any) -> Any:
-    """SciPy has only complex loops for it, so a real argument arrives as a complex one."""
-    x = xp.real(z)
-    message = "scipy.special.hankel1 and hankel2 are traced only for `z` real and not negative"
-    raise_if(xp.any((xp.imag(z) != 0) | (x < 0)), UnsupportedError, message)
-    return call("jv", v, x) + sign * 1j * call("yv", v, x)
 
 
 def _snedecor(name: str, dfn: Any, dfd: Any, x: Any) -> Any:
@@ -135,7 +135,7 @@ def _chi_squared_tail(x: Any, df: Any, nc: Any) -> Any:
     """The noncentral distribution is a Poisson mixture of central ones."""
 
     def weight(j: Any) -> Any:
-        return xp.exp(_xlogy(xp.log, j, nc / 2) - nc / 2 - gammaln(j + 1))
+        return xp.exp(_xlogy(xp.log, j, nc / 2) - nc / 2 - _special.gammaln(j + 1))
 
     def is_open(state: Any) -> Any:
         j, total = state
@@ -211,9 +211,7 @@ _REAL |= {
 _COMPLEX: dict[str, Callable[..., Any]] = {
     "expm1": xp.expm1,
     "log1p": xp.log1p,
-    "wofz": _faddeeva,
-    "hankel1": partial(_hankel, 1),
-    "hankel2": partial(_hankel, -1),
+    "erfcx": lambda z: call("wofz", 1j * z) if z.dtype.kind == "c" else call("erfcx", z),
 }
 COMPOSED = {
     name: _ufunc(name, compute, name in _COMPLEX) for name, compute in (_REAL | _COMPLEX).items()

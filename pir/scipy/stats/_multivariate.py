@@ -9,14 +9,15 @@ import numpy as np
 from scipy import stats
 from scipy.stats import _multivariate as originals
 
+from pir.capture.numerics import check_matrix
+from pir.capture.unwinding import fail_if
 from pir.errors import ShapeError
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy._arguments import of_rank
 from pir.numpy._libraries import public_name
-from pir.numpy._operators import raise_if
 from pir.numpy._signatures import lacking, parameters_of, read_call, untraceable
-from pir.numpy._special import gammaln
+from pir.numpy._special import gammaln, logsumexp
 from pir.scipy._objects import StandIn, as_result, methods
 from pir.scipy.special._composed import multigammaln
 from pir.scipy.special._ufuncs import COMPOSED
@@ -69,6 +70,7 @@ class _Ellipse:
         offsets = x - self.centre
         if self.allow_singular:
             return self._within_span(offsets)
+        check_matrix("cholesky", self.matrix)
         factor = linalg.cholesky(self.matrix)
         white = linalg.solve_triangular(factor, offsets.reshape(-1, self.size).T, lower=True)
         distances = xp.sum(white * white, axis=0).reshape(offsets.shape[:-1])
@@ -78,7 +80,7 @@ class _Ellipse:
         """With SciPy's thresholds for an eigenvalue to be zero, and for a point to be outside."""
         values, vectors = linalg.eigh(self.matrix)
         noise = 1e6 * _EPSILON * xp.max(abs(values))
-        raise_if(values[0] < -noise, ValueError, "expected a positive semidefinite matrix")
+        fail_if(values[0] < -noise, ValueError, "expected a positive semidefinite matrix")
         is_kept, squares = values > noise, (offsets @ vectors) ** 2
         kept = xp.where(is_kept, values, 1.0)
         distances = xp.sum(xp.where(is_kept, squares / kept, 0.0), axis=-1)
@@ -108,7 +110,7 @@ class Student(_Density):
     def __init__(self, loc: Any = None, shape: Any = 1, df: Any = 1) -> None:
         self._ellipse, self.df = _Ellipse(loc, shape, False), xp.astype(df, float)
         self.loc, self.shape = self._ellipse.centre, self._ellipse.matrix
-        raise_if(~(self.df > 0), ValueError, "expected `df` to be positive")
+        fail_if(~(self.df > 0), ValueError, "expected `df` to be positive")
 
     def logpdf(self, x: Any) -> Any:
         (distances, log_determinant, size), df = self._ellipse.measure(x), self.df
@@ -123,7 +125,7 @@ class Dirichlet(_Density):
 
     def __init__(self, alpha: Any) -> None:
         self.alpha = of_rank(xp.astype(alpha, float), 1)
-        raise_if(xp.any(self.alpha <= 0), ValueError, "expected each `alpha` to be positive")
+        fail_if(xp.any(self.alpha <= 0), ValueError, "expected each `alpha` to be positive")
 
     def logpdf(self, x: Any) -> Any:
         """The components are along the first axis, and the last of them may be left out."""
@@ -133,9 +135,9 @@ class Dirichlet(_Density):
         if len(x) != size:
             raise ShapeError(f"expected {size} or {size - 1} components in `x`, found {len(x)}")
         is_outside = xp.any((x < 0) | (x > 1)) | xp.any(abs(xp.sum(x, axis=0) - 1) > 1e-9)
-        raise_if(is_outside, ValueError, "expected `x` to lie in the simplex")
+        fail_if(is_outside, ValueError, "expected `x` to lie in the simplex")
         is_pole = xp.any((x.T == 0) & (self.alpha < 1))
-        raise_if(is_pole, ValueError, "expected `x` to be positive where `alpha` is below 1")
+        fail_if(is_pole, ValueError, "expected `x` to be positive where `alpha` is below 1")
         return _squeezed(xp.sum(_xlogy(self.alpha - 1, x.T), axis=-1) - self._log_beta())
 
     def _log_beta(self) -> Any:
@@ -203,6 +205,30 @@ class InverseWishart(Wishart):
     _is_inverse = True
 
 
+class KernelEstimate(_Density):
+    """One that SciPy has made, from data that is not traced."""
+
+    kind = stats.gaussian_kde
+
+    def __init__(self, original: Any) -> None:
+        self._original = original
+
+    def logpdf(self, x: Any) -> Any:
+        kde, points = self._original, xp.atleast_2d(xp.astype(x, float))
+        points = points.T if points.shape == (1, kde.d) else points
+        if len(points) != kde.d:
+            raise ShapeError(f"expected points of dimension {kde.d}, found {len(points)}")
+        whiten = linalg.inv(linalg.cholesky(kde.covariance))
+        offsets = (whiten @ points)[:, :, None] - (whiten @ kde.dataset)[:, None]
+        total = logsumexp(-xp.sum(offsets * offsets, axis=0) / 2, axis=1, b=kde.weights)
+        return as_result(total + (_log_determinant(whiten) - kde.d * math.log(2 * math.pi)) / 2)
+
+    def evaluate(self, points: Any) -> Any:
+        return self.pdf(points)
+
+    __call__ = evaluate
+
+
 def _freeze(kind: Any, dist: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The arguments are read by SciPy's signature, so that one which `kind` lacks is refused."""
     theirs, ours = parameters_of(dist.__call__), parameters_of(kind)
@@ -236,6 +262,7 @@ def _of_class(kind: Any, parameters: str, of_a_point: str, others: str = "") -> 
 
 
 METHODS = {
+    **methods("gaussian_kde", KernelEstimate, "__call__ evaluate pdf logpdf"),
     **_of_class(Normal, "mean cov allow_singular", "pdf logpdf", "entropy"),
     **_of_class(Student, "loc shape df", "pdf logpdf"),
     **_of_class(Dirichlet, "alpha", "pdf logpdf", "mean var entropy"),

@@ -12,9 +12,9 @@ from typing import Any
 from scipy import stats
 
 from pir.capture.functions import call
+from pir.capture.unwinding import fail_if
 from pir.errors import TypeMismatchError
 from pir.numpy import _functions as xp
-from pir.numpy._operators import raise_if
 from pir.numpy._signatures import parameters_of
 from pir.scipy._objects import StandIn, as_result, methods
 from pir.scipy.stats._formulas import Formulas
@@ -108,7 +108,7 @@ class Frozen(StandIn):
 
     def interval(self, confidence: Any) -> Any:
         share = _floats(confidence)
-        raise_if(xp.any(abs(share - 0.5) > 0.5), ValueError, "expected a confidence from 0 to 1")
+        fail_if(xp.any(abs(share - 0.5) > 0.5), ValueError, "expected a confidence from 0 to 1")
         return self.ppf((1 - share) / 2), self.ppf((1 + share) / 2)
 
     def median(self) -> Any:

@@ -18,9 +18,10 @@ from pir.ir.types import TensorType, Type
 
 @cache
 def routines() -> Mapping[str, Routine]:
-    from pir.dialects.tensor.routines import bessel, elliptic, gamma, integrals, series
+    from pir.dialects.tensor.routines import bessel, elliptic, gamma, holomorphic, integrals, series
 
-    return {k: x for m in (bessel, elliptic, gamma, integrals, series) for k, x in m.TABLE.items()}
+    modules = bessel, elliptic, gamma, holomorphic, integrals, series
+    return {name: row for module in modules for name, row in module.TABLE.items()}
 
 
 def _vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
@@ -54,7 +55,8 @@ def _vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
 def SPECIAL(op: Operation) -> Sequence[Type]:
     """This `function` of `scipy.special` in float64, or one `result` if it has several.
 
-    A degree may be an int64.
+    A degree may be an int64. With the prefix `complex_`, its last two operands and its two results
+    are real and imaginary parts.
     """
     name, result = op.attributes["function"], op.attributes["result"]
     if (routine := routines().get(name)) is None:

@@ -48,10 +48,14 @@ def _scaled(sign: int, y: Value, v: Any, x: Value, unscaled: Value) -> Value:
     return where(abs(x) > _HANKEL_FROM + v * v, far, unscaled + sign * apply("sign", x) * y)
 
 
+def order_step(v: Value, size: Value) -> Value:
+    """For differences by the order, in which no Bessel function grows faster than this rate."""
+    rate = math.pi + log(1 + 2 * (1 + abs(v)) / apply("maximum", size, 1e-300))
+    return 0.05 / rate
+
+
 def _by_order(name: str, y: Value, v: Value, x: Value) -> Value:
-    """As a function of its order, each grows no faster than this rate."""
-    rate = math.pi + log(1 + 2 * (1 + abs(v)) / apply("maximum", abs(x), 1e-300))
-    return central_difference(lambda order: call(name, order, x), v, 0.05 / rate)
+    return central_difference(lambda order: call(name, order, x), v, order_step(v, abs(x)))
 
 
 def _cylinder(name: str, below: float, above: float, scaling: int = 0) -> Routine:

@@ -85,7 +85,7 @@ def gammainc_by_shape(a: Value, x: Value) -> Value:
     shape, z = _Dual(a, 1.0), _unless_idle(tail, x)
 
     def upper(m: Any) -> _Dual:
-        return (shape * -1 + (m + 1)) * (1 / z)
+        return _Dual((m + 1 - a) / z, -1 / z)
 
     def terms(m: Value) -> Sequence[_Dual]:
         middle = shape + 2 * m

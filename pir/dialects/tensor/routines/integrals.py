@@ -1,7 +1,6 @@
 """The error functions, and the other integrals of elementary functions."""
 
 import math
-from typing import Any
 
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.routines.rules import call, exp, log, polynomial, real, routine
@@ -9,8 +8,8 @@ from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
 
 _ROOT_PI, _ROOT_TWO = math.sqrt(math.pi), math.sqrt(2)
-_DOUBLE_FACTORIALS = [0.0, *(float(math.prod(range(1, 2 * k, 2))) for k in range(1, 21))]
-_ASYMPTOTIC_FROM = 8
+DOUBLE_FACTORIALS = [0.0, *(float(math.prod(range(1, 2 * k, 2))) for k in range(1, 21))]
+ASYMPTOTIC_FROM = 8
 """From here on the equations of `erfcx` and `dawsn` cancel, and their series is exact."""
 _EXPREL_SLOPE = [(k + 1) / math.factorial(k + 2) for k in range(18)]
 
@@ -25,34 +24,13 @@ def _log_ndtr_slope(x: Value) -> Value:
 
 
 def _erfcx_slope(y: Value, x: Value) -> Value:
-    far = polynomial(-0.5 / (x * x), _DOUBLE_FACTORIALS)
-    return where(x > _ASYMPTOTIC_FROM, 2 / _ROOT_PI * far, 2 * x * y - 2 / _ROOT_PI)
+    far = polynomial(-0.5 / (x * x), DOUBLE_FACTORIALS)
+    return where(x > ASYMPTOTIC_FROM, 2 / _ROOT_PI * far, 2 * x * y - 2 / _ROOT_PI)
 
 
 def _dawsn_slope(y: Value, x: Value) -> Value:
-    far = polynomial(0.5 / (x * x), _DOUBLE_FACTORIALS)
-    return where(abs(x) > _ASYMPTOTIC_FROM, -far, 1 - 2 * x * y)
-
-
-def _faddeeva_slope(x: Value, y: Value) -> tuple[Any, Any]:
-    """The real and imaginary parts of the derivative of `wofz` at `x + iy`."""
-    u, v = (call("wofz", x, y, result=k) for k in range(2))
-    size = x * x + y * y
-    p, q = (y * y - x * x) / (-2 * size * size), -x * y / (size * size)  # 1 / (2 z^2)
-    a: Any = 0.0
-    b: Any = 0.0
-    for coefficient in reversed(_DOUBLE_FACTORIALS):
-        a, b = a * p - b * q + coefficient, a * q + b * p
-    is_far = (size > _ASYMPTOTIC_FROM**2) & (y > 1e-3 / size)  # the series lacks `exp(-z^2)`
-    return (
-        where(is_far, 2 / _ROOT_PI * b, 2 * (y * v - x * u)),
-        where(is_far, -2 / _ROOT_PI * a, 2 / _ROOT_PI - 2 * (x * v + y * u)),
-    )
-
-
-def _faddeeva_by_imaginary(x: Value, y: Value) -> tuple[Any, Any]:
-    u, v = _faddeeva_slope(x, y)
-    return -v, u
+    far = polynomial(0.5 / (x * x), DOUBLE_FACTORIALS)
+    return where(abs(x) > ASYMPTOTIC_FROM, -far, 1 - 2 * x * y)
 
 
 def _expn_slope(y: Value, n: Value, x: Value) -> Value:
@@ -84,7 +62,6 @@ TABLE = {
     "erfi": routine(x=lambda y, x: 2 / _ROOT_PI * exp(x * x)),
     "erfcinv": routine(x=lambda y, x: -_ROOT_PI / 2 * exp(y * y)),
     "dawsn": routine(x=_dawsn_slope),
-    "wofz": routine(2, real=_faddeeva_slope, imag=_faddeeva_by_imaginary),
     "owens_t": routine(
         h=lambda y, h, a: -_normal_density(h) * apply("erf", a * h / _ROOT_TWO) / 2,
         a=lambda y, h, a: exp(-h * h * (1 + a * a) / 2) / (2 * math.pi * (1 + a * a)),

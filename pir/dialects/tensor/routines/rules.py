@@ -11,6 +11,8 @@ from pir.ir.dtypes import FLOAT64, INT64, DType
 Slope: TypeAlias = Callable[..., Any]
 """`(result, *operands)` -> a partial derivative. For several results, `(*operands)` -> a tuple."""
 
+COMPLEX = "complex_"
+"""The prefix of a routine whose last two operands, and whose two results, are complex parts."""
 _DTYPES = {"degree": (INT64, FLOAT64), "integer": (INT64,)}
 _STENCIL = (4 / 5, -1 / 5, 4 / 105, -1 / 280)
 
@@ -54,7 +56,7 @@ def polynomial(x: Any, coefficients: Sequence[Any]) -> Any:
     """The constant term is first."""
     total = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
+        total = x * total + coefficient
     return total
 
 
