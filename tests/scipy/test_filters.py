@@ -59,6 +59,8 @@ SIGNAL_CASES = [
     lambda x, w, m: (sg.filtfilt(B, A, x.ravel()), sg.filtfilt(w[0], A, x, 0, "even", 3)),
     lambda x, w, m: (sg.sosfiltfilt(SOS, x.ravel()), sg.sosfiltfilt(SOS, x, 1, "constant", 4)),
     lambda x, w, m: sg.filtfilt(B, A, x, padtype=None),
+    lambda x, w, m: sg.lfilter(*sg.butter(2, 0.3 + w[0, 0] / 20), x),
+    lambda x, w, m: sg.lfilter(*sg.cheby1(2, 1, [0.2 + w[0, 0] / 50, 0.6], "bandpass"), x),
 ]  # fmt: skip
 CASES = [(x, BOUNDARIES) for x in IMAGE_CASES] + [(x, MODES) for x in SIGNAL_CASES]
 

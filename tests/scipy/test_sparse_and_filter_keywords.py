@@ -25,6 +25,8 @@ CALLS = {
         ".*": "m",
     },
     "signal": {
+        "butter": "2, m[0, 3]",
+        "cheby.": "2, 3, m[0, 3]",
         "lfilter": "m[0], m[1], m",
         "filtfilt": "m[0, :2], m[2, 2:], np.tile(m, (3, 3))",
         "lfilter_zi": "m[0], m[1]",
@@ -50,10 +52,10 @@ CALLS = {
     },
 }
 VALUES = {
-    **dict.fromkeys(["copy", "overwrite_A", "overwrite_b", "unit_diagonal"], "True"),
+    **dict.fromkeys(["analog", "copy", "overwrite_A", "overwrite_b", "unit_diagonal"], "True"),
     **dict.fromkeys(["lower", "use_umfpack"], "False"),
     **dict.fromkeys(["k", "offsets", "ord", "order", "radius", "relax", "irlen"], "1"),
-    **dict.fromkeys(["cval", "fillvalue", "fill_factor", "truncate"], "2.0"),
+    **dict.fromkeys(["cval", "fillvalue", "fill_factor", "fs", "truncate"], "2.0"),
     **dict.fromkeys(["maxiter", "maxprint", "padlen", "panel_size", "restart"], "2"),
     **dict.fromkeys(["atol", "diag_pivot_thresh", "drop_tol", "rtol"], "0.25"),
     "M": "sp.diags_array(1 / m.diagonal())",
@@ -61,6 +63,7 @@ VALUES = {
     "axis": "0",
     "blocksize": "(2, 2)",
     "boundary": "'wrap'",
+    "btype": "'high'",
     "callback": "lambda x: None",
     "callback_type": "'x'",
     "drop_rule": "'basic'",
@@ -73,7 +76,7 @@ VALUES = {
     "n": "None",
     "options": "dict(Equil=False)",
     "origin": "-1",
-    "output": "np.float32",
+    "output": "np.float32 | 'zpk'",
     "padtype": "'even'",
     "permc_spec": "'NATURAL'",
     "shape": "(4, 4)",
@@ -105,7 +108,7 @@ def test_keywords(package, name):
         function = function_of("m", text, np=np, sp=sp, real=real, plain=plain)
         try:
             wanted = function(M.copy())
-        except (TypeError, ValueError, RuntimeError):
+        except (TypeError, ValueError, RuntimeError, AttributeError):
             return False
         try:
             found = pir.trace(function, M)(M)

@@ -164,6 +164,29 @@ def with_data_changed_in_a_loop(x):
     return compliance(A, x)
 
 
+def with_rows_cleared_through_data(x):
+    A = (sp.diags_array(x) @ BAND).tocsr()
+    for i in (0, N - 1):
+        A.data[A.indptr[i] : A.indptr[i + 1]] = 0
+        A[i, i] = 1
+    return compliance(A, x)
+
+
+def kept_from_the_last_trip(x):
+    u = x
+    while u @ u > 1:
+        J = sp.eye_array(N) - sp.diags_array(u) @ BAND
+        u = spl.spsolve(J.tocsc(), u)
+    return J.diagonal() @ x
+
+
+def with_a_handler(x):
+    try:
+        return spl.splu(sp.diags_array(x * (x > 1)).tocsc()).solve(x).sum()
+    except RuntimeError:
+        return np.linalg.solve(sp.csr_matrix(BAND * x[0]).todense(), x)[0]
+
+
 FACTORS = spl.splu(band("csc"))
 COMPLEX_FACTORS = spl.factorized((band("csc") * 1j + sp.diags_array(X * 3)).tocsc())
 
@@ -207,7 +230,8 @@ PROGRAMS = [
     with_one_pattern, with_a_growing_pattern, chosen_by_a_branch, on_an_active_set,
     refactored_now_and_then, assembled_by_blocks, assembled_in_a_newton_loop,
     by_functional_control, with_data_changed_in_a_loop, with_outside_factors,
-    with_a_function_of_constants,
+    with_a_function_of_constants, with_rows_cleared_through_data, kept_from_the_last_trip,
+    with_a_handler,
 ]  # fmt: skip
 
 

@@ -8,9 +8,11 @@ from pir.scipy.signal.convolutions import (
     fftconvolve,
     oaconvolve,
 )
+from pir.scipy.signal.design import butter, cheby1, cheby2
 from pir.scipy.signal.filters import filtfilt, lfilter, lfilter_zi, sosfilt, sosfilt_zi, sosfiltfilt
 
 __all__ = [
-    "convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "filtfilt", "lfilter",
-    "lfilter_zi", "oaconvolve", "sosfilt", "sosfilt_zi", "sosfiltfilt",
+    "butter", "cheby1", "cheby2", "convolve", "convolve2d", "correlate", "correlate2d",
+    "fftconvolve", "filtfilt", "lfilter", "lfilter_zi", "oaconvolve", "sosfilt", "sosfilt_zi",
+    "sosfiltfilt",
 ]  # fmt: skip

@@ -10,6 +10,7 @@ from attrs import frozen
 from pir import numpy as xp
 from pir.capture.functions import call
 from pir.capture.variables import load, refuse
+from pir.numpy._libraries import public_package
 from pir.numpy._untraced import on_constants
 from pir.scipy.sparse.entries import Entries
 from pir.scipy.sparse.storage import Stored, as_2d
@@ -18,10 +19,11 @@ from pir.tracing.tracer import Tracer, lift
 
 _BLIND = {
     *(np.array, np.asarray, np.ascontiguousarray, np.ravel, np.shape, np.size, np.ndim),
-    *(np.diag, np.trace, np.linalg.norm, np.linalg.det, np.linalg.eigvalsh),
+    *(np.diag, np.trace, np.linalg.norm, np.linalg.det, np.linalg.eigvalsh, np.allclose),
+    *(np.linalg.cond, np.linalg.eigvals, np.linalg.slogdet, np.linalg.solve),
 }
 """The functions to which a matrix is a plain array."""
-_WRAPPING = {np.abs, np.dot, np.transpose, np.linalg.inv}
+_WRAPPING = {np.abs, np.dot, np.transpose, np.linalg.inv, np.linalg.cholesky}
 """Like a ufunc, these give a matrix where they would give an array."""
 
 
@@ -136,7 +138,9 @@ class DenseMatrix(Surrogate):
         if function is np.sum:
             return self.sum(*args[1:], **kwargs)
         wraps = function in _WRAPPING or (isinstance(function, np.ufunc) and function.nout == 1)
-        if not (wraps or function in _BLIND) or {"out", "subok"} & kwargs.keys():
+        wraps |= function is np.linalg.solve and isinstance(args[1], DenseMatrix)
+        is_blind = function in _BLIND or public_package(function).startswith("scipy.linalg")
+        if not (wraps or is_blind) or {"out", "subok"} & kwargs.keys():
             return NotImplemented
         result = call(function, *map(plain, args), **kwargs)
         return DenseMatrix(result) if wraps else result

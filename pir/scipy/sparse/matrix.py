@@ -63,6 +63,7 @@ class SparseMatrix(Arithmetic):
                 "the data; use the matrix's operators and methods, or build it from triplets"
             )
             raise_if(xp.any(entries.values == 0) & entries.hides_zeros, UnsupportedError, message)
+            self._store(_is_exposed=True)
         return entries
 
     @property

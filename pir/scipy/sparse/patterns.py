@@ -14,6 +14,7 @@ from pir import numpy as xp
 from pir.ir.dtypes import INT32, INT64
 from pir.ir.types import Array
 from pir.numpy._operators import raise_if
+from pir.state.journal import OUTSIDE, journal
 from pir.tracing.static_values import static_value
 from pir.tracing.tracer import Trace, Tracer, active_trace, lift
 
@@ -41,6 +42,7 @@ def shared(x: Positions) -> Positions:
     if (found := _SHARED.get(key)) is None or not np.array_equal(found, x):
         found = _SHARED[key] = x.copy()
         found.flags.writeable = False
+    journal().note(found, OUTSIDE)
     return found
 
 

@@ -19,10 +19,10 @@ from pir.scipy.sparse.chains import UNLINKED, Chains, without_spares
 from pir.scipy.sparse.entries import Entries
 from pir.scipy.sparse.patterns import Positions, is_known, shared
 from pir.state.holders import Namespace, Place
-from pir.state.journal import journal
+from pir.state.journal import OUTSIDE, journal
 from pir.tracing.static_values import require_static
 from pir.tracing.surrogates import Parts, Surrogate, surrogate_class
-from pir.tracing.tracer import Tracer, current_trace, lift
+from pir.tracing.tracer import Tracer, lift
 
 FLAT_FORMATS = ("coo", "csc", "csr")
 """Their `data` is a vector of the entries' values. The others are kept in the order of CSR."""
@@ -100,6 +100,8 @@ class Stored(Surrogate):
     shape: Shape
     _entries: Entries
     _chains: Chains
+    _is_exposed: Any
+    """Whether code has seen its `data`. Any zeros that it writes there stay, as in SciPy."""
 
     @staticmethod
     def holding(kind: type, entries: Entries, shape: Shape | None = None) -> Any:
@@ -107,7 +109,8 @@ class Stored(Surrogate):
         made: Any = object.__new__(_class_for(kind, shape or entries.shape))
         if format_of(kind) in ("dia", "dok", "lil"):
             entries = entries.pruned()
-        vars(made).update(_entries=entries, _chains=UNLINKED)
+        journal().inherit([entries.rows, entries.columns, UNLINKED], OUTSIDE)  # none can change
+        vars(made).update(_entries=entries, _chains=UNLINKED, _is_exposed=False)
         return made
 
     @staticmethod
@@ -175,6 +178,9 @@ class Stored(Surrogate):
     def raw(self) -> tuple[Entries, Chains]:
         """The entries with any spare places, and the lists that link them."""
         entries = load(self._entries)
+        if self._is_exposed is not False:
+            hides_zeros = self._is_exposed is not True and entries.hides_zeros & ~self._is_exposed
+            entries = entries._replace(hides_zeros=hides_zeros)
         return entries._replace(values=load(entries.values), shape=as_2d(self.shape)), self._chains
 
     @property
@@ -205,16 +211,19 @@ class Stored(Surrogate):
         return Stored.holding(self._kind, entries.holding(lift(entries.values)), self.shape)
 
     def assign(self, entries: Entries, chains: Chains = UNLINKED) -> Self:
-        log, holder = journal(), Namespace(vars(self))
-        if current_trace() and log.is_outside(self):
+        if journal().is_outside(self):
             needs_python(
                 f"this {type(self).__name__} is from outside the function, so only the elements of "
                 "its `data` can be changed; work on a copy"
             )
-        log.note(holder.target, log.note(self))
-        store(Place(holder, "_entries"), entries)
-        store(Place(holder, "_chains"), chains)
+        self._store(_entries=entries, _chains=chains, _is_exposed=False)
         return self
+
+    def _store(self, **attributes: Any) -> None:
+        log, holder = journal(), Namespace(vars(self))
+        log.note(holder.target, log.note(self))
+        for name, value in attributes.items():
+            store(Place(holder, name), value)
 
     def write(self, values: Tracer) -> Self:
         """Give the entries new values: in place, if `data` is an array that others may share."""

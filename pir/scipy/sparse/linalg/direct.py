@@ -9,6 +9,7 @@ import scipy.sparse.linalg
 from scipy import sparse
 
 from pir import numpy as xp
+from pir.capture.unwinding import fail_if
 from pir.capture.variables import load
 from pir.dialects.tensor.sparse import ORDERINGS, Factors
 from pir.errors import InputError, LinAlgError, ShapeError, TypeMismatchError
@@ -208,7 +209,7 @@ def _factored(A: Any, ordering: str | None, **options: Any) -> LU:
     matrix = entries_of(A)
     matrix = matrix.astype(np.result_type(matrix.values.dtype, FLOAT32))
     solver = _Solver.of(matrix, ordering, **options)
-    raise_if(solver.is_singular, RuntimeError, "Factor is exactly singular")
+    fail_if(solver.is_singular, RuntimeError, "Factor is exactly singular")
     return LU(solver, matrix.values.dtype)
 
 
