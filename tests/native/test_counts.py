@@ -8,6 +8,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import pir
 import pir.numpy as xp
@@ -159,3 +160,13 @@ def test_a_large_output_is_computed_in_the_array_that_returns_it():
     np.testing.assert_allclose([first, second], [f(x), f(x + 1)], 1e-14)
     arrays = [x, *first, *second]
     assert not any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2))
+
+
+def test_assembly_by_element_copies_no_array_on_each_trip(count):
+    def assembled(x):
+        matrix = sparse.lil_array((len(x), len(x)))
+        for i in range(len(x)):
+            matrix[i, i // 2] += x[i]
+        return matrix.power(2).sum()
+
+    assert count(pir.grad(assembled), V)["copies"] < 20

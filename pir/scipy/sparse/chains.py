@@ -59,7 +59,8 @@ def _reserve(height: int, needed: Value, state: Sequence[Value]) -> Sequence[Val
     builder, size = rows.builder, dim(rows, 0)
 
     def link(k: Value, heads: Value, links: Value) -> Sequence[Value]:
-        return _set(heads, rows[k], k), _set(links, k, heads[rows[k]])
+        links = _set(links, k, heads[rows[k]])  # first, so that `heads` is updated in place
+        return _set(heads, rows[k], k), links
 
     def grow() -> Sequence[Value]:
         more = needed + size + 1
