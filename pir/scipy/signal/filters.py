@@ -86,7 +86,7 @@ def lfilter_zi(b: Any, a: Any) -> Any:
     return xp.cumsum(terms[:0:-1])[::-1]
 
 
-def _sections(sos: Any) -> Tracer:
+def _sections(sos: Any) -> Any:
     sos = xp.atleast_2d(lift(sos))
     if sos.type.shape[1:] != (6,) or not sos.type.is_static:
         raise ShapeError(f"expected `sos` of shape (sections, 6), found {sos.shape}")

@@ -70,7 +70,7 @@ class _Frame:
     hides_zeros: bool = field(default=False, eq=False)
 
     def build(self, arrays: Sequence[Any]) -> Any:
-        values, rows, columns = [*arrays, *self.pattern]
+        values, (rows, columns) = arrays[0], self.pattern or arrays[1:]
         if not is_known(*arrays):
             entries = Entries(values, rows, columns, as_2d(self.shape), self.hides_zeros)
             return journal().made(Stored.holding(self.kind, entries, self.shape))
@@ -203,7 +203,7 @@ class Stored(Surrogate):
     def distinct_entries(self) -> Entries:
         return self.entries.summed() if self.format == "coo" else self.entries
 
-    def dense(self) -> Tracer:
+    def dense(self) -> Any:
         return xp.reshape(self.entries.dense(), self.shape)
 
     def copy(self) -> Any:
