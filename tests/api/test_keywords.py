@@ -328,7 +328,9 @@ def trials(parameter, args, function):
             values = evaluate(VALUES[parameter])
             if isinstance(function, np.ufunc) and public_package(function) != "numpy":
                 loop = function.types[0]
-                values += {"signature": [loop], "dtype": [loop[-1]]}.get(parameter, [])
+                values += {"signature": [loop], "dtype": [function.types[-1][-1]]}.get(
+                    parameter, []
+                )
         yield from ({parameter: x} | others for x in values)
 
 

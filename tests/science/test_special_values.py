@@ -111,6 +111,32 @@ def test_slopes_where_the_usual_formula_is_singular(function, x, slope):
     assert pir.jit(pir.grad(function), engine="interpreter")(x) == pytest.approx(slope, 1e-13)
 
 
+def test_mixed_derivatives_of_students_distribution_agree_at_its_centre():
+    hessian = pir.jit(pir.hessian(lambda p: sp.stdtr(*p)), engine="interpreter")(np.array([3.0, 0]))
+    assert hessian[0, 1] == pytest.approx(hessian[1, 0], 1e-12)
+
+
+def test_lambertw_stays_on_its_branch():
+    z = np.random.default_rng(0).normal(size=(2000, 2)).view(complex) * [0.3, 2] - 0.3
+    k = np.arange(-2, 3)[:, None, None]
+    found = pir.jit(lambda z: sp.lambertw(z, k), engine="interpreter")(z)
+    np.testing.assert_allclose(found, sp.lambertw(z, k), rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("operands", "attributes", "message"),
+    [
+        ([1.0], {"function": "ndtrr"}, "unknown function 'ndtrr'.*ndtr"),
+        ([1.0], {"function": "jv"}, "expected 2 operands, found 1"),
+        ([1.0], {"function": "sici", "result": 2}, "from 0 to 1, found 2"),
+        ([1], {"function": "j0"}, "expected `x` as float64, found int64"),
+    ],
+)
+def test_the_op_is_verified(operands, attributes, message):
+    with pytest.raises(pir.Error, match=message):
+        pir.Builder().op("tensor.special", *operands, **attributes)
+
+
 def test_shape_derivatives_inside_a_loop(engine):
     def function(p):
         total = 0.0

@@ -102,8 +102,7 @@ def betainc_by_shape(position: int, a: Value, b: Value, x: Value, rest: Value) -
     """By `a` for position 0, and by `b` for 1. `rest` is `1 - x`, which may be known better."""
     is_lower = x < (a + 1) / (a + b + 2)
     p, q = where(is_lower, a, b), where(is_lower, b, a)
-    near, far = where(is_lower, x, rest), where(is_lower, rest, x)
-    tail = where(near < 0.5, call("betainc", p, q, near), call("betaincc", q, p, far))
+    tail = call("betainc", p, q, near := where(is_lower, x, rest))
     is_by_p = is_lower if position == 0 else ~is_lower
     seed, z = where(is_by_p, 1.0, 0.0), _unless_idle(tail, near)
     own, other = _Dual(p, seed), _Dual(q, 1 - seed)

@@ -50,9 +50,11 @@ def _student_density(df: Value, t: Value) -> Value:
 
 
 def _student_by_freedom(df: Value, t: Value) -> Value:
+    """At `t` = 0 the beta function has a cusp, and only a series keeps the next derivative."""
     x, rest = 1 / (1 + t * t / df), 1 / (1 + df / (t * t))
-    by_shape = betainc_by_shape(0, df / 2, t.builder.constant(0.5), x, rest)
-    return -apply("sign", t) * by_shape / 4 - scale(_student_density(df, t), t / (2 * df))
+    half, area = t.builder.constant(0.5), scale(_student_density(df, t), t)
+    far = -apply("sign", t) * betainc_by_shape(0, df / 2, half, x, rest) / 4
+    return where(t == 0, area * digamma_gap(df / 2, half) / 2, far) - area / (2 * df)
 
 
 def chi_squared_density(x: Value, df: Value, nc: Value) -> Value:
