@@ -85,7 +85,7 @@ def assert_close(found, wanted, tolerance):
         np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("line", LINES if THOROUGH else LINES[1::7])
+@pytest.mark.parametrize("line", LINES if THOROUGH else LINES[1::12])
 def test_built_inside_and_outside(line):
     making, using = line.split(" | ")
     build, use = evaluate(making, X, Y, Q), evaluate(f"[{using}]", X, Y, Q)

@@ -1,5 +1,7 @@
 """Programs that call special functions, distributions and interpolators."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -119,12 +121,11 @@ PROGRAMS = {
     savings: [0.85, 2.0, 1.1],
     kriging: [1.3, 1.1, 0.8, 1.2],
 }
-ENGINES = ["interpreter", "native"]
-RUNS = [
-    (f, e) for i, f in enumerate(PROGRAMS) for e in (ENGINES if THOROUGH else [ENGINES[i % 2 == 0]])
-]
+RUNS = [(f, "native" if f in (fibre_mode, implied_volatility) else "interpreter") for f in PROGRAMS]
 
 
-@pytest.mark.parametrize(("program", "name"), RUNS)
+@pytest.mark.parametrize(
+    ("program", "name"), [*product(PROGRAMS, ["interpreter", "native"])] if THOROUGH else RUNS
+)
 def test_program(program, name):
     check_program(program, PROGRAMS[program], name)

@@ -227,7 +227,7 @@ def lines():
         (x, is_inverse) for is_inverse, t in enumerate((CASES, INVERSES)) for x in t.split("\n")
     ]
     found = [pytest.param(x.strip(), y, id=x.split(":")[0].strip()) for x, y in cases if x]
-    return found if THOROUGH else found[::14]
+    return found if THOROUGH else found[1::23]
 
 
 @pytest.mark.parametrize(("line", "is_inverse"), lines())

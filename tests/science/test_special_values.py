@@ -15,6 +15,7 @@ from tests.sources import function_of
 EDGES = [-np.inf, -2.5, -1, 0, 0.3, 1, 2, 7.5, np.inf, np.nan]
 FINITE = EDGES[1:-2]
 DEGREES = [0, 1, 2, 5]
+ENGINES = ["interpreter", *["native"] * THOROUGH]
 VERSIONS = pir.scipy.versions("scipy.special")
 UFUNCS = sorted(name for name in VERSIONS if isinstance(getattr(sp, name, None), np.ufunc))
 OTHERS = {
@@ -52,7 +53,7 @@ def batches(names):
     return [pytest.param(names[i : i + 12], id=names[i]) for i in range(0, len(names), 12)]
 
 
-@pytest.mark.parametrize("names", batches(sample(sorted({*UFUNCS, *OTHERS}), 7)))
+@pytest.mark.parametrize("names", batches(sample(sorted({*UFUNCS, *OTHERS}), 12)))
 def test_values(names, engine):
     functions, arguments = [getattr(sp, name) for name in names], [*map(grid, names)]
     found = pir.jit(lambda xs: [f(*x) for f, x in zip(functions, xs, strict=True)], engine=engine)
@@ -137,7 +138,8 @@ def test_the_op_is_verified(operands, attributes, message):
         pir.Builder().op("tensor.special", *operands, **attributes)
 
 
-def test_shape_derivatives_inside_a_loop(engine):
+@pytest.mark.parametrize("name", ENGINES)
+def test_shape_derivatives_inside_a_loop(name):
     def function(p):
         total = 0.0
         while total < 2:
@@ -145,7 +147,7 @@ def test_shape_derivatives_inside_a_loop(engine):
         return total
 
     p, v = np.array([1.3, 2.2]), np.array([0.6, -0.8])
-    slope = pir.jit(pir.value_and_grad(lambda p: pir.jvp(function, (p,), (v,))[1]), engine=engine)
+    slope = pir.jit(pir.value_and_grad(lambda p: pir.jvp(function, (p,), (v,))[1]), engine=name)
     first, second = slope(p)
     ahead, here, behind = (function(p + h * v) for h in (1e-4, 0, -1e-4))
     assert first == pytest.approx((ahead - behind) / 2e-4, 1e-6)
@@ -159,7 +161,7 @@ def test_a_missing_derivative_is_refused_by_name(transform):
 
 
 COMPLEX = """
-    jv(v, z) * spherical_jn(2, z) * erf(z) * gamma(z); hankel1(v, z); yv(v, z); hankel2(1, z)
+    jv(2, z); spherical_jn(2, z); erf(z); gamma(z); hankel1(v, z); yv(v, z); hankel2(1, z)
     iv(v, z); kv(v, z); erfc(z); erfi(z); erfcx(z); wofz(z); wofz(9 * z); loggamma(z); psi(z)
     expi(z); exp1(z); spherical_yn(1, z, True); spherical_in(1, z, True); spherical_kn(2, z)
     jvp(v, z, 2); lambertw(z, 1)
@@ -167,8 +169,9 @@ COMPLEX = """
 
 
 @pytest.mark.parametrize("expression", sample(COMPLEX.strip().replace("\n", ";").split(";"), 99))
-def test_complex_arguments(expression, engine):
-    names = {name: getattr(sp, name) for name in sp.__all__}
+@pytest.mark.parametrize("name", ENGINES)
+def test_complex_arguments(expression, name):
+    names = {each: getattr(sp, each) for each in sp.__all__}
     inner = function_of("v, z", expression.strip(), **names)
 
     def function(p):
@@ -179,7 +182,7 @@ def test_complex_arguments(expression, engine):
         return pir.jvp(pir.value_and_grad(function), (p,), (v,))
 
     p, v = np.array([1.3, 0.9, 0.6]), np.array([0.3, 0.6, -0.8])
-    (value, gradient), (slope, curvature) = pir.jit(everything, engine=engine)(p, v)
+    (value, gradient), (slope, curvature) = pir.jit(everything, engine=name)(p, v)
     ahead, here, behind = (function(p + h * v) for h in (1e-4, 0, -1e-4))
     assert value == pytest.approx(here, 1e-12)
     assert [slope, gradient @ v] == pytest.approx([(ahead - behind) / 2e-4] * 2, 1e-6)

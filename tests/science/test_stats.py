@@ -41,7 +41,7 @@ def assert_slope(gradients, function, arguments):
 
 
 @pytest.mark.filterwarnings("ignore::pir.DerivativeWarning")
-@pytest.mark.parametrize("spec", SPECS if THOROUGH else SPECS[1:3])
+@pytest.mark.parametrize("spec", SPECS if THOROUGH else SPECS[1:2])
 def test_univariate(spec):
     name, *given = spec.split()
     dist, shapes = getattr(stats, name), list(map(eval, given))
