@@ -3,11 +3,13 @@
 python -m tools.standalone --target aarch64-linux-gnu
 """
 
+import io
 import itertools
 import random
 import sys
 import warnings
 from collections import Counter
+from contextlib import redirect_stdout
 from functools import partial
 
 import click
@@ -114,7 +116,8 @@ def main(target, rows, count, seed):
         tally = Counter()
         for subject in subjects:
             try:
-                tally[check(subject, driver.TOOLCHAINS[target])] += 1
+                with redirect_stdout(io.StringIO()):  # some rows print
+                    tally[check(subject, driver.TOOLCHAINS[target])] += 1
             except Exception as error:
                 tally["differ"] += 1
                 name = getattr(subject, "expression", subject)
