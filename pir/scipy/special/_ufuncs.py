@@ -66,12 +66,12 @@ def from_routine(name: str) -> Any:
         results = tuple(call(name, *operands, result=k) for k in range(count))
         return results if count > 1 else results[0]
 
-    function, real = _ufunc(name, compute, takes_complex=True), getattr(_special, name, None)
-    return (
-        (lambda z: function(z) if xp.asarray(z).dtype.kind == "c" else real(z))
-        if real
-        else function
-    )
+    function = _ufunc(name, compute, takes_complex=True)
+
+    def by_dtype(z: Any) -> Any:
+        return function(z) if xp.asarray(z).dtype.kind == "c" else getattr(_special, name)(z)
+
+    return by_dtype if name in _special.__all__ else function
 
 
 def _xlogy(log: Callable[[Any], Any], x: Any, y: Any) -> Any:
