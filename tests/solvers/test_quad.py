@@ -34,6 +34,10 @@ CLOSED_FORMS = {
     ),
     "lower tail": (lambda k: quad(lambda x: 1 / (1 + x * x), -np.inf, k), math.atan),
     "slow tail": (lambda k: quad(lambda x: x ** (-k - 1), 1, np.inf), lambda k: 1 / k),
+    "overflow in the tail": (
+        lambda k: quad(lambda z: math.exp(k * z / 4) * math.exp(-z * z / 8), -np.inf, np.inf),
+        lambda k: math.sqrt(8 * math.pi) * math.exp(k * k / 8),
+    ),
     "gamma": (lambda k: quad(lambda x: x ** (k - 1) * math.exp(-x), 0, np.inf), math.gamma),
     "turning points": (period, lambda k: math.gamma(0.25) ** 2 / math.sqrt(8 * math.pi) / k**0.25),
     "fixed jump": (lambda k: quad(lambda x: x * (x > 0.3), 0, k), lambda k: k * k / 2),
@@ -57,9 +61,9 @@ CLOSED_FORMS = {
 
 
 @sampled(CLOSED_FORMS)
-def test_derivatives(case, engine):
-    assert_same(case[0], 0.5, 1e-8, engine=engine)
-    assert_derivatives(*case, 0.5, 1e-6, engine)
+def test_derivatives(case):
+    assert_same(case[0], 0.5, 1e-8)
+    assert_derivatives(*case, 0.5, 1e-6)
 
 
 X = np.linspace(0, 2, 9) ** 2

@@ -146,7 +146,7 @@ class Traced:
         )
         self._plain = _for_values(staged.program)
         self._silent = remove_dead_code(remove_effects(staged.program))
-        self._varied = {i: x for i, x in enumerate(self._hidden, self._arity) if _may_vary(x)}
+        self._varied = {i: x for i, x in enumerate(self._hidden, self._arity) if may_vary(x)}
 
     def _call(self, program: Program, *xs: Value) -> list[Value]:
         hidden, n = map(value_of, self._hidden), self._arity
@@ -198,7 +198,7 @@ class Traced:
         return Switches(*(lambda *xs, p=p: self._call(p, *xs)[0] for p in programs))
 
 
-def _may_vary(x: Any) -> bool:
+def may_vary(x: Any) -> bool:
     """Whether a derivative could be taken by this."""
     is_array = isinstance(x, Tracer) and isinstance(x.type, TensorType)
     return is_array and has_derivative(x.dtype) and not depends_only_on(x, ())

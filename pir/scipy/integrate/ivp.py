@@ -23,6 +23,7 @@ from pir.scipy._solving.functions import (
     Traced,
     array_of,
     bound,
+    may_vary,
     or_source_of,
     real_shaped,
     shaped,
@@ -202,9 +203,11 @@ def solve_ivp(
     first = None if first_step is None else _scalar(first_step)
     limits = first, _scalar(max_step), _scalar(min_step), constant(np.iinfo(np.int64).max)
     course = Course(_scalar(start), _scalar(end), *limits)
-    problem = Problem(
-        f, states.system(f, jacobian, rtol, atol), course, methods, states.first.value
+    system, varies = (
+        states.system(f, jacobian, rtol, atol),
+        may_vary(states.first) or may_vary(start),
     )
+    problem = Problem(f, system, course, methods, states.first.value, varies)
     wanted = None if t_eval is None else real(t_eval)
     solution = solve(problem, watched, None if dense_output else wanted)
 
@@ -279,7 +282,9 @@ def odeint(
         _STEPS_PER_LSODA_STEP * where(limit > 0, limit, 500) * value_of(t.size),
         None if tcrit is None else real(xp.atleast_1d(tcrit)),
     )
-    solution = solve(Problem(f, system, course, _METHODS["LSODA"], states.first.value), [], times)
+    varies = may_vary(states.first) or may_vary(t)
+    problem = Problem(f, system, course, _METHODS["LSODA"], states.first.value, varies)
+    solution = solve(problem, [], times)
     rows, status = wrap(solution.rows(times)), number(solution.status)
     for code, message in (
         (marching.OUT_OF_STEPS, "Excess work done on this call."),

@@ -31,7 +31,8 @@ from pir.scipy.integrate import jumps, kronrod
 
 RUNNING, CONVERGED, OUT_OF_PANELS, AT_ROUNDING, NOT_FINITE = range(-1, 4)
 
-_SQUARED_DEPTH = 3
+_SQUARED_DEPTH, _SQUARED_TAIL_DEPTH = 3, 10
+"""A tail waits longer: its points would move so far out that a fast decay overflows on its way."""
 _PROBED_DEPTH = 5
 _FREE_SPLITS = 300
 """So many splits towards the ends do not count against the limit: they stand for extrapolation."""
@@ -54,8 +55,8 @@ class Panel(NamedTuple):
 
     @property
     def is_squared(self) -> Value:
-        is_squared: Value = (self.far_end != _INNER) & (self.depth >= _SQUARED_DEPTH)
-        return is_squared
+        first = where(apply("isfinite", self.far), _SQUARED_DEPTH, _SQUARED_TAIL_DEPTH)
+        return (first <= self.depth) & (self.far_end != _INNER)
 
     def place(self, u: Value) -> tuple[Value, Value]:
         """The points at these fractions of the way from `far`, and the scale of length there."""
@@ -201,13 +202,14 @@ def differentiable(f: Traced, ends: Value, tolerance: Tolerance) -> Value:
     """The integral as a plain sum to differentiate, on a mesh that also resolves a sensitivity.
 
     When an end moves, only its own panel stretches. That leaves jumps of the function where they
-    are, and carries a singularity at the end along.
+    are, and carries a singularity at the end along. Samples that overflow count as zero, since this
+    mesh may reach further into a tail than that of the value.
     """
     probe, switches = f.probe(), f.switches()
 
     def estimate(panel: Panel) -> tuple[Value, Value]:
         samples = panel.samples(lambda x: stack(probe(x)), 2)
-        integral, error = kronrod.estimate(samples)
+        integral, error = kronrod.estimate(finite_or_zero(samples))
         is_blind = _defeats_probe(panel, samples[:, 1]) & constant([False, True])
         return where(is_blind, 0, integral), where(is_blind, 0, error)
 
@@ -222,7 +224,7 @@ def differentiable(f: Traced, ends: Value, tolerance: Tolerance) -> Value:
         def with_panel() -> Value:
             samples = panel._replace(near=near, far=far).samples(lambda x: f.quietly(x)[None], 1)
             moved = jumps.in_panel(f, switches, *panel.interior()) if switches else 0
-            return total + constant(kronrod.WEIGHTS) @ samples[:, 0] + moved
+            return total + constant(kronrod.WEIGHTS) @ finite_or_zero(samples[:, 0]) + moved
 
         return [update_if(lists.get(mesh.estimates, i)[2], total, with_panel)]
 

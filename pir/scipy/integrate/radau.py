@@ -126,9 +126,12 @@ def _collocate(system: System, t: Value, h: Value, y: Value, memory: _Memory) ->
         change = system.norm(step / scale, t, h)
         rate = change / s.change  # NaN at first, so that no test of it holds
         left = change / (1 - rate)
-        is_slow = (rate >= 1) | (rate ** (_MOST_ITERATIONS - s.iterations) * left > tolerance)
+        spare = _MOST_ITERATIONS + system.lag - s.iterations
+        is_slow = (rate >= 1) | (rate**spare * left > tolerance)
         has_converged = ~is_slow & ((change == 0) | (rate * left < tolerance))
-        has_failed = is_slow | ~apply("isfinite", change) | (s.iterations + 1 == _MOST_ITERATIONS)
+        has_failed = (
+            (is_slow & (spare < _MOST_ITERATIONS)) | ~apply("isfinite", change) | (spare == 1)
+        )
         stages = s.stages + constant(_BASIS) @ step
         return _Newton(stages, s.iterations + 1, change, rate, has_converged, has_failed)
 
@@ -177,8 +180,9 @@ class Radau:
         is_accepted = is_solved & (error <= 1)
 
         is_fresh = is_new | memory.is_jacobian_fresh
-        was_slow = (newton.iterations > 2) & (newton.rate > 1e-3)
-        growth = _growth(h, error, memory.last, newton.iterations)
+        iterations = larger(newton.iterations - system.lag, 1)
+        was_slow = (iterations > 2) & (newton.rate > 1e-3)
+        growth = _growth(h, error, memory.last, iterations)
         onward = where(~was_slow & (growth < 1.2), 1, growth)  # the same step keeps the inverses
         retry = where(is_solved, where(growth > 0.2, growth, 0.2), where(is_fresh, 0.5, 1))
         memory = _Memory(

@@ -45,6 +45,8 @@ class Problem(NamedTuple):
     course: Course
     methods: Sequence[Method]
     y: Value
+    start_may_vary: bool
+    """Whether a derivative could be taken by the first state or the first time."""
 
     def no_segments(self) -> Value:
         rows = 1 + max(method.degree for method in self.methods)
@@ -144,7 +146,7 @@ def _probed(problem: Problem) -> tuple[System, Value]:
         return concat(probe(t, both[:n], both[n:]))
 
     # The change in the first state must be large enough for the tolerances to see it.
-    change = direction(abs(y) + 100 * system.atol / system.rtol, seed=0)
+    change = direction(abs(y) + 100 * system.atol / system.rtol, seed=0) * problem.start_may_vary
     probed = ProbedSystem(n, slope, system.jacobian, system.rtol, system.atol, system.is_complex)
     return probed, concat([y, change])
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from attrs import frozen
 
@@ -29,6 +29,8 @@ class System:
     rtol: Value
     atol: Value
     is_complex: bool
+    lag: ClassVar[int] = 0
+    """How many more iterations Newton's method needs, for what the Jacobian leaves out."""
 
     def own(self, x: Value) -> Value:
         """The part of the last axis that belongs to the user's equation."""
@@ -60,6 +62,8 @@ class System:
 @frozen
 class ProbedSystem(System):
     """An equation followed by that of one of its sensitivities, which has the same Jacobian."""
+
+    lag = 2
 
     def own(self, x: Value) -> Value:
         return x[..., : self.size]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import scipy.optimize
 
 from pir.autodiff import iterations
@@ -12,6 +11,7 @@ from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import matrix_transpose
 from pir.dialects.tensor.shapes import arange, ravel
 from pir.ir import Value
+from pir.numpy import _functions as xp
 from pir.scipy._solving.flow import EPSILON, builder, frozen, larger, real, tabulate
 from pir.scipy._solving.functions import (
     Traced,
@@ -95,7 +95,7 @@ def _hybrid(
         "nfev": number(last.calls),
         **({"njev": number(last.jacobians)} if slope else {}),
         "fjac": wrap(matrix_transpose(q)),
-        "r": wrap(r)[np.triu_indices(n)],
+        "r": wrap(r)[xp.triu_indices(n)],
         "qtf": wrap(frozen(last.residual) @ q),
     }
 
