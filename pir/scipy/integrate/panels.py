@@ -1,7 +1,8 @@
 """Adaptive quadrature: splits the panel with the largest error, until the errors' sum will do.
 
-The first panels are QUADPACK's. Where that extrapolates towards a singular end, this changes the
-variable to a square root, which makes the common singularities smooth, and goes on splitting.
+The first panels of a finite range are QUADPACK's. Where that extrapolates towards a singular end,
+this changes the variable to a square root, which makes the common singularities smooth, and goes on
+splitting.
 """
 
 from collections.abc import Callable, Sequence
@@ -50,8 +51,11 @@ class Panel(NamedTuple):
     sign: Any
     """1 if `far` is the upper side, and else -1."""
     depth: Any = 0
-    reach: Any = 1.0
-    """If `far` is infinite, the distance from `near` to the middle node."""
+    reach: Any = 0.5
+    """If `far` is infinite, the distance from `near` to the middle node.
+
+    It is half of QUADPACK's, which has fewer nodes there, so that none lies further out than those.
+    """
 
     @property
     def is_squared(self) -> Value:
@@ -67,8 +71,8 @@ class Panel(NamedTuple):
         return x, stretch * where(is_finite, self.sign * (far - self.near), self.reach / share**2)
 
     def halves(self) -> tuple["Panel", "Panel"]:
-        middle, depth = self.place(constant(0.5))[0], self.depth + 1
-        reach = self.reach + abs(middle - self.near)
+        middle = self.place(where(apply("isfinite", self.far), 1 / 2, 1 / 3))[0]
+        depth, reach = self.depth + 1, self.reach + abs(middle - self.near) / 2
         return (
             Panel(middle, self.near, _INNER, self.near_end, -self.sign, depth, reach),
             Panel(middle, self.far, _INNER, self.far_end, self.sign, depth, reach),
