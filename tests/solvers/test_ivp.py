@@ -85,7 +85,7 @@ def last(f, span, y0, **options):
 
 def halfway(k, method="RK45"):
     crossing = event(lambda t, y: y[0] - k, terminal=True)
-    s = integrate.solve_ivp(logistic, (0, 50), [k / 5], method, events=crossing, **TIGHT)
+    s = integrate.solve_ivp(logistic, (0, np.inf), [k / 5], method, events=crossing, **TIGHT)
     return s.t_events[0][0] + s.t[-1] + s.y_events[0][0, 0] + s.y[0, -1]
 
 

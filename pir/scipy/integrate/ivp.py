@@ -203,10 +203,8 @@ def solve_ivp(
     first = None if first_step is None else _scalar(first_step)
     limits = first, _scalar(max_step), _scalar(min_step), constant(np.iinfo(np.int64).max)
     course = Course(_scalar(start), _scalar(end), *limits)
-    system, varies = (
-        states.system(f, jacobian, rtol, atol),
-        may_vary(states.first) or may_vary(start),
-    )
+    system = states.system(f, jacobian, rtol, atol)
+    varies = may_vary(states.first) or may_vary(start)
     problem = Problem(f, system, course, methods, states.first.value, varies)
     wanted = None if t_eval is None else real(t_eval)
     solution = solve(problem, watched, None if dense_output else wanted)
@@ -215,17 +213,16 @@ def solve_ivp(
     times = steps if wanted is None else wanted
     if wanted is not None and any(event.limit for event in watched):
         times = wanted[: apply("sum", astype(solution.covers(wanted), INT64))]
-    found = solution.event_times
+    t_events = list(map(wrap, solution.event_times))
+    y_events = [states.unpacked(wrap(solution.curve.at(t))) for t in solution.event_times]
     status = number(solution.status)
     return result(
         scipy.optimize.OptimizeResult,
         t=wrap(times),
         y=states.unpacked(wrap(solution.rows(times))).T,
         sol=DenseOutput(solution.curve, states, wrap(steps)) if dense_output else None,
-        t_events=None if events is None else list(map(wrap, found)),
-        y_events=None
-        if events is None
-        else [states.unpacked(wrap(solution.curve.at(t))) for t in found],
+        t_events=None if events is None else t_events,
+        y_events=None if events is None else y_events,
         **dict(zip(("nfev", "njev", "nlu"), map(number, solution.work), strict=True)),
         status=status,
         message=message_for(status, _MESSAGES),

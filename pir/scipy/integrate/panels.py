@@ -60,7 +60,7 @@ class Panel(NamedTuple):
     @property
     def is_squared(self) -> Value:
         first = where(apply("isfinite", self.far), _SQUARED_DEPTH, _SQUARED_TAIL_DEPTH)
-        return (first <= self.depth) & (self.far_end != _INNER)
+        return apply("logical_and", first <= self.depth, self.far_end != _INNER)
 
     def place(self, u: Value) -> tuple[Value, Value]:
         """The points at these fractions of the way from `far`, and the scale of length there."""
