@@ -176,7 +176,7 @@ PROGRAMS = {
 }
 
 
-@sampled(PROGRAMS, always=2)
+@sampled(PROGRAMS)
 def test_programs(case):
     for engine in ("native", "interpreter")[: 1 + THOROUGH]:
         check_program(*case, engine, rtol=1e-8, gradient_rtol=1e-4, step=3e-5)

@@ -219,3 +219,10 @@ def test_options():
 
 def first(found):
     return [found[0] if isinstance(found, tuple) else found]
+
+
+def test_the_structure_of_a_root_survives_printing():
+    text = str(pir.trace(lambda k: optimize.newton(cubic, SIZES, slope, (k,)), 0.5))
+    assert 'jacobian = "diagonal"' in str(pir.parse(text))
+    with pytest.raises(pir.Error, match="expected 'dense' or 'diagonal', found 'banded'"):
+        pir.parse(text.replace("diagonal", "banded"))
