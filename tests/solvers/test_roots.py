@@ -223,6 +223,6 @@ def first(found):
 
 def test_the_structure_of_a_root_survives_printing():
     text = str(pir.trace(lambda k: optimize.newton(cubic, SIZES, slope, (k,)), 0.5))
-    assert 'jacobian = "diagonal"' in str(pir.parse(text))
+    assert 'jacobian:"diagonal"' in str(pir.parse(text))
     with pytest.raises(pir.Error, match="expected 'dense' or 'diagonal', found 'banded'"):
         pir.parse(text.replace("diagonal", "banded"))

@@ -75,12 +75,13 @@ class _Brent(NamedTuple):
     """The zero lies between this and the best point."""
     step: Value
     earlier_step: Value
+    latest: Point
     calls: Value
 
     def with_best_first(self) -> "_Brent":
         swapped = self.opposite, self.best, self.best
         points = select(abs(self.opposite.f) < abs(self.best.f), swapped, self[:3])
-        return _Brent(*points, self.step, self.earlier_step, self.calls)
+        return _Brent(*points, self.step, self.earlier_step, self.latest, self.calls)
 
 
 def _slope(a: Point, b: Point) -> Value:
@@ -116,13 +117,13 @@ def _brent(curve: Callable[[Point, Point, Point], Value]) -> Search:
             x = best.x + where(abs(steps[0]) > least, steps[0], apply("copysign", least, half))
             new = Point(x, f(x))
             rest = select(straddle(new, best), (best, x - best.x, x - best.x), (opposite, *steps))
-            return _Brent(new, best, *rest, s.calls + 1).with_best_first()
+            return _Brent(new, best, *rest, new, s.calls + 1).with_best_first()
 
-        last = loop(
-            _Brent(b, a, a, b.x - a.x, b.x - a.x, constant(0)).with_best_first(), goes_on, narrow
-        )
+        first = _Brent(b, a, a, b.x - a.x, b.x - a.x, b, constant(0))
+        last = loop(first.with_best_first(), goes_on, narrow)
         has_converged = is_narrow(last) & (last.calls < limits.iterations)
-        return Found(last.best, last.calls, last.calls + has_converged, has_converged)
+        answer = select(has_converged, last.best, last.latest)
+        return Found(answer, last.calls, last.calls + has_converged, has_converged)
 
     return search
 
