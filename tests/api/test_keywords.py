@@ -327,10 +327,9 @@ def trials(parameter, args, function):
         else:
             values = evaluate(VALUES[parameter])
             if isinstance(function, np.ufunc) and public_package(function) != "numpy":
-                loop = function.types[0]
-                values += {"signature": [loop], "dtype": [function.types[-1][-1]]}.get(
-                    parameter, []
-                )
+                loops = function.types
+                loop = next(x for code in "dD" for x in loops if x.endswith(code))
+                values += {"signature": [loop], "dtype": [loop[-1]]}.get(parameter, [])
         yield from ({parameter: x} | others for x in values)
 
 
