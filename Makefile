@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo setup test lint open-mpi arm long bench packages clean
+.PHONY: demo setup test thorough lint open-mpi arm long bench packages clean
 
 demo: $(READY)
 	$(BIN)/python examples/power.py
@@ -12,7 +12,11 @@ demo: $(READY)
 setup: $(READY)
 
 test: $(READY)
+	$(BIN)/python -m compileall -q pir executor
 	$(BIN)/pytest -q -n auto
+
+thorough: $(READY)
+	PIR_TEST_THOROUGH=1 $(MAKE) test
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -28,8 +32,7 @@ open-mpi:
 arm: $(READY)
 	$(BIN)/python -m tools.standalone --target aarch64-linux-gnu
 
-long: $(READY) open-mpi
-	PIR_TEST_THOROUGH=1 $(BIN)/pytest -q -n auto tests/ops
+long: thorough open-mpi
 	$(BIN)/python -m tools.fuzz --rotate --lines 60 --count 20000
 	$(BIN)/python -m tools.fuzz --rotate --lines 60 --count 1000 --seed 20000 --guard-pages
 	$(BIN)/python -m tools.fuzz.engines

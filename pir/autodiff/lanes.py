@@ -30,7 +30,7 @@ Pullback: TypeAlias = Callable[[Program, Sequence[int], Sequence[int]], Program]
 
 class Lanewise(NamedTuple):
     loop: Operation
-    count: int
+    lanes: int
     writes: Sequence[Operation]
     reads: Sequence[Operation]
     """Of a lane's own row of an active array."""

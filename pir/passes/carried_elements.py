@@ -62,13 +62,13 @@ class _Carrier(Rewriter):
         reads, n = self.found[op], len(op.results)
 
         def trip(body: Block, *state: Value) -> Sequence[Any]:
-            is_first, *elements = state[n:]
+            *elements, is_first = state[n:]
             self.carried.update((x, (is_first, y)) for x, y in zip(reads, elements, strict=True))
-            return [*self.region(body, state[:n]), False, *self.map(reads.values())]
+            return [*self.region(body, state[:n]), *self.map(reads.values()), False]
 
         added = [
-            self.builder.constant(True),
             *map(self.builder.placeholder, types_of(reads.values())),
+            self.builder.constant(True),
         ]
         types = types_of([*op.results, *added])
         return self.rebuild(op, [*self.map(op.operands), *added], trip, types)[:n]

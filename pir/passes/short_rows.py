@@ -59,14 +59,15 @@ def _updated(op: Operation, x: _Elements, new: _Elements) -> _Elements:
     return x
 
 
+def _reduction(name: str, op: Operation, x: _Elements) -> _Elements:
+    return _reduced(name, x, op.attributes["axis"])
+
+
 _COMBINERS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
-_RULES: dict[str, Callable[..., _Elements]] = {
+_RULES: dict[str, Any] = {
     **dict.fromkeys(("expand_dims", "squeeze", "reshape"), lambda op, x: x),
     **dict.fromkeys(("index_set", "index_add"), _updated),
-    **{
-        name: lambda op, x, how=how: _reduced(how, x, op.attributes["axis"])
-        for name, how in _COMBINERS.items()
-    },
+    **{name: partial(_reduction, combiner) for name, combiner in _COMBINERS.items()},
     "broadcast_to": lambda op, x: np.broadcast_to(x, _row_shape(op.result)),
     "concat": lambda op, *xs: np.concatenate(xs, op.attributes["axis"]),
     "index": lambda op, x: x[key(op)],

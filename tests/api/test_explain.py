@@ -17,10 +17,10 @@ def decay(x, n, label):
 def test_it_names_loops_records_and_what_would_compile_again():
     first = decay.__code__.co_firstlineno
     text = pir.explain(pir.grad(decay), np.ones(50), 50, "slow")
-    assert f"test_explain.py:{first + 2}: one trip at a time, since two trips may" in text
+    assert f"test_explain.py:{first + 2}: one trip at a time, since each trip needs" in text
     assert f"test_explain.py:{first + 2}: backward, one trip at a time" in text
     assert f"test_explain.py:{first + 4}: unrolled" in text
-    assert f"index of line {first + 3} as tensor<f64>" in text
+    assert f"a result of line {first + 3} as tensor<f64>" in text
     assert "Calls into Python: none" in text
     for condition in "x than float64[50]", "value of n than 50", "label than 'slow'", ": RATE":
         assert condition in text

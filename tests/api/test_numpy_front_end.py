@@ -63,5 +63,6 @@ def test_numpy_functions_on_a_sharded_array():
     for f in (np.zeros_like, lambda x: np.add.outer(x, x), lambda x: np.split(x, 2)[1]):
         np.testing.assert_array_equal(f(sharded).numpy(), f(x))
     assert (np.shape(sharded), np.result_type(sharded, 1)) == (x.shape, x.dtype)
+    np.testing.assert_allclose(np.fft.fft(sharded).numpy(), np.fft.fft(x))
     with pytest.raises(UnsupportedError, match="cannot be traced"):
-        np.fft.fft(sharded)
+        np.packbits(sharded > 1)

@@ -28,6 +28,7 @@ def floats_of(args):
 
 
 @pytest.mark.parametrize("name", routines.ROUTINES)
+@pytest.mark.sampled(3)
 def test_value_and_writes(name, engine):
     function, args = routines.ROUTINES[name]
     theirs, ours = copy.deepcopy(args), copy.deepcopy(args)
@@ -41,6 +42,7 @@ def test_value_and_writes(name, engine):
 # The differences are too small to change a comparison, so they miss what a golden section does.
 @pytest.mark.filterwarnings("ignore:.* through a search, .*cosh:pir.DerivativeWarning")
 @pytest.mark.parametrize("name", [k for k, (_, a) in routines.ROUTINES.items() if floats_of(a)[0]])
+@pytest.mark.sampled(3)
 def test_gradient(name, engine):
     function, args = routines.ROUTINES[name]
     point, rebuild = floats_of(args)

@@ -10,6 +10,7 @@ from tools.fuzz.shrinker import as_test, shrink
 
 
 @pytest.mark.parametrize(("seed", "check"), list(enumerate(CHECKS, 9)))
+@pytest.mark.sampled(3)
 def test_random_program(seed, check, engine):
     Trial.draw(seed, engine, lines=32).check(check)
 

@@ -1,6 +1,5 @@
 """Random functions of small arrays under `vmap`, whose lanes become a loop over scalars."""
 
-import os
 import random
 
 import numpy as np
@@ -53,7 +52,8 @@ def random_function(seed):
     return f
 
 
-@pytest.mark.parametrize("seed", range(150 if os.environ.get("PIR_TEST_THOROUGH") else 5))
+@pytest.mark.sampled(30)
+@pytest.mark.parametrize("seed", range(150))
 def test_values_are_numpys_and_gradients_the_interpreters(seed):
     f = random_function(seed)
     lanes = pir.vmap(f, (0, 0, None))

@@ -10,5 +10,5 @@ def test_the_page_is_not_stale(reference):
 
 
 def test_few_ops_return_to_python():
-    by_schur = {"tensor.solve_sylvester", "tensor.sqrtm"}
-    assert op_reference.calls_python() == {"cf.callback", "tensor.print", "tensor.sort", *by_schur}
+    by_scipy = {"tensor.solve_sylvester", "tensor.sparse_lu", "tensor.sqrtm"}
+    assert op_reference.calls_python() == {"cf.callback", "tensor.print", "tensor.sort", *by_scipy}

@@ -20,6 +20,7 @@ each_file = pytest.mark.parametrize("file", FILES or ["(no shared cases)"])
 
 
 @each_file
+@pytest.mark.sampled(5)
 def test_outputs_and_gradients(shared, file, engine, tmp_path):
     path = CASES / file
     case = json.loads((path.parent / "case.json").read_text())

@@ -23,6 +23,7 @@ def arrays(listed):
 
 
 @pytest.mark.parametrize("source", RECORDING["cases"])
+@pytest.mark.sampled(2)
 def test_case(source, tmp_path):
     """Where the program has Paddle's backward pass, pir's own gradient comes as `grad_x_2`."""
     case, inputs = RECORDING["cases"][source], arrays(RECORDING["inputs"])

@@ -68,6 +68,7 @@ CASES = [(x, "interpreter") for x in EXPRESSIONS] + [(x, "native") for x in EXPR
 # One expression is a comparison and nothing else.
 @pytest.mark.filterwarnings(r"ignore:.*at m.sum\(0\) / 0.0 > 0:pir.DerivativeWarning")
 @pytest.mark.parametrize(("expression", "engine"), CASES)
+@pytest.mark.sampled(2)
 def test_values_and_gradients(expression, engine):
     code = compile(expression, expression, "eval")
 

@@ -8,7 +8,7 @@
     (%go) = "tensor.constant" () {value:true}
 
     // v[i - 1] was written a trip ago, and becomes a state. v[i - 2] is still read.
-    // CHECK:      "cf.while" {{.*}} -> tensor<i64>, tensor<6xf64>, tensor<b>, tensor<f64> {
+    // CHECK:      "cf.while" {{.*}} -> tensor<i64>, tensor<6xf64>, tensor<f64>, tensor<b> {
     // CHECK:      "tensor.index"
     // CHECK-NEXT: "cf.if"
     // CHECK-NEXT: "tensor.index"

@@ -117,7 +117,7 @@
     // error: expected uint64 twice, found (tensor<i64>, tensor<i64>)
     (%a) = "tensor.threefry" (%n, %n)
 
-    // error: expected float32 or float64, found int64
+    // error: expected float32, float64, complex64 or complex128, found int64
     (%a) = "tensor.det" (%n)
 
     // error: expected at least 2 dimensions, found tensor<3xf64>
