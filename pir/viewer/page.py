@@ -28,7 +28,8 @@ from pir.viewer.listing import Listing
 
 _CONTEXT = 2
 """How many lines to show around each that an op comes from."""
-_LONGEST_LINE = 400
+_LONGEST_LINE = 2000
+"""Only data makes a longer line, as a constant does in a program's text."""
 
 
 @frozen
@@ -136,5 +137,11 @@ def _source(used: Mapping[Location, int], sources: Mapping[str, str]) -> Iterato
                 number = used.get(Location(file, n))
                 classes = "line gap" if n - 1 not in near else "line"
                 link = "" if number is None else f' data-line="{number}"'
-                text = escape(lines[n - 1][:_LONGEST_LINE].rstrip())
-                yield f'<div class="{classes}"{link}><span>{n}</span>{text}</div>'
+                line = lines[n - 1].rstrip().expandtabs(4)
+                style = f'style="--indent:{len(line) - len(line.lstrip())}"'
+                yield f'<div class="{classes}" {style}{link}><span>{n}</span>{_text(line)}</div>'
+
+
+def _text(line: str) -> str:
+    rest = len(line) - _LONGEST_LINE
+    return escape(line[:_LONGEST_LINE]) + (f"<i>… and {rest:,} more</i>" if rest > 0 else "")

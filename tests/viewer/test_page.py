@@ -64,11 +64,15 @@ def browse(tmp_path):
     if CHROMIUM is None:
         pytest.skip("Chromium is not installed")
 
-    def run(page, body):
+    def run(page, body, width=1400):
         probe = f"<script>document.title = JSON.stringify((() => {{{body}}})())</script>"
         (tmp_path / "page.html").write_text(page.html + probe, "utf-8")
         flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-        flags += ["--no-first-run", "--window-size=1400,800", f"--user-data-dir={tmp_path}/profile"]
+        flags += [
+            "--no-first-run",
+            f"--window-size={width},800",
+            f"--user-data-dir={tmp_path}/user",
+        ]
         command = [CHROMIUM, *flags, "--dump-dom", (tmp_path / "page.html").as_uri()]
         dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
         return json.loads(html.unescape(re.search("<title>(.*?)</title>", dom)[1]))
@@ -94,6 +98,22 @@ def test_clicks_follow_values_lines_and_stacks(browse):
     assert found["folded"] == 0 and found["pop"] == ["cf.pop", True]
     assert set(found["uses"]) == {"forward", "backward"}
     assert set(found["line"]) == {"source", "forward", "backward"}
+
+
+def test_a_long_source_line_can_be_read_to_its_end(browse, tmp_path):
+    line = '(%x) = "builtin.input" () {name:"x"} : () -> tensor<f64> // ' + "word " * 100 + "end"
+    data = '() = "builtin.output" (%x) {name:"y"} // '.ljust(5000, "0")
+    (tmp_path / "f.pir").write_text(f"{{\n{line}\n{data}\n}}")
+    found = browse(
+        pir.view(pir.load(tmp_path / "f.pir")),
+        """
+        const rows = all(".line[data-line]");
+        rows.forEach((row) => (row.style.contentVisibility = "visible"));
+        return rows.map((row) => [row.textContent, row.scrollWidth <= row.clientWidth]);
+        """,
+        width=600,
+    )
+    assert found == [[f"2{line}", True], [f"3{data[:2000]}… and 3,000 more", True]]
 
 
 def test_a_long_program_with_hostile_names(browse):
