@@ -105,9 +105,8 @@ def _lines() -> Iterator[str]:
         yield from (_row(op, op.name in slow) for op in titles if titles[op] == title)
         yield ""
     yield "## Functions\n\n| Module | Functions |\n|---|---|"
-    yield from map(
-        _functions, (pir.numpy, pir.numpy.linalg, pir.special, pir.nn, pir.random, pir.debug)
-    )
+    yield from map(_functions, (pir.numpy, pir.numpy.linalg, pir.numpy.fft))
+    yield from map(_functions, (pir.special, pir.nn, pir.random, pir.debug))
 
 
 def page() -> str:
