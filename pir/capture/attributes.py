@@ -16,7 +16,7 @@ from pir.capture.functions import call
 from pir.capture.libraries import is_record, is_users, is_users_class
 from pir.capture.lists import TracedList
 from pir.capture.stores import store
-from pir.capture.variables import Choice, Deferred, identity, load, peek, refuse
+from pir.capture.variables import Choice, Deferred, identity, load, original_of, peek, refuse
 from pir.capture.verdicts import example, is_genuine, judged
 from pir.state.holders import (
     ATOMS,
@@ -40,7 +40,7 @@ def attribute(x: Any, name: str) -> Any:
     if issubclass(kind, Tracer):
         return of_tracer(x, name, is_strict=is_handled(AttributeError))
     if issubclass(kind, Surrogate):
-        return type(x.example()) if name == "__class__" else peek(judged(getattr, x, name))
+        return _of_surrogate(x, name)
     if kind is Choice:
         return split(x, lambda each: attribute(load(each), name))
     if kind is TracedList:
@@ -55,6 +55,15 @@ def attribute(x: Any, name: str) -> Any:
         if not is_genuine(error) or not fallback:
             raise
     return fallback(name)
+
+
+def _of_surrogate(x: Surrogate, name: str) -> Any:
+    """A method stays the original's if it can, so that a callback can be given it."""
+    if name == "__class__":
+        return type(x.example())
+    original = original_of(x)
+    is_method = original is not None and callable(getattr(type(original), name, None))
+    return peek(getattr(original, name) if is_method else judged(getattr, x, name))
 
 
 class _Flags(NamedTuple):

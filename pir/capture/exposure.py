@@ -80,7 +80,12 @@ def is_fixed(x: Any) -> bool:
     if kind.__name__.endswith("_gen") and is_distribution(x) and not is_users_class(kind):
         return True
     is_function = kind is type(len) and receiver(x) is None
-    return is_function or kind.__module__ in ("typing", "numpy.lib._index_tricks_impl")
+    is_factorization = kind.__name__ == "SuperLU"  # SciPy's, which names no module of its own
+    return (
+        is_function
+        or is_factorization
+        or kind.__module__ in ("typing", "numpy.lib._index_tricks_impl")
+    )
 
 
 class Fingerprint(pickle.Pickler):

@@ -48,8 +48,7 @@ def has_own_meaning(x: Any) -> bool:
 
 def loses_meaning(x: Any, what: str = "it") -> NeedsPythonError:
     """The error for an object that would be traced as a plain array, but does not act as one."""
-    remedy = ".toarray()" if hasattr(x, "toarray") else "numpy.asarray(...)"
-    remedy = ".filled(...) and .mask" if isinstance(x, np.ma.MaskedArray) else remedy
+    remedy = ".filled(...) and .mask" if isinstance(x, np.ma.MaskedArray) else "numpy.asarray(...)"
     return NeedsPythonError(
         f"a {type(x).__name__} does not act as a plain array, so {what} cannot be traced; "
         f"work on {remedy} of it",

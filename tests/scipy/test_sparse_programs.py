@@ -297,6 +297,15 @@ def test_an_iteration_takes_scipys_steps(method, options):
             np.testing.assert_allclose(found, wanted, 1e-7, 1e-12)
 
 
+def test_a_preconditioner_may_call_back():
+    def solve(x):
+        M = spl.LinearOperator((N, N), lambda v: pir.callback(FACTORS.solve, v, v), dtype=float)
+        return spl.bicgstab(BAND - sp.diags_array(x), x, rtol=1e-12, M=M)[0].sum()
+
+    wanted = pir.grad(lambda x: spl.spsolve(BAND - sp.diags_array(x), x).sum())(X)
+    np.testing.assert_allclose(jit(pir.grad(solve))(X), wanted, 1e-7)
+
+
 def test_a_derivative_that_does_not_converge():
     singular = sp.diags_array([1.0, 2.0, 3.0, 4.0, 5.0, 0.0])
     with pytest.raises(pir.ConvergenceError, match="derivative"):
@@ -375,6 +384,7 @@ def in_a_loop_out_of_range(x):
         (lambda x: spl.splu(BAND * x[0], relax=3), NeedsPythonError, "`relax`"),
         (lambda x: spl.eigsh(BAND * x[0], 1, rng=0), pir.Error, "eigsh cannot be traced"),
         (lambda x: (BAND * x[0]).argmax(), pir.Error, "csr_array.argmax"),
+        (lambda x: pir.vmap(lambda row: row.sum())(BAND), pir.Error, "mapped over"),
         (lambda x: np.exp(BAND * x[0]), pir.Error, "`exp`"),
     ],
 )

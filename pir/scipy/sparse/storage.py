@@ -71,11 +71,11 @@ class _Frame:
 
     def build(self, arrays: Sequence[Any]) -> Any:
         values, (rows, columns) = arrays[0], self.pattern or arrays[1:]
+        if values.ndim != 1:
+            refuse(f"a {self.kind.__name__} cannot be stacked or mapped over; use its `data`")
         if not is_known(*arrays):
             entries = Entries(values, rows, columns, as_2d(self.shape), self.hides_zeros)
             return journal().made(Stored.holding(self.kind, entries, self.shape))
-        if np.ndim(values) != 1:
-            refuse(f"a {self.kind.__name__} cannot have an axis of lanes; return its `data`")
         if self.hides_zeros and not values.all():
             values, rows, columns = (x[values != 0] for x in (values, rows, columns))
         format = format_of(self.kind)

@@ -9,7 +9,7 @@ import numpy as np
 from pir import numpy as xp
 from pir.autodiff.implicit import as_root, insist, loose_tolerance
 from pir.capture.functions import rewritten
-from pir.errors import InputError, ShapeError
+from pir.errors import InputError, ShapeError, UnsupportedError
 from pir.ir import Value
 from pir.ir.dtypes import FLOAT64, LAPACK_DTYPES
 from pir.numpy._arguments import option
@@ -51,6 +51,20 @@ def _applied(operator: Operator, dtype: Any, x: Tracer) -> Tracer:
 def _region(function: Callable[[Tracer], Any], like: Tracer) -> Callable[[Value], Value]:
     staged = stage(function, [Abstract(like.type)])
     return lambda x: staged.inline([x])[0]
+
+
+def _adjoints(operators: Sequence[Operator], b: Tracer) -> list[Operator]:
+    """Those of `A` and `M`. One that has none, as a callback may not, stands in for it itself.
+
+    That only slows the iteration if it is `M`. If it is `A`, the residual has no derivative either.
+    """
+    adjoints = [x.derived_adjoint() for x in operators]
+    for i, adjoint in enumerate(adjoints):
+        try:
+            _region(adjoint.matvec, b)
+        except UnsupportedError:
+            adjoints[i] = operators[i]
+    return adjoints
 
 
 def _for_derivative(iterate: Iteration, system: _System, rtol: Any, b: Tracer) -> Tracer:
@@ -95,9 +109,8 @@ def _solve(
     limit = xp.where(size == 0, 0, _STEPS_PER_UNKNOWN * n if maxiter is None else maxiter)
     goal = xp.maximum(atol, rtol * size)
     x, info = iterate(*system, b, xp.where(size == 0, 0, start), goal, limit)
-    adjoints = operators if is_hermitian else [x.derived_adjoint() for x in operators]
-    systems = system, _System.of(adjoints, dtype)
-    solvers = [_region(partial(_for_derivative, quietly, each, rtol), b) for each in systems]
+    adjoint = system if is_hermitian else _System.of(_adjoints(operators, b), dtype)
+    solvers = [_region(partial(_for_derivative, quietly, x, rtol), b) for x in (system, adjoint)]
     residual = _region(lambda x: system.A(x) - b, b)
     return wrap(as_root(value_of(x), residual, solvers=solvers)), info
 
