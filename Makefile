@@ -50,6 +50,7 @@ bench: $(READY)
 	$(BIN)/python tools/bench/compare.py --module families
 	$(BIN)/python tools/bench/against_numba.py
 	$(BIN)/python tools/bench/against_numba.py --module more_element_loops
+	$(BIN)/python tools/bench/against_numba.py --module ported_loops
 	$(BIN)/python tools/bench/overheads.py
 	$(BIN)/python -m tools.bench.cache
 	$(BIN)/python tools/bench/ode_gradient.py

@@ -63,7 +63,7 @@ def sharing_of(loop: Operation, cycles: float, in_place: InPlace) -> Sharing | N
             # After a fault every share runs again, and must then find what it found before.
             is_repeatable = not may_fail or all(op.definition is INDEX_SET for op in accesses)
             is_proved = is_repeatable and all(map(ranges().is_in_range, accesses))
-            if is_proved and not dependence.conflict(accesses, sums_commute=False):
+            if is_proved and not dependence.conflict(accesses, in_lockstep=False):
                 arrays.append(x)
             elif _is_small_sum(x, accesses, cycles):
                 sums.append(x)

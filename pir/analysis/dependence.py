@@ -3,6 +3,7 @@
     for j in range(n): a[i, j] = a[i, j] * 2        each trip has a column of its own
     for k in range(j): a[i, j] -= a[i, k]           the reads are all left of the sum
     for i in range(n): a[keys[i]] += 1              additions may come in any order
+    for i in range(n): a[i] = a[i + 1]              vectors may read all before they write any
     for i in range(n): a[i + 1] = a[i]              dependent
 
 It is assumed that no index is negative, so that different indices are different elements.
@@ -40,15 +41,31 @@ class Dependence:
                 self._varying.update(op.results)
 
     def conflict(
-        self, accesses: Sequence[Operation], sums_commute: bool = True
+        self, accesses: Sequence[Operation], in_lockstep: bool = True
     ) -> tuple[Operation, Operation] | None:
-        """Two of an array's accesses, each of one element, whose order across trips may matter."""
-        commuting = (INDEX, INDEX_ADD) if sums_commute else (INDEX,)
+        """Two of an array's accesses, each of one element, whose order across trips may matter.
+
+        Trips in lockstep take each access together, in the order given, and can add to one place.
+        """
+        commuting = (INDEX, INDEX_ADD) if in_lockstep else (INDEX,)
         for a, b in combinations_with_replacement(accesses, 2):
             commute = a.definition is b.definition and a.definition in commuting
-            if not commute and not any(map(self._differ, self._forms(a), self._forms(b))):
+            is_safe = commute or (in_lockstep and self._comes_first(a, b))
+            if not is_safe and not any(map(self._differ, self._forms(a), self._forms(b))):
                 return a, b
         return None
+
+    def _comes_first(self, a: Operation, b: Operation) -> bool:
+        """Whether `a` reaches each element some trips before `b`. An addition may be held back."""
+        loops = {next(op.block.enclosing_loops()) for op in (a, b)}
+        if a.definition is INDEX_ADD or loops != {self._loop}:
+            return False
+        for first, second in zip(self._forms(a), self._forms(b), strict=True):
+            lead, others = first - second, set(first.terms) - {self._body}
+            is_ahead = not lead.terms and lead.constant * first.terms.get(self._body, 0) > 0
+            if is_ahead and self._varying.isdisjoint(others):
+                return True
+        return False
 
     def is_a_trip_behind(self, a: Operation, b: Operation) -> bool:
         """Whether one access is to the element that another was to on the trip before."""

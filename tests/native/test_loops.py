@@ -38,6 +38,22 @@ def stencil(x):
     return y @ Y
 
 
+def lattice(x):
+    y = x.copy()
+    for i in range(N - 1):
+        y[i] = math.sin(y[i + 1]) * y[i]
+    return y @ Y
+
+
+def added_then_read(x):
+    y, total = x.copy(), 0.0
+    for i in range(1, N):
+        y[i] += math.exp(x[i])
+        total += y[i] * Y[i]
+        y[i - 1] += x[i]
+    return total + y @ Y
+
+
 def wrapping(x):
     y = np.zeros(N)
     for i in range(N):
@@ -140,7 +156,18 @@ def leaving_early(x):
     return total
 
 
-VECTORISED = [dot, greatest, stencil, wrapping, periodic, bins, rows_of_three, polynomial]
+VECTORISED = [
+    lattice,
+    added_then_read,
+    dot,
+    greatest,
+    stencil,
+    wrapping,
+    periodic,
+    bins,
+    rows_of_three,
+    polynomial,
+]
 VECTORISED += [left_of_the_sum]
 ALMOST = [recurrence, reversed_view, same_element, running_sum, alternating]
 ALMOST += [position_of_the_greatest, leaving_early]

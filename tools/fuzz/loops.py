@@ -45,6 +45,7 @@ class Writer:
         self.rng, self.size = rng, rng.choice([5, 12, 19, 32, 37, 41, 70])
         self.mischief = rng.choice([0, 0.03, 0.15])
         """How often it writes what keeps a loop from vectors, or makes it fail."""
+        self.neighbours = rng.choice([0.1, 0.1, 0.9])
         self.slices = rng.choice([0.05, 0.1, 0.8])
 
     def source(self):
@@ -94,9 +95,16 @@ class Writer:
         if rng.random() < 0.12:
             i, columns = self.index(counters), rng.sample(range(3), 3 - self.is_odd())
             return [f"p[{i}, {n}] += {self.term(counters, 1)}" for n in columns]
-        if rng.random() < 0.1:
+        if rng.random() < self.neighbours:
             i, name = self.index(counters), rng.choice("ab")
-            return [f"{name}[{i}] = 0.5 * {name}[{i} {rng.choice('-+')} 1] + {term}"]
+            near = lambda: f"{name}[{i}{rng.choice(['', '', ' - 1', ' + 1'])}]"  # noqa: E731
+            forms = [
+                "{} = 0.5 * {} + {}",
+                "{} += 0.1 * math.sin({}) * {}",
+                "{0} += {2}",
+                "s += {} * {} * {}",
+            ]
+            return [x.format(near(), near(), term) for x in rng.choices(forms, k=rng.randint(1, 3))]
         if rng.random() < self.slices:
             return self.slice_statement(counters)
         target = self.read(counters, rng.choice("bbbccav"))

@@ -41,6 +41,11 @@ class Accesses:
                 is_sum = first.definition is INDEX_ADD
                 if is_sum and body.storage[first.operands[0]] not in not_sums:
                     self.interleaved.append(columns)
+        for i, op in enumerate(ops):  # an addition that is read or overwritten cannot be held back
+            array = body.storage.get(op.operands[0])
+            later = (x for x in ops[i:] if body.storage.get(x.operands[0]) is array)
+            if op.definition is INDEX_ADD and any(x.definition is not INDEX_ADD for x in later):
+                self.leads.pop(op, None)
 
     def _neighbours(self, body: VectorBody, ranges: Ranges) -> Iterable[dict[Operation, int]]:
         """Groups of like accesses to one array at constant distances, with their places."""
