@@ -187,3 +187,11 @@ def test_against_scipy(number):
     assert sum(taken) if THOROUGH else any(taken)
     if THOROUGH:
         assert check_case(CASES[number], sp.csr_array, "native")
+
+
+def test_the_storage_of_a_constant_in_another_format_can_be_read():
+    band = sp.dia_array((np.arange(10.0).reshape(2, 5), [2, -1]), shape=(5, 5))
+    slope = pir.jit(pir.grad(lambda x: np.sum(x * band.data[0]) * band.offsets[0]))
+    for _ in range(2):
+        np.testing.assert_array_equal(slope(np.ones(5)), 2 * band.data[0])
+        band.data[0] += 1

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from pir import numpy as xp
-from pir.capture.variables import needs_python, refuse
+from pir.capture.variables import needs_python, original_of, refuse
 from pir.errors import ShapeError, UnsupportedError
 from pir.numpy._operators import as_number, raise_if
 from pir.scipy.sparse import patterns, subscripts
@@ -66,9 +66,19 @@ class SparseMatrix(Arithmetic):
             self._store(_is_exposed=True)
         return entries
 
+    def _original_storage(self, name: str) -> Any:
+        """An array of a constant in a format that is held otherwise here, to be read. Else None."""
+        original = None if self.format in FLAT_FORMATS else original_of(self)
+        if original is None:
+            return None
+        view = getattr(original, name).view()
+        view.flags.writeable = False
+        return view
+
     @property
-    def data(self) -> Tracer:
-        return self._stored("data").values
+    def data(self) -> Any:
+        found = self._original_storage("data")
+        return self._stored("data").values if found is None else found
 
     @data.setter
     def data(self, values: Any) -> None:
@@ -80,6 +90,8 @@ class SparseMatrix(Arithmetic):
             self.assign(entries._replace(values=values, hides_zeros=False))
 
     def _positions(self, name: str) -> Any:
+        if (found := self._original_storage(name)) is not None:
+            return found
         entries = self._stored(name)
         entries = entries.T if self.format == "csc" else entries
         if name == "indptr":
@@ -98,7 +110,7 @@ class SparseMatrix(Arithmetic):
         if name in _ZERO_KEEPING and hasattr(self._kind, name):
             return partial(self._mapped, getattr(np, name), getattr(self._kind, name))
         if name in ("rows", "offsets"):
-            self._stored(name)
+            return self._positions(name)
         return delegated(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
