@@ -5,8 +5,8 @@ from functools import partial
 
 from executor.native.llvm.code import assign, listed, module
 from executor.native.llvm.foreign import scipy_function
-from executor.native.llvm.memory import variable
-from executor.native.llvm.registers import Reg, call, constant, select
+from executor.native.llvm.memory import load, local, offset, variable
+from executor.native.llvm.registers import Reg, call, constant, joined, select
 from executor.native.ops.transcendental import lane_by_lane
 from pir.dialects.tensor.routines import routines
 from pir.dialects.tensor.routines.rules import COMPLEX
@@ -41,10 +41,13 @@ def _spherical(name: str, n: Reg, x: Reg) -> Reg:
 
 
 def _of_complex(name: str, result: int, *operands: Reg) -> Reg:
-    """On x86-64 and Arm under Unix, a complex number travels as two floats would."""
     pair, c_type = "{ double, double }", "__pyx_t_double_complex"
     signature = f"{c_type} ({'double, ' * (len(operands) - 2)}{c_type}"
     symbol = scipy_function(_MODULE, name.removeprefix(COMPLEX), signature)
+    if module().target.system.passes_complex_by_pointer:
+        made, given = local(FLOAT64, 2), variable(joined(*operands[-2:])).pointer
+        call(symbol, None, made, *operands[:-2], given, _DISPATCH)
+        return load(offset(made, result, FLOAT64), FLOAT64)
     module().declare(f"declare {pair} @{symbol}({'double, ' * len(operands)}i32)")
     both = assign(f"call {pair} @{symbol}({listed([*operands, _DISPATCH])})")
     return Reg(assign(f"extractvalue {pair} {both}, {result}"), FLOAT64)
