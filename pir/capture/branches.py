@@ -104,11 +104,14 @@ def static_condition(condition: bool | Tracer, why: str) -> bool:
 
 
 def both(first: Any, second: Thunk) -> Any:
-    return choose(truth(first), second, lambda: first)
+    """A truth value is known where it decides, so `traced and False` is False while tracing."""
+    holds = truth(first)
+    return choose(holds, second, lambda: False if holds is first else first)
 
 
 def either(first: Any, second: Thunk) -> Any:
-    return choose(negation(truth(first)), second, lambda: first)
+    holds = truth(first)
+    return choose(negation(holds), second, lambda: True if holds is first else first)
 
 
 def _trace_side(outer: OuterState, block: Thunk, blocks: Sequence[Any], may_defer: bool) -> Side:

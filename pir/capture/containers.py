@@ -1,5 +1,6 @@
 """Lists, dicts, sets and deques: their items, their methods, and iteration over anything."""
 
+import gc
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -7,7 +8,7 @@ from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial, reduce
 from itertools import count, islice, repeat
-from types import GeneratorType
+from types import GeneratorType, MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -133,6 +134,10 @@ def iterate(x: Any) -> Iterator[Any]:
         needs_python(x.reason)
     if method := overload(x, "__iter__"):
         return _stepped(load(method()))
+    if type(x) is MappingProxyType:  # its own iterator would come from outside the trace
+        (mapping,) = gc.get_referents(x)
+        journal().note(mapping, journal().note(x))
+        return iterate(mapping)
     if isinstance(x, CONTAINERS):
         return map(peek, contents(x))
     if isinstance(x, tuple | frozenset) or (isinstance(x, _VIEWS) and not journal().is_outside(x)):

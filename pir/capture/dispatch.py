@@ -54,7 +54,8 @@ _BLIND = {
     *(functools.partial, functools.partialmethod, functools.wraps, functools.update_wrapper),
     *(functools.cache, functools.lru_cache, functools.singledispatch, functools.cmp_to_key),
     *(dataclasses.dataclass, dataclasses.field, dataclasses.fields, dataclasses.is_dataclass),
-    *(contextlib.contextmanager, itertools.repeat, typing.cast, inspect.signature, namedtuple),
+    *(contextlib.contextmanager, itertools.repeat, typing.cast, namedtuple),
+    *(inspect.signature, inspect.getfullargspec),
     *(operator.attrgetter, operator.itemgetter, MethodType),
 }
 _BLIND_IDS = set(map(id, _BLIND))

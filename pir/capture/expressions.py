@@ -193,6 +193,8 @@ class Expressions(ast.NodeTransformer):
         self.helpers = helpers
         if isinstance(node, ast.DictComp):
             node.key = hook("hashable", node.key)
+        elif isinstance(node, ast.SetComp):
+            node.elt = hook("hashable", node.elt)
         return hook("made", node)
 
     visit_SetComp = visit_DictComp = visit_GeneratorExp = _scoped

@@ -10,7 +10,7 @@ import numpy as np
 
 from pir import numpy as xp
 from pir.capture import prelude
-from pir.capture.exceptions import is_lowered
+from pir.capture.exceptions import as_refusal, is_lowered
 from pir.capture.functions import call, rewritten
 from pir.capture.libraries import is_distribution, is_never_users
 from pir.capture.lists import TracedList
@@ -121,14 +121,16 @@ def from_source(name: str, source: Callable[..., Any], /, *args: Any, **kwargs: 
     """A refusal within the library's code is put in terms of the function that the user called."""
     try:
         return source(*args, **kwargs)
-    except Error as error:
-        if not is_genuine(error) and not _passed_through_users_code(error):
-            obstacle = vars(error).setdefault(".obstacle", error.message)
-            error.message = no_version(name, obstacle)
-        raise
+    except Exception as error:
+        if is_genuine(error) or _passed_through_users_code(error):
+            raise
+        if isinstance(refusal := as_refusal(error), Error):
+            obstacle = vars(refusal).setdefault(".obstacle", refusal.message)
+            refusal.message = no_version(name, obstacle)
+        raise refusal from None
 
 
-def _passed_through_users_code(error: Error) -> bool:
+def _passed_through_users_code(error: Exception) -> bool:
     names = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__))
     return not all(map(is_never_users, names))
 

@@ -1,6 +1,7 @@
 """Everything that rewritten code calls. Such code finds this module in its variable `.pir`."""
 
 # ruff: noqa: F401
+import operator
 import sys
 from builtins import BaseException, locals, set
 from collections.abc import Sequence
@@ -40,12 +41,12 @@ from pir.capture.operators import (
 )
 from pir.capture.outlining import run_call
 from pir.capture.patterns import matched
-from pir.capture.sequences import ADAPTERS
+from pir.capture.sequences import ADAPTERS, Indexed
 from pir.capture.strings import formatted
-from pir.capture.variables import UNDEFINED, load, peek
+from pir.capture.variables import UNDEFINED, Choice, load, peek
 from pir.capture.watching import run_unchanged
 from pir.state.journal import journal
-from pir.tracing.tracer import current_trace, untraced
+from pir.tracing.tracer import Tracer, current_trace, untraced
 
 
 def made(x: Any) -> Any:
@@ -56,8 +57,20 @@ def made(x: Any) -> Any:
 def iterable(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Make a call whose result a `for` iterates over."""
     is_adapted = type(function) is type and function in ADAPTERS and current_trace() is not None
+    if is_adapted and function in (zip, enumerate, reversed):
+        args = tuple(map(_as_one_sequence, args))
     sequence = ADAPTERS[function](*map(load, args), **kwargs) if is_adapted else None
     return load(call(function, *args, **kwargs)) if sequence is None else sequence
+
+
+def _as_one_sequence(x: Any) -> Any:
+    """A list that a loop replaces with an array of its length may be either, but is one loop."""
+    are_sequences = type(x) is Choice and all(
+        type(y) in (list, tuple) or (isinstance(y, Tracer) and y.ndim) for y in x.values
+    )
+    if not are_sequences or type(length := load(call(len, x))) is not int:
+        return x
+    return Indexed(length, lambda n: load(call(operator.getitem, x, n)), lambda: call(len, x))
 
 
 def assigned(outer: OuterVariables, name: str, value: Any) -> Any:

@@ -105,8 +105,9 @@ def _like(template: Node, parts: Sequence[Any]) -> Any:
         return FIELD.sub(lambda found: field_for(next(shown), found[2]), like)
     if isinstance(like, BaseException):
         args, *values = parts
-        names = (key if type(key) is str else key[0] for key in template.keys[1:])
-        return exception_like(like, args, dict(zip(names, values, strict=True)))
+        pairs = zip(template.keys[1:], values, strict=True)
+        attributes = dict((key, x) if type(key) is str else key for key, x in pairs)
+        return exception_like(like, args, attributes)
     log, made = journal(), journal().made(blank(like))
     for number, holder in enumerate(holders_of(made)):
         own = {

@@ -134,8 +134,9 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
         parts: dict[Any, Any] = {(...,): x.args} | {
             (key, y) if key[0] == "." else key: y for key, y in vars(x).items()
         }
+        # pir's own notes on it are in the keys, where they are compared by value.
         shown = (
-            Opaque(y) if len(key) == 2 and type(key) is tuple else describe(y)
+            Opaque(...) if len(key) == 2 and type(key) is tuple else describe(y)
             for key, y in parts.items()
         )
         return Node(x, (x,), tuple(parts), tuple(shown))

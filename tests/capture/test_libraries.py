@@ -194,6 +194,42 @@ def scipys_simpson(k):
     return integrate.simpson(np.exp(-k * x), x=x)
 
 
+@case(3.0, 2.2)
+def a_formatted_error_beside_an_early_return(x):
+    try:
+        while x < 100:
+            x = x * x
+            if x > 50:
+                raise ValueError(f"{x:.2f} is too large")
+            if x > 20:
+                return x
+    except ValueError:
+        return 2 * x
+
+
+@case(2.0, 30.0)
+def a_list_that_becomes_an_array(x):
+    centres, weights = [-1.0, x], np.ones(2)
+    for _ in range(200):
+        terms = np.array([w * c for w, c in zip(weights, centres, strict=True)])
+        if terms.sum() > 10:
+            break
+        weights, centres = terms / 2 + 2, terms + 1
+    for i, c in enumerate(centres):
+        centres[1] = centres[1] + c * (i + 1)
+    return terms.sum() + centres[1]
+
+
+@case(-1.0, 1.0)
+def a_condition_that_its_second_part_decides(x):
+    mode = "plain"
+    if x > 0 and mode == "short":
+        mode = "other"
+    if x > 0 or mode == "plain":
+        mode += "!"
+    return x * getattr(types.SimpleNamespace(**{mode: 2.0}), mode)
+
+
 @pytest.mark.parametrize(("function", "points"), CASES)
 def test_value_and_gradient(function, points):
     both = pir.jit(pir.value_and_grad(function), engine="interpreter")
