@@ -1,5 +1,6 @@
 """Each of pir's versions of `scipy.special` against SciPy's own, at the edges of its domain."""
 
+import ctypes
 import itertools
 import warnings
 
@@ -9,6 +10,8 @@ import scipy.special as sp
 
 import pir
 import pir.scipy
+from executor.native.llvm.foreign import ScipyFunction
+from pir.system import HOST
 from tests.ops.harness import THOROUGH
 from tests.sources import function_of
 
@@ -187,6 +190,35 @@ def test_complex_arguments(expression, name):
     assert value == pytest.approx(here, 1e-12)
     assert [slope, gradient @ v] == pytest.approx([(ahead - behind) / 2e-4] * 2, 1e-6)
     assert curvature @ v == pytest.approx((ahead - 2 * here + behind) / 1e-8, 1e-4)
+
+
+def test_complex_routines_on_a_system_that_passes_them_by_pointer(monkeypatch):
+    """A stand-in for SciPy's routine has the parameters that Windows gives it."""
+    pair = ctypes.POINTER(ctypes.c_double * 2)
+
+    @ctypes.CFUNCTYPE(None, pair, ctypes.c_double, pair, ctypes.c_int)
+    def bessel(result, order, z, dispatch):
+        w = sp.jv(order, complex(*z.contents))
+        result.contents[:] = w.real, w.imag
+
+    address, own = ctypes.cast(bessel, ctypes.c_void_p).value, ScipyFunction.address
+    monkeypatch.setattr(HOST, "passes_complex_by_pointer", True)
+    monkeypatch.setattr(ScipyFunction, "address", lambda f: address if "jv" in f.name else own(f))
+    z = np.array([0.3 + 1j, -2 + 0.5j])
+    found = pir.jit(lambda z: sp.jv(1.5, z), engine="native")(z)
+    np.testing.assert_array_equal(found, sp.jv(1.5, z))
+
+
+def test_the_sign_of_a_sum_of_exponentials():
+    def signed(a, b):
+        return sp.logsumexp(a, axis=1, b=b, return_sign=True)
+
+    a = np.array([[700.0, 701], [1, 2], [3, 3], [np.nan, 0]])
+    b = np.array([[1.0, -2], [-1, 2], [1, -1], [1, 1]])
+    np.testing.assert_allclose(pir.jit(signed, engine="interpreter")(a, b), signed(a, b))
+    slope = pir.grad(lambda a: signed(a, b[:2])[0].sum())(a[:2])
+    terms = b[:2] * [1, np.e]
+    np.testing.assert_allclose(slope, terms / terms.sum(1, keepdims=True))
 
 
 def test_other_complex_arguments_are_refused_by_name():

@@ -10,6 +10,7 @@ from scipy import stats
 
 import pir
 from tests.ops.harness import THOROUGH
+from tests.science.checks import check_program
 from tests.sources import function_of
 
 # An int is a shape that is not differentiated.
@@ -169,3 +170,45 @@ def test_a_draw_between_calls_compiles_nothing(monkeypatch):
 def test_errors(expression, error, message):
     with pytest.raises(error, match=message):
         pir.trace(function_of("v", expression, **NAMES), np.ones(3))(np.ones(3))
+
+
+@pytest.mark.parametrize(
+    ("expression", "polynomial"),
+    [
+        ("stats.binom.pmf(1, 3, p)", [0, 3, -6]),
+        ("stats.binom.pmf(2, 3, 1 - p)", [0, 3, -6]),
+        ("stats.binom.pmf(2, 3, p)", [0, 0, 3]),
+        ("stats.binom.pmf(600, 1200, p)", [0, 0, 0]),
+        ("stats.binom.sf(1, 3, p)", [0, 0, 3]),
+        ("stats.bernoulli.pmf(1, p)", [0, 1, 0]),
+        ("stats.nbinom.pmf(1, 2, 1 - p)", [0, 2, -4]),
+        ("stats.poisson.pmf(1, p)", [0, 1, -1]),
+        ("stats.poisson.sf(1, p)", [0, 0, 0.5]),
+        ("stats.multinomial.pmf([1, 2], 3, [p, 1 - p])", [0, 3, -6]),
+    ],
+)
+def test_derivatives_at_the_end_of_a_parameters_range(expression, polynomial):
+    function = function_of("p", expression, stats=stats)
+
+    def everything(p):
+        return pir.jvp(pir.value_and_grad(function), (p,), (1.0,))
+
+    (value, slope), (_, curvature) = pir.jit(everything, engine="interpreter")(0.0)
+    assert [value, slope, curvature / 2] == pytest.approx(polynomial)
+
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "stats.skew(x)",
+        "stats.entropy(x, x[::-1])",
+        "np.prod(stats.gamma.stats(x[0], scale=x[1]))",
+        "stats.linregress(x, x * x).slope",
+        "stats.poisson(x[0]).stats(moments='v')",
+        "stats.ttest_1samp(x, 0.0).pvalue",
+    ],
+)
+def test_summaries(expression):
+    function = function_of("x", expression, stats=stats, np=np)
+    check_program(function, [0.3, 0.9, 0.5, 1.7], "interpreter")

@@ -13,6 +13,7 @@ from pir.dialects.tensor.routines.zeta import hurwitz, riemann
 from pir.errors import InputError
 from pir.ir.dtypes import FLOAT64, INT64
 from pir.numpy import _functions as xp
+from pir.numpy import _special
 from pir.numpy._arguments import integer
 from pir.numpy._operators import raise_if
 from pir.numpy._special import gamma, gammaln
@@ -20,9 +21,9 @@ from pir.scipy.special._ufuncs import call, real_only
 from pir.tracing.tracer import Tracer, apply, on_values
 
 __all__ = [
-    "comb", "factorial", "h1vp", "h2vp", "ivp", "jvp", "kvp", "lambertw", "multigammaln", "perm",
-    "polygamma", "softplus", "sph_harm_y", "spherical_in", "spherical_jn", "spherical_kn",
-    "spherical_yn", "yvp", "zeta",
+    "comb", "factorial", "h1vp", "h2vp", "ivp", "jvp", "kvp", "lambertw", "logsumexp",
+    "multigammaln", "perm", "polygamma", "softplus", "sph_harm_y", "spherical_in", "spherical_jn",
+    "spherical_kn", "spherical_yn", "yvp", "zeta",
 ]  # fmt: skip
 
 _HALLEY_STEPS = 5
@@ -181,3 +182,16 @@ def lambertw(z: Any, k: Any = 0, tol: Any = 1e-8) -> Any:
     w = xp.where(is_exact, guess, step(step(w, z), z))
     ends = [(z == 0) & (k != 0), xp.isinf(z)]
     return _like(xp.select(ends, [-math.inf, xp.log(z) + 2j * math.pi * k], w), given)
+
+
+def logsumexp(
+    a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> Any:
+    if not return_sign:
+        return _special.logsumexp(a, axis, b, keepdims)
+    a = real_only("logsumexp", a)
+    weights = xp.ones_like(a) if b is None else real_only("logsumexp", b)
+    up, down = (_special.logsumexp(a, axis, w, keepdims) for w in (weights, -weights))
+    size = xp.where(xp.isnan(up), down, up)  # of a negative sum, the logarithm is NaN
+    sign = xp.select([xp.isnan(size), size == -math.inf, xp.isnan(up)], [size, 0, -1], 1)
+    return size, sign

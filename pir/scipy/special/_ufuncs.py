@@ -12,7 +12,7 @@ import numpy as np
 
 from pir.api.control_flow import while_loop
 from pir.dialects.tensor.routines import routines
-from pir.dialects.tensor.routines.gamma import chi_squared_density
+from pir.dialects.tensor.routines.gamma import beta_density, chi_squared_density
 from pir.dialects.tensor.routines.rules import COMPLEX
 from pir.errors import UnsupportedError
 from pir.ir.dtypes import FLOAT64
@@ -126,9 +126,8 @@ def _negative_binomial(name: str, k: Any, n: Any, p: Any) -> Any:
     return xp.where((k <= -1) | (n < 1), math.nan, call(name, xp.trunc(n), xp.trunc(k) + 1, p))
 
 
-def _powers(x: Any, a: Any, b: Any, logarithm: Any) -> Any:
-    """`x**a * (1 - x)**b * exp(logarithm)`, of which each factor may overflow."""
-    return xp.exp(_xlogy(xp.log, a, x) + _xlogy(xp.log1p, b, -x) + logarithm)
+def _beta_pdf(x: Any, a: Any, b: Any) -> Any:
+    return on_values(beta_density, *(xp.astype(y, FLOAT64) for y in (a, b, x)))
 
 
 def _chi_squared_tail(x: Any, df: Any, nc: Any) -> Any:
@@ -190,12 +189,12 @@ _REAL: dict[str, Callable[..., Any]] = {
 }
 # SciPy's distributions call these, which are private.
 _REAL |= {
-    "_beta_pdf": lambda x, a, b: _powers(x, a - 1, b - 1, -call("betaln", a, b)),
+    "_beta_pdf": _beta_pdf,
     "_beta_ppf": lambda p, a, b: call("betaincinv", a, b, p),
-    "_binom_pmf": lambda k, n, p: _powers(p, k, n - k, -call("betaln", k + 1, n - k + 1)) / (n + 1),
+    "_binom_pmf": lambda k, n, p: _beta_pdf(p, k + 1, n - k + 1) / (n + 1),
     "_binom_cdf": partial(_binomial, False),
     "_binom_sf": partial(_binomial, True),
-    "_nbinom_pmf": lambda k, n, p: _powers(p, n, k, -call("betaln", n, k + 1)) / (n + k),
+    "_nbinom_pmf": lambda k, n, p: _beta_pdf(p, n, k + 1) * p / (n + k),
     "_nbinom_mean": lambda n, p: n * (1 - p) / p,
     "_nbinom_variance": lambda n, p: n * (1 - p) / (p * p),
     "_nbinom_skewness": lambda n, p: (2 - p) / xp.sqrt(n * (1 - p)),

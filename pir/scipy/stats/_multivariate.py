@@ -11,6 +11,7 @@ from scipy.stats import _multivariate as originals
 
 from pir.capture.numerics import check_matrix
 from pir.capture.unwinding import fail_if
+from pir.dialects.tensor.routines.gamma import split_power
 from pir.errors import ShapeError
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
@@ -22,6 +23,7 @@ from pir.scipy._objects import StandIn, as_result, methods
 from pir.scipy.special._composed import multigammaln
 from pir.scipy.special._ufuncs import COMPOSED
 from pir.scipy.special._ufuncs import call as special
+from pir.tracing.tracer import value_of, wrap
 
 _xlogy = COMPOSED["xlogy"]
 _EPSILON = float(np.finfo(float).eps)
@@ -164,17 +166,26 @@ class Multinomial(StandIn):
         last = xp.where(abs(p[..., -1:] - rest) > 10 * _EPSILON, rest, p[..., -1:])
         self.n, self.p = xp.asarray(n), xp.concat([p[..., :-1], last], axis=-1)
 
-    def logpmf(self, x: Any) -> Any:
+    def _counts(self, x: Any) -> Any:
         x = xp.astype(x, float)
         if x.shape[-1:] != self.p.shape[-1:]:
             raise ShapeError(f"expected {self.p.shape[-1]} counts in `x`, found shape {x.shape}")
-        y = gammaln(self.n + 1) + xp.sum(_xlogy(x, self.p) - gammaln(x + 1), axis=-1)
+        return x
+
+    def _logarithm(self, x: Any, log_powers: Any) -> Any:
+        y = gammaln(self.n + 1) + xp.sum(log_powers - gammaln(x + 1), axis=-1)
         is_invalid = (self.n < 0) | xp.any((self.p < 0) | (self.p > 1), axis=-1)
         is_outside = xp.any((x < 0) | (x % 1 != 0), axis=-1) | (xp.sum(x, axis=-1) != self.n)
-        return as_result(xp.select([is_invalid, is_outside], [math.nan, -math.inf], y))
+        return xp.select([is_invalid, is_outside], [math.nan, -math.inf], y)
+
+    def logpmf(self, x: Any) -> Any:
+        x = self._counts(x)
+        return as_result(self._logarithm(x, _xlogy(x, self.p)))
 
     def pmf(self, x: Any) -> Any:
-        return xp.exp(self.logpmf(x))
+        x = self._counts(x)
+        factors, log_powers = map(wrap, split_power(*map(value_of, (self.p, x, xp.log(self.p)))))
+        return as_result(xp.prod(factors, axis=-1) * xp.exp(self._logarithm(x, log_powers)))
 
 
 class Wishart(_Density):

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from pir.dialects.tensor.routines.gamma import gamma_density
 from pir.dialects.tensor.routines.rules import polynomial
 from pir.numpy import _functions as xp
 from pir.scipy.special._ufuncs import call as special
-from pir.tracing.tracer import apply
+from pir.tracing.tracer import apply, on_values
 
 _LOG1P_RATIO = [(-1) ** k / (k + 1) for k in range(12)]
 _LAGUERRE = np.polynomial.laguerre.laggauss(24)
@@ -114,6 +115,7 @@ SUBSTITUTES: dict[str, dict[str, Callable[..., Any] | None]] = {
         "stats": _truncated_moments,
     },
     **{name: dict.fromkeys(("ppf", "isf")) for name in ("invgauss", "ncx2", "wald")},
+    "poisson": {"pmf": lambda k, mu: on_values(gamma_density, k + 1, xp.astype(mu, float))},
     "rice": {"ppf": None},
     "hypergeom": dict.fromkeys(("pmf", "cdf", "sf", "logcdf", "logsf")),
 }

@@ -13,14 +13,15 @@ from scipy import stats
 
 from pir.capture.functions import call
 from pir.capture.unwinding import fail_if
-from pir.errors import TypeMismatchError
+from pir.errors import TypeMismatchError, UnsupportedError
 from pir.numpy import _functions as xp
+from pir.numpy._libraries import no_version
 from pir.numpy._signatures import parameters_of
 from pir.scipy._objects import StandIn, as_result, methods
 from pir.scipy.stats._formulas import Formulas
 
 _OF_A_POINT = "cdf sf logcdf logsf ppf isf interval"
-_OF_THE_WHOLE = "support median mean var std entropy"
+_OF_THE_WHOLE = "support median mean var std stats entropy"
 
 
 def _floats(x: Any) -> Any:
@@ -130,6 +131,12 @@ class Frozen(StandIn):
     def std(self) -> Any:
         return xp.sqrt(self.var())
 
+    def stats(self, moments: str = "mv") -> Any:
+        if set(moments) - {"m", "v"}:
+            raise UnsupportedError(no_version(f"{self.name}.stats with `moments={moments!r}`"))
+        found = [method() for key, method in (("m", self.mean), ("v", self.var)) if key in moments]
+        return found[0] if len(found) == 1 else tuple(found)
+
     def entropy(self) -> Any:
         formulas = self._formulas("entropy")
         return self._checked(formulas, formulas.own("entropy") + xp.log(self._scale), self._loc)
@@ -149,7 +156,8 @@ def _of_a_point(method: str, dist: Any, /, *args: Any, **kwds: Any) -> Any:
 
 
 def _of_the_whole(method: str, dist: Any, /, *args: Any, **kwds: Any) -> Any:
-    return getattr(Frozen(dist, *args, **kwds), method)()
+    options = {"moments": kwds.pop("moments")} if method == "stats" and "moments" in kwds else {}
+    return getattr(Frozen(dist, *args, **kwds), method)(**options)
 
 
 def _of_class(kind: str, densities: str) -> dict[str, Callable[..., Any]]:

@@ -12,6 +12,9 @@ from pir.dialects.tensor.routines.zeta import digamma_gap, trigamma
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Value
 
+_FLAT_POWER = 8
+"""From this power on, every derivative of an order in use is 0 at the root."""
+
 
 def _psi(x: Value) -> Value:
     return call("psi", x)
@@ -34,13 +37,21 @@ def _binom_slope(y: Value, n: Value, k: Value, plain: Value, signs: tuple[int, i
     return where(y == 0, at_zero + y * _psi(n + 1) * (signs[0] == 0), y * plain)
 
 
-def _gamma_density(a: Value, x: Value) -> Value:
-    density = exp(scale(a - 1, log(x)) - x - apply("gammaln", a))
-    return where(x == math.inf, 0, density)
+def split_power(x: Value, a: Value, log_x: Value) -> tuple[Value, Value]:
+    """`x**a` as a factor and the logarithm of the rest, which alone would have no slope at 0."""
+    is_root = (x == 0) & (a > 0) & (a < _FLAT_POWER)
+    return where(is_root, x**a, 1), where(is_root, 0, scale(a, log_x))
 
 
-def _beta_density(a: Value, b: Value, x: Value) -> Value:
-    return exp(scale(a - 1, log(x)) + scale(b - 1, apply("log1p", -x)) - call("betaln", a, b))
+def gamma_density(a: Value, x: Value) -> Value:
+    factor, logarithm = split_power(x, a - 1, log(x))
+    return where(x == math.inf, 0, factor * exp(logarithm - x - apply("gammaln", a)))
+
+
+def beta_density(a: Value, b: Value, x: Value) -> Value:
+    left, log_left = split_power(x, a - 1, log(x))
+    right, log_right = split_power(1 - x, b - 1, apply("log1p", -x))
+    return left * right * exp(log_left + log_right - call("betaln", a, b))
 
 
 def _student_density(df: Value, t: Value) -> Value:
@@ -62,7 +73,7 @@ def chi_squared_density(x: Value, df: Value, nc: Value) -> Value:
     order, z = df / 2 - 1, apply("sqrt", nc * x)
     gap = apply("sqrt", x) - apply("sqrt", nc)
     far = exp(order / 2 * log(x / nc) - gap * gap / 2) * call("ive", order, z)
-    near = _gamma_density(df / 2, x / 2) * exp(-nc / 2) * call("hyp0f1", df / 2, nc * x / 4)
+    near = gamma_density(df / 2, x / 2) * exp(-nc / 2) * call("hyp0f1", df / 2, nc * x / 4)
     return where(nc * x < 100, near, far) / 2
 
 
@@ -88,11 +99,11 @@ def _distribution(
     return {name: routine(**direct), inverse: routine(**implicit, p=by_probability)}
 
 
-_GAMMA = {"a": gammainc_by_shape, "x": _gamma_density}
+_GAMMA = {"a": gammainc_by_shape, "x": gamma_density}
 _BETA: dict[str, Callable[..., Value]] = {
     "a": lambda a, b, x: betainc_by_shape(0, a, b, x, 1 - x),
     "b": lambda a, b, x: betainc_by_shape(1, a, b, x, 1 - x),
-    "x": _beta_density,
+    "x": beta_density,
 }
 
 TABLE = {
