@@ -18,6 +18,7 @@ from pir.passes.folding import fold
 from pir.passes.fused_products import fuse_products
 from pir.passes.invariants import hoist_invariants
 from pir.passes.lowering import lower
+from pir.passes.masks import select_by_masks
 from pir.passes.moduli import compare_squares
 from pir.passes.nan_checks import check_nans
 from pir.passes.outer_products import batch_outer_products
@@ -72,6 +73,7 @@ ENGINE_PASSES: Mapping[str, Pass] = {
     "fused-products": fuse_products,
     "sliced-operands": slice_operands,
     "short-rows": loop_over_short_rows,
+    "masks": select_by_masks,
     "carry": carry_elements,
     "skip-zeros": skip_zero_cotangents,
     "thread-stacks": thread_stacks,
@@ -133,7 +135,7 @@ def steps_for(engine: str | None, options: Options) -> list[Step]:
     if options.optimize and engine is not None:
         steps += named("outer-products", "skip-zeros")
         if engine == "native":
-            steps += named("fused-products", "sliced-operands")
+            steps += named("masks", "fused-products", "sliced-operands")
             steps += [_and_then(name, _TIDY_LOOPS) for name in ("element-loops", "short-rows")]
         steps += named("carry")
     return steps + named("thread-stacks") if engine == "native" else steps

@@ -233,3 +233,19 @@ def test_outer_products_summed_over_the_trips(spoiler, engine, monkeypatch):
             expected = pir.jit(pir.grad(loss), engine="interpreter")(w, h, trips)
         assert np.isfinite(expected).all()
         assert_all_close([compiled(w, h, trips)], [expected], 1e-10)
+
+
+@pytest.mark.parametrize("shape", [(7,), (3, 4), (2, 3, 4)])
+def test_assignments_through_a_mask(shape):
+    def f(x, y):
+        x, m = x.copy(), y > 0
+        x[m] = np.log(y[m]) * x[m] + y.sum()
+        y = y.copy()
+        y[~m] -= x[~m].sum() * y[~m]
+        y[m] = x[m][::-1]
+        return x, y
+
+    x, y = np.random.default_rng(0).normal(size=(2, *shape))
+    for sign in (y, -abs(y)):
+        np.testing.assert_allclose(pir.jit(f, check_nans=True)(x, sign), f(x, sign), 1e-12)
+        np.testing.assert_allclose(pir.jit(f)(x, sign), f(x, sign), 1e-12)

@@ -1,7 +1,7 @@
 // RUN: pir opt --engine native --print-pipeline
 // INPUTS: {"x": 1.5}
 
-// CHECK:      pipeline: lower,inline-rules,norms,inline,dce,specialize,moduli,norms,dce,licm,comparisons,sizes,simplify,stores,accumulations,products,dce,slices,complex,outer-products,skip-zeros,fused-products,sliced-operands,element-loops,short-rows,carry,thread-stacks
+// CHECK:      pipeline: lower,inline-rules,norms,inline,dce,specialize,moduli,norms,dce,licm,comparisons,sizes,simplify,stores,accumulations,products,dce,slices,complex,outer-products,skip-zeros,masks,fused-products,sliced-operands,element-loops,short-rows,carry,thread-stacks
 {
     // CHECK:      (%[[X:.*]]) = "builtin.input"
     // CHECK-NEXT: (%[[EMPTY:.*]]) = "cf.list"
