@@ -10,6 +10,7 @@ import pytest
 import pir
 import pir.numpy as xp
 from executor import Executor
+from executor.native.llvm.machine import host_target
 from pir.dialects.builtin import INPUT, declare_input
 from pir.ir import Builder, Rewriter
 from pir.ir.types import TensorType
@@ -185,8 +186,13 @@ def test_a_long_float32_sum_is_as_accurate_as_numpys():
     assert pir.jit(xp.sum)(x) == pytest.approx(x.astype(float).sum(), rel=1e-7)
 
 
-def test_a_machine_without_avx_gives_the_same_results(monkeypatch):
-    monkeypatch.setenv("PIR_CPU", "x86-64" if platform.machine() == "x86_64" else "generic")
+@pytest.mark.parametrize(
+    "cpu", ["x86-64", "x86-64-v3"] if platform.machine() == "x86_64" else ["generic"]
+)
+def test_a_machine_with_narrower_vectors_gives_the_same_results(monkeypatch, cpu):
+    if cpu == "x86-64-v3" and "+avx2" not in host_target().features:
+        pytest.skip("this processor has no AVX2")
+    monkeypatch.setenv("PIR_CPU", cpu)
 
     def function(np_, a, b):
         smooth = np_.exp(a) + np_.sin(a * 1000) + np_.tanh(a) + np_.log(a * a) + (a * a) ** b

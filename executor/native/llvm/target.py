@@ -15,4 +15,9 @@ class Target(NamedTuple):
 
     @property
     def vector_bytes(self) -> int:
-        return 32 if "+avx" in self.features.split(",") else 16
+        features = self.features.split(",")
+        return 64 if "+avx512vl" in features else 32 if "+avx" in features else 16
+
+    @property
+    def vector_registers(self) -> int:
+        return 16 if self.triple.startswith("x86_64") and self.vector_bytes < 64 else 32

@@ -28,6 +28,7 @@ _PANEL_DEPTH = 256
 _STREAMED_ROWS = 8
 """How many rows of a matrix that no cache holds can be prefetched side by side."""
 _CACHED_BYTES = 1 << 18
+_CACHE_LINE = 64
 FEW_ROWS = 16
 """With fewer on the left, a product waits for the right matrix to come from memory."""
 
@@ -154,11 +155,16 @@ def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
                 for step in _steps(start, stop, _is_tiny(a, b)):
                     y = panel.at([step + -first, place])
                     if is_streamed:  # a task's part of a row is too short for the processor to see
-                        prefetch(b.address([step + constant(_STREAMED_ROWS), columns]))
+                        _prefetch(b, step + constant(_STREAMED_ROWS), columns)
                     for row, total in zip(rows, totals, strict=True):
                         total.set(_accumulated(total.get(), a.at([row, step]), y))
                 for row, total in zip(rows, totals, strict=True):
                     c.put([row, columns], narrowed(total.get(), c.dtype))
+
+
+def _prefetch(x: Buffer, row: Position, columns: Position) -> None:
+    for offset in range(0, columns.lanes, _CACHE_LINE // x.dtype.itemsize):
+        prefetch(x.address([row, Position(columns.start + offset)]))
 
 
 def _by_dots(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> None:

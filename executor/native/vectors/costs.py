@@ -24,8 +24,10 @@ _ENTRY, _FOLD = 3.0, 4.0
 """To start a loop, and to combine the lanes of a vector."""
 _STALL = 20.0
 """To load from two recent stores at once, as from a small array that an outer loop writes."""
-_FREE_REGISTERS = 10
-"""How many vectors may live through an inner loop before one is spilled."""
+_WIDEST = 1.5
+"""What an instruction on 64 bytes costs, against one on fewer."""
+_BUSY_REGISTERS = 6
+"""The other vector registers can keep values through an inner loop."""
 _MIN_GAIN = 1.15
 _MAX_UNROLLED_STEPS = 80
 """The most steps times registers that a trip may have, if it is wider than one register."""
@@ -87,18 +89,21 @@ class Planner:
         strides = [*accesses.strides.values()]
         direction = -1 if strides.count(-1) > strides.count(1) else 1
         is_fixed = not body.count.trips.terms
+        lane = (_WIDEST if module().vector_bytes == 64 else 1) / lanes
 
         def total(widths: Sequence[int]) -> float:
             cycles, left = _FOLD * (len(body.reductions) + len(accesses.fixed_sums)), trips
             for width in widths:
                 rest = left % width if is_fixed else min(left, (width - 1) / 2)
-                each = self._vector(body, accesses, body.steps, width, width / lanes)
+                each = self._vector(body, accesses, body.steps, width, max(1, width * lane))
                 cycles += _ENTRY + (left - rest) / width * max(each, _latency(loop))
                 left = rest
             return cycles + left * trip
 
         wide = [n * lanes for n in (2, 4) if n * len(steps) <= _MAX_UNROLLED_STEPS]
-        options = [[lanes], *([n] for n in wide), *([n, lanes] for n in wide)]
+        narrow = [lanes // 2, lanes] if lanes >= 8 else [lanes]
+        options = [[n] for n in narrow + wide]
+        options += [[n, rest] for n in narrow + wide for rest in narrow if rest < n]
         widths = min(options, key=lambda widths: total(widths) * (1 + 0.05 * len(widths)))
         if total(widths) * _MIN_GAIN > trips * trip:
             has_loops = any(step.op.is_loop for step in steps)
@@ -118,7 +123,8 @@ class Planner:
             if op.is_loop:
                 trip = max(self._vector(body, accesses, step.inner, lanes, regs), _latency(op))
                 live = sum(body.stride(x) is None for x in (*op.results, *op.captures()))
-                trip += _LATENCY * max(0, (live + len(body.reductions)) * regs - _FREE_REGISTERS)
+                free = module().target.vector_registers - _BUSY_REGISTERS
+                trip += _LATENCY * max(0, (live + len(body.reductions)) * regs - free)
                 cycles += _ENTRY + self._ranges.typical_trips(op) * trip
             elif step.action is not Action.RUN:
                 is_spread = any(body.stride(x) is None for x in step.reads)
@@ -147,7 +153,7 @@ def _access(op: Operation, stride: int | None, lanes: int, regs: float) -> float
         return _PLAIN if is_read else _FOLD + regs
     if stride in (1, -1):
         return regs * (_PLAIN if is_read else 1)
-    return lanes * (0.8 if is_read else 1.5)
+    return lanes * (1 if is_read else 1.5)
 
 
 def _cycles(op: Operation) -> float:
