@@ -30,7 +30,7 @@ from pir.ir.dtypes import BOOL, DTYPES, is_complex, is_integer, real_dtype
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy._methods import FIELD
-from pir.numpy._operators import MAX_INT, is_row_major
+from pir.numpy._operators import MAX_INT
 from pir.state.holders import MISSING, Items, holders_of, is_same
 from pir.state.journal import journal
 from pir.tracing.tracer import MAX_COUNT, Tracer, active_trace, is_dynamic
@@ -117,7 +117,7 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
             reason = f"this array may share memory with one written at {where}; copy it"
             return Opaque(Conflict(reason))
         bound = MAX_COUNT if x.bound <= MAX_COUNT or x.dtype.kind != "i" else MAX_INT
-        return Leaf(x, x.type, x.weak, x.is_array, is_row_major(x), bound)
+        return Leaf(x, x.type, x.weak, x.is_array, bool(x.layout.is_contiguous), bound)
     if isinstance(x, bool | int | float | complex | np.generic) and np.asarray(x).dtype in DTYPES:
         bound = MAX_INT if type(x) is int and abs(x) > MAX_COUNT else MAX_COUNT
         return Leaf(

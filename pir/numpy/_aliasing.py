@@ -269,8 +269,6 @@ def _np_array(
     subok: bool = False,
     ndmin: int = 0,
 ) -> Tracer:
-    if isinstance(copy, np._CopyMode):  # as SciPy's own code spells it
-        copy = {"ALWAYS": True, "NEVER": False}.get(copy.name)
     if isinstance(copy, Enum):  # SciPy passes NumPy's own names for the three choices
         copy = {"ALWAYS": True, "NEVER": False}.get(copy.name)
     return _raised(_converted(object, dtype, _order(order, "K"), copy), ndmin)

@@ -13,6 +13,7 @@ from pir.ir import Value
 from pir.ir.attributes import normal_axes, normal_axis
 from pir.ir.dtypes import FLOAT64, INT64, as_dtype, is_complex
 from pir.location import caller
+from pir.tracing.static_values import require_static
 from pir.tracing.tracer import (
     Tracer,
     active_trace,
@@ -33,6 +34,11 @@ def integer(given: Any, role: str) -> int:
         return operator.index(given)
     except TypeError:
         raise TypeMismatchError(f"expected {role} as a plain integer, found {given!r}") from None
+
+
+def static(given: Any, role: str, remedy: str = "make it a constant") -> Any:
+    """An argument that must be known while tracing, as a value of Python or NumPy."""
+    return require_static(given, role, remedy) if isinstance(given, Tracer) else given
 
 
 def is_sequence(given: Any) -> bool:

@@ -154,8 +154,11 @@ def isreal(x: Any, /) -> Any:
     return imag(x) == 0
 
 
-def _on_parts(function: Callable[[Tracer], Any], z: Tracer) -> Tracer:
-    return apply("complex", function(real(z)), function(imag(z)))
+def on_parts(function: Callable[[Tracer], Any], x: Tracer) -> Any:
+    """Apply a function of real arrays to `x`, or to each of its parts if it is complex."""
+    if not is_complex(x.dtype):
+        return function(x)
+    return apply("complex", function(real(x)), function(imag(x)))
 
 
 def square(x: Any, /) -> Any:
@@ -174,7 +177,7 @@ def round(x: Any, /, decimals: int = 0) -> Any:
     if x.dtype.kind in "iu" and decimals >= 0:
         return x
     if is_complex(x.dtype):
-        return _on_parts(partial(round, decimals=decimals), x)
+        return on_parts(partial(round, decimals=decimals), x)
     if decimals == 0:
         return rint(x)
     unit = 10.0 ** math.fabs(decimals)
@@ -190,7 +193,7 @@ def fabs(x: Any, /) -> Any:
 
 def exp2(x: Any, /) -> Any:
     x = _inexact(x)
-    return exp(_on_parts(lambda part: part * math.log(2), x)) if is_complex(x.dtype) else pow(2, x)
+    return exp(on_parts(lambda part: part * math.log(2), x)) if is_complex(x.dtype) else pow(2, x)
 
 
 def deg2rad(x: Any, /) -> Any:
@@ -267,7 +270,7 @@ def select(conditions: Sequence[Any], choices: Sequence[Any], default: Any = 0) 
 def nan_to_num(x: Any, /, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = asarray(x)
     if is_complex(x.dtype):
-        return _on_parts(partial(nan_to_num, nan=nan, posinf=posinf, neginf=neginf), x)
+        return on_parts(partial(nan_to_num, nan=nan, posinf=posinf, neginf=neginf), x)
     if x.dtype.kind != "f":
         return x
     largest = np.finfo(x.dtype).max

@@ -20,6 +20,7 @@ from pir.numpy._arguments import (
     size_argument,
 )
 from pir.numpy._creation import arange, astype
+from pir.numpy._elementwise import on_parts
 from pir.numpy._manipulation import pad, roll
 from pir.tracing.tracer import Tracer, apply, lift, on_values, size_of, wrap
 
@@ -75,9 +76,7 @@ def normalized(y: Tracer, sizes: Sequence[Any], norm: Any, is_inverse: bool) -> 
     if norm != "ortho" and (norm == "forward") == is_inverse:
         return y
     factor = math.prod(sizes) ** (-0.5 if norm == "ortho" else -1.0)
-    if not is_complex(y.dtype):
-        return y * factor
-    return apply("complex", apply("real", y) * factor, apply("imag", y) * factor)
+    return on_parts(lambda part: part * factor, y)
 
 
 def _complex(is_inverse: bool, a: Any, s: Any, axes: Any, norm: Any) -> Any:

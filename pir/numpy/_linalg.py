@@ -1,6 +1,7 @@
 """The functions of `pir.numpy.linalg`."""
 
 import math
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -86,18 +87,26 @@ def mirrored(a: Any, lower: bool = True, conjugate: bool = True) -> Any:
     return apply("where", identity_like(a) == 1, middle, strict + mirror)
 
 
+def broadcast_stacks(arrays: Sequence[Tracer], rank: int = 2) -> list[Tracer]:
+    """Give the arrays one shape before their last `rank` axes."""
+    if all(x.ndim == rank for x in arrays):
+        return list(arrays)
+    batch = common_shape(*(x.shape[:-rank] for x in arrays))
+    return [broadcast_to(x, (*batch, *x.shape[-rank:])) for x in arrays]
+
+
+def on_columns(solve: Callable[[Tracer], Any], b: Tracer) -> Any:
+    """Apply a solver of matrices to a right side that may be one vector."""
+    if not b.ndim:
+        raise ShapeError("expected a vector or matrices on the right, found an array of rank 0")
+    return solve(b[:, None])[..., 0] if b.ndim == 1 else solve(b)
+
+
 def solve_by(name: str, a: Any, b: Any, **attributes: Any) -> Any:
     """Solve by an op. As in NumPy, `b` is a vector if it has rank 1, and else matrices."""
     a, b = promoted(floating(a), floating(b))
     solves.check_matrices(a.value)
-    if b.ndim == 0:
-        raise ShapeError("expected a vector or matrices on the right, found an array of rank 0")
-    if b.ndim == 1:
-        return solve_by(name, a, b[:, None], **attributes)[..., 0]
-    if a.ndim > 2 or b.ndim > 2:
-        batch = common_shape(a.shape[:-2], b.shape[:-2])
-        a, b = (broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
-    return apply(name, a, b, **attributes)
+    return on_columns(lambda b: apply(name, *broadcast_stacks([a, b]), **attributes), b)
 
 
 def solve(a: Any, b: Any, /) -> Any:
@@ -183,7 +192,7 @@ def pinv(a: Any, /, rcond: Any = None, *, hermitian: bool = False, rtol: Any = _
 
 
 def _pseudo_inverse(a: Tracer, rtol: Any) -> Tracer:
-    return on_values(pseudo_inverse, a, _cutoff(a, rtol))
+    return on_values(pseudo_inverse, a, cutoff(a, rtol))
 
 
 def matrix_power(a: Any, n: int, /) -> Any:
@@ -251,7 +260,7 @@ def cond(a: Any, /, p: Any = 2) -> Any:
     return matrix_norm(a, ord=p) * matrix_norm(inv(a), ord=p)
 
 
-def _cutoff(a: Tracer, rtol: Any) -> Any:
+def cutoff(a: Tracer, rtol: Any) -> Any:
     """The share of the largest singular value up to which the others count as zero."""
     dtype = real_dtype(a.dtype)
     if rtol is None:
@@ -260,7 +269,7 @@ def _cutoff(a: Tracer, rtol: Any) -> Any:
 
 
 def _is_significant(a: Tracer, s: Tracer, rtol: Any) -> Any:
-    return s > _cutoff(floating(a), rtol)[..., None] * _largest(s, -1, keepdims=True)
+    return s > cutoff(floating(a), rtol)[..., None] * _largest(s, -1, keepdims=True)
 
 
 def matrix_rank(a: Any, /, tol: Any = None, *, hermitian: bool = False, rtol: Any = None) -> Any:

@@ -169,7 +169,7 @@ def _stretch(x: Tracer, axis: int, times: Any, is_inner: bool) -> Any:
 
 def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
     x, axis = flat_or_along(x, axis)
-    if not isinstance(repeats, tuple | list) and not getattr(repeats, "ndim", 0):
+    if not is_sequence(repeats):
         return _stretch(x, axis, size_of(size_argument(repeats)), is_inner=True)
     counts = of_rank(repeats, 1)
     if counts.dtype.kind == "f" and counts.value.shape != (0,):

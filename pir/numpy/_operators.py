@@ -112,11 +112,6 @@ def _exponent(base: Any, n: Any) -> Any:
     return n
 
 
-def is_row_major(x: Tracer) -> bool:
-    """Whether NumPy is certain to store it in row-major order, without gaps."""
-    return bool(x.layout.is_contiguous)
-
-
 def _bound(name: str, a: float, b: float = 0) -> float:
     match name:
         case "add" | "subtract":

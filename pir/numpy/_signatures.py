@@ -5,13 +5,14 @@ by name, so one that pir's version lacks can be neither lost nor taken for anoth
 """
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from inspect import Parameter
 from typing import Any
 
 from pir.errors import InputError, NeedsPythonError, TypeMismatchError
+from pir.location import caller
 from pir.numpy._untraced import if_static
 
 
@@ -65,6 +66,12 @@ def lacking(
     return [name for name in options if name not in ours and (name in theirs or not is_open)]
 
 
+def refuse_options(spelled: str, names: Iterable[str]) -> None:
+    """Refuse a call of the function with this name, if there are any options to name."""
+    if options := " and ".join(f"`{name}`" for name in names):
+        raise NeedsPythonError(f"{spelled} cannot be traced with {options}", caller())
+
+
 def untraceable(
     function: Callable[..., Any], spelled: str, names: Sequence[str], args: Any, kwargs: Any
 ) -> Any:
@@ -73,6 +80,5 @@ def untraceable(
     with suppress(TypeMismatchError):  # a function among the arguments has given a traced value
         result = if_static(function, args, kwargs)
     if result is NotImplemented:
-        options = " and ".join(f"`{name}`" for name in names)
-        raise NeedsPythonError(f"{spelled} cannot be traced with {options}")
+        refuse_options(spelled, names)
     return result

@@ -1,6 +1,7 @@
 """Leaves a call to NumPy itself, while tracing. That needs arguments which depend on no data."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -97,3 +98,17 @@ def on_constants(function: Callable[..., Any], args: Any, kwargs: Any, why: str)
     if (result := if_static(function, args, kwargs)) is NotImplemented:
         raise UnsupportedError(why, caller())
     return result
+
+
+def unless_static(original: Any) -> Callable[[Any], Callable[..., Any]]:
+    """Decorate pir's version of `original`, so that a call on static values is left to that."""
+
+    def decorate(version: Any) -> Callable[..., Any]:
+        @wraps(version)
+        def either(*args: Any, **kwargs: Any) -> Any:
+            made = if_static(original, args, kwargs)
+            return version(*args, **kwargs) if made is NotImplemented else made
+
+        return either
+
+    return decorate

@@ -1,13 +1,12 @@
 """What the objects have in common that stand for SciPy's splines and distributions."""
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import partial
 from typing import Any
 
 from pir.errors import UnsupportedError
 from pir.numpy._aliasing import created
 from pir.numpy._libraries import no_version, public_name
-from pir.numpy._untraced import if_static
 from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import Tracer, lift
 
@@ -48,17 +47,3 @@ def methods(kind: str, convert: Callable[[Any], Any], names: str) -> dict[str, A
         return getattr(convert(original), name)(*args, **kwargs)
 
     return {f"{kind}.{name}": partial(method, name) for name in names.split()}
-
-
-def unless_static(original: Any) -> Callable[[Any], Any]:
-    """Decorates a constructor, to leave to SciPy an object that depends on no data."""
-
-    def decorate(build: Any) -> Any:
-        @wraps(build)
-        def construct(*args: Any, **kwargs: Any) -> Any:
-            made = if_static(original, args, kwargs)
-            return build(*args, **kwargs) if made is NotImplemented else made
-
-        return construct
-
-    return decorate

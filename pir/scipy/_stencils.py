@@ -9,16 +9,13 @@ import numpy as np
 
 from pir import numpy as xp
 from pir.dialects.cf.control import repeat
+from pir.dialects.tensor.layout import along
 from pir.dialects.tensor.shapes import dims, product, reshape
 from pir.ir import Value
 from pir.tracing.tracer import Tracer, apply, lift, wrap
 
 _MOST_UNROLLED = 32
 """Up to this many terms are written out, so that they fuse into one loop with their neighbours."""
-
-
-def along(axis: int, key: Any) -> tuple[Any, ...]:
-    return (*[slice(None)] * axis, key)
 
 
 def extended(x: Tracer, axis: int, before: Any, after: Any, mode: str, fill: Any = 0) -> Tracer:

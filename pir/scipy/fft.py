@@ -10,11 +10,10 @@ from importlib import import_module
 from typing import Any
 
 from pir.dialects.tensor.fourier import inverse_type, weigh_ends
-from pir.ir.dtypes import is_complex
 from pir.numpy import _fft
-from pir.numpy._arguments import option
+from pir.numpy._arguments import option, static
+from pir.numpy._elementwise import on_parts
 from pir.numpy._fft import TRANSFORMS, fftfreq, fftshift, ifftshift, rfftfreq
-from pir.tracing.static_values import require_static
 from pir.tracing.tracer import Tracer, apply, lift, wrap
 
 __all__ = [
@@ -58,12 +57,6 @@ fft2, ifft2, rfft2, irfft2, hfft2, ihfft2 = map(partial(_along_several, (-2, -1)
 fftn, ifftn, rfftn, irfftn, hfftn, ihfftn = map(partial(_along_several, None), TRANSFORMS)
 
 
-def of_parts(x: Tracer, linear: Callable[[Tracer], Any]) -> Any:
-    if not is_complex(x.dtype):
-        return linear(x)
-    return apply("complex", linear(apply("real", x)), linear(apply("imag", x)))
-
-
 def _trigonometric(sine: bool, is_inverse: bool) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """A cosine or sine transform along one axis, and the same along several."""
 
@@ -92,7 +85,7 @@ def _trigonometric(sine: bool, is_inverse: bool) -> tuple[Callable[..., Any], Ca
             y = weighed(y, inverse_type(type), math.sqrt(0.5))
             return _fft.normalized(y, [2 * (y.shape[a] + extra) for a in sizes], norm, is_inverse)
 
-        return of_parts(_fft.resized(_fft.operand(x), sizes), transform)
+        return on_parts(transform, _fft.resized(_fft.operand(x), sizes))
 
     def along_one(
         x: Any,
@@ -117,7 +110,7 @@ idst, idstn = _trigonometric(sine=True, is_inverse=True)
 
 def _fast_length(name: str) -> Callable[..., int]:
     def function(target: Any, real: bool = False) -> int:
-        n = require_static(lift(target), f"the target of {name}", "find the length outside")
+        n = static(target, f"the target of {name}", "find the length outside")
         return int(getattr(import_module("scipy.fft"), name)(n, real))
 
     return function

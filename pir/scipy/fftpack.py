@@ -6,9 +6,10 @@ from typing import Any
 
 from pir.numpy import _functions as xp
 from pir.numpy._arguments import integer, of_rank, option
+from pir.numpy._elementwise import on_parts
 from pir.numpy._fft import lengths, one_length, operand, resized
 from pir.scipy import fft as modern
-from pir.scipy.fft import fft, ifft, of_parts
+from pir.scipy.fft import fft, ifft
 from pir.tracing.tracer import Tracer, apply
 
 __all__ = [
@@ -94,7 +95,7 @@ def diff(x: Any, order: int = 1, period: Any = None) -> Any:
     k = xp.arange(n // 2 + 1)
     rates = xp.maximum(k, 1) * (1.0 if period is None else 2 * math.pi / period)
     factors = xp.where((k > 0) & (2 * k < n), rates**order, 0) * 1j ** (order % 4)
-    return of_parts(operand(x), lambda part: modern.irfft(factors * modern.rfft(part), n))
+    return on_parts(lambda part: modern.irfft(factors * modern.rfft(part), n), operand(x))
 
 
 def next_fast_len(target: Any) -> int:

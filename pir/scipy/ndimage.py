@@ -9,12 +9,11 @@ import numpy as np
 
 from pir import numpy as xp
 from pir.errors import InputError, NeedsPythonError, ShapeError, TypeMismatchError
-from pir.ir.attributes import normal_axis
 from pir.ir.dtypes import FLOAT64
-from pir.numpy._arguments import option
+from pir.numpy._arguments import axes_argument, axis_argument, is_sequence, option, static
 from pir.numpy._views import store
 from pir.scipy._stencils import correlated, extended, windows
-from pir.tracing.static_values import require_static, static_value
+from pir.tracing.static_values import static_value
 from pir.tracing.tracer import Tracer, contains_arrays, lift
 
 __all__ = [
@@ -34,20 +33,9 @@ _SHARP = 1e-15
 """`gaussian_filter` leaves an axis as it is if its `sigma` is no more than this."""
 
 
-def _constant(x: Any, name: str) -> Any:
-    return require_static(x, f"`{name}`", "make it a constant") if isinstance(x, Tracer) else x
-
-
-def _axes(axes: Any, rank: int) -> list[int]:
-    given = range(rank) if axes is None else np.ravel(axes).tolist()
-    if len(set(found := [normal_axis(axis, rank) for axis in given])) < len(found):
-        raise InputError(f"expected each of `axes` once, found {axes}")
-    return found
-
-
 def _each(given: Any, count: int, name: str) -> list[Any]:
     """An option for each axis, from a sequence or from one for all."""
-    if not isinstance(given, tuple | list) and not getattr(given, "ndim", 0):
+    if not is_sequence(given):
         return [given] * count
     if len(given) != count:
         raise ShapeError(f"expected `{name}` for each of {count} axes, found {len(given)}")
@@ -74,7 +62,7 @@ def _padded(
     x: Tracer, sizes: Sequence[Any], origins: Sequence[Any], modes: Sequence[str], cval: Any
 ) -> Tracer:
     for axis, (size, origin, mode) in enumerate(zip(sizes, origins, modes, strict=True)):
-        before = size // 2 + int(_constant(origin, "origin"))
+        before = size // 2 + int(static(origin, "`origin`"))
         if isinstance(size, int) and not 0 <= before < size:
             raise InputError(f"expected an `origin` within a filter of size {size}, found {origin}")
         x = extended(
@@ -141,7 +129,7 @@ def _correlate(
 ) -> Any:
     x = lift(input)
     return _weighted(
-        is_convolution, x, weights, _axes(axes, x.ndim), output, mode, cval, origin, True
+        is_convolution, x, weights, axes_argument(axes, x.ndim), output, mode, cval, origin, True
     )
 
 
@@ -157,7 +145,7 @@ def _correlate1d(
 ) -> Any:
     x = lift(input)
     return _weighted(
-        is_convolution, x, weights, _axes(axis, x.ndim), output, mode, cval, origin, False
+        is_convolution, x, weights, axes_argument(axis, x.ndim), output, mode, cval, origin, False
     )
 
 
@@ -165,7 +153,7 @@ def _weighted(
     is_convolution: bool,
     x: Tracer,
     weights: Any,
-    axes: list[int],
+    axes: Sequence[int],
     output: Any,
     mode: str,
     cval: Any,
@@ -173,7 +161,7 @@ def _weighted(
     skips_zeros: bool,
 ) -> Any:
     weights, origins = _weights(weights), _each(origin, len(axes), "origin")
-    if axes != sorted(axes):
+    if list(axes) != sorted(axes):
         raise NeedsPythonError("a filter cannot be traced with `axes` that are out of order")
     if is_convolution:
         weights = weights[(slice(None, None, -1),) * weights.ndim]
@@ -200,7 +188,7 @@ def _separable(
 
 def _gaussian(sigma: Any, order: Any, truncate: Any, radius: Any) -> Any:
     """The weights for a derivative of a Gaussian, which is it times a Hermite polynomial."""
-    if (order := _constant(order, "order")) < 0:
+    if (order := static(order, "`order`")) < 0:
         raise InputError(f"expected an `order` that is not negative, found {order}")
     reach = truncate * sigma + 0.5 if radius is None else radius
     if isinstance(reach, Tracer):
@@ -245,7 +233,7 @@ def gaussian_filter(
     axes: Any = None,
 ) -> Any:
     x, steps = lift(input), []
-    axes = _axes(axes, x.ndim)
+    axes = axes_argument(axes, x.ndim)
     given = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
     each = (_each(value, len(axes), name) for name, value in given.items())
     for axis, sigma, order, mode, radius in zip(axes, *each, strict=True):
@@ -262,7 +250,7 @@ def _over_axes(
     x: Tracer, output: Any, mode: Any, axes: Any, term: Callable[[int, str], Any]
 ) -> Any:
     """The sum of `term(axis, mode)`."""
-    axes = _axes(axes, x.ndim)
+    axes = axes_argument(axes, x.ndim)
     terms = list(map(term, axes, _each(mode, len(axes), "mode")))
     return reduce(add, terms) if terms else xp.astype(x, _dtype(x, output))
 
@@ -296,7 +284,7 @@ def _of_gaussians(
     x = lift(input)
 
     def term(axis: int, mode: str) -> Any:
-        orders = [order * (a == axis) for a in _axes(axes, x.ndim)]
+        orders = [order * (a == axis) for a in axes_argument(axes, x.ndim)]
         made = gaussian_filter(x, sigma, orders, _dtype(x, output), mode, cval, axes=axes, **kwargs)
         return made * made if order == 1 else made
 
@@ -327,7 +315,7 @@ def _edges(
     cval: Any = 0.0,
 ) -> Any:
     x = lift(input)
-    axis, modes = normal_axis(axis, x.ndim), _each(mode, x.ndim, "mode")
+    axis, modes = axis_argument(axis, x.ndim), _each(mode, x.ndim, "mode")
     steps = [(a, smoothing, modes[a], 0) for a in range(x.ndim) if a != axis]
     return _delivered(
         _separable(x, output, cval, [(axis, [-1, 0, 1], modes[axis], 0), *steps]), x, output
@@ -348,8 +336,8 @@ def uniform_filter(
     axes: Any = None,
 ) -> Any:
     x = lift(input)
-    axes = _axes(axes, x.ndim)
-    sizes = [int(_constant(n, "size")) for n in _each(size, len(axes), "size")]
+    axes = axes_argument(axes, x.ndim)
+    sizes = [int(static(n, "`size`")) for n in _each(size, len(axes), "size")]
     options = zip(
         axes, sizes, _each(mode, len(axes), "mode"), _each(origin, len(axes), "origin"), strict=True
     )
@@ -371,14 +359,14 @@ def _by_rank(
 ) -> Any:
     """`choose` picks from each element's neighbours, which it gets along a first axis."""
     x = lift(input)
-    axes = _axes(axes, x.ndim)
+    axes = axes_argument(axes, x.ndim)
     if footprint is None and size is None:
         raise InputError("expected a `size` or a `footprint`")
     if footprint is None:
-        footprint = np.ones([_constant(n, "size") for n in _each(size, len(axes), "size")])
-    elif axes != sorted(axes):
+        footprint = np.ones([static(n, "`size`") for n in _each(size, len(axes), "size")])
+    elif list(axes) != sorted(axes):
         raise NeedsPythonError("a filter cannot be traced with `axes` that are out of order")
-    footprint = np.asarray(_constant(footprint, "footprint"), bool)
+    footprint = np.asarray(static(footprint, "`footprint`"), bool)
     if footprint.ndim != len(axes) or not footprint.any():
         raise ShapeError(f"expected a `footprint` with {len(axes)} axes that is not empty")
     sizes = _spread(footprint.shape, axes, x.ndim, 1)
@@ -407,7 +395,7 @@ def _along_one(
     cval: Any = 0.0,
     origin: Any = 0,
 ) -> Any:
-    if _constant(size, "size") < 1:
+    if static(size, "`size`") < 1:
         raise InputError(f"expected a `size` of at least 1, found {size}")
     return function(input, size, output=output, mode=mode, cval=cval, origin=origin, axes=axis)
 

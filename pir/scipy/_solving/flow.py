@@ -9,7 +9,7 @@ from pir.dialects.cf.control import repeat
 from pir.dialects.cf.rules import CUSTOM_JVP
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import Size, apply, broadcast_to
+from pir.dialects.tensor.shapes import Size, apply, broadcast_to, reshape
 from pir.ir import Builder, Value
 from pir.ir.dtypes import FLOAT64
 from pir.tracing import trees
@@ -75,6 +75,10 @@ def constant(x: Any) -> Value:
 def real(x: Any) -> Value:
     """An array-like, traced or not, in the precision in which SciPy solves."""
     return astype(value_of(x), FLOAT64)
+
+
+def real_scalar(x: Any) -> Value:
+    return reshape(real(x), [])
 
 
 def frozen(x: Value) -> Value:

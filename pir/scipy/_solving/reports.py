@@ -9,7 +9,7 @@ import scipy.optimize
 from pir.capture.functions import rewritten
 from pir.capture.numerics import adopt
 from pir.capture.unwinding import fail_if
-from pir.errors import InputError, NeedsPythonError
+from pir.errors import InputError
 from pir.ir import Value
 from pir.location import caller
 from pir.numpy import _functions as xp
@@ -26,12 +26,6 @@ def require(holds: Any, message: str) -> None:
         fail_if(~xp.all(holds), ValueError, message)
     elif not (holds if isinstance(holds, bool) else holds.all()):
         raise InputError(message, caller())
-
-
-def refuse_options(who: str, options: Mapping[str, Any]) -> None:
-    if options:
-        names = " and ".join(f"`{name}`" for name in options)
-        raise NeedsPythonError(f"{who} cannot be traced with {names}", caller())
 
 
 def number(x: Value) -> Tracer:

@@ -13,11 +13,12 @@ from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import concat, matrix_transpose
 from pir.dialects.tensor.matrices import eye
 from pir.dialects.tensor.promotion import astype
-from pir.dialects.tensor.shapes import apply, broadcast_to, reshape
+from pir.dialects.tensor.shapes import apply, broadcast_to
 from pir.ir import Value
 from pir.ir.dtypes import INT64
 from pir.numpy import _functions as xp
-from pir.scipy._solving.flow import EPSILON, builder, constant, larger, real, tabulate
+from pir.numpy._signatures import refuse_options
+from pir.scipy._solving.flow import EPSILON, builder, constant, larger, real, real_scalar, tabulate
 from pir.scipy._solving.functions import (
     NUMBER,
     Traced,
@@ -30,7 +31,7 @@ from pir.scipy._solving.functions import (
     solver,
     static_shape,
 )
-from pir.scipy._solving.reports import message_for, number, refuse_options, require, result, warn_if
+from pir.scipy._solving.reports import message_for, number, require, result, warn_if
 from pir.scipy.integrate import explicit, marching
 from pir.scipy.integrate.events import Event
 from pir.scipy.integrate.marching import Course, Method
@@ -125,10 +126,6 @@ def _event(states: _States, function: Any, args: Sequence[Any]) -> Event:
     return Event(level, real(call(getattr, function, "direction", 0)), int(limit))
 
 
-def _scalar(x: Any) -> Value:
-    return reshape(real(x), [])
-
-
 class DenseOutput:
     """What `dense_output` gives: the solution as a function of time, like SciPy's `OdeSolution`."""
 
@@ -200,9 +197,9 @@ def solve_ivp(
     functions = [] if events is None else [events] if callable(events) else events
     watched = [_event(states, function, args) for function in functions]
 
-    first = None if first_step is None else _scalar(first_step)
-    limits = first, _scalar(max_step), _scalar(min_step), constant(np.iinfo(np.int64).max)
-    course = Course(_scalar(start), _scalar(end), *limits)
+    first = None if first_step is None else real_scalar(first_step)
+    limits = first, real_scalar(max_step), real_scalar(min_step), constant(np.iinfo(np.int64).max)
+    course = Course(real_scalar(start), real_scalar(end), *limits)
     system = states.system(f, jacobian, rtol, atol)
     varies = may_vary(states.first) or may_vary(start)
     problem = Problem(f, system, course, methods, states.first.value, varies)
@@ -273,9 +270,11 @@ def odeint(
     course = Course(
         times[0],
         times[-1],
-        None if h0 is None else abs(_scalar(h0)),
-        where(_scalar(hmax) > 0, _scalar(hmax), larger(widest, span / _FEWEST_ODEINT_STEPS)),
-        _scalar(hmin),
+        None if h0 is None else abs(real_scalar(h0)),
+        where(
+            real_scalar(hmax) > 0, real_scalar(hmax), larger(widest, span / _FEWEST_ODEINT_STEPS)
+        ),
+        real_scalar(hmin),
         _STEPS_PER_LSODA_STEP * where(limit > 0, limit, 500) * value_of(t.size),
         None if tcrit is None else real(xp.atleast_1d(tcrit)),
     )

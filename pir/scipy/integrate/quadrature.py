@@ -10,9 +10,10 @@ from pir.dialects.cf import lists
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import concat
 from pir.dialects.tensor.shapes import apply, ravel, reshape
+from pir.numpy._signatures import refuse_options
 from pir.scipy._solving.flow import EPSILON, frozen, real, select, with_derivative_of
 from pir.scipy._solving.functions import NUMBER, Traced, as_arguments, bound, real_shaped, solver
-from pir.scipy._solving.reports import message_for, number, refuse_options, require, warn_if
+from pir.scipy._solving.reports import message_for, number, require, warn_if
 from pir.scipy.integrate import kronrod, panels
 from pir.tracing.tracer import lift, value_of
 
@@ -92,7 +93,7 @@ def _nested(func: Any, ranges: Sequence[Any], opts: Sequence[Any], args: tuple[A
 
     (low, high), options = _given(ranges[-1], *args), _given(opts[-1], *args)
     known = "epsabs", "epsrel", "limit", "points"
-    refuse_options("scipy.integrate.nquad", {x: 0 for x in options if x not in known})
+    refuse_options("scipy.integrate.nquad", [x for x in options if x not in known])
     return quad(inner if ranges[1:] else func, low, high, args, **options)
 
 

@@ -10,13 +10,14 @@ from pir.capture.unwinding import fail_if
 from pir.errors import InputError
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
-from pir.numpy._arguments import axis_argument, integer, of_rank, option, require
+from pir.numpy._arguments import axis_argument, double, integer, of_rank, option, require
 from pir.numpy._indexing import At
-from pir.scipy._objects import methods, unless_static
+from pir.numpy._untraced import unless_static
+from pir.scipy._objects import methods
 from pir.scipy.interpolate import _samples
 from pir.scipy.interpolate._cubics import NAMED_ENDS
 from pir.scipy.interpolate._piecewise import Spline, SplineFrame
-from pir.scipy.interpolate._samples import check_increasing, floats, interval, samples, widened
+from pir.scipy.interpolate._samples import check_increasing, interval, samples, widened
 from pir.scipy.linalg._banded import solve_banded
 from pir.tracing.surrogates import Parts
 
@@ -62,7 +63,7 @@ class BSpline(Spline):
     kind = interpolate.BSpline
 
     def __init__(self, t: Any, c: Any, k: int, extrapolate: Any = True, axis: int = 0) -> None:
-        self.t, self.c, self.k = floats(t), floats(c), integer(k, "the degree `k`")
+        self.t, self.c, self.k = double(t), double(c), integer(k, "the degree `k`")
         self.extrapolate, self.axis = extrapolate, axis
 
     @property
@@ -109,7 +110,7 @@ class BSpline(Spline):
 
 @unless_static(interpolate.BSpline)
 def _from_coefficients(t: Any, c: Any, k: int, extrapolate: Any = True, axis: int = 0) -> BSpline:
-    t, c, k = of_rank(floats(t), 1), floats(c), integer(k, "the degree `k`")
+    t, c, k = of_rank(double(t), 1), double(c), integer(k, "the degree `k`")
     axis, count = axis_argument(axis, c.ndim), t.shape[0] - k - 1
     t = require(k >= 0, t, f"expected a degree that is not negative, found {k}")
     t = require(count > k, t, f"expected at least {2 * k + 2} knots for degree {k}")
@@ -176,7 +177,7 @@ def _periodic(x: Any, y: Any, k: int) -> tuple[Any, Any]:
 def _conditions(end: Any) -> list[Any]:
     if isinstance(end, str):
         return [NAMED_ENDS[option(end, "`bc_type`", [*NAMED_ENDS])]]
-    return [(integer(nu, "the order of a derivative"), floats(x)) for nu, x in end or ()]
+    return [(integer(nu, "the order of a derivative"), double(x)) for nu, x in end or ()]
 
 
 def through(
@@ -204,7 +205,7 @@ def through(
     ends = [*map(_conditions, (None, None) if is_plain else (kind, kind) if kind else bc_type)]
     if t is None:
         t = _repeated_ends(x, x[1:-1], k) if any(ends) else not_a_knot(x, k)
-    t = of_rank(floats(t), 1)
+    t = of_rank(double(t), 1)
     is_unfit = xp.any(t[1:] < t[:-1]) | (x[0] < t[k]) | (x[-1] > t[-k - 1])
     fail_if(is_unfit, ValueError, "expected knots `t` that do not decrease, and that span `x`")
     return BSpline(t, collocate(x, y, t, k, ends), k, axis=axis)

@@ -1,5 +1,6 @@
 """Piecewise cubics through samples. They differ only in how they choose the slopes."""
 
+from inspect import unwrap
 from typing import Any
 
 from scipy import interpolate
@@ -7,10 +8,10 @@ from scipy import interpolate
 from pir.capture.unwinding import fail_if
 from pir.errors import InputError, ShapeError
 from pir.numpy import _functions as xp
-from pir.numpy._arguments import is_sequence, option, require
-from pir.scipy._objects import unless_static
+from pir.numpy._arguments import double, is_sequence, option, require
+from pir.numpy._untraced import unless_static
 from pir.scipy.interpolate._piecewise import Piecewise
-from pir.scipy.interpolate._samples import check_finite, check_increasing, floats, samples, widened
+from pir.scipy.interpolate._samples import check_finite, check_increasing, samples, widened
 from pir.scipy.linalg._banded import solve_banded
 
 NAMED_ENDS = {"natural": (2, 0.0), "clamped": (1, 0.0)}
@@ -54,7 +55,7 @@ def _end_equation(chords: _Chords, end: Any, is_last: bool, is_parabola: bool) -
             raise ShapeError(f"expected derivatives of shape {d.shape[1:]} in `bc_type`")
         if option(order, "the order of a derivative in `bc_type`", [1, 2]) == 1:
             return 1.0, 0.0, value + xp.zeros_like(d[0])
-        return 2.0, 1.0, 3 * d[outer] + (1 if is_last else -1) * floats(value) * h[outer] / 2
+        return 2.0, 1.0, 3 * d[outer] + (1 if is_last else -1) * double(value) * h[outer] / 2
     option(end, "`bc_type`", ["not-a-knot", "periodic", *NAMED_ENDS])
     if end == "periodic":
         raise InputError("expected `bc_type` to be 'periodic' at both ends or at neither")
@@ -77,7 +78,7 @@ def _continuity(chords: _Chords) -> Any:
 def _solve(chords: _Chords, first: tuple[Any, ...], inner: Any, last: tuple[Any, ...]) -> Any:
     def framed(head: list[Any], middle: Any, tail: list[Any]) -> Any:
         return xp.concat(
-            [*(floats(x)[None] for x in head), middle, *(floats(x)[None] for x in tail)]
+            [*(double(x)[None] for x in head), middle, *(double(x)[None] for x in tail)]
         )
 
     h = xp.diff(chords.x)
@@ -125,9 +126,9 @@ def _spline(
 
 @unless_static(interpolate.CubicHermiteSpline)
 def _hermite(x: Any, y: Any, dydx: Any, axis: int = 0, extrapolate: Any = None) -> Piecewise:
-    chords, dydx = _Chords(x, y, axis), floats(dydx)
+    chords, dydx = _Chords(x, y, axis), double(dydx)
     check_finite(dydx=dydx)
-    if dydx.type.shape != floats(y).type.shape:
+    if dydx.type.shape != double(y).type.shape:
         raise ShapeError(f"expected `dydx` to have the shape of `y`, found {dydx.shape}")
     return chords.cubic(
         interpolate.CubicHermiteSpline, xp.moveaxis(dydx, chords.axis, 0), extrapolate
@@ -181,7 +182,7 @@ def _akima(
 
 
 def _pchip_interpolate(xi: Any, yi: Any, x: Any, der: Any = 0, axis: int = 0) -> Any:
-    curve = _pchip.__wrapped__(xi, yi, axis)
+    curve = unwrap(_pchip)(xi, yi, axis)
     return [curve(x, nu) for nu in der] if is_sequence(der) else curve(x, der)
 
 

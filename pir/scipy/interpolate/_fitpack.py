@@ -8,10 +8,11 @@ from scipy import interpolate
 from pir.capture.unwinding import fail_if
 from pir.errors import InputError, UnsupportedError
 from pir.numpy import _functions as xp
-from pir.numpy._arguments import of_rank, option
-from pir.scipy._objects import StandIn, as_array, methods, unless_static
+from pir.numpy._arguments import double, of_rank, option
+from pir.numpy._untraced import unless_static
+from pir.scipy._objects import StandIn, as_array, methods
 from pir.scipy.interpolate._bsplines import BSpline, basis, combine, convert, through
-from pir.scipy.interpolate._samples import floats, order_argument
+from pir.scipy.interpolate._samples import order_argument
 
 _BEYOND = ("extrapolate", "zeros", "raise", "const")
 
@@ -32,7 +33,7 @@ class Univariate(StandIn):
 
     def __call__(self, x: Any, nu: int = 0, ext: Any = None) -> Any:
         ext = option(self.ext if ext is None else ext, "`ext`", [0, 1, 2, 3, *_BEYOND])
-        beyond, spline, x = ext if ext in _BEYOND else _BEYOND[ext], self._spline, floats(x)
+        beyond, spline, x = ext if ext in _BEYOND else _BEYOND[ext], self._spline, double(x)
         if nu > spline.k:
             raise InputError(f"expected a derivative of order at most {spline.k}, found {nu}")
         is_outside = (x < spline.t[spline.k]) | (x > spline.t[-spline.k - 1])
@@ -96,11 +97,11 @@ class Bivariate(StandIn):
     kind = interpolate.BivariateSpline
 
     def __init__(self, tck: Any, degrees: Any) -> None:
-        self.tck, self.degrees = (*map(floats, tck),), degrees
+        self.tck, self.degrees = (*map(double, tck),), degrees
 
     def __call__(self, x: Any, y: Any, dx: int = 0, dy: int = 0, grid: bool = True) -> Any:
         """Beyond its knots it has the value at the nearest point."""
-        points, (*knots, c) = [floats(x), floats(y)], self.tck
+        points, (*knots, c) = [double(x), double(y)], self.tck
         if grid:
             for name, p in zip("xy", points := [*map(xp.ravel, points)], strict=True):
                 fail_if(xp.any(p[1:] < p[:-1]), ValueError, f"expected `{name}` not to decrease")

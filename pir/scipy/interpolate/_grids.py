@@ -9,16 +9,11 @@ from scipy import interpolate
 from pir.capture.unwinding import fail_if
 from pir.errors import InputError, ShapeError
 from pir.numpy import _functions as xp
-from pir.numpy._arguments import of_rank, option, same_size
-from pir.scipy._objects import StandIn, as_array, methods, unless_static
+from pir.numpy._arguments import double, of_rank, option, same_size
+from pir.numpy._untraced import unless_static
+from pir.scipy._objects import StandIn, as_array, methods
 from pir.scipy.interpolate._bsplines import Weights, basis, combine, through
-from pir.scipy.interpolate._samples import (
-    check_increasing,
-    floats,
-    interval,
-    order_argument,
-    widened,
-)
+from pir.scipy.interpolate._samples import check_increasing, interval, order_argument, widened
 
 _DEGREES = {"slinear": 1, "cubic": 3, "quintic": 5}
 _METHODS = ["linear", "nearest", *_DEGREES]
@@ -36,7 +31,7 @@ class Grid(StandIn):
     kind = interpolate.RegularGridInterpolator
 
     def __init__(self, grid: Any, values: Any, method: str, bounds_error: bool, fill_value: Any):
-        self.grid, self.values, self.method = (*map(floats, grid),), values, method
+        self.grid, self.values, self.method = (*map(double, grid),), values, method
         self.bounds_error, self.fill_value = bounds_error, fill_value
         self._splines: dict[str, tuple[Any, Any]] = {}
         """The knots and the coefficients for a method, if they were found beforehand."""
@@ -53,9 +48,9 @@ class Grid(StandIn):
         """A tuple has an array for each axis, and an array has the coordinates along its last."""
         rank = len(self.grid)
         if isinstance(xi, tuple) and len(xi) > 1:
-            found = [*xp.broadcast_arrays(*map(floats, xi))]
+            found = [*xp.broadcast_arrays(*map(double, xi))]
         else:
-            points = floats(xi[0] if isinstance(xi, tuple) else xi)
+            points = double(xi[0] if isinstance(xi, tuple) else xi)
             points = points.reshape(-1, rank) if points.ndim == 1 else points
             found = [points[..., k] for k in range(points.shape[-1])] if points.ndim else []
         if len(found) != rank:
@@ -75,13 +70,13 @@ class Grid(StandIn):
             orders = map(order_argument, [0] * len(points) if nu is None else nu)
             triples = zip(all_knots, points, orders, strict=True)
             y = combine(
-                floats(c), [basis(floats(t), _DEGREES[method], x, n) for t, x, n in triples]
+                double(c), [basis(double(t), _DEGREES[method], x, n) for t, x, n in triples]
             )
         elif nu is not None:
             raise InputError(f"expected no `nu` with the method {method!r}, which is not a spline")
         else:
             axes = [_neighbours(*pair, method) for pair in zip(self.grid, points, strict=True)]
-            y = combine(floats(self.values), axes)
+            y = combine(double(self.values), axes)
         rank = y.ndim - points[0].ndim
         if not self.bounds_error and self.fill_value is not None:
             y = xp.where(widened(reduce(xp.logical_or, is_outside), rank), self.fill_value, y)
@@ -96,7 +91,7 @@ def _build(
     bounds_error: bool = True,
     fill_value: Any = math.nan,
 ) -> Grid:
-    grid, values = [of_rank(floats(x), 1) for x in points], floats(values)
+    grid, values = [of_rank(double(x), 1) for x in points], double(values)
     if len(grid) > values.ndim:
         raise ShapeError(f"expected `values` to have {len(grid)} axes or more, found {values.ndim}")
     for axis, x in enumerate(grid):

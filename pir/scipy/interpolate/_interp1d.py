@@ -10,10 +10,11 @@ from pir.capture.unwinding import fail_if
 from pir.dialects.cf.assertions import check
 from pir.errors import InputError
 from pir.numpy import _functions as xp
-from pir.numpy._arguments import option
-from pir.scipy._objects import StandIn, as_array, methods, unless_static
+from pir.numpy._arguments import double, option
+from pir.numpy._untraced import unless_static
+from pir.scipy._objects import StandIn, as_array, methods
 from pir.scipy.interpolate._bsplines import convert, through
-from pir.scipy.interpolate._samples import floats, interval, placed, samples, widened
+from pir.scipy.interpolate._samples import interval, placed, samples, widened
 from pir.tracing.tracer import value_of
 
 _DEGREES = {"zero": 0, "slinear": 1, "quadratic": 2, "cubic": 3}
@@ -62,14 +63,14 @@ class Table(StandIn):
             check(holds, ValueError, message + ": found {}, and it ends at {}", *shown)
 
     def __call__(self, x: Any) -> Any:
-        x, fill = floats(x), self.fill_value
+        x, fill = double(x), self.fill_value
         y, sides = self._evaluate(x), (x < self.x[0], x > self.x[-1])
         if self.bounds_error:
             self._check(x, sides[0], 0)
             self._check(x, sides[1], -1)
         elif not _extrapolates(fill):
             given = fill if isinstance(fill, tuple) and len(fill) == 2 else (fill, fill)
-            fills = [xp.reshape(f, ()) if f.size == 1 else f for f in map(floats, given)]
+            fills = [xp.reshape(f, ()) if f.size == 1 else f for f in map(double, given)]
             y = xp.select([widened(side, y.ndim - x.ndim) for side in sides], fills, y)
         dtype = xp.asarray(self.y).dtype
         is_kept = dtype.kind in "fc" and isinstance(self._rule, str) and self._rule != "linear"

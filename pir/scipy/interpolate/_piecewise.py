@@ -11,16 +11,10 @@ from scipy import interpolate
 from pir.capture.unwinding import fail_if
 from pir.errors import ShapeError
 from pir.numpy import _functions as xp
-from pir.numpy._arguments import axis_argument, integer, of_rank, same_size
-from pir.scipy._objects import StandIn, as_array, methods, unless_static
-from pir.scipy.interpolate._samples import (
-    floats,
-    interval,
-    order_argument,
-    placed,
-    widened,
-    wrapped,
-)
+from pir.numpy._arguments import axis_argument, double, integer, of_rank, same_size
+from pir.numpy._untraced import unless_static
+from pir.scipy._objects import StandIn, as_array, methods
+from pir.scipy.interpolate._samples import interval, order_argument, placed, widened, wrapped
 from pir.tracing.surrogates import Parts
 from pir.tracing.tracer import Tracer
 
@@ -61,7 +55,7 @@ class Spline(StandIn):
         raise NotImplementedError
 
     def __call__(self, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
-        x, (low, high) = floats(x), self._ends()
+        x, (low, high) = double(x), self._ends()
         extrapolate = self.extrapolate if extrapolate is None else extrapolate
         if extrapolate == "periodic":
             x = wrapped(x, low, high)
@@ -92,7 +86,7 @@ class Spline(StandIn):
                 return periods * whole + primitive._evaluate(low + rest, 0)
             return primitive._evaluate(x if extrapolate else self._limit(x), 0)
 
-        return as_array(area(floats(b)) - area(floats(a)))
+        return as_array(area(double(b)) - area(double(a)))
 
     def _limit(self, x: Any) -> Any:
         """What a limit of an integral becomes without extrapolation."""
@@ -106,7 +100,7 @@ class Piecewise(Spline):
     kind = interpolate.PPoly
 
     def __init__(self, c: Any, x: Any, extrapolate: Any, axis: int, is_reversed: bool = False):
-        self.c, self.x, self.axis, self._is_reversed = floats(c), floats(x), axis, is_reversed
+        self.c, self.x, self.axis, self._is_reversed = double(c), double(x), axis, is_reversed
         self.extrapolate = True if extrapolate is None else extrapolate
 
     def parts(self) -> Parts | None:
@@ -141,7 +135,7 @@ class Piecewise(Spline):
 
 @unless_static(interpolate.PPoly)
 def _from_coefficients(c: Any, x: Any, extrapolate: Any = None, axis: int = 0) -> Piecewise:
-    c, x = floats(c), of_rank(floats(x), 1)
+    c, x = double(c), of_rank(double(x), 1)
     if c.ndim < 2:
         raise ShapeError(f"expected `c` to have at least two axes, found shape {c.shape}")
     axis = axis_argument(axis, c.ndim - 1)

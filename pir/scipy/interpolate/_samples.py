@@ -5,12 +5,7 @@ from typing import Any
 from pir.capture.unwinding import fail_if
 from pir.errors import InputError
 from pir.numpy import _functions as xp
-from pir.numpy._arguments import axis_argument, integer, of_rank, require, same_size
-
-
-def floats(x: Any) -> Any:
-    x = xp.asarray(x)
-    return xp.astype(x, complex if x.dtype.kind == "c" else float)
+from pir.numpy._arguments import axis_argument, double, integer, of_rank, require, same_size
 
 
 def order_argument(nu: Any) -> int:
@@ -30,7 +25,7 @@ def check_increasing(x: Any, name: str = "x") -> None:
 
 def samples(x: Any, y: Any, axis: Any, least: int) -> tuple[Any, Any, int]:
     """`x`, and `y` with `axis` moved to the front, and that axis counted from the front."""
-    x, y = of_rank(floats(x), 1), floats(y)
+    x, y = of_rank(double(x), 1), double(y)
     axis = axis_argument(axis, y.ndim)
     same_size(x.shape[0], y.shape[axis], f"`x` and axis {axis} of `y`")
     x = require(x.shape[0] >= least, x, f"expected at least {least} points in `x`")
@@ -43,9 +38,9 @@ def widened(x: Any, count: int) -> Any:
     return x[(..., *[None] * count)] if count else x
 
 
-def interval(knots: Any, x: Any, margin: int = 0, side: str = "right") -> Any:
+def interval(knots: Any, x: Any, margin: int = 0) -> Any:
     """The index of the knot that starts each point's interval, or the nearest interval."""
-    return xp.clip(xp.searchsorted(knots, x, side=side) - 1, margin, knots.shape[0] - margin - 2)
+    return xp.clip(xp.searchsorted(knots, x, side="right") - 1, margin, knots.shape[0] - margin - 2)
 
 
 def wrapped(x: Any, low: Any, high: Any) -> Any:

@@ -10,7 +10,7 @@ from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy._arguments import integer, of_rank, size_argument
 from pir.numpy._operators import raise_if
-from pir.scipy.linalg._arguments import checked, is_lower, on_columns
+from pir.scipy.linalg._arguments import checked, is_lower
 from pir.tracing.tracer import Tracer, value_of, wrap
 
 __all__ = ["cho_solve_banded", "cholesky_banded", "solve_banded", "solveh_banded"]
@@ -92,4 +92,4 @@ def cho_solve_banded(
         y = linalg.solve_by("solve_banded", bands, b, lower=width, upper=0)
         return linalg.solve_by("solve_banded", _adjoint(bands, True), y, lower=0, upper=width)
 
-    return on_columns(solve, checked(b, check_finite))
+    return linalg.on_columns(solve, checked(b, check_finite))

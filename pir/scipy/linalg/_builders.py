@@ -4,7 +4,8 @@ from itertools import accumulate
 from typing import Any
 
 from pir.numpy import _functions as xp
-from pir.numpy._arguments import common_shape, of_rank, promoted, require, same_size
+from pir.numpy._arguments import of_rank, promoted, require, same_size
+from pir.numpy._linalg import broadcast_stacks
 from pir.numpy._operators import raise_if
 from pir.tracing.tracer import Tracer
 
@@ -14,8 +15,7 @@ __all__ = ["block_diag", "circulant", "companion", "hankel", "leslie", "toeplitz
 def _stacks(arrays: Any, rank: int) -> list[Tracer]:
     """With one dtype, at least this rank, and one shape before their last `rank` axes."""
     arrays = [x[(None,) * (rank - x.ndim)] for x in promoted(*map(xp.asarray, arrays))]
-    batch = common_shape(*(x.shape[:-rank] for x in arrays))
-    return [xp.broadcast_to(x, (*batch, *x.shape[-rank:])) for x in arrays]
+    return broadcast_stacks(arrays, rank)
 
 
 def _steps(x: Tracer) -> Any:

@@ -6,11 +6,10 @@ from typing import Any
 
 from pir.api.callback import callback
 from pir.api.custom import custom_jvp
-from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
-from pir.numpy._arguments import common_shape, of_rank, option, promoted
+from pir.numpy._arguments import double, of_rank, option, promoted
 from pir.numpy._linalg import adjoint, identity_like
-from pir.scipy.linalg._arguments import in_double, matrix, square
+from pir.scipy.linalg._arguments import matrix, square
 from pir.tracing.tracer import apply
 
 __all__ = [
@@ -20,9 +19,7 @@ __all__ = [
 
 
 def _sylvester(*matrices: Any) -> Any:
-    batch = common_shape(*(x.shape[:-2] for x in matrices))
-    stacks = (xp.broadcast_to(x, (*batch, *x.shape[-2:])) for x in promoted(*matrices))
-    return apply("solve_sylvester", *stacks)
+    return apply("solve_sylvester", *linalg.broadcast_stacks(promoted(*matrices)))
 
 
 def _stein(a: Any, q: Any) -> Any:
@@ -69,7 +66,7 @@ def _riccati(is_discrete: bool, balanced: bool, *matrices: Any) -> Any:
             closed, adjoint(closed), -source
         )
 
-    return solve(*promoted(*(in_double(of_rank(matrix(x), 2)) for x in matrices)))
+    return solve(*promoted(*(double(of_rank(matrix(x), 2)) for x in matrices)))
 
 
 def solve_continuous_are(a: Any, b: Any, q: Any, r: Any, balanced: bool = True) -> Any:

@@ -7,7 +7,7 @@ from pir.ir.dtypes import real_dtype
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy._arguments import common_shape, option, same_size
-from pir.scipy.linalg._arguments import checked, is_lower, matrix, on_columns, square
+from pir.scipy.linalg._arguments import checked, is_lower, matrix, square
 from pir.tracing.tracer import Tracer, lift, value_of, wrap
 
 __all__ = ["cho_factor", "cho_solve", "cholesky", "lu", "lu_factor", "lu_solve", "qr"]
@@ -38,7 +38,7 @@ def cho_solve(
             b = linalg.solve_triangular(c, b, trans, lower)
         return b
 
-    return on_columns(solve, checked(b, check_finite))
+    return linalg.on_columns(solve, checked(b, check_finite))
 
 
 def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> tuple[Any, ...]:
@@ -83,7 +83,7 @@ def lu_solve(
             b = linalg.solve_triangular(packed, b, trans, lower, unit_diagonal=lower)
         return _swapped(b, pivots, undo=True) if trans else b
 
-    return on_columns(solve, checked(b, check_finite))
+    return linalg.on_columns(solve, checked(b, check_finite))
 
 
 def qr(

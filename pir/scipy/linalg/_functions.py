@@ -14,9 +14,10 @@ from pir.errors import LinAlgError
 from pir.ir.dtypes import is_complex
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
+from pir.numpy._arguments import double
 from pir.numpy._linalg import identity_like
 from pir.numpy._operators import raise_if
-from pir.scipy.linalg._arguments import in_double, square
+from pir.scipy.linalg._arguments import square
 from pir.tracing.tracer import Tracer, apply
 
 __all__ = ["coshm", "cosm", "expm", "fractional_matrix_power", "logm", "sinhm", "sinm", "sqrtm"]
@@ -66,7 +67,7 @@ def _pade(a: Tracer) -> Any:
 def expm(A: Any) -> Any:
     """Halve the matrix until it is small, and square its exponential as often."""
     given = square(A, check_finite=False)
-    a = in_double(given)
+    a = double(given)
     halvings = xp.ceil(xp.log2(_growth(a) / _EXP_RADIUS))
     halvings = xp.where((halvings > 0) & xp.isfinite(halvings), halvings, 0)
 
@@ -83,7 +84,7 @@ def sqrtm(A: Any) -> Any:
 
 def logm(A: Any) -> Any:
     """Take roots until the matrix is near the identity, and integrate `1 / x` from there to it."""
-    a = in_double(square(A))
+    a = double(square(A))
     identity = identity_like(a)
 
     def is_far(x: Any) -> Any:
@@ -105,7 +106,7 @@ def logm(A: Any) -> Any:
 def fractional_matrix_power(A: Any, t: Any) -> Any:
     if isinstance(t, int | float | np.number) and t == int(t):
         return linalg.matrix_power(xp.asarray(A), int(t))
-    return in_double(sqrtm(A)) if isinstance(t, float) and t == 0.5 else expm(t * logm(A))
+    return double(sqrtm(A)) if isinstance(t, float) and t == 0.5 else expm(t * logm(A))
 
 
 def _exponentials(A: Any, factor: complex) -> tuple[Any, Any]:

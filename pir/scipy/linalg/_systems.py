@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from pir.ir.dtypes import real_dtype
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
-from pir.numpy._arguments import option, promoted
+from pir.numpy._arguments import double, option, promoted
 from pir.numpy._linalg import identity_like, mirrored
 from pir.numpy._operators import raise_if
-from pir.scipy.linalg._arguments import checked, in_double, square
+from pir.scipy.linalg._arguments import checked, square
 from pir.scipy.linalg._banded import bands_of
 from pir.scipy.linalg._builders import toeplitz
 from pir.scipy.linalg._factors import cho_factor, cho_solve
@@ -34,7 +33,7 @@ _STRUCTURES = [
 
 
 def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    return linalg.det(in_double(checked(a, check_finite)))
+    return linalg.det(double(checked(a, check_finite)))
 
 
 def norm(
@@ -100,7 +99,7 @@ def solve_triangular(
 def solve_toeplitz(c_or_cr: Any, b: Any, check_finite: bool = True) -> Any:
     """By LU, on the whole matrix."""
     a = toeplitz(*c_or_cr) if isinstance(c_or_cr, tuple) else toeplitz(c_or_cr)
-    return solve(in_double(checked(a, False)), b, check_finite=check_finite)
+    return solve(double(checked(a, False)), b, check_finite=check_finite)
 
 
 def lstsq(
@@ -125,9 +124,7 @@ def lstsq(
 
 
 def _pseudo_inverse(a: Tracer, atol: Any, rtol: Any, return_rank: bool) -> Any:
-    dtype = real_dtype(a.dtype)
-    if rtol is None:
-        rtol = xp.astype(apply("maximum", *a.shape[-2:]), dtype) * np.finfo(dtype).eps
+    rtol = linalg.cutoff(a, None) if rtol is None else rtol
     for name, x in {"atol": atol, "rtol": rtol}.items():
         if x is not None:
             raise_if(xp.any(xp.asarray(x) < 0), ValueError, f"{name} must not be negative")

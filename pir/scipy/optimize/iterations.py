@@ -4,7 +4,6 @@ from collections import namedtuple
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import scipy.optimize
 
 from pir.autodiff.implicit import as_root
@@ -18,6 +17,7 @@ from pir.ir import Value
 from pir.ir.dtypes import BOOL, INT64
 from pir.location import caller
 from pir.numpy import _functions as xp
+from pir.numpy._arguments import double
 from pir.scipy._solving.flow import EPSILON, loop, real, select
 from pir.scipy._solving.functions import Traced, bound, or_source_of, solver
 from pir.scipy._solving.reports import number, require, root_results, warn_if
@@ -25,10 +25,6 @@ from pir.tracing.staging import Abstract
 from pir.tracing.tracer import Tracer, lift, value_of, wrap
 
 _ArrayResult = namedtuple("_ArrayResult", ["root", "converged", "zero_der"])
-
-
-def _inexact(x: Any) -> Tracer:
-    return xp.astype(x, np.result_type(lift(x).dtype, float))
 
 
 def _traced(function: Any, args: Any, start: Tracer) -> Traced:
@@ -155,7 +151,7 @@ def newton(
 
 def _broadcasting(function: Any, args: Any, x0: Any) -> tuple[Traced, Tracer]:
     """The function, and its start in the shape of its result."""
-    start = _inexact(x0)
+    start = double(x0)
     f = _traced(function, args, start)
     if len(f.type.shape) > start.ndim or (f.type.is_static and f.type.size > start.type.size > 0):
         start = start + wrap(full_like(f.quietly(start.value), 0))

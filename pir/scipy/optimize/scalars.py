@@ -6,12 +6,13 @@ from typing import Any
 from pir.autodiff.implicit import as_scalar_root
 from pir.capture.unwinding import fail_if
 from pir.dialects.tensor.layout import stack
-from pir.dialects.tensor.shapes import apply, reshape
+from pir.dialects.tensor.shapes import apply
+from pir.numpy._signatures import refuse_options
 from pir.scipy._solving import brackets
 from pir.scipy._solving.brackets import Limits, Point
-from pir.scipy._solving.flow import EPSILON, constant, real, tabulate
+from pir.scipy._solving.flow import EPSILON, constant, real, real_scalar, tabulate
 from pir.scipy._solving.functions import NUMBER, Traced, as_arguments, bound, real_shaped, solver
-from pir.scipy._solving.reports import number, refuse_options, require, root_results
+from pir.scipy._solving.reports import number, require, root_results
 from pir.scipy.optimize.iterations import newton
 from pir.tracing.tracer import Tracer, value_of, wrap
 
@@ -36,7 +37,7 @@ def _bracketing(method: str, search: brackets.Search) -> Callable[..., Any]:
         of = bound(f, as_arguments(args))
         g = Traced(lambda x: real_shaped(of(x), (), f"the function of {method}"), NUMBER)
 
-        ends = stack([reshape(real(x), []) for x in (a, b)])
+        ends = stack([real_scalar(a), real_scalar(b)])
         values = tabulate(2, (), lambda i: g(ends[i]))
         left, right = (Point(ends[i], values[i]) for i in (0, 1))
         found = search(g, left, right, Limits(real(xtol), real(rtol), value_of(maxiter)))
@@ -104,7 +105,7 @@ def root_scalar(
 ) -> Any:
     given = {"xtol": xtol, "rtol": rtol, "maxiter": maxiter}
     settings = {name: x for name, x in given.items() if x is not None} | (options or {})
-    refuse_options("scipy.optimize.root_scalar", {x: 0 for x in settings if x not in given})
+    refuse_options("scipy.optimize.root_scalar", [x for x in settings if x not in given])
     settings |= {"full_output": True, "disp": False}
     of, *slopes = _with_derivatives(f, as_arguments(args), fprime, fprime2)
     if not method:

@@ -12,6 +12,7 @@ from pir.dialects.tensor.layout import matrix_transpose
 from pir.dialects.tensor.shapes import arange, ravel
 from pir.ir import Value
 from pir.numpy import _functions as xp
+from pir.numpy._signatures import refuse_options
 from pir.scipy._solving.flow import EPSILON, builder, frozen, larger, real, tabulate
 from pir.scipy._solving.functions import (
     Traced,
@@ -22,7 +23,7 @@ from pir.scipy._solving.functions import (
     solver,
     static_shape,
 )
-from pir.scipy._solving.reports import message_for, number, refuse_options, require, result, warn_if
+from pir.scipy._solving.reports import message_for, number, require, result, warn_if
 from pir.scipy.optimize import hybrid
 from pir.tracing.tracer import lift, value_of, wrap
 

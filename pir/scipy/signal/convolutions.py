@@ -4,17 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from scipy.fft import next_fast_len
 
 from pir import numpy as xp
+from pir.dialects.tensor.layout import along
 from pir.errors import ShapeError
-from pir.ir.attributes import normal_axes
 from pir.ir.dtypes import is_complex
-from pir.numpy._arguments import option
+from pir.numpy._arguments import axes_argument, option, static
 from pir.scipy import fft
-from pir.scipy._stencils import along, correlated, extended
-from pir.tracing.static_values import require_static
+from pir.scipy._stencils import correlated, extended
 from pir.tracing.tracer import Tracer, lift
 
 _BOUNDARIES = {
@@ -30,10 +28,6 @@ def _operands(in1: Any, in2: Any) -> tuple[Tracer, Tracer]:
     if a.ndim != b.ndim:
         raise ShapeError(f"expected arrays of one rank, found shapes {a.shape} and {b.shape}")
     return a, b
-
-
-def _flipped(x: Tracer) -> Tracer:
-    return x[(slice(None, None, -1),) * x.ndim]
 
 
 def _extents(a: Tracer, b: Tracer, mode: str, axes: Sequence[int]) -> list[tuple[Any, Any]]:
@@ -62,19 +56,18 @@ def _direct(
         n = b.shape[axis]
         a = extended(a, axis, n - 1, n - 1, mode, fill)
         a = a[along(axis, slice(start, start + length + n - 1))]
-    return xp.astype(correlated(a, _flipped(b)), b.dtype)
+    return xp.astype(correlated(a, xp.flip(b)), b.dtype)
 
 
 def _size(n: Any) -> int:
-    remedy = "use method='direct'"
-    return n if isinstance(n, int) else int(require_static(n, "the size of a convolution", remedy))
+    return int(static(n, "the size of a convolution", "use method='direct'"))
 
 
 def fftconvolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Any:
     a, b = _operands(in1, in2)
     if 0 in (*a.type.shape, *b.type.shape):
         return xp.zeros(0)
-    chosen = range(a.ndim) if axes is None else normal_axes(tuple(np.ravel(axes).tolist()), a.ndim)
+    chosen = axes_argument(axes, a.ndim)
     axes = [axis for axis in chosen if 1 not in (a.type.shape[axis], b.type.shape[axis])]
     is_real = not (is_complex(a.dtype) or is_complex(b.dtype))
     lengths = [next_fast_len(_size(a.shape[i] + b.shape[i] - 1), is_real) for i in axes]
@@ -104,7 +97,7 @@ def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> An
 
 
 def correlate(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
-    return convolve(in1, _flipped(lift(in2)).conj(), mode, method)
+    return convolve(in1, xp.flip(in2).conj(), mode, method)
 
 
 def _in_two_dimensions(
@@ -115,7 +108,7 @@ def _in_two_dimensions(
         raise ShapeError(f"expected arrays of two axes, found shapes {a.shape} and {b.shape}")
     extents = _extents(a, b, mode, (0, 1))
     if is_correlation:
-        b = _flipped(b).conj()
+        b = xp.flip(b).conj()
         extents = (
             [(n // 2, m) for m, n in zip(a.shape, b.shape, strict=True)]
             if mode == "same"

@@ -9,17 +9,16 @@ from scipy import signal
 
 from pir import numpy as xp
 from pir.capture.numerics import own_source
-from pir.numpy._untraced import if_static
+from pir.numpy._untraced import unless_static
 from pir.tracing.tracer import lift
 
 
 def _with_real_coefficients(design: Callable[..., Any]) -> Callable[..., Any]:
     """SciPy finds that they are real by looking at them, which would leave them complex here."""
 
+    @unless_static(design)
     @wraps(design)
     def version(*args: Any, **kwargs: Any) -> Any:
-        if (made := if_static(design, args, kwargs)) is not NotImplemented:
-            return made
         made = own_source(design)(*args, **kwargs)
         given = signature(design).bind(*args, **kwargs).arguments
         if given.get("output", "ba") != "ba":

@@ -8,9 +8,8 @@ import numpy as np
 from pir import numpy as xp
 from pir.api.control_flow import scan
 from pir.errors import ShapeError
-from pir.ir.attributes import normal_axis
 from pir.ir.dtypes import FLOAT64
-from pir.numpy._arguments import option
+from pir.numpy._arguments import axis_argument, option
 from pir.numpy._operators import raise_if
 from pir.scipy._stencils import correlated, extended
 from pir.tracing.static_values import static_value
@@ -67,7 +66,7 @@ def _convolve(b: Tracer, x: Tracer, state: Tracer) -> tuple[Any, Any]:
 def lfilter(b: Any, a: Any, x: Any, axis: int = -1, zi: Any = None) -> Any:
     dtype = _common_dtype(b, a, x, zi)
     (b, a), x = _normalized(b, a, dtype), xp.astype(lift(x), dtype)
-    axis, order = normal_axis(axis, x.ndim), max(a.size, b.size) - 1
+    axis, order = axis_argument(axis, x.ndim), max(a.size, b.size) - 1
     shape = (*x.shape[:axis], order, *x.shape[axis + 1 :])
     state = xp.zeros(shape, dtype) if zi is None else xp.astype(lift(zi), dtype)
     if state.ndim != x.ndim or state.type.shape[axis] not in (order, -1):
@@ -130,7 +129,7 @@ def _both_ways(
     `run` filters along the first axis, from a state.
     """
     x = lift(x)
-    x = xp.moveaxis(x, axis := normal_axis(axis, x.ndim), 0)
+    x = xp.moveaxis(x, axis := axis_argument(axis, x.ndim), 0)
     if padtype is None:
         width = 0
     elif isinstance(width, Tracer) and (known := static_value(width)) is not None:

@@ -11,7 +11,7 @@ from scipy import sparse
 from pir import numpy as xp
 from pir.capture.variables import refuse
 from pir.errors import ShapeError
-from pir.numpy._untraced import if_static
+from pir.numpy._untraced import unless_static
 from pir.scipy.sparse import patterns
 from pir.scipy.sparse.arithmetic import on_examples, operand
 from pir.scipy.sparse.dense import like_example, plain
@@ -27,19 +27,6 @@ from pir.scipy.sparse.storage import (
     in_format,
 )
 from pir.tracing.tracer import Tracer, lift
-
-
-def unless_static(own: Callable[..., Any], real: Any = None) -> Callable[..., Any]:
-    """Leave a call on constants to SciPy, which can tell which elements are zero."""
-
-    @wraps(own)
-    def build(*args: Any, **kwargs: Any) -> Any:
-        is_conversion = real in KINDS and isinstance(args[0], Stored)
-        library = real or getattr(sparse, own.__name__)
-        made = NotImplemented if is_conversion else if_static(library, args, kwargs)
-        return own(*args, **kwargs) if made is NotImplemented else made
-
-    return build
 
 
 def entries_of(x: Any) -> Entries:
@@ -138,7 +125,19 @@ def _construct(
     return Stored.new(kind, entries, shape)
 
 
-CONSTRUCTORS = {kind.__name__: unless_static(partial(_construct, kind), kind) for kind in KINDS}
+def _constructor(kind: type) -> Callable[..., Any]:
+    """Constants are left to SciPy, which can tell their zeros. A conversion may share its data."""
+    traced = partial(_construct, kind)
+    either = unless_static(kind)(traced)
+
+    @wraps(traced)
+    def construct(arg1: Any, *args: Any, **kwargs: Any) -> Any:
+        return (traced if isinstance(arg1, Stored) else either)(arg1, *args, **kwargs)
+
+    return construct
+
+
+CONSTRUCTORS = {kind.__name__: _constructor(kind) for kind in KINDS}
 
 
 def _diagonals(real: Callable[..., Any], diagonals: Any, offsets: Any, **options: Any) -> Any:
@@ -170,7 +169,7 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: x for name, x in options.items() if x is not _UNSET}
 
 
-@unless_static
+@unless_static(sparse.diags)
 def diags(
     diagonals: Any, offsets: Any = 0, shape: Any = None, format: Any = None, dtype: Any = _UNSET
 ) -> Any:
@@ -179,7 +178,7 @@ def diags(
     )
 
 
-@unless_static
+@unless_static(sparse.diags_array)
 def diags_array(
     diagonals: Any,
     /,
@@ -194,7 +193,7 @@ def diags_array(
     )
 
 
-@unless_static
+@unless_static(sparse.spdiags)
 def spdiags(data: Any, diags: Any, m: Any = None, n: Any = None, format: Any = None) -> Any:
     if m is None and n is None:
         m = n = lift(data).shape[-1]
@@ -208,7 +207,7 @@ def _kind_for(operands: Sequence[Any], format: str) -> Any:
     return in_format(sparse.coo_array if is_array else sparse.coo_matrix, format)
 
 
-@unless_static
+@unless_static(sparse.kron)
 def kron(A: Any, B: Any, format: Any = None) -> Any:
     left, right = entries_of(A), entries_of(B)
     count = right.rows.shape[0]
@@ -217,7 +216,7 @@ def kron(A: Any, B: Any, format: Any = None) -> Any:
     return Stored.new(_kind_for([A, B], format), left.kron(right))
 
 
-@unless_static
+@unless_static(sparse.kronsum)
 def kronsum(A: Any, B: Any, format: Any = None) -> Any:
     a, b = entries_of(A), entries_of(B)
     on_examples(sparse.kronsum, sparse.coo_array(a.shape), sparse.coo_array(b.shape))
@@ -258,29 +257,29 @@ def _assembled(like: Any, placed: Sequence[tuple[Entries, int, int]]) -> Any:
     return like_example(like, joined(moved, like.shape))
 
 
-@unless_static
+@unless_static(sparse.bmat)
 def bmat(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
     return _blocks(sparse.bmat, blocks, format=format, dtype=dtype)
 
 
-@unless_static
+@unless_static(sparse.block_array)
 def block_array(blocks: Any, *, format: Any = None, dtype: Any = None) -> Any:
     return _blocks(sparse.block_array, blocks, format=format, dtype=dtype)
 
 
-@unless_static
+@unless_static(sparse.hstack)
 def hstack(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
     return _blocks(lambda grid: sparse.hstack(grid[0], format, dtype), [blocks])
 
 
-@unless_static
+@unless_static(sparse.vstack)
 def vstack(blocks: Any, format: Any = None, dtype: Any = None) -> Any:
     return _blocks(
         lambda grid: sparse.vstack([x for (x,) in grid], format, dtype), [[x] for x in blocks]
     )
 
 
-@unless_static
+@unless_static(sparse.block_diag)
 def block_diag(mats: Any, format: Any = None, dtype: Any = None) -> Any:
     parts = list(map(entries_of, mats))
     tops, lefts = ([0, *accumulate(x.shape[axis] for x in parts)] for axis in (0, 1))
@@ -289,7 +288,7 @@ def block_diag(mats: Any, format: Any = None, dtype: Any = None) -> Any:
     return _assembled(like, list(zip(parts, tops, lefts, strict=False)))
 
 
-@unless_static
+@unless_static(sparse.tril)
 def tril(A: Any, k: Any = 0, format: Any = None) -> Any:
     x = entries_of(A)
     return Stored.new(
@@ -297,7 +296,7 @@ def tril(A: Any, k: Any = 0, format: Any = None) -> Any:
     )
 
 
-@unless_static
+@unless_static(sparse.triu)
 def triu(A: Any, k: Any = 0, format: Any = None) -> Any:
     x = entries_of(A)
     return Stored.new(
@@ -305,7 +304,7 @@ def triu(A: Any, k: Any = 0, format: Any = None) -> Any:
     )
 
 
-@unless_static
+@unless_static(sparse.find)
 def find(A: Any) -> tuple[Tracer, ...]:
     x = entries_of(A).summed()
     return tuple(lift(part)[x.values != 0] for part in (x.rows, x.columns, x.values))

@@ -29,10 +29,9 @@ _METHODS = {getattr(np, x): x for x in _NAMESAKES} | {np.abs: "__abs__", np.nega
 _ATTRIBUTES = {np.shape: "shape", np.ndim: "ndim", np.real: "real", np.imag: "imag"}
 
 
-def refuse_options(name: str, **options: Any) -> None:
-    for option, value in options.items():
-        if value is not None:
-            refuse(f"`{name}` of a sparse matrix cannot be traced with `{option}`")
+def _refuse_out(method: str, out: Any) -> None:
+    if out is not None:
+        refuse(f"`{method}` of a sparse matrix cannot be traced with `out`")
 
 
 class SparseMatrix(Arithmetic):
@@ -149,7 +148,7 @@ class SparseMatrix(Arithmetic):
         return self.asformat("bsr", copy)
 
     def toarray(self, order: str | None = None, out: Any = None) -> Any:
-        refuse_options("toarray", out=out)
+        _refuse_out("toarray", out)
         order = order or ("F" if self.format == "csc" else "C")
         return self.dense().copy(order)
 
@@ -186,7 +185,7 @@ class SparseMatrix(Arithmetic):
     # Reductions
 
     def sum(self, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        refuse_options("sum", out=out)
+        _refuse_out("sum", out)
         like = on_examples(lambda x: x.sum(axis, dtype), self)
         entries = self.entries.astype(like.dtype)
         if not like.ndim:

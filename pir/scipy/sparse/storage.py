@@ -14,13 +14,13 @@ from pir.capture.exposure import Exposure
 from pir.capture.stores import store
 from pir.capture.variables import load, needs_python, refuse
 from pir.ir.dtypes import DTYPES
+from pir.numpy._arguments import static
 from pir.scipy.sparse import patterns
 from pir.scipy.sparse.chains import UNLINKED, Chains, without_spares
 from pir.scipy.sparse.entries import Entries
 from pir.scipy.sparse.patterns import Positions, is_known, shared
 from pir.state.holders import Namespace, Place
 from pir.state.journal import OUTSIDE, journal
-from pir.tracing.static_values import require_static
 from pir.tracing.surrogates import Parts, Surrogate, surrogate_class
 from pir.tracing.tracer import Tracer, lift
 
@@ -55,9 +55,7 @@ def constant(x: Any, what: str) -> Any:
     """An argument that decides a shape or a pattern, as a Python value."""
     if isinstance(x, tuple | list):
         return tuple(constant(y, what) for y in x)
-    if isinstance(x, Tracer):
-        return require_static(x, f"{what} of a sparse matrix", "make it a constant")
-    return x
+    return static(x, f"{what} of a sparse matrix")
 
 
 @frozen

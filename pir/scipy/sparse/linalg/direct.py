@@ -1,6 +1,5 @@
 """Sparse direct solvers. SuperLU factors the matrix, and a derivative reuses the factors."""
 
-from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -15,8 +14,9 @@ from pir.dialects.tensor.sparse import ORDERINGS, Factors
 from pir.errors import InputError, LinAlgError, ShapeError, TypeMismatchError
 from pir.ir.dtypes import FLOAT32, is_complex
 from pir.numpy._operators import raise_if
+from pir.numpy._untraced import unless_static
 from pir.scipy.sparse.arithmetic import as_dense, operand
-from pir.scipy.sparse.builders import entries_of, unless_static
+from pir.scipy.sparse.builders import entries_of
 from pir.scipy.sparse.dense import delegated, like_example, plain
 from pir.scipy.sparse.entries import Entries, joined
 from pir.scipy.sparse.patterns import shared
@@ -213,12 +213,12 @@ def _factored(A: Any, ordering: str | None, **options: Any) -> LU:
     return LU(solver, matrix.values.dtype)
 
 
-@partial(unless_static, real=scipy.sparse.linalg.splu)
+@unless_static(scipy.sparse.linalg.splu)
 def splu(A: Any, permc_spec: str | None = None, diag_pivot_thresh: Any = None) -> LU:
     return _factored(A, permc_spec, diag_pivot_thresh=diag_pivot_thresh)
 
 
-@partial(unless_static, real=scipy.sparse.linalg.spilu)
+@unless_static(scipy.sparse.linalg.spilu)
 def spilu(
     A: Any,
     drop_tol: Any = 1e-4,
