@@ -1,4 +1,4 @@
-"""pir's versions of the filters of `scipy.ndimage`. As there, they sum in double precision."""
+"""The filters that are weighted sums. As in SciPy, they sum in double precision."""
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -10,70 +10,21 @@ import numpy as np
 from pir import numpy as xp
 from pir.errors import InputError, NeedsPythonError, ShapeError, TypeMismatchError
 from pir.ir.dtypes import FLOAT64
-from pir.numpy._arguments import axes_argument, axis_argument, is_sequence, option, static
-from pir.numpy._views import store
-from pir.scipy._stencils import correlated, extended, windows
+from pir.numpy._arguments import axes_argument, axis_argument, static
+from pir.scipy._stencils import correlated
+from pir.scipy.ndimage.arguments import (
+    along_one,
+    delivered,
+    output_dtype,
+    per_axis,
+    spread,
+    with_margins,
+)
 from pir.tracing.static_values import static_value
 from pir.tracing.tracer import Tracer, contains_arrays, lift
 
-__all__ = [
-    "convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d",
-    "gaussian_gradient_magnitude", "gaussian_laplace", "laplace", "maximum_filter",
-    "maximum_filter1d", "median_filter", "minimum_filter", "minimum_filter1d", "prewitt", "sobel",
-    "uniform_filter", "uniform_filter1d",
-]  # fmt: skip
-
-_MODES = {
-    "constant": "constant", "grid-constant": "constant", "grid-mirror": "symmetric",
-    "grid-wrap": "wrap", "mirror": "reflect", "nearest": "edge", "reflect": "symmetric",
-    "wrap": "wrap",
-}  # fmt: skip
-"""The name that `numpy.pad` has for each boundary."""
 _SHARP = 1e-15
 """`gaussian_filter` leaves an axis as it is if its `sigma` is no more than this."""
-
-
-def _each(given: Any, count: int, name: str) -> list[Any]:
-    """An option for each axis, from a sequence or from one for all."""
-    if not is_sequence(given):
-        return [given] * count
-    if len(given) != count:
-        raise ShapeError(f"expected `{name}` for each of {count} axes, found {len(given)}")
-    return list(given)
-
-
-def _dtype(x: Tracer, output: Any, *weights: Any) -> Any:
-    if output is not None:
-        return output.dtype if isinstance(output, Tracer) else np.dtype(output)
-    is_complex = any(w.dtype.kind == "c" for w in weights)
-    return np.result_type(x.dtype, np.complex64) if is_complex else x.dtype
-
-
-def _delivered(result: Any, x: Tracer, output: Any) -> Any:
-    """The result as a new array, or in the array `output`."""
-    if not isinstance(output, Tracer):
-        return xp.astype(result, output or result.dtype).copy()
-    if output.type.is_static and output.shape != x.shape:
-        raise ShapeError(f"expected `output` of shape {x.shape}, found {output.shape}")
-    return store(output, xp.astype(result, output.dtype))
-
-
-def _padded(
-    x: Tracer, sizes: Sequence[Any], origins: Sequence[Any], modes: Sequence[str], cval: Any
-) -> Tracer:
-    for axis, (size, origin, mode) in enumerate(zip(sizes, origins, modes, strict=True)):
-        before = size // 2 + int(static(origin, "`origin`"))
-        if isinstance(size, int) and not 0 <= before < size:
-            raise InputError(f"expected an `origin` within a filter of size {size}, found {origin}")
-        x = extended(
-            x, axis, before, size - 1 - before, _MODES[option(mode, "mode", list(_MODES))], cval
-        )
-    return x
-
-
-def _spread(values: Sequence[Any], axes: Sequence[int], rank: int, default: Any) -> list[Any]:
-    given = dict(zip(axes, values, strict=True))
-    return [given.get(axis, default) for axis in range(rank)]
 
 
 def _are_whole(weights: Any) -> bool:
@@ -103,9 +54,9 @@ def _filter(
         )
     if 0 in x.type.shape:
         return xp.astype(x, dtype)
-    sizes = _spread(weights.shape, axes, x.ndim, 1)
-    padded = _padded(
-        xp.astype(x, wide), sizes, _spread(origins, axes, x.ndim, 0), [mode] * x.ndim, cval
+    sizes = spread(weights.shape, axes, x.ndim, 1)
+    padded = with_margins(
+        xp.astype(x, wide), sizes, spread(origins, axes, x.ndim, 0), [mode] * x.ndim, cval
     )
     return xp.astype(correlated(padded, weights.reshape(sizes), skips_zeros), dtype)
 
@@ -160,7 +111,7 @@ def _weighted(
     origin: Any,
     skips_zeros: bool,
 ) -> Any:
-    weights, origins = _weights(weights), _each(origin, len(axes), "origin")
+    weights, origins = _weights(weights), per_axis(origin, len(axes), "origin")
     if list(axes) != sorted(axes):
         raise NeedsPythonError("a filter cannot be traced with `axes` that are out of order")
     if is_convolution:
@@ -168,8 +119,10 @@ def _weighted(
         origins = [n % 2 - 1 - origin for origin, n in zip(origins, weights.shape, strict=False)]
     elif weights.dtype.kind == "c":
         weights = weights.conj()
-    made = _filter(x, weights, axes, _dtype(x, output, weights), mode, cval, origins, skips_zeros)
-    return _delivered(made, x, output)
+    made = _filter(
+        x, weights, axes, output_dtype(x, output, weights), mode, cval, origins, skips_zeros
+    )
+    return delivered(made, x, output)
 
 
 correlate, convolve = partial(_correlate, False), partial(_correlate, True)
@@ -180,7 +133,7 @@ def _separable(
     x: Tracer, output: Any, cval: Any, steps: Sequence[tuple[int, Any, str, Any]]
 ) -> Tracer:
     """Correlate along one axis after another. A step is the axis, weights, mode and origin."""
-    dtype = _dtype(x, output)
+    dtype = output_dtype(x, output)
     for axis, weights, mode, origin in steps:
         x = _filter(x, _weights(weights), [axis], dtype, mode, cval, [origin])
     return xp.astype(x, dtype)
@@ -235,7 +188,7 @@ def gaussian_filter(
     x, steps = lift(input), []
     axes = axes_argument(axes, x.ndim)
     given = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
-    each = (_each(value, len(axes), name) for name, value in given.items())
+    each = (per_axis(value, len(axes), name) for name, value in given.items())
     for axis, sigma, order, mode, radius in zip(axes, *each, strict=True):
         if isinstance(sigma, Tracer):
             weights = _gaussian(xp.maximum(sigma, _SHARP), order, truncate, radius)
@@ -243,7 +196,7 @@ def gaussian_filter(
             steps.append((axis, xp.where(sigma > _SHARP, weights, is_centre), mode, 0))
         elif sigma > _SHARP:
             steps.append((axis, _gaussian(sigma, order, truncate, radius), mode, 0))
-    return _delivered(_separable(x, output, cval, steps), x, output)
+    return delivered(_separable(x, output, cval, steps), x, output)
 
 
 def _over_axes(
@@ -251,8 +204,8 @@ def _over_axes(
 ) -> Any:
     """The sum of `term(axis, mode)`."""
     axes = axes_argument(axes, x.ndim)
-    terms = list(map(term, axes, _each(mode, len(axes), "mode")))
-    return reduce(add, terms) if terms else xp.astype(x, _dtype(x, output))
+    terms = list(map(term, axes, per_axis(mode, len(axes), "mode")))
+    return reduce(add, terms) if terms else xp.astype(x, output_dtype(x, output))
 
 
 def laplace(
@@ -266,7 +219,7 @@ def laplace(
         axes,
         lambda axis, mode: _separable(x, output, cval, [(axis, [1, -2, 1], mode, 0)]),
     )
-    return _delivered(made, x, output)
+    return delivered(made, x, output)
 
 
 def _of_gaussians(
@@ -285,11 +238,13 @@ def _of_gaussians(
 
     def term(axis: int, mode: str) -> Any:
         orders = [order * (a == axis) for a in axes_argument(axes, x.ndim)]
-        made = gaussian_filter(x, sigma, orders, _dtype(x, output), mode, cval, axes=axes, **kwargs)
+        made = gaussian_filter(
+            x, sigma, orders, output_dtype(x, output), mode, cval, axes=axes, **kwargs
+        )
         return made * made if order == 1 else made
 
     total = _over_axes(x, output, mode, axes, term)
-    return _delivered(xp.sqrt(total) if order == 1 else total, x, output)
+    return delivered(xp.sqrt(total) if order == 1 else total, x, output)
 
 
 gaussian_laplace = partial(_of_gaussians, 2)
@@ -315,9 +270,9 @@ def _edges(
     cval: Any = 0.0,
 ) -> Any:
     x = lift(input)
-    axis, modes = axis_argument(axis, x.ndim), _each(mode, x.ndim, "mode")
+    axis, modes = axis_argument(axis, x.ndim), per_axis(mode, x.ndim, "mode")
     steps = [(a, smoothing, modes[a], 0) for a in range(x.ndim) if a != axis]
-    return _delivered(
+    return delivered(
         _separable(x, output, cval, [(axis, [-1, 0, 1], modes[axis], 0), *steps]), x, output
     )
 
@@ -337,69 +292,16 @@ def uniform_filter(
 ) -> Any:
     x = lift(input)
     axes = axes_argument(axes, x.ndim)
-    sizes = [int(static(n, "`size`")) for n in _each(size, len(axes), "size")]
+    sizes = [int(static(n, "`size`")) for n in per_axis(size, len(axes), "size")]
     options = zip(
-        axes, sizes, _each(mode, len(axes), "mode"), _each(origin, len(axes), "origin"), strict=True
+        axes,
+        sizes,
+        per_axis(mode, len(axes), "mode"),
+        per_axis(origin, len(axes), "origin"),
+        strict=True,
     )
     steps = [(axis, [1 / n] * n, mode, origin) for axis, n, mode, origin in options if n > 1]
-    return _delivered(_separable(x, output, cval, steps), x, output)
+    return delivered(_separable(x, output, cval, steps), x, output)
 
 
-def _by_rank(
-    choose: Callable[[Tracer], Any],
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    output: Any = None,
-    mode: Any = "reflect",
-    cval: Any = 0.0,
-    origin: Any = 0,
-    *,
-    axes: Any = None,
-) -> Any:
-    """`choose` picks from each element's neighbours, which it gets along a first axis."""
-    x = lift(input)
-    axes = axes_argument(axes, x.ndim)
-    if footprint is None and size is None:
-        raise InputError("expected a `size` or a `footprint`")
-    if footprint is None:
-        footprint = np.ones([static(n, "`size`") for n in _each(size, len(axes), "size")])
-    elif list(axes) != sorted(axes):
-        raise NeedsPythonError("a filter cannot be traced with `axes` that are out of order")
-    footprint = np.asarray(static(footprint, "`footprint`"), bool)
-    if footprint.ndim != len(axes) or not footprint.any():
-        raise ShapeError(f"expected a `footprint` with {len(axes)} axes that is not empty")
-    sizes = _spread(footprint.shape, axes, x.ndim, 1)
-    origins = _spread(_each(origin, len(axes), "origin"), axes, x.ndim, 0)
-    modes = _spread(_each(mode, len(axes), "mode"), axes, x.ndim, "wrap")
-    near = xp.reshape(
-        windows(_padded(x, sizes, origins, modes, cval), sizes), (footprint.size, *x.shape)
-    )
-    return _delivered(
-        choose(near if footprint.all() else near[np.flatnonzero(footprint)]), x, output
-    )
-
-
-maximum_filter = partial(_by_rank, partial(xp.max, axis=0))
-minimum_filter = partial(_by_rank, partial(xp.min, axis=0))
-median_filter = partial(_by_rank, lambda near: xp.sort(near, axis=0)[near.shape[0] // 2])
-
-
-def _along_one(
-    function: Callable[..., Any],
-    input: Any,
-    size: Any,
-    axis: int = -1,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: Any = 0.0,
-    origin: Any = 0,
-) -> Any:
-    if static(size, "`size`") < 1:
-        raise InputError(f"expected a `size` of at least 1, found {size}")
-    return function(input, size, output=output, mode=mode, cval=cval, origin=origin, axes=axis)
-
-
-uniform_filter1d, maximum_filter1d, minimum_filter1d = (
-    partial(_along_one, function) for function in (uniform_filter, maximum_filter, minimum_filter)
-)
+uniform_filter1d = partial(along_one, uniform_filter)
