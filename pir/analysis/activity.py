@@ -7,13 +7,13 @@ starts as a constant can become active on any trip.
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import reduce
-from operator import is_, or_
+from operator import or_
 from typing import NamedTuple
 
 from pir.analysis.dataflow import Analysis
 from pir.dialects.cf.lists import LENGTH, has_cotangent
 from pir.dialects.cf.rules import ROOT
-from pir.dialects.tensor.indexing import INDEX, INDEX_SET
+from pir.dialects.tensor.indexing import INDEX, INDEX_SET, have_one_key
 from pir.dialects.tensor.shapes import DIM, SIZE
 from pir.ir import Function, Operation, Value
 from pir.ir.core import with_callees
@@ -52,9 +52,7 @@ def _all_sources(op: Operation) -> Sequence[Value]:
 def _write_read_by(op: Operation) -> Operation | None:
     """The write whose very places an op reads, which hides what was there before."""
     write = op.operands[0].made_by(INDEX_SET) if op.definition is INDEX else None
-    if write is None or write.attributes != op.attributes:
-        return None
-    return write if all(map(is_, write.operands[2:], op.operands[1:])) else None
+    return write if write and have_one_key(op, write) else None
 
 
 _BY_DERIVATIVE = _Dependence(_differentiable_sources, has_cotangent)

@@ -10,7 +10,7 @@ from pir.ir import Operation, Value
 from pir.ir.types import TensorType
 
 AND = ("tensor.logical_and", "tensor.bitwise_and")
-_ORDERS = {
+ORDERS = {
     "tensor.less": (False, 0),
     "tensor.less_equal": (False, 1),
     "tensor.greater": (True, 0),
@@ -28,9 +28,9 @@ class Order(NamedTuple):
 
 def as_order(condition: Value) -> Order | None:
     op = condition.op
-    if op is None or op.name not in _ORDERS:
+    if op is None or op.name not in ORDERS:
         return None
-    is_reversed, slack = _ORDERS[op.name]
+    is_reversed, slack = ORDERS[op.name]
     low, high = op.operands[::-1] if is_reversed else op.operands
     return Order(low, high, slack)
 

@@ -4,6 +4,7 @@ for i in range(n):
     y[i:] = 2 * x[: n - i]          both sides have n - i elements, so neither is broadcast
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pir.analysis.affine import Affine
@@ -28,10 +29,11 @@ class Extent(NamedTuple):
     stop: Size
     length: Affine
 
-    def build(self) -> Size:
-        return (
-            self.stop if isinstance(self.start, int) and not self.start else self.stop - self.start
-        )
+    def build(self, copies: Mapping[Value, Value] | None = None) -> Size:
+        """Compute the length: in a copy of the program, if given the copies of its values."""
+        ends = self.start, self.stop
+        start, stop = (copies[n] if copies and isinstance(n, Value) else n for n in ends)
+        return stop if isinstance(start, int) and not start else stop - start
 
 
 class Extents:

@@ -6,6 +6,7 @@ Here `a` and `b` are *versions* of one storage: each is read only before the nex
 nothing keeps a reference to either.
 """
 
+from pir.analysis.positions import Positions
 from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET
 from pir.dialects.tensor.shapes import DIM
 from pir.ir import Block, Operation, Value
@@ -17,7 +18,7 @@ _READERS = (Family.ELEMENTWISE, Family.REDUCTION, Family.CONTRACTION)
 class InPlace:
     def __init__(self) -> None:
         self._versions: dict[Value, list[Value]] = {}
-        self._positions: dict[Operation, int] = {}
+        self._positions = Positions()
 
     def versions(self, state: Value) -> list[Value]:
         """The versions of an argument of a loop's body. Empty if it is not changed in place."""
@@ -32,7 +33,7 @@ class InPlace:
         """Add the later versions of `x` in a block. Returns where the block yields the last."""
         while True:
             uses = [(user, outer) for user in x.users if (outer := _ancestor(user, block))]
-            last = max((outer for _, outer in uses), key=self._position, default=None)
+            last = max((outer for _, outer in uses), key=self._positions.of, default=None)
             if last is None or not all(_only_reads(u, x) for u, outer in uses if outer is not last):
                 return None
             places = [i for i, operand in enumerate(last.operands) if operand is x]
@@ -56,10 +57,10 @@ class InPlace:
                 return None
             found.append(x)
 
-    def _position(self, op: Operation) -> int:
-        if op not in self._positions:
-            self._positions.update((each, i) for i, each in enumerate(op.block.ops))
-        return self._positions[op]
+
+def may_overwrite(op: Operation) -> bool:
+    """A read that moved past such an op could keep it from updating in place."""
+    return op.definition.flow is not None or op.definition.family is Family.UPDATE
 
 
 def _ancestor(op: Operation | None, block: Block) -> Operation | None:

@@ -9,6 +9,7 @@ by arithmetic on the input, as that of Newton's method or of an integrator does.
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from pir.analysis.counters import ORDERS
 from pir.analysis.influence import Influence, is_boolean, reach
 from pir.dialects.cf.lists import has_cotangent
 from pir.dialects.tensor.indexing import INDEX
@@ -23,8 +24,7 @@ def _tensor_ops(names: str) -> frozenset[str]:
     return frozenset(f"tensor.{name}" for name in names.split())
 
 
-_ORDERS = _tensor_ops("less less_equal greater greater_equal")
-_TESTS = _ORDERS | _tensor_ops("equal not_equal signbit")
+_TESTS = _tensor_ops("equal not_equal signbit").union(ORDERS)
 _BEST = _tensor_ops("argmin argmax")
 _COMPARISONS = _TESTS | _BEST | _tensor_ops("argsort searchsorted")
 _ROUNDINGS = _tensor_ops("sign floor ceil trunc round floor_divide")
@@ -115,7 +115,7 @@ class _Loop:
     def _search(self, test: Operation, state: Value, parts: set[Value], narrows: bool) -> Search:
         sides = [self._inputs_of(x, parts) for x in test.operands]
         smooth = reach(self._outside(parts), self.graph.smoothly_made_of)
-        ranks = test.name in _ORDERS and all(sides) and self._changing.issuperset(test.operands)
+        ranks = test.name in ORDERS and all(sides) and self._changing.issuperset(test.operands)
         inputs = set().union(*sides) - smooth
         return Search(test, self.op.results[state.index], inputs, narrows, ranks)
 

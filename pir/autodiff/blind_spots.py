@@ -61,13 +61,8 @@ def warn_of_blind_spots(
 def _jumps(op: Operation) -> bool:
     """Whoever rounds in a formula can see the steps. An index, a count or a loop hides them."""
     if is_rounding(op):
-        return not has_cotangent(op.result.type) or _is_in_loop(op)
+        return not has_cotangent(op.result.type) or any(op.block.enclosing_loops())
     return is_comparison(op)
-
-
-def _is_in_loop(op: Operation) -> bool:
-    parent = op.block.parent
-    return parent is not None and (parent.is_loop or _is_in_loop(parent))
 
 
 def _describe(comparison: Operation) -> str:

@@ -20,6 +20,7 @@ from pir.dialects.cf.lists import add, zeros_like
 from pir.dialects.cf.rules import floats
 from pir.errors import UnsupportedError
 from pir.ir import Operation, Program, Rewriter, Value, types_of
+from pir.ir.core import just_before
 from pir.passes.effects import as_replay
 
 
@@ -133,7 +134,7 @@ def jvp_reverse(autodiff: Autodiff, op: Operation, seeds: Seeds, cotangents: Cot
     wrt, of, given = list(operands), list(known), list(known.values())
     if calls_back := has_callbacks(rule):
         prelude, rule = split_prelude(rule, wrt)
-        with builder.splice(op.block, op.block.ops.index(op)), builder.at(op.location):
+        with just_before(op):
             captured += call(builder, prelude, arguments(list(map(zeros_like, likes))))
     if linear := transposable(autodiff, rule, wrt, of, subject):
         forward, backward = autodiff.split_vjp(linear, list(active), of)

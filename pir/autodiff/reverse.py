@@ -32,7 +32,7 @@ from pir.dialects.cf.lists import cotangent_type
 from pir.dialects.cf.stacks import CREATE_STACK, HAS_ELEMENTS
 from pir.errors import Error, UnsupportedError
 from pir.ir import Block, Function, Operation, Rewriter, Value, types_of
-from pir.ir.core import OpDef, pick
+from pir.ir.core import OpDef, just_before, pick
 from pir.ir.derived import DerivedFunctions, variant
 from pir.ir.stacks import Stack
 from pir.ir.types import INDEX, TensorType
@@ -270,7 +270,7 @@ def _accumulator(x: Value, cotangents: Cotangents) -> Value | None:
 def replace(op: Operation, build: Callable[[], Sequence[Value]]) -> Sequence[Value]:
     """Put other ops in place of a forward op. They make its results first, and perhaps more."""
     block = op.block
-    with block.builder.splice(block, block.ops.index(op)), block.builder.at(op.location):
+    with just_before(op):
         made = build()
     for old, new in zip(op.results, made, strict=False):
         for user in list(old.users):

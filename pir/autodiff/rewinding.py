@@ -18,6 +18,7 @@ from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET
 from pir.dialects.tensor.products import MATMUL
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Value
+from pir.ir.core import just_before
 from pir.ir.types import TensorType
 
 _MIN_READS_PER_WRITE = 4
@@ -66,8 +67,8 @@ class Rewinder:
         return apply("index", self.now[array], *read.operands[1:], **read.attributes)
 
     def undo(self, update: Operation) -> None:
-        (x, _, *indices), block = update.operands, update.block
-        with x.builder.splice(block, block.ops.index(update)), x.builder.at(update.location):
+        x, _, *indices = update.operands
+        with just_before(update):
             old = apply("index", x, *indices, **update.attributes)
         array = self._arrays[x]
         self.now[array] = apply("index_set", self.now[array], old, *indices, **update.attributes)

@@ -332,6 +332,14 @@ class Block:
             op.set_operands(())
 
 
+@contextmanager
+def just_before(op: Operation) -> Iterator[None]:
+    """Put the ops that the `with` block adds just before this one, and give them its location."""
+    block = op.block
+    with block.builder.splice(block, block.ops.index(op)), block.builder.at(op.location):
+        yield
+
+
 class Function:
     """What a `cf.call` runs. It is declared before it is defined, so that it can call itself.
 

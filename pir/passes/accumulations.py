@@ -9,9 +9,10 @@ The read moves only where that cannot change which fault is reported.
 from collections.abc import Sequence
 
 from pir.analysis.extents import Extents
+from pir.analysis.positions import Positions
 from pir.analysis.ranges import Ranges
 from pir.dialects.tensor.arithmetic import ADD, SUBTRACT
-from pir.dialects.tensor.indexing import INDEX, INDEX_SET
+from pir.dialects.tensor.indexing import INDEX, INDEX_SET, have_one_key
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Program, Rewriter, Value
 from pir.passes.replacing import replace_ops
@@ -39,7 +40,7 @@ class _Finder:
     def __init__(self) -> None:
         self._ranges = Ranges()
         self._extents = Extents(self._ranges)
-        self._positions: dict[Operation, int] = {}
+        self._positions = Positions()
 
     def read_to_join(self, op: Operation) -> Operation | None:
         if op.definition is not INDEX_SET or any(index.ndim for index in op.operands[2:]):
@@ -57,11 +58,9 @@ class _Finder:
             return True
         if read.block is not to.block:
             return False
-        if read not in self._positions:
-            self._positions.update((op, i) for i, op in enumerate(read.block.ops))
-        passed = read.block.ops[self._positions[read] : self._positions[to] + 1][:_MAX_DISTANCE]
+        passed = [*self._positions.between(read, to), to]
         alike = (op.definition.safe(op) or _is_index_at(op, read) for op in passed)
-        return passed[-1] is to and all(alike)
+        return len(passed) <= _MAX_DISTANCE and all(alike)
 
 
 def _is_index_at(op: Operation, other: Operation) -> bool:
@@ -69,13 +68,12 @@ def _is_index_at(op: Operation, other: Operation) -> bool:
 
 
 def _old_element(write: Operation) -> Operation | None:
-    whole, new, *indices = write.operands
+    whole, new, *_ = write.operands
     total = new.made_by(ADD) or new.made_by(SUBTRACT)
     if total is None or len(new.users) > 1 or total.operands[0] is total.operands[1]:
         return None
     for x in total.operands[: 1 + (total.definition is ADD)]:
         read = x.made_by(INDEX)
-        is_same = read and list(map(id, read.operands)) == list(map(id, [whole, *indices]))
-        if read and is_same and len(x.users) == 1 and read.attributes == write.attributes:
+        if read and read.operands[0] is whole and have_one_key(read, write) and len(x.users) == 1:
             return read
     return None

@@ -13,16 +13,18 @@ from typing import Any, NamedTuple
 
 from pir.analysis.affine import Affine
 from pir.analysis.extents import Extent, Extents, covers_all
+from pir.analysis.in_place import may_overwrite
+from pir.analysis.positions import Positions
 from pir.analysis.ranges import Ranges
 from pir.dialects.tensor.indexing import INDEX, INDEX_ADD, INDEX_SET, key
-from pir.dialects.tensor.products import MATMUL
+from pir.dialects.tensor.products import MATMUL, term_of
 from pir.dialects.tensor.shapes import BROADCAST_TO, Size, apply
 from pir.dialects.tensor.subscripts import select
 from pir.ir import Operation, Program, Rewriter, Value
 from pir.ir.dtypes import FLOAT16
 from pir.ir.traits import Family
 from pir.passes.dead_code import remove_dead_code
-from pir.passes.replacing import replace_ops
+from pir.passes.replacing import applied_to, replace_ops
 
 _MAX_OPS = 40
 _MIN_COLUMN = 33
@@ -73,7 +75,7 @@ class _Finder:
     def __init__(self) -> None:
         self._ranges = Ranges()
         self._extents = Extents(self._ranges)
-        self._positions: dict[Operation, int] = {}
+        self._positions = Positions()
 
     def statement(self, root: Operation) -> _Statement | None:
         vectors = _vectors(root)
@@ -131,12 +133,7 @@ class _Finder:
 
     def _is_unchanged(self, array: Value, read: Operation, root: Operation) -> bool:
         """A later read would keep the array from being updated in place."""
-        if read not in self._positions:
-            self._positions.update((op, i) for i, op in enumerate(read.block.ops))
-        between = read.block.ops[self._positions[read] : self._positions[root]]
-        changers = (
-            op for op in between if op.definition.flow or op.definition.family is Family.UPDATE
-        )
+        changers = filter(may_overwrite, self._positions.between(read, root))
         return not any(
             array in set(op.reads() if op.regions else op.operands[:1]) for op in changers
         )
@@ -179,10 +176,7 @@ class _Writer:
     def __init__(self, rewriter: Rewriter, root: Operation, statement: _Statement) -> None:
         self._rewriter, self._root, self._statement = rewriter, root, statement
         self._builder = rewriter.builder
-        start, stop = map(self._new, statement.extent[:2])
-        self._length = self._builder.value(
-            statement.extent._replace(start=start, stop=stop).build()
-        )
+        self._length = self._builder.value(statement.extent.build(rewriter.values))
         self._is_update = root.definition.family is Family.UPDATE
 
     def _new(self, x: Any) -> Any:
@@ -203,7 +197,7 @@ class _Writer:
         if self._is_update:
             state = apply(root.name.removeprefix("tensor."), state, first, key=self._key(root, i))
         elif others:
-            state += apply("scale" if root.attributes.get("scales") else "multiply", first, *others)
+            state += term_of(root, first, *others)
         else:
             state += first
         following = i + 1
@@ -227,6 +221,4 @@ class _Writer:
         if op.definition is BROADCAST_TO or op.definition is INDEX:
             place = self._length - 1 - i if op.definition is INDEX else i
             return self._element(op.operands[0], place, state)
-        operands = [self._element(y, i, state) for y in op.operands]
-        with self._builder.at(op.location):
-            return self._builder.create(op.definition, operands, op.attributes).result
+        return applied_to(op, *(self._element(y, i, state) for y in op.operands))

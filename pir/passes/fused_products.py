@@ -7,8 +7,7 @@ The matrix is then never stored.
 
 from collections.abc import Sequence
 
-from pir.dialects.tensor.products import MATMUL, total
-from pir.dialects.tensor.shapes import apply
+from pir.dialects.tensor.products import MATMUL, term_of, total
 from pir.ir import Operation, Program, Rewriter, Value
 from pir.ir.dtypes import FLOAT32, FLOAT64
 from pir.ir.traits import Family
@@ -19,8 +18,7 @@ _MIN_SIZE, _MIN_ROW = 4096, 16
 
 def fuse_products(program: Program) -> Program:
     def summed(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
-        name = "scale" if op.attributes.get("scales") else "multiply"
-        return [total(apply(name, *rewriter.map(op.operands)), 1)]
+        return [total(term_of(op, *rewriter.map(op.operands)), 1)]
 
     return replace_ops(program, {op for op in program.walk() if _can_fuse(op)}, summed)
 

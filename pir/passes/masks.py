@@ -10,12 +10,12 @@ from typing import Any
 
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.elementwise import where
-from pir.dialects.tensor.indexing import INDEX, INDEX_SET
+from pir.dialects.tensor.indexing import INDEX, INDEX_SET, have_one_key
 from pir.dialects.tensor.shapes import BROADCAST_TO, DIM, RESHAPE
 from pir.ir import Operation, Program, Rewriter, Value
 from pir.ir.traits import Family
 from pir.passes.dead_code import remove_dead_code
-from pir.passes.replacing import replace_ops
+from pir.passes.replacing import applied_to, replace_ops
 
 _MAX_OPS = 16
 """The ops run on every element, however few the mask selects."""
@@ -33,9 +33,7 @@ def select_by_masks(program: Program) -> Program:
                 return rewriter.values[op.operands[0]]
             if op.definition is BROADCAST_TO:
                 return whole(op.operands[0])
-            with rewriter.builder.at(op.location):
-                operands = list(map(whole, op.operands))
-                return rewriter.builder.create(op.definition, operands, op.attributes).result
+            return applied_to(op, *map(whole, op.operands))
 
         mask, old = rewriter.map([masks[write], write.operands[0]])
         return [where(mask, whole(write.operands[1]), old)]
@@ -93,7 +91,6 @@ def _cannot_fail(op: Operation) -> bool:
 
 
 def _is_masked_read(op: Operation | None, write: Operation) -> bool:
-    if op is None or op.definition is not INDEX or op.attributes != write.attributes:
+    if op is None or op.definition is not INDEX:
         return False
-    pairs = zip(op.operands[1:], write.operands[2:], strict=True)
-    return op.operands[0].shape == write.result.shape and all(a is b for a, b in pairs)
+    return op.operands[0].shape == write.result.shape and have_one_key(op, write)

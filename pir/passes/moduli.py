@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from pir.analysis.counters import ORDERS
 from pir.dialects.tensor.arithmetic import HYPOT
 from pir.dialects.tensor.constants import number_of
 from pir.dialects.tensor.shapes import apply
 from pir.ir import Operation, Program, Rewriter, Value
 from pir.ir.dtypes import FLOAT16
 from pir.passes.replacing import replace_ops
-
-_COMPARISONS = ("tensor.less", "tensor.less_equal", "tensor.greater", "tensor.greater_equal")
 
 
 def compare_squares(program: Program) -> Program:
@@ -27,7 +26,7 @@ def compare_squares(program: Program) -> Program:
 
 
 def _qualifies(op: Operation) -> bool:
-    if op.name not in _COMPARISONS or not op.operands[0].made_by(HYPOT):
+    if op.name not in ORDERS or not op.operands[0].made_by(HYPOT):
         return False
     bound, dtype = number_of(op.operands[1]), op.operands[1].dtype
     most = float(np.finfo(dtype).max) ** 0.25

@@ -13,6 +13,13 @@ def replace_ops(program: Program, ops: Collection[Operation], replacement: Repla
     return _Replacer(ops, replacement).run(program) if ops else program
 
 
+def applied_to(op: Operation, *operands: Value) -> Value:
+    """The result of an op like this one, from the same line, on other operands."""
+    builder = operands[0].builder
+    with builder.at(op.location):
+        return builder.create(op.definition, operands, op.attributes).result
+
+
 class _Replacer(Rewriter):
     def __init__(self, ops: Collection[Operation], replacement: Replacement) -> None:
         super().__init__(Builder())

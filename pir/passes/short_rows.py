@@ -14,14 +14,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pir.analysis.in_place import may_overwrite
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.indexing import key
-from pir.dialects.tensor.products import MATMUL
+from pir.dialects.tensor.products import MATMUL, term_of
 from pir.dialects.tensor.shapes import apply, broadcast_to
 from pir.ir import Block, Builder, Operation, Program, Rewriter, Value
 from pir.ir.dtypes import FLOAT16
 from pir.ir.traits import Family
 from pir.ir.types import TensorType
+from pir.passes.replacing import applied_to
 
 MIN_ROWS = 512
 _MAX_ROW, _MAX_SCALAR_OPS = 16, 240
@@ -36,9 +38,7 @@ def _each(function: Callable[..., Value], *operands: _Elements) -> _Elements:
 
 
 def _elementwise(op: Operation, *operands: _Elements) -> _Elements:
-    return _each(
-        lambda *xs: xs[0].builder.create(op.definition, xs, op.attributes).result, *operands
-    )
+    return _each(partial(applied_to, op), *operands)
 
 
 def _reduced(name: str, x: _Elements, axis: Sequence[int]) -> _Elements:
@@ -48,8 +48,7 @@ def _reduced(name: str, x: _Elements, axis: Sequence[int]) -> _Elements:
 
 def _product(op: Operation, a: _Elements, b: _Elements) -> _Elements:
     rows, columns = np.atleast_2d(a), b if b.ndim > 1 else b[:, None]
-    multiply = partial(apply, "scale" if op.attributes.get("scales") else "multiply")
-    terms = _each(multiply, rows[..., None], columns[..., None, :, :])
+    terms = _each(partial(term_of, op), rows[..., None], columns[..., None, :, :])
     return _reduced("add", terms, [terms.ndim - 2])
 
 
@@ -183,16 +182,11 @@ def _runs(block: Block) -> Iterator[_Run]:
             if not run.add(op):
                 yield run
                 (run := _Run()).add(op)
-        elif run.ops and (_may_overwrite(op) or not run.made.isdisjoint(op.operands)):
+        elif run.ops and (may_overwrite(op) or not run.made.isdisjoint(op.operands)):
             yield run
             run = _Run()
     if run.ops:
         yield run
-
-
-def _may_overwrite(op: Operation) -> bool:
-    """A read that moved past such an op could keep it from updating in place."""
-    return op.definition.flow is not None or op.definition.family is Family.UPDATE
 
 
 def loop_over_short_rows(program: Program) -> Program:

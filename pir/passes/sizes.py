@@ -22,12 +22,10 @@ def resolve_sizes(program: Program) -> Program:
 
     def answer(rewriter: Rewriter, op: Operation) -> Sequence[Value]:
         found = answers[op]
-        if isinstance(found, Extent):
-            start, stop = (rewriter.values[n] if isinstance(n, Value) else n for n in found[:2])
-            return [rewriter.builder.value(found._replace(start=start, stop=stop).build())]
-        return (
-            rewriter.map([found]) if isinstance(found, Value) else [rewriter.builder.value(found)]
-        )
+        if isinstance(found, Value):
+            return rewriter.map([found])
+        known = found.build(rewriter.values) if isinstance(found, Extent) else found
+        return [rewriter.builder.value(known)]
 
     return replace_ops(program, answers, answer)
 

@@ -12,7 +12,7 @@ from pir.dialects.tensor.indexing import INDEX, key
 from pir.ir import Operation, Program, Rewriter, Value
 from pir.ir.traits import Family
 from pir.passes.dead_code import remove_dead_code
-from pir.passes.replacing import replace_ops
+from pir.passes.replacing import applied_to, replace_ops
 
 _MIN_BYTES = 1 << 18
 _MAX_EXTRA_OPS = 8
@@ -35,11 +35,7 @@ def slice_operands(program: Program) -> Program:
 
         def part(x: Value) -> Value:
             if x not in made and x.op in cones[read]:
-                operands = list(map(part, x.op.operands))
-                with rewriter.builder.at(x.op.location):
-                    made[x] = rewriter.builder.create(
-                        x.op.definition, operands, x.op.attributes
-                    ).result
+                made[x] = applied_to(x.op, *map(part, x.op.operands))
             elif x not in made:
                 made[x] = rewriter.values[x][key(read)] if x.ndim else rewriter.values[x]
             return made[x]

@@ -9,11 +9,9 @@ The place must be sure to exist, or have been read for the first write, so that 
 from collections.abc import Sequence
 
 from pir.analysis.ranges import Ranges
-from pir.dialects.tensor.indexing import INDEX, INDEX_SET
-from pir.dialects.tensor.shapes import apply
+from pir.dialects.tensor.indexing import INDEX, INDEX_SET, have_one_key
 from pir.ir import Operation, Program, Rewriter, Value
-from pir.ir.traits import Family
-from pir.passes.replacing import replace_ops
+from pir.passes.replacing import applied_to, replace_ops
 
 
 def forward_stores(program: Program) -> Program:
@@ -34,11 +32,7 @@ def forward_stores(program: Program) -> Program:
         first = found[op]
         while first in found:
             first = found[first]
-        return [
-            apply(
-                "index_set", *rewriter.map([first.operands[0], *op.operands[1:]]), **op.attributes
-            )
-        ]
+        return [applied_to(op, *rewriter.map([first.operands[0], *op.operands[1:]]))]
 
     return replace_ops(program, found, skip)
 
@@ -59,7 +53,5 @@ def _write_before(op: Operation, ranges: Ranges) -> Operation | None:
 
 
 def _are_at_one_place(op: Operation, write: Operation) -> bool:
-    if write.block is not op.block or write.attributes != op.attributes:
-        return False
-    indices = op.operands[2 if op.definition.family is Family.UPDATE else 1 :]
-    return all(x is y and not x.ndim for x, y in zip(indices, write.operands[2:], strict=True))
+    has_arrays = any(index.ndim for index in write.operands[2:])
+    return write.block is op.block and have_one_key(op, write) and not has_arrays

@@ -14,7 +14,7 @@ from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, dims, full_like, narrow
 from pir.errors import ProgramError, ShapeError, TypeMismatchError
 from pir.ir import OpBuilder, Operation, Value, types_of
-from pir.ir.core import Cotangent, Sparse
+from pir.ir.core import Cotangent, Sparse, just_before
 from pir.ir.definition import always, define
 from pir.ir.dtypes import has_derivative
 from pir.ir.traits import MANY, Family
@@ -110,7 +110,7 @@ def _set_vjp(op: Operation, g: Value) -> Sequence[Cotangent]:
     old = by_record = get(g, index)
     if not _is_static(fields_of(g)):
         # Read just before the update, so that a record holds the old sizes and not the whole list.
-        with g.builder.splice(op.block, op.block.ops.index(op)):
+        with just_before(op):
             old = tuple(x for x in get(records, index) if has_cotangent(x.type))
     return replace(g, index, *map(zeros_like, old)), None, *_align(by_record, record)
 

@@ -5,6 +5,7 @@ The derivative of each costs what the access cost, however large the tensor.
 
 from collections.abc import Sequence
 from functools import partial
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,18 @@ from pir.ir.types import DYNAMIC, TensorType, Type
 _AT = {"at": Field(attributes.string)}
 
 
+def _indices(op: Operation) -> Sequence[Value]:
+    return op.operands[2 if op.definition.family is Family.UPDATE else 1 :]
+
+
 def key(op: Operation) -> Key:
     """The op's subscript, with its index operands in place."""
-    leading = 2 if op.definition.family is Family.UPDATE else 1
-    return key_of(op.attributes["at"], op.operands[leading:])
+    return key_of(op.attributes["at"], _indices(op))
+
+
+def have_one_key(a: Operation, b: Operation) -> bool:
+    """Whether two reads or updates have the same subscript, made of the very same values."""
+    return a.attributes == b.attributes and all(map(is_, _indices(a), _indices(b)))
 
 
 def _with_key(builder: OpBuilder, operands: Sequence[Any], given: dict[str, Any]) -> Arguments:

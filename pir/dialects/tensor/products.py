@@ -73,6 +73,11 @@ def MATMUL(op: Operation) -> Sequence[Type]:
     return [TensorType(batch + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ()), a.dtype)]
 
 
+def term_of(product: Operation, a: Value, b: Value) -> Value:
+    """Multiply as a matrix product multiplies its operands' elements."""
+    return apply("scale" if product.attributes.get("scales") else "multiply", a, b)
+
+
 def scaling_product(a: Value, b: Value) -> Value:
     return apply("matmul", a, b, scales=True)
 
