@@ -181,6 +181,8 @@ def linspace(
 
 
 def logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+    if rank := lift(base).ndim:  # each base gets a whole series, along the first axis
+        start = array(start, ndmin=rank)
     return apply("pow", base, linspace(start, stop, num, endpoint))
 
 

@@ -209,7 +209,7 @@ def matrix_power(a: Any, n: int, /) -> Any:
 
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
     """The derivative at a vector of zeros is zero."""
-    x = floating(x)
+    x, ord = floating(x), ord.item() if isinstance(ord, np.generic) else ord
     if not isinstance(ord, int | float):
         raise InputError(f"expected the order of a vector's norm as a number, found {ord!r}")
     if ord == 2:
@@ -254,10 +254,17 @@ def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -
 
 
 def cond(a: Any, /, p: Any = 2) -> Any:
-    if p in (2, None):
+    """That of a singular matrix is infinite."""
+    a = floating(a)
+    if p in (2, -2, None):
         s = svdvals(a)
-        return s[..., 0] / s[..., -1]
-    return matrix_norm(a, ord=p) * matrix_norm(inv(a), ord=p)
+        first, last = s[..., 0], s[..., -1]
+        return apply("where", first == 0, math.inf, last / first if p == -2 else first / last)
+    is_singular = slogdet(a).sign == 0
+    inverse = inv(apply("where", is_singular[..., None, None], identity_like(a), a))
+    return apply(
+        "where", is_singular, math.inf, matrix_norm(a, ord=p) * matrix_norm(inverse, ord=p)
+    )
 
 
 def cutoff(a: Tracer, rtol: Any) -> Any:

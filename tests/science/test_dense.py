@@ -6,6 +6,7 @@ from numpy.fft import fft, fftfreq, ifft
 from scipy import fft as sfft
 from scipy import linalg
 
+import pir
 from tests.ops.harness import THOROUGH
 from tests.science.checks import check_program
 
@@ -158,3 +159,19 @@ PROGRAMS = {
 @pytest.mark.parametrize("engine", ["interpreter", "native"] if THOROUGH else ["native"])
 def test_program(program, engine):
     check_program(program, PROGRAMS[program], engine)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: np.logspace(0, 1, 3, base=a[0]),
+        lambda a: np.logspace(a[:, :1], 1, 4, base=a[1]),
+        lambda a: np.linalg.norm(a[0], np.int64(1)),
+        lambda a: np.linalg.cond(a, -2),
+        lambda a: np.linalg.cond(0 * a),
+        lambda a: np.linalg.cond(np.stack([a[:, :2], a[[0, 0], :2]]), 1),
+    ],
+)
+def test_unusual_arguments_give_numpys_result(function):
+    a = np.array([[2.0, 4.0, 3.0], [0.5, 5.0, 1.5]])
+    np.testing.assert_allclose(pir.jit(function, engine="interpreter")(a), function(a), strict=True)

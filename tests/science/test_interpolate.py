@@ -189,3 +189,8 @@ def test_second_derivatives_under_vmap():
     for v, hessian in zip(rows, hessians, strict=True):
         wanted = (gradient(v + 1e-6 * X) - gradient(v - 1e-6 * X)) / 2e-6
         np.testing.assert_allclose(hessian @ X, wanted, rtol=1e-5, atol=1e-7)
+
+
+def test_a_derivative_has_the_class_of_its_spline():
+    slope = pir.jit(lambda v: interpolate.CubicSpline(X, v).derivative(), engine="interpreter")
+    assert type(slope(X * X)) is interpolate.CubicSpline

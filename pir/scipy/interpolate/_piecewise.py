@@ -111,7 +111,9 @@ class Piecewise(Spline):
         return (self.x[-1], self.x[0]) if self._is_reversed else (self.x[0], self.x[-1])
 
     def _with(self, rows: list[Any]) -> Self:
-        return type(self)(xp.stack(rows), self.x, self.extrapolate, self.axis, self._is_reversed)
+        made = type(self)(xp.stack(rows), self.x, self.extrapolate, self.axis, self._is_reversed)
+        made.kind = self.kind
+        return made
 
     def _evaluate(self, x: Any, nu: int) -> Any:
         i = interval(-self.x, -x) if self._is_reversed else interval(self.x, x)

@@ -258,6 +258,7 @@ def gaussian_gradient_magnitude(
     cval: Any = 0.0,
     **kwargs: Any,
 ) -> Any:
+    """It lacks `axes`, since SciPy's would still smooth along all of them."""
     return _of_gaussians(1, input, sigma, output, mode, cval, **kwargs)
 
 
