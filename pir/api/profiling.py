@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from pir.api.arguments import read_call
 from pir.api.export import trace
 from pir.ir.backend import backend
-from pir.tracing import trees
 
 
 def profile(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,7 +20,7 @@ def profile(function: Callable[..., Any]) -> Callable[..., Any]:
         start = time.perf_counter()
         program = trace(function, *args)
         stages = {"tracing and derivatives": time.perf_counter() - start}
-        inputs = dict(zip(program.inputs, trees.flatten(args)[0], strict=True))
+        inputs = dict(zip(program.inputs, read_call(function, args, {}).arrays, strict=True))
         return backend().profile(program.block, inputs, stages)
 
     return profiled

@@ -170,14 +170,20 @@ def is_traceable_call(function: Any, args: Any, kwargs: Any) -> bool:
     if is_traced([args, kwargs]) or any(isinstance(x, Indexed) for x in args):
         return True
     name = getattr(function, "__name__", "")
-    return name in FROM_SHAPE and getattr(np, name) is function and _holds_numbers(args, kwargs)
+    is_from_shape = name in FROM_SHAPE and getattr(np, name) is function
+    return is_from_shape and _holds_numbers(name, args, kwargs)
 
 
-def _holds_numbers(args: Any, kwargs: Any) -> bool:
-    """Whether a call such as `np.zeros(...)` asks for a dtype that pir has."""
-    options = (*args[1:], *kwargs.values())
-    kinds = [x for x in options if isinstance(x, type | np.dtype | str | complex)]
-    return all(x in ("C", "F") or np.result_type(x).kind in "biufc" for x in kinds)
+def _holds_numbers(name: str, args: Any, kwargs: Any) -> bool:
+    """Whether a call such as `np.zeros(...)` makes an array of numbers."""
+
+    def given(position: int, keyword: str) -> Any:
+        return args[position] if position < len(args) else kwargs.get(keyword)
+
+    dtype = given({"full": 2, "eye": 3}.get(name, 1), "dtype")
+    if dtype is None and name == "full":
+        dtype = np.asarray(given(1, "fill_value")).dtype
+    return np.dtype(dtype).kind in "biufc"
 
 
 def trace_call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -110,8 +110,8 @@ def indexed(items: Any) -> Indexed | None:
     return None
 
 
-def _enumerate(items: Any, start: Any = 0) -> Any:
-    if (sequence := indexed(items)) is None:
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    if (sequence := indexed(iterable)) is None:
         return None
     return Indexed(sequence.length, lambda n: (start + n, sequence.at(n)), sequence.now)
 
@@ -125,7 +125,7 @@ def _shorter(a: Any, b: Any) -> Any:
 def _zip(*each: Any, strict: bool = False) -> Any:
     sequences = [sequence for items in each if (sequence := indexed(items)) is not None]
     lengths = [x.length for x in sequences if x.length is not None]
-    if not lengths or len(sequences) < len(each):
+    if not lengths or len(lengths if strict else sequences) < len(each):
         return None
     for length in lengths[1:] if strict else ():
         if isinstance(differs := length != lengths[0], Tracer):
@@ -153,7 +153,7 @@ def _count(start: Any = 0, step: Any = 1) -> Any:
 
 
 def _product(*each: Any, repeat: int = 1) -> Any:
-    if not each or not all(isinstance(x, range) and x for x in each):
+    if not each or repeat < 1 or not all(isinstance(x, range) and x for x in each):
         return None
     sequences: list[Any] = [indexed(x) for x in each * repeat]
 
@@ -168,7 +168,7 @@ def _product(*each: Any, repeat: int = 1) -> Any:
 
 
 def _ndindex(*shape: Any) -> Any:
-    return _product(*map(range, shape[0] if isinstance(shape[0], tuple) else shape))
+    return _product(*map(range, shape[0] if shape and isinstance(shape[0], tuple) else shape))
 
 
 def _ndenumerate(array: Any) -> Any:

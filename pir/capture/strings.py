@@ -18,7 +18,7 @@ from pir.state.holders import ATOMS
 from pir.tracing import trees
 from pir.tracing.tracer import Tracer, active_trace
 
-_PERCENT = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
+_PERCENT = re.compile(r"%([-+ #0]*)(\d*)(\.\d*)?[hlL]?([a-zA-Z%])")
 
 
 class _Shown:
@@ -83,11 +83,12 @@ def format_(x: Any, spec: str = "") -> Any:
     return str_(x) if is_plain else _shown(format, x, spec)
 
 
+_CONVERSIONS: dict[int, Any] = {ord("s"): str_, ord("r"): repr_, ord("a"): partial(_shown, ascii)}
+
+
 def formatted(x: Any, conversion: int, spec: str) -> Any:
     """A field of an f-string."""
-    convert: Any = {ord("s"): str_, ord("r"): repr_, ord("a"): partial(_shown, ascii)}.get(
-        conversion
-    )
+    convert = _CONVERSIONS.get(conversion)
     return format_(convert(x) if convert else x, spec)
 
 
@@ -101,16 +102,20 @@ def interpolate(template: str, values: Any) -> Any:
     rest = iter(given)
 
     def field(match: re.Match[str]) -> Any:
-        flags, width, kind = match.groups()
+        flags, width, precision, kind = match.groups("")
         if kind == "%":
             return "%"
-        if kind in "sr" and type(x := next(rest)) not in ATOMS:
-            text = repr_(x) if kind == "r" else str_(x)
-            return format_(text, ("<" if "-" in flags else ">") + width) if width else text
-        if not isinstance(x := x if kind in "sr" else next(rest), Tracer):
+        x, size = next(rest), width + (".0" if precision == "." else precision)
+        if kind in "sra" and type(x) not in ATOMS:
+            return formatted(x, ord(kind), size and ("<" if "-" in flags else ">") + size)
+        if not isinstance(x, Tracer):
             return match[0] % (x,)
-        spec = ("<" if "-" in flags else "") + "".join(f for f in "+ #0" if f in flags) + width
-        return format(to_int(x), spec + "d") if kind in "di" else format(x, spec + kind)
+        if precision and kind in "diuoxX":
+            needs_python(f"a traced integer cannot be formatted by {match[0]!r}")
+        sign = "+" if "+" in flags else " " * (" " in flags)
+        spec = sign + "#" * ("#" in flags)
+        spec = f"<{spec}{size}" if "-" in flags else spec + "0" * ("0" in flags) + size
+        return format(to_int(x), spec + "d") if kind in "diu" else format(x, spec + kind)
 
     return _PERCENT.sub(field, template)
 

@@ -5,6 +5,7 @@ import collections.abc
 import contextlib
 import dataclasses
 import functools
+import itertools
 import math
 import numbers
 import types
@@ -272,3 +273,30 @@ def test_a_constant_divisor_under_a_handler(jit):
             return -1
 
     yield f(9, "ab"), f(9, "")
+
+
+@pytest.mark.filterwarnings("error::pir.PerformanceWarning")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x + np.zeros(2, device="cpu") + np.ones(2, order="f"),
+        lambda x: x * len(np.full(3, "left")) * (np.full(3, None)[0] is None),
+        lambda x: x + np.ones(2, [("a", float)])["a"],
+        lambda x: sum(x for _ in itertools.product(range(3), repeat=0)),
+        lambda x: sum(x for _ in np.ndindex()),
+        lambda x: sum(i * y for i, y in enumerate(iterable=x)),
+        lambda x: "%-05d|%+ d|%u|%ld" % (x[0], x[0], x[1], x[1]),  # noqa: UP031
+        lambda x: "%5.f|%s|%a|%#06.1f" % (x[0], 1, x[1], x[1]),  # noqa: UP031
+    ],
+)
+def test_rare_forms_of_a_call(function):
+    x = np.array([2.5, 7.0])
+    np.testing.assert_array_equal(pir.jit(function, engine="interpreter")(x), function(x))
+
+
+def test_a_strict_zip_notices_an_endless_sequence():
+    def function(x):
+        return sum(i * y for i, y in zip(itertools.count(), x, strict=True))
+
+    with pytest.raises(ValueError, match="shorter"):
+        pir.jit(function, engine="interpreter")(np.ones(6))

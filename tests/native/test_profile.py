@@ -57,3 +57,7 @@ def test_the_first_nan_is_named_with_its_line_trip_and_way(engine):
     with pytest.raises(pir.Error, match="made a NaN on the way back"):
         run_checked(pir.grad(lambda x: xp.sqrt(x) - xp.sqrt(2 * x)), 0.0, engine)
     assert np.isnan(run_checked(sink, np.nan, engine))
+
+
+def test_a_static_argument_is_no_input():
+    assert "Stages" in str(profile(lambda how, x: x * len(how))("twice", 1.0))
