@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pir.api.keys import Static as Static
-from pir.api.keys import dict_keys
+from pir.api.keys import Static, dict_keys
 from pir.api.records import is_data
 from pir.devices import Device, common_device, device_of, is_foreign
 from pir.dialects.builtin import declare_input

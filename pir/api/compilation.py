@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pir.api import records
-from pir.api.arguments import JitCall, Overlap, Static, declare, overlaps
+from pir.api.arguments import JitCall, Overlap, declare, overlaps
+from pir.api.keys import Static
 from pir.api.patches import Patch, as_patches
 from pir.devices import Device, common_device, foreign_device
 from pir.dialects.cf.callbacks import CALLBACK, name_function
@@ -17,7 +18,6 @@ from pir.errors import DomainError, Error, NeedsPythonError, UnsupportedError
 from pir.forks import computed_once
 from pir.ir import Program
 from pir.ir.backend import backend
-from pir.ir.dtypes import DTYPES
 from pir.location import caller
 from pir.numpy._eager import ProgramKey, as_inputs, as_results, runner
 from pir.numpy._tracer import stage
@@ -27,8 +27,12 @@ from pir.state.holders import ATOMS, CONTAINERS, Saved, holders_of
 from pir.state.journal import OUTSIDE, Journal
 from pir.state.performance import Performance, act
 from pir.tracing import trees
+from pir.tracing.arrays import is_plain_number
 from pir.tracing.staging import Staged
 from pir.tracing.tracer import Trace, Tracer, active_trace
+
+SIGNATURES_KEPT = 128
+_VARIANTS_KEPT = 16
 
 
 class Options(NamedTuple):
@@ -48,18 +52,12 @@ class RestartInPython(Exception):
     """The program has failed where the function has a handler, and has had no effect yet."""
 
 
-def _is_number(x: Any) -> bool:
-    return (
-        isinstance(x, bool | int | float | complex | np.generic) and np.asarray(x).dtype in DTYPES
-    )
-
-
 def as_plain_python(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Call a function as it is, and give its numbers as `jit` does."""
     result = function(*args, **kwargs)
-    if not any(map(_is_number, trees.flatten(result)[0])):
+    if not any(map(is_plain_number, trees.flatten(result)[0])):
         return result
-    return trees.map_leaves(lambda x: np.asarray(x) if _is_number(x) else x, result)
+    return trees.map_leaves(lambda x: np.asarray(x) if is_plain_number(x) else x, result)
 
 
 class Compilation:
@@ -235,6 +233,16 @@ class Compilation:
             raise RestartInPython from None
         performance.commit()
         return outputs
+
+
+class Variants:
+    """The latest compilations for one signature. They differ in their guards."""
+
+    def __init__(self) -> None:
+        self.compilations: list[Compilation] = []
+
+    def keep(self, compilation: Compilation) -> None:
+        self.compilations = [compilation, *self.compilations[: _VARIANTS_KEPT - 1]]
 
 
 def _is_value(x: Any, has_effects: bool) -> bool:

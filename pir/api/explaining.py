@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pir.api.arguments import JitCall, Static, read_call
+from pir.api.arguments import JitCall, read_call
 from pir.api.capturing import captured
 from pir.api.compilation import Compilation, Options
+from pir.api.keys import Static
 from pir.errors import NeedsPythonError
 from pir.ir.backend import Finding, backend
 from pir.location import Location

@@ -7,7 +7,15 @@ from typing import Any
 
 from pir.api.arguments import JitCall, read_call, statics
 from pir.api.capturing import captured, no_capture
-from pir.api.compilation import Compilation, Declined, Options, RestartInPython, as_plain_python
+from pir.api.compilation import (
+    SIGNATURES_KEPT,
+    Compilation,
+    Declined,
+    Options,
+    RestartInPython,
+    Variants,
+    as_plain_python,
+)
 from pir.api.records import is_record
 from pir.api.speculation import Speculation
 from pir.api.transformed import transformation
@@ -16,9 +24,6 @@ from pir.ir.backend import backend
 from pir.location import Location, caller
 from pir.tracing.tracer import current_trace
 
-_SIGNATURES_KEPT = 128
-_VARIANTS_KEPT = 16
-"""How many compilations to keep for one signature. They differ in their guards."""
 _ATTEMPTS = 3
 """How often to trace a function that needs Python. Its first calls may only be setting up."""
 
@@ -54,7 +59,7 @@ def jit(
     entry = captured(function) if capture else no_capture(function)
     mark = statics(function, static_argnums, static_argnames)
     settings = Options(engine, check_nans, capture)
-    variants_of = lru_cache(_SIGNATURES_KEPT)(lambda *key: _Variants())
+    variants_of = lru_cache(SIGNATURES_KEPT)(lambda *key: _Variants())
     by_fields = Speculation(entry, settings)
     warned: set[str] = set()
 
@@ -96,11 +101,9 @@ def jit(
     return jitted
 
 
-class _Variants:
-    """The compilations for one signature. They differ in their guards."""
-
+class _Variants(Variants):
     def __init__(self) -> None:
-        self.compilations: list[Compilation] = []
+        super().__init__()
         self._spent: list[Compilation] = []
         """The latest that served only one call. The next trace is likely to give its program."""
         self._attempts = _ATTEMPTS
@@ -115,7 +118,7 @@ class _Variants:
             self._needs_python, self._attempts = (error.message, error.location), self._attempts - 1
             raise
         if made.obstacle is None:
-            self.compilations = [made, *self.compilations[: _VARIANTS_KEPT - 1]]
+            self.keep(made)
         else:
             self._spent = [made]
         return made

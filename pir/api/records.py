@@ -45,16 +45,11 @@ def _is_record_class(kind: Any) -> bool:
 
 def _attributes(record: Any) -> dict[str, Any]:
     """What a record holds. Inside a trace, this is a read that the journal logs."""
-    holders = holders_of(record)
-    if current_trace() is not None:
-        log = journal()
-        for holder in holders:
-            log.note(holder.target, log.note(record))
-        holders = list(map(log.whole, holders))
-    pairs = (
-        pair for holder in holders for pair in zip(holder.keys(), holder.values(), strict=True)
-    )
-    return {name: x for name, x in pairs if x is not MISSING}
+    if current_trace() is None:
+        holders = holders_of(record)
+    else:
+        holders = list(map(journal().whole, journal().holders_of(record)))
+    return {name: x for each in holders for name, x in each.contents().items() if x is not MISSING}
 
 
 def _is_library_record(x: Any) -> bool:

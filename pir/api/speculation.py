@@ -11,27 +11,30 @@ from typing import Any
 
 from pir.api import records
 from pir.api.arguments import JitCall, read_call
-from pir.api.compilation import Compilation, Declined, Options, is_mutable_node
+from pir.api.compilation import (
+    SIGNATURES_KEPT,
+    Compilation,
+    Declined,
+    Options,
+    Variants,
+    is_mutable_node,
+)
 from pir.errors import Error
 
-_SIGNATURES_KEPT = 128
-_VARIANTS_KEPT = 16
 _MOST_NUMBERS = 64
 """More Python numbers than this are a table, which compiles faster as a constant."""
 
 
-class _Guesses:
-    """What is known about one signature."""
-
+class _Guesses(Variants):
     def __init__(self) -> None:
-        self.compilations: list[Compilation] = []
+        super().__init__()
         self.has_failed = False
 
 
 class Speculation:
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
         self._function, self._options = function, options._replace(is_tentative=True)
-        self._guesses = lru_cache(_SIGNATURES_KEPT)(lambda *key: _Guesses())
+        self._guesses = lru_cache(SIGNATURES_KEPT)(lambda *key: _Guesses())
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The function's result. Raises `Declined` or `RestartInPython` if nothing was done."""
@@ -73,7 +76,7 @@ class Speculation:
             guesses.has_failed = True
             raise
         if made.obstacle is None:
-            guesses.compilations = [made, *guesses.compilations[: _VARIANTS_KEPT - 1]]
+            guesses.keep(made)
         else:
             guesses.has_failed = True
         return made

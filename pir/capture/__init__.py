@@ -8,10 +8,10 @@ turns a function into one whose every step calls `runtime`.
   `slots`).
 - Other values and exceptions that the data chooses are in `choices`, `unwinding` and `handlers`,
   and `outlining` makes functions of the IR.
-- Loads and stores (`attributes`, `containers`, `operators`) are logged in `pir.state`. A store that
-  outlives the call also becomes a callback (`stores`, `transfers`, `acting`).
+- Loads and stores (`attributes`, `containers`, `iteration`, `operators`) are logged in `pir.state`.
+  A store that outlives the call also becomes a callback (`stores`, `transfers`, `acting`).
 - A call is captured (`functions`), replaced by pir's own version (`dispatch`), or left to code that
-  pir cannot see (`unseen`, `exposure`).
+  pir cannot see (`unseen`, `exposure`, `fingerprints`).
 """
 
 from contextvars import ContextVar

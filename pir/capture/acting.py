@@ -28,7 +28,7 @@ def call_at_run_time(
     log, trace, values = journal(), active_trace(), list(map(value_of, operands))
     performance = log.performance
     performance.actions.append(action)
-    may_be_late = any(each.arguments is None for each in log.entered)  # as in a backward rule
+    may_be_late = log.may_repeat  # as in a backward rule
     if log.is_exported or may_be_late or (types and operands):
         function = performance.bound(action)
         function.__name__ = label

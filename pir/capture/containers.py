@@ -1,14 +1,9 @@
-"""Lists, dicts, sets and deques: their items, their methods, and iteration over anything."""
+"""Lists, dicts, sets and deques: their keys, their items and their methods."""
 
-import gc
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import partial, reduce
-from itertools import count, islice, repeat
-from types import GeneratorType, MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -17,24 +12,23 @@ from pir.capture import prelude, templates
 from pir.capture.branches import choose, truth
 from pir.capture.choices import split
 from pir.capture.classes import overload
-from pir.capture.exceptions import awaiting
-from pir.capture.exposure import Exposure, check_iterator, exposed
+from pir.capture.exposure import Exposure, exposed
 from pir.capture.functions import call, rewritten
+from pir.capture.iteration import contents, each_unpacked, iterate
 from pir.capture.lists import Indexable, TracedList
 from pir.capture.sequences import Indexed
 from pir.capture.stores import mirror, store
 from pir.capture.strings import check_text
 from pir.capture.variables import (
     Choice,
-    Deferred,
     identity,
     load,
     may_be_unset,
-    needs_python,
     peek,
     refuse,
+    require_type,
 )
-from pir.capture.verdicts import judged
+from pir.capture.verdicts import judged, never_fails
 from pir.ir.dtypes import INT64
 from pir.location import caller
 from pir.numpy._operators import as_number
@@ -52,9 +46,6 @@ from pir.state.journal import journal
 from pir.tracing.static_values import depends_only_on, require_static, static_value
 from pir.tracing.tracer import Tracer, active_trace, is_dynamic, lift
 
-IS_PAST_BREAK = ContextVar("past_break", default=False)
-"""Whether a loop is asking for an item that it needs only if it has not ended."""
-
 _EXTENDING = {"extend", "extendleft", "__iadd__"}
 _BLIND = {*_EXTENDING, "append", "appendleft", "add", "discard", "update", "__ior__", "clear"}
 """The changes that can be made without a look at what is there."""
@@ -63,15 +54,6 @@ _CHANGING = _BLIND | {
     *("difference_update", "intersection_update", "symmetric_difference_update", "__init__"),
     *("__setitem__", "__delitem__", "__imul__", "__iand__", "__isub__", "__ixor__"),
 }
-_VIEWS: tuple[Any, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-
-
-def contents(x: Any) -> Any:
-    """Read all of a container. Returns a built-in one with what traced code has left in it."""
-    holder = journal().whole(contents_of(x))
-    if isinstance(x, dict) and any(map(may_be_unset, holder.values())):
-        refuse("which keys this dict has depends on the data; give it the same keys throughout")
-    return holder.target if type(holder.target) in CONTAINERS else holder.copy().target
 
 
 def hashable(key: Any) -> Any:
@@ -81,8 +63,7 @@ def hashable(key: Any) -> Any:
         return require_static(key, "this key", "keep the values in an array, and index that")
     if type(key) is Choice:
         refuse("which key this is depends on the data; set it in each branch")
-    if type(key) is Deferred:
-        needs_python(key.reason)
+    require_type(key)
     return tuple(map(hashable, key)) if type(key) is tuple else key
 
 
@@ -113,96 +94,6 @@ def if_set(value: Any, present: Callable[[Any], Any], absent: Callable[[], Any])
     if may_be_unset(value):
         return choose(value.is_present, lambda: present(value.value), absent)
     return absent() if value is MISSING else present(value)
-
-
-def iterate(x: Any) -> Iterator[Any]:
-    """`iter(x)`."""
-    if type(x := load(x)) in ATOMS:
-        check_text(x)
-        return iter(x)  # type: ignore[no-any-return]
-    if isinstance(x, Tracer):
-        judged(len, x)
-        return iter(x)
-    if isinstance(x, TracedList | Indexed):
-        return iter(x)
-    if type(x) is Choice:
-        items = split(x, lambda each: tuple(iterate(each)))
-        if type(items) is Choice:
-            refuse("how many items this has depends on the data")
-        return iterate(items)
-    if type(x) is Deferred:
-        needs_python(x.reason)
-    if method := overload(x, "__iter__"):
-        return _stepped(load(method()))
-    if type(x) is MappingProxyType:  # its own iterator would come from outside the trace
-        (mapping,) = gc.get_referents(x)
-        journal().note(mapping, journal().note(x))
-        return iterate(mapping)
-    if isinstance(x, CONTAINERS):
-        return map(peek, contents(x))
-    if isinstance(x, tuple | frozenset) or (isinstance(x, _VIEWS) and not journal().is_outside(x)):
-        return map(peek, x)
-    if (item := overload(x, "__getitem__")) and not hasattr(type(x), "__iter__"):
-        return _until(IndexError, (partial(item, i) for i in count()))
-    return _stepped(
-        x
-        if hasattr(type(x), "__next__")
-        else load(call(x.__iter__) if hasattr(x, "__iter__") else iter(x))
-    )
-
-
-def _stepped(iterator: Any) -> Iterator[Any]:
-    if type(iterator) is Deferred:
-        needs_python(iterator.reason)
-    is_plain = not (overload(iterator, "__next__") or journal().is_outside(iterator))
-    if is_plain:
-        check_iterator(iterator)
-
-    def step() -> Any:
-        if IS_PAST_BREAK.get():
-            why = "a loop over this iterator ends by a condition that is traced"
-            journal().unknown[id(iterator)] = f"{why}, so it cannot be used again"
-            if not is_plain or isinstance(iterator, GeneratorType):
-                refuse(f"{why}, so it cannot be a generator; loop over a range or an array")
-        if not is_plain:
-            return call(next, iterator)
-        with awaiting() if isinstance(iterator, GeneratorType) else nullcontext():
-            return next(iterator)
-
-    return _until(StopIteration, repeat(step))
-
-
-def delegated(x: Any) -> Any:
-    """What to `yield from`. A generator stays itself, so that it receives what is sent."""
-    return x if isinstance(x, GeneratorType) and journal().is_local(x) else iterate(x)
-
-
-def _until(end: type[Exception], steps: Iterator[Callable[[], Any]]) -> Iterator[Any]:
-    for step in steps:
-        try:
-            with awaiting(end) if end is IndexError else nullcontext():
-                item = step()
-        except end:
-            return
-        if type(item) is Deferred:
-            needs_python(item.reason)
-        yield peek(item)
-
-
-def unpacked(x: Any, shape: Any) -> Any:
-    """What to assign to a target such as `a, (b, *c)`."""
-    if type(shape) is not tuple:
-        return x
-    if not any(type(part) is tuple for part in shape):
-        return iterate(x)
-    parts = list(islice(iterate(x), None if ... in shape else len(shape) + 1))
-    star = shape.index(...) if ... in shape else len(shape)
-    shapes = [*shape[:star], *[None] * (len(parts) - len(shape) + 1), *shape[star + 1 :]]
-    return [*map(unpacked, parts, shapes), *parts[len(shapes) :]]
-
-
-def each_unpacked(x: Any, shape: Any) -> Iterator[Any]:
-    return map(partial(unpacked, shape=shape), iterate(x))
 
 
 def entries(x: Any) -> Any:
@@ -370,15 +261,11 @@ def _change(owner: Any, name: str, args: list[Any], kwargs: Any) -> Any:
         elif name == "__setitem__" and kind is list and not is_sliced:
             result, Indexable(now)[args[0]] = None, args[1]
         else:
-            result = judged(partial(getattr(kind, name), now, **kwargs), *args, real=_nothing)
+            result = judged(partial(getattr(kind, name), now, **kwargs), *args, real=never_fails)
         if name == "clear":
             log.note_cleared(holder)
     mirror(holder, lambda real, *given: getattr(kind, name)(real.target, *given, **kwargs), *args)
     return owner if name.startswith("__i") and name != "__init__" else result
-
-
-def _nothing(*args: Any) -> None:
-    pass
 
 
 def _can_follow(owner: Any, name: str, args: list[Any]) -> bool:

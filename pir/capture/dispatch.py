@@ -39,7 +39,15 @@ from pir.capture.libraries import (
     package_of,
     receiver,
 )
-from pir.capture.variables import Choice, Deferred, Maybe, as_surrogate, identity, load
+from pir.capture.variables import (
+    Choice,
+    Deferred,
+    Maybe,
+    as_surrogate,
+    identity,
+    load,
+    require_type,
+)
 from pir.state.holders import CONTAINERS, MISSING, Namespace
 from pir.state.journal import journal
 from pir.tracing import trees
@@ -195,9 +203,7 @@ def _ours(function: Any, args: Any, kwargs: Any) -> Any:
     if is_object and hasattr(function, "__dict__"):  # such as a function whose rule can be replaced
         log.note(vars(function), log.note(function))
         log.whole(Namespace(vars(function)))
-    given, pairs = exposure.argument((args, tuple(kwargs.items())))
-    if exposure.has_deferred:
-        unseen.require_type(
-            next(x for x in trees.flatten((given, pairs))[0] if type(x) is Deferred)
-        )
-    return function(*given, **dict(pairs))
+    args, kwargs = exposure.arguments(args, kwargs)
+    for x in trees.flatten((args, kwargs))[0] if exposure.has_deferred else ():
+        require_type(x)
+    return function(*args, **kwargs)

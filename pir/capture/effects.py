@@ -22,7 +22,7 @@ from pir.capture import prelude, unseen
 from pir.capture.acting import call_at_run_time, may_act_now, perform, prefer_python
 from pir.capture.exposure import exposed
 from pir.capture.functions import rewritten, run_rewritten
-from pir.capture.libraries import full_name, is_generator, receiver
+from pir.capture.libraries import full_name, is_rng, receiver
 from pir.capture.strings import as_message, fields_of, str_
 from pir.capture.transfers import Transfer, move
 from pir.capture.variables import is_traced, load
@@ -251,7 +251,7 @@ VERSIONS: dict[Any, Callable[..., Any]] = {
 def version_of(function: Any) -> Callable[..., Any] | None:
     """pir's version of a method or a function that is known by its kind."""
     owner, name = receiver(function), getattr(function, "__name__", "")
-    if is_generator(owner):
+    if is_rng(owner):
         return partial(_draw, function)
     if name in _LEVELS and (isinstance(owner, logging.Logger) or function is vars(logging)[name]):
         return partial(_log, function)

@@ -134,12 +134,12 @@ def _hide_results(scope: Scope, trace: Trace) -> None:
     log = journal()
     for saved in scope.changed():
         holder = saved.holder
-        now = dict(zip(holder.keys(), holder.values(), strict=True))
+        now = holder.contents()
         for key, old in saved.changes().items() if log.is_visible(holder.target) else ():
             place, new = Place(holder, key), now.get(key)
             is_read = (id(log.original(holder.target)), key) in scope.read
             is_state = is_read and is_scalar(old) and is_scalar(new) and not is_same(old, new)
-            if is_state and trace.arguments is None:
+            if is_state and not trace.runs_once_in_parent:
                 refuse(f"{place} is state that this function cannot carry; use Python's own loop")
             if is_traced(new):
                 why = f"{place} is set by a transformed function; read it after the call"

@@ -3,32 +3,25 @@
 This is the one place that searches. It starts from the arguments of one call.
 """
 
-import copy
-import datetime
-import decimal
 import dis
 import gc
-import io
-import pickle
-import re
 from collections.abc import Iterator
-from enum import Enum
 from functools import lru_cache, partial
-from numbers import Number
 from operator import is_
-from pathlib import PurePath
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from pir.capture.fingerprints import Fingerprint, Snapshot, state_of
 from pir.capture.libraries import (
     Conduct,
     conduct_of,
     full_name,
     is_distribution,
-    is_generator,
+    is_fixed,
     is_record,
+    is_rng,
     is_users,
     is_users_class,
     package_of,
@@ -58,92 +51,12 @@ from pir.state.holders import (
     Saved,
     Variable,
     contents_of,
-    holders_of,
 )
 from pir.state.journal import OUTSIDE, journal
 from pir.tracing import trees
 from pir.tracing.static_values import depends_only_on
 from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import DynamicList, Tracer, active_trace
-
-_FIXED = (
-    *(Enum, Number, str, bytes, np.generic, np.dtype, np.ufunc, np.finfo, np.iinfo, PurePath),
-    *(re.Pattern, datetime.date, datetime.time, datetime.timedelta, decimal.Decimal, ModuleType),
-)
-
-
-def is_fixed(x: Any) -> bool:
-    """Whether an object cannot change, or is a part of a library's interface."""
-    kind = type(x)
-    if kind in ATOMS or kind is object or issubclass(kind, (*_FIXED, type)):
-        return True
-    if kind.__name__.endswith("_gen") and is_distribution(x) and not is_users_class(kind):
-        return True
-    is_function = kind is type(len) and receiver(x) is None
-    is_factorization = kind.__name__ == "SuperLU"  # SciPy's, which names no module of its own
-    return (
-        is_function
-        or is_factorization
-        or kind.__module__ in ("typing", "numpy.lib._index_tricks_impl")
-    )
-
-
-class Fingerprint(pickle.Pickler):
-    """The state of a library's object as `text`, or None there if it has no way to show it."""
-
-    def __init__(self, x: Any) -> None:
-        super().__init__(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-        self.functions: list[Any] = []
-        self.arrays: list[Any] = []
-        self.holds_tracers = False
-        try:
-            self.dump(x)
-        except Exception:  # any error of the object's own `__reduce__`
-            self.text = None
-        else:
-            self.text = buffer.getvalue()
-
-    def held(self) -> dict[int, Any]:
-        """By id, all the objects that it holds."""
-        return {key: x for key, (_, x) in self.memo.copy().items()}
-
-    def reducer_override(self, x: Any) -> Any:
-        if isinstance(x, CellType):
-            return list, (Variable(x).values(),)
-        if isinstance(x, np.ndarray):
-            self.arrays.append(x)
-        if isinstance(x, Tracer | DynamicList | Deferred):
-            self.holds_tracers = True
-        elif is_users(x):
-            self.functions.append(x)
-        elif is_generator(x) and x is np.random.mtrand._rand:
-            pass  # every distribution holds it, and a draw from it is noticed by other means
-        elif x is str or not isinstance(x, FunctionType | ModuleType | type):
-            return NotImplemented
-        return str, (id(x),)
-
-
-def _text(x: Any) -> bytes | None:
-    return Fingerprint(x).text
-
-
-class _State:
-    """A library's object as it was before a call."""
-
-    def __init__(self, target: Any, text: bytes | None) -> None:
-        self.target, self._text, self._names = target, text, set(getattr(target, "__dict__", ()))
-
-    def has_changed(self) -> bool:
-        """A new private attribute is no change: it is a cache, such as a matrix's sortedness."""
-        if _text(x := self.target) == self._text:
-            return False
-        if caches := [
-            n for n in getattr(x, "__dict__", ()) if n[0] == "_" and n not in self._names
-        ]:
-            x = copy.copy(x)
-            for name in caches:
-                del vars(x)[name]
-        return not caches or _text(x) != self._text
 
 
 @lru_cache(maxsize=4096)
@@ -192,7 +105,7 @@ class Exposure:
         self.lent: list[tuple[Any, Saved]] = []
         """Each container among the arguments, with what the call gets in its place."""
         self.watched: list[Saved] = []
-        self.objects: list[_State] = []
+        self.objects: list[Snapshot] = []
         self._held: dict[int, Any] = {}
         self._arrays: list[tuple[Any, int]] = []
         self._is_shallow, self._log = is_shallow, journal()
@@ -228,6 +141,11 @@ class Exposure:
             self.lent.append((x, Saved(holder)))
             self._seen[id(x)] = holder.target
         return self._seen[id(x)]
+
+    def arguments(self, args: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Those of a call. Its dict of keywords is no container of the user's, so is not lent."""
+        given, pairs = self.argument((tuple(args), tuple(kwargs.items())))
+        return given, dict(pairs)
 
     def reach(self, root: Any) -> None:
         pending = [root]
@@ -287,16 +205,14 @@ class Exposure:
             yield from x
         elif issubclass(kind, (*CONTAINERS, BaseException)) or is_record(x):
             yield kind
-            for holder in holders_of(x):
-                log.note(holder.target, log.note(x))
+            for holder in log.holders_of(x):
                 now = log.whole(holder)
                 if log.is_written(holder.target):
                     self._note_stale(now.values())
                 self._watch(holder)
-                is_lent = is_distribution(
-                    x
-                )  # only its `rvs` draws from the generator that it holds
-                yield from (y for y in now.values() if not (is_lent and is_generator(y)))
+                # Only a distribution's `rvs` draws from the generator that it holds.
+                is_lent = is_distribution(x)
+                yield from (y for y in now.values() if not (is_lent and is_rng(y)))
         else:
             yield from self._library_object(x)
 
@@ -305,7 +221,7 @@ class Exposure:
         _check_unwritten([x])
         if log.is_outside(x):
             log.guards.expect_elements(x)
-        self.objects.append(_State(x, _text(x)))
+        self.objects.append(Snapshot(x, state_of(x)))
 
     def _function(self, function: Any) -> Iterator[Any]:
         self._log.note(function)
@@ -348,18 +264,18 @@ class Exposure:
                 yield receiver(x)
         elif hasattr(type(x), "__next__") and not log.is_outside(x):
             check_iterator(x)
-        elif is_generator(x) and log.is_local(x) and id(x) not in log.moved:
+        elif is_rng(x) and log.is_local(x) and id(x) not in log.moved:
             pass
-        elif is_generator(x) or hasattr(type(x), "__next__"):
+        elif is_rng(x) or hasattr(type(x), "__next__"):
             self.impurity = self.impurity or f"a {type(x).__name__}"
         elif not log.is_local(x) or id(x) in log.frozen or active_trace().overwritten:
             fingerprint = Fingerprint(x)
             _check_unwritten(fingerprint.arrays)
-            self.objects.append(_State(x, fingerprint.text))
+            self.objects.append(Snapshot(x, fingerprint.text))
             if log.is_outside(x) and fingerprint.text is None:
                 self.impurity = self.impurity or f"a {type(x).__name__}"
             elif log.is_outside(x) and log.guards.is_new(id(x)):
-                log.guards.expect(partial(_text, x), fingerprint.text)
+                log.guards.expect(partial(state_of, x), fingerprint.text)
             log.inherit(fingerprint.functions, log.note(x))
             self._arrays += [(array, log.note(x)) for array in fingerprint.arrays]
             self._held |= fingerprint.held() if log.is_outside(x) else {}

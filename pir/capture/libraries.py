@@ -1,13 +1,18 @@
 """Whose code a function is, and what pir knows of the code that it does not capture."""
 
+import datetime
+import decimal
 import inspect
 import random
+import re
 import sys
 from argparse import Namespace
 from collections import ChainMap, UserDict, UserList
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from numbers import Number
+from pathlib import PurePath
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -15,6 +20,7 @@ import numpy as np
 
 from pir.location import STANDARD_LIBRARY
 from pir.numpy._dispatch import counterpart
+from pir.state.holders import ATOMS
 from pir.tracing.surrogates import Surrogate
 from pir.tracing.tracer import current_trace
 
@@ -77,6 +83,10 @@ _EXCEPTIONS = {
     ),
 }  # fmt: skip
 """Patterns of `module:name`, for what differs from its package. The last match holds."""
+_FIXED = (
+    *(Enum, Number, str, bytes, np.generic, np.dtype, np.ufunc, np.finfo, np.iinfo, PurePath),
+    *(re.Pattern, datetime.date, datetime.time, datetime.timedelta, decimal.Decimal, ModuleType),
+)
 _SEEDS = {"rng", "seed", "random_state"}
 
 
@@ -121,11 +131,27 @@ def is_record(x: Any) -> bool:
     return issubclass(kind, standard) or kind.__module__ == "contextlib" or is_users_class(kind)
 
 
+def is_fixed(x: Any) -> bool:
+    """Whether an object cannot change, or is a part of a library's interface."""
+    kind = type(x)
+    if kind in ATOMS or kind is object or issubclass(kind, (*_FIXED, type)):
+        return True
+    if kind.__name__.endswith("_gen") and is_distribution(x) and not is_users_class(kind):
+        return True
+    is_function = kind is type(len) and receiver(x) is None
+    is_factorization = kind.__name__ == "SuperLU"  # SciPy's, which names no module of its own
+    return (
+        is_function
+        or is_factorization
+        or kind.__module__ in ("typing", "numpy.lib._index_tricks_impl")
+    )
+
+
 def is_users_class(kind: type) -> bool:
     return not is_library(kind.__module__)
 
 
-def is_generator(x: Any) -> bool:
+def is_rng(x: Any) -> bool:
     """Whether `x` is a generator of random numbers."""
     kind = type(x)
     is_numpys = kind.__module__.startswith("numpy.random")

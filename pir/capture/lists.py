@@ -15,7 +15,7 @@ from pir.capture.functions import rewritten
 from pir.capture.slots import Renumbered, rebuild, slots, type_of
 from pir.capture.templates import NOTHING, Leaf, ListOf, Node, Template, describe
 from pir.capture.variables import UNDEFINED, Choice, load, note_duplicate, peek, refuse
-from pir.capture.verdicts import judged
+from pir.capture.verdicts import judged, never_fails
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
 from pir.dialects.tensor.promotion import astype
@@ -277,4 +277,4 @@ class Indexable:
                 TracedList(items)[index] = element
                 return
             index = position
-        judged(setitem, items, index, element, real=lambda *args: None)
+        judged(setitem, items, index, element, real=never_fails)

@@ -12,9 +12,9 @@ from typing import Any
 
 from pir.capture.branches import IS_TENTATIVE, both, branch, negation, truth
 from pir.capture.choices import split
-from pir.capture.containers import IS_PAST_BREAK, iterate
 from pir.capture.exceptions import may_wait
 from pir.capture.functions import as_function
+from pir.capture.iteration import IS_PAST_BREAK, iterate
 from pir.capture.regions import CONSUMERS, UnstableTypeError, variables_of
 from pir.capture.sequences import Indexed, indexed
 from pir.capture.staged_loop import StagedLoop

@@ -18,6 +18,7 @@ from pir.capture.branches import truth
 from pir.capture.classes import lookup, overload
 from pir.capture.exceptions import awaiting
 from pir.capture.functions import call
+from pir.capture.iteration import iterate
 from pir.capture.libraries import is_record, is_users
 from pir.capture.sequences import Indexed
 from pir.capture.transfers import blank
@@ -57,7 +58,7 @@ def construct(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
 def allocate(new: Any, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call a `__new__` that is built in, or a named tuple's."""
     if issubclass(kind, tuple) and not is_generated(new):
-        args = tuple(map(containers.iterate, args))
+        args = tuple(map(iterate, args))
     if issubclass(kind, (*CONTAINERS, tuple, BaseException)) or new is object.__new__:
         return new(kind, *map(identity, args), **kwargs)
     return unseen.pure(partial(new, kind), args, kwargs)
@@ -126,8 +127,7 @@ def _copy(x: Any, memo: dict[int, Any] | None = None) -> Any:
         made = log.made(blank(x))
         if memo is not None:
             memo[id(x)] = made
-        for old, new in zip(holders_of(x), holders_of(made), strict=True):
-            log.note(old.target, log.note(x))
+        for old, new in zip(log.holders_of(x), holders_of(made), strict=True):
             now = log.whole(old)
             values = now.values()
             new.restore(

@@ -11,10 +11,11 @@ from pir.capture import containers, prelude, unseen
 from pir.capture.branches import both, choose, negation, truth
 from pir.capture.choices import on_each, splitting
 from pir.capture.classes import lookup, overload
-from pir.capture.containers import contents, hashable, iterate
+from pir.capture.containers import hashable
 from pir.capture.exceptions import is_handled
 from pir.capture.exposure import exposed
 from pir.capture.functions import call, rewritten
+from pir.capture.iteration import contents, iterate
 from pir.capture.libraries import is_record
 from pir.capture.lists import Indexable, TracedList
 from pir.capture.sequences import Indexed
@@ -32,6 +33,7 @@ from pir.capture.variables import (
     is_traced,
     load,
     refuse,
+    require_type,
 )
 from pir.capture.verdicts import judged
 from pir.ir.dtypes import BOOL
@@ -244,8 +246,7 @@ class Subscripts:
 
 
 def _index(x: Any) -> Any:
-    if type(x) is Deferred:
-        unseen.require_type(x)
+    require_type(x)
     method = None if type(x) in _NUMBERS else overload(x, "__index__")
     return method() if method else exposed(x)
 

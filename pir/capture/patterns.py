@@ -6,8 +6,9 @@ from functools import reduce
 from typing import Any
 
 from pir.capture.branches import static_condition, truth
-from pir.capture.containers import entries, iterate
+from pir.capture.containers import entries
 from pir.capture.functions import call
+from pir.capture.iteration import iterate
 from pir.capture.operators import binary, contained, identical
 from pir.capture.variables import Maybe, load, peek
 from pir.state.holders import MISSING

@@ -3,20 +3,17 @@
 import dataclasses
 from collections.abc import Callable, Iterator
 from itertools import islice
-from numbers import Number
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from pir.capture.exposure import exposed
 from pir.capture.transfers import Transfer, blank
 from pir.capture.variables import load
 from pir.devices import is_foreign
-from pir.ir.dtypes import DTYPES
 from pir.state.holders import MISSING, holders_of
 from pir.state.journal import journal
 from pir.state.performance import Performance
 from pir.tracing import trees
+from pir.tracing.arrays import is_plain_number
 from pir.tracing.tracer import DynamicList, Tracer
 
 Rebuild: TypeAlias = Callable[[Performance, Iterator[Any]], Any]
@@ -30,8 +27,7 @@ def split(tree: Any, arrays: list[Any]) -> Rebuild | None:
 def _is_array(leaf: Any) -> bool:
     if isinstance(leaf, Tracer):
         return leaf.plain is leaf
-    is_number = isinstance(leaf, Number | np.generic) and np.asarray(leaf).dtype in DTYPES
-    return is_number or is_foreign(leaf)
+    return is_plain_number(leaf) or is_foreign(leaf)
 
 
 def _split_tree(tree: Any, arrays: list[Any]) -> Rebuild:

@@ -11,20 +11,13 @@ from typing import Any
 from pir.capture.attributes import Attributes as attributes
 from pir.capture.attributes import attribute
 from pir.capture.branches import both, choose, either, negation, static_condition, truth
-from pir.capture.containers import (
-    delegated,
-    each_unpacked,
-    entries,
-    hashable,
-    iterate,
-    method,
-    unpacked,
-)
+from pir.capture.containers import entries, hashable, method
 from pir.capture.dispatch import dispatch
 from pir.capture.exceptions import managed, protected, raising, refusals
 from pir.capture.exposure import Exposure, exposed
 from pir.capture.functions import OuterVariables, call, captured
 from pir.capture.handlers import finally_, try_, with_
+from pir.capture.iteration import delegated, each_unpacked, iterate, unpacked
 from pir.capture.lists import TracedList
 from pir.capture.loops import for_, while_
 from pir.capture.objects import initialize_dataclass, is_dataclass_init

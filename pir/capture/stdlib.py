@@ -16,10 +16,11 @@ from pir.capture import operators, prelude, templates, unseen
 from pir.capture.branches import choose, negation, static_condition, truth
 from pir.capture.classes import overload
 from pir.capture.complex_maths import CMATH, to_complex
-from pir.capture.containers import contents, entries, hashable, iterate
+from pir.capture.containers import entries, hashable
 from pir.capture.exceptions import awaiting
 from pir.capture.exposure import Exposure, check_iterator, exposed
 from pir.capture.functions import as_function, call, captured, rewritten
+from pir.capture.iteration import contents, iterate
 from pir.capture.lists import TracedList
 from pir.capture.maths import MATH, real, scalar
 from pir.capture.operators import Subscripts, binary

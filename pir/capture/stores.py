@@ -80,7 +80,7 @@ def accumulate(place: Place, name: str, value: Any) -> bool:
         read = place.holder.reader(place.key)
         log.guards.expect(lambda: is_scalar(read()), True)
     mirror(place.holder, lambda real, x: real.put(place.key, step(real.get(place.key), x)), value)
-    if any(trace.arguments is None for trace in log.entered if trace in active_trace().ancestry()):
+    if not all(x.runs_once_in_parent for x in active_trace().ancestry() if x in log.entered):
         old = Conflict(
             f"{place} is changed by a mapped or repeated function at {caller()}", NeedsPythonError
         )

@@ -26,13 +26,14 @@ from pir.capture.variables import (
 from pir.dialects.tensor.promotion import WEAK_TYPES, Kind, common_dtype, weak_kind
 from pir.errors import NeedsPythonError
 from pir.ir import types
-from pir.ir.dtypes import BOOL, DTYPES, is_complex, is_integer, real_dtype
+from pir.ir.dtypes import BOOL, is_complex, is_integer, real_dtype
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy._methods import FIELD
 from pir.numpy._operators import MAX_INT
 from pir.state.holders import MISSING, Items, holders_of, is_same
 from pir.state.journal import journal
+from pir.tracing.arrays import is_plain_number
 from pir.tracing.tracer import MAX_COUNT, Tracer, active_trace, is_dynamic
 
 MERGED: Any = object()
@@ -118,7 +119,7 @@ def describe(x: Any, around: tuple[int, ...] = ()) -> Template:
             return Opaque(Conflict(reason))
         bound = MAX_COUNT if x.bound <= MAX_COUNT or x.dtype.kind != "i" else MAX_INT
         return Leaf(x, x.type, x.weak, x.is_array, bool(x.layout.is_contiguous), bound)
-    if isinstance(x, bool | int | float | complex | np.generic) and np.asarray(x).dtype in DTYPES:
+    if is_plain_number(x):
         bound = MAX_INT if type(x) is int and abs(x) > MAX_COUNT else MAX_COUNT
         return Leaf(
             x, TensorType((), np.asarray(x).dtype), not isinstance(x, np.generic), bound=bound
@@ -162,9 +163,9 @@ def _describe_choice(x: Choice, alternatives: tuple[Template, ...]) -> Template:
 def _parts(x: Any) -> dict[Any, Any]:
     """An object's items and attributes. Nothing is guarded until it turns out to be merged."""
     log, parts = journal(), {}
-    for number, holder in enumerate(holders_of(x)):
-        age, now = log.note(holder.target, log.note(x)), log.current(holder)
-        for key, value in zip(now.keys(), now.values(), strict=True):
+    for number, holder in enumerate(log.holders_of(x)):
+        age = log.note(holder.target)
+        for key, value in log.current(holder).contents().items():
             log.note(value, age)
             parts[(..., number, key) if number else key] = value
     return parts

@@ -11,8 +11,8 @@ from types import FunctionType
 from typing import Any, TypeAlias
 
 from pir.capture.acting import call_at_run_time, catch_up
-from pir.capture.exposure import Fingerprint, is_fixed
-from pir.capture.libraries import is_generator, is_record, receiver
+from pir.capture.fingerprints import Fingerprint
+from pir.capture.libraries import is_fixed, is_record, is_rng, receiver
 from pir.capture.variables import Choice, Deferred, Maybe, identity, needs_python, original_of, peek
 from pir.dialects.cf import lists
 from pir.ir import Block
@@ -269,7 +269,7 @@ class Transfer:
             if not is_copyable:
                 needs_python(f"a new {type(x).__name__} cannot be made by a compiled call")
         self._uses += 1
-        if is_generator(x):
+        if is_rng(x):
             state = move(x)
         else:
             state = copy.deepcopy(x)

@@ -6,19 +6,20 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from types import FunctionType, MethodType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from pir.capture import numerics
 from pir.capture.acting import acting, call_at_run_time, prepare_to_act
-from pir.capture.exposure import Exposure, exposed, is_fixed, reaches_data
+from pir.capture.exposure import Exposure, exposed, reaches_data
 from pir.capture.libraries import (
     Conduct,
     conduct_of,
     draws_unseeded,
     full_name,
-    is_generator,
+    is_fixed,
+    is_rng,
     package_of,
     receiver,
 )
@@ -33,13 +34,14 @@ from pir.capture.variables import (
     peek,
     refuse,
 )
-from pir.capture.verdicts import doubt, judged, vouch
-from pir.capture.watching import fail, note_change, watching
+from pir.capture.verdicts import doubt, judged, never_fails, vouch
+from pir.capture.watching import note_change, watching
 from pir.errors import UnsupportedError
 from pir.ir.dtypes import DTYPES, has_derivative
 from pir.ir.types import TensorType
 from pir.location import caller
 from pir.numpy._dispatch import call_function
+from pir.numpy._operators import MAX_INT
 from pir.numpy._untraced import on_constants
 from pir.state.holders import ATOMS, CONTAINERS, Saved, contents_of
 from pir.state.journal import OUTSIDE, journal
@@ -74,7 +76,7 @@ def call_unseen(function: Any, args: Any, kwargs: Any) -> Any:
     conduct = conduct_of(full_name(function))
     if conduct is Conduct.PURE and draws_unseeded(function, args, kwargs):
         conduct = Conduct.OPAQUE
-    return {Conduct.PURE: pure, Conduct.QUERY: query}.get(conduct, opaque)(function, args, kwargs)
+    return _CALLERS[conduct](function, args, kwargs)
 
 
 def _conduct_of(x: Any, method: str) -> Conduct:
@@ -85,13 +87,13 @@ def _conduct_of(x: Any, method: str) -> Conduct:
 def special(function: Any, x: Any, args: Any) -> Any:
     """Apply a function such as `len`, which calls the special method of `x` with its name."""
     conduct = _conduct_of(x, f"__{function.__name__}__")
-    return {Conduct.PURE: pure, Conduct.QUERY: query}.get(conduct, opaque)(function, args, {})
+    return _CALLERS[conduct](function, args, {})
 
 
 def attribute(x: Any, name: str) -> Any:
     """An attribute that a library's code computes."""
     log, kind = journal(), type(x)
-    is_stateful = is_generator(x) or kind.__module__.startswith("numpy.random")
+    is_stateful = is_rng(x) or kind.__module__.startswith("numpy.random")
     if is_stateful and (log.is_outside(x) or id(x) in log.moved):
         return opaque(getattr, (x, name), {})
     is_fixed_part = isinstance(
@@ -114,14 +116,14 @@ def change(function: Any, x: Any, args: Any) -> Any:
     """Call a function that changes the library's object `x`."""
     log = journal()
     if isinstance(x, Surrogate):  # it logs its own changes
-        return judged(function, *exposed(args), real=lambda *args: None)
+        return judged(function, *exposed(args), real=never_fails)
     if type(x) is Deferred or (log.is_outside(x) and not is_fixed(x) and not isinstance(x, tuple)):
         return opaque(function, args, {})
     if why := log.frozen.get(id(x)):
         needs_python(why)
     if not (log.is_local(x) or log.is_outside(x)):
         refuse(f"a change to this {type(x).__name__} cannot be traced; use a dict or an array")
-    return judged(function, *Exposure(is_shallow=True).argument(args), real=lambda *args: None)
+    return judged(function, *exposed(args), real=never_fails)
 
 
 def _global_random_state() -> Any:
@@ -139,10 +141,10 @@ def pure(function: Any, args: Any, kwargs: Any) -> Any:
     package = package_of(full_name(function))
     is_instance = owner is None and not hasattr(function, "__name__")
     exposure.reach(function if is_instance or hasattr(function, "pyfunc") else owner)
-    given, pairs = exposure.argument((tuple(args), tuple(kwargs.items())))
+    given, options = exposure.arguments(args, kwargs)
     if exposure.has_deferred or exposure.impurity:
         return opaque(function, args, kwargs)
-    if (result := _ask_surrogates(function, package, given, dict(pairs))) is not NotImplemented:
+    if (result := _ask_surrogates(function, package, given, options)) is not NotImplemented:
         return as_surrogate(result)
     if package in ("numpy", "scipy") and (
         source := numerics.source_for(function, exposure.tracers)
@@ -151,7 +153,7 @@ def pure(function: Any, args: Any, kwargs: Any) -> Any:
     if label_of(function) not in ("format", "join", "add", "mul"):
         for x in (owner, *given):
             check_text(x)
-    options, label = dict(pairs), f"`{label_of(function)}`"
+    label = f"`{label_of(function)}`"
     if package in ("numpy", "scipy") and numerics.is_traceable_call(function, given, options):
         run: Any = partial(numerics.trace_call, function, **options)
     else:
@@ -164,11 +166,11 @@ def pure(function: Any, args: Any, kwargs: Any) -> Any:
         if quietly := journal().quietly:
             stack.enter_context(quietly())
         has_callees = exposure.watched or exposure.objects
-        real = (lambda *xs: None) if has_callees else partial(function, **options)
+        real = never_fails if has_callees else partial(function, **options)
         try:
             result = judged(run, *given, real=real)
         except Exception as error:
-            if is_traced(pairs):
+            if is_traced(options):
                 doubt(error)
             raise
     if may_draw and state != _global_random_state():
@@ -199,7 +201,7 @@ def _static(x: Any) -> Any:
 
 def query(function: Any, args: Any, kwargs: Any) -> Any:
     """Call a function now, and again before each later call, to see that its answer stands."""
-    log, given = journal(), Exposure(is_shallow=True).argument((tuple(args), dict(kwargs)))
+    log, given = journal(), exposed((tuple(args), dict(kwargs)))
     leaves = trees.flatten(given)[0]
     if any(
         type(x) is Deferred or (isinstance(x, Tracer) and static_value(x) is None) for x in leaves
@@ -229,10 +231,6 @@ def query(function: Any, args: Any, kwargs: Any) -> Any:
     return peek(value)
 
 
-def require_type(x: Deferred) -> NoReturn:
-    needs_python(x.reason)
-
-
 def typed_results(like: Any) -> Callable[..., Any] | None:
     """If `like` holds only numbers and arrays, a function that adds a callback which gives such."""
     leaves, structure = trees.flatten(like)
@@ -251,7 +249,7 @@ def typed_results(like: Any) -> Callable[..., Any] | None:
 
 def _like(x: Tracer, like: Any) -> Tracer:
     x.weak, x.is_array = type(like) in (bool, int, float, complex), isinstance(like, np.ndarray)
-    x.bound, x.cell.is_row_major = 2.0**63, True
+    x.bound, x.cell.is_row_major = MAX_INT, True
     return x
 
 
@@ -297,7 +295,7 @@ def _call_now(function: Any, args: Any, kwargs: Any, label: str) -> Any:
             vouch(error)
             raise
     if not all(map(Saved.is_current, lent)):
-        fail(f"`{label}` changes a container that holds traced values; use pir.callback")
+        log.fail(f"`{label}` changes a container that holds traced values; use pir.callback")
     sources = _sources(transfer, owner, needs_any=result is not None)
     if not sources or result is None or type(result) in (bool, int):
         log.note(result, OUTSIDE)
@@ -354,3 +352,6 @@ def call_back(function: Any, args: Any, kwargs: Any, label: str, is_harmless: bo
 
 def _typed_like(function: Any) -> Any:
     return next((like for known, like in _TYPED.items() if known is function), None)
+
+
+_CALLERS = {Conduct.PURE: pure, Conduct.QUERY: query, Conduct.OPAQUE: opaque}

@@ -85,6 +85,12 @@ class Deferred:
         )
 
 
+def require_type(x: Any) -> None:
+    """Refuse a deferred result, in a place where tracing has to know what kind of thing it is."""
+    if type(x) is Deferred:
+        needs_python(x.reason)
+
+
 def is_traceable(x: Any) -> bool:
     """Whether `x` is a plain array of one of pir's dtypes. A masked array, for one, is not."""
     is_plain = isinstance(x, np.ndarray) and not has_own_meaning(x)

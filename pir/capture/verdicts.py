@@ -63,6 +63,10 @@ def _examples(x: Any) -> Any:
     return type(x)(map(_examples, x)) if type(x) in (tuple, list) else example(x)
 
 
+def never_fails(*args: Any) -> None:
+    """As `real`, for a function with effects, which must not be tried on examples."""
+
+
 def judged(function: Callable[..., Any], *args: Any, real: Any = None) -> Any:
     """Call a pure function. If it fails on traced values, see whether `real` does on examples."""
     try:

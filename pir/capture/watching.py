@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NoReturn
+from typing import Any
 
 from pir.capture import ACTIVE_RUNTIME
 from pir.capture.acting import acting
@@ -11,7 +11,7 @@ from pir.capture.libraries import is_users
 from pir.capture.stores import refill
 from pir.capture.variables import is_traced, needs_python
 from pir.capture.verdicts import doubt
-from pir.errors import NeedsPythonError, UnsupportedError
+from pir.errors import UnsupportedError
 from pir.location import caller
 from pir.scopes import setting
 from pir.state.holders import Place
@@ -24,22 +24,21 @@ def run_unchanged(function: Any, args: Any, kwargs: Any, why: str, reach: Any = 
     """Trace a function as it is. Without capture, whatever else it does is the user's wish."""
     exposure = Exposure()
     exposure.reach(reach or function)
-    args, pairs = exposure.argument((tuple(args), tuple(kwargs.items())))
+    args, kwargs = exposure.arguments(args, kwargs)
     label = f"`{getattr(function, '__name__', type(function).__name__)}`"
     if exposure.has_deferred:
         needs_python(f"{label} needs a value that is known only when the program runs")
     with ExitStack() as stack:
-        is_functional = any(trace.arguments is None for trace in journal().entered)
-        if exposure.impurity and ACTIVE_RUNTIME.get(None) and not is_functional:
+        if exposure.impurity and ACTIVE_RUNTIME.get(None) and not journal().may_repeat:
             stack.enter_context(acting(f"{why}, and it uses {exposure.impurity}"))
         stack.enter_context(watching(exposure, label))
         if reach or is_users(function):
             journal().give_up_guess(why)
             stack.enter_context(setting(WHY_NOT_CAPTURED, why))
         try:
-            return function(*args, **dict(pairs))
+            return function(*args, **kwargs)
         except Exception as error:
-            if ACTIVE_RUNTIME.get(None) and is_traced([args, pairs]):
+            if ACTIVE_RUNTIME.get(None) and is_traced([args, kwargs]):
                 doubt(error)
             raise
 
@@ -69,7 +68,7 @@ def _refuse_leaks(exposure: Exposure) -> None:
     for saved in exposure.watched if log.is_reusable else ():
         holder = saved.holder
         for key in saved.changes() if log.is_outside(holder.target) else ():
-            value = dict(zip(holder.keys(), holder.values(), strict=True)).get(key)
+            value = holder.contents().get(key)
             if isinstance(value, Tracer) or (type(value) in (tuple, list) and is_traced(value)):
                 saved.restore()
                 raise UnsupportedError(
@@ -85,15 +84,9 @@ def note_change(label: str, is_outside: bool) -> None:
     if log.is_trusting:
         return
     why = f"{label} is not captured, and changes an object"
-    in_block = any(x.arguments is None and x not in log.entered for x in active_trace().ancestry())
+    in_block = not all(x.runs_once_in_parent or x in log.entered for x in active_trace().ancestry())
     if is_outside:
         log.has_acted = True
         log.give_up_reuse(why)
     if in_block or not is_outside:
-        fail(f"{why}, which cannot happen as often as this line runs; use pir.callback")
-
-
-def fail(why: str) -> NoReturn:
-    """Refuse for good: tracing has done something that another attempt would do again."""
-    error = journal().failure = NeedsPythonError(why, caller())
-    raise error
+        log.fail(f"{why}, which cannot happen as often as this line runs; use pir.callback")

@@ -21,7 +21,7 @@ from pir.numpy._indexing import At, getitem
 from pir.numpy._layouts import layout_of
 from pir.tracing import trees
 from pir.tracing.layouts import Layout
-from pir.tracing.memory import Place, laid_out
+from pir.tracing.memory import Placement, in_one_buffer
 from pir.tracing.tracer import (
     DynamicList,
     Tracer,
@@ -193,7 +193,9 @@ def viewed(view: View, placed: Callable[[Shape], Layout]) -> Tracer:
 
 def overlaid(arrays: Sequence[Tracer], places: Sequence[tuple[int, Sequence[int]]]) -> list[Tracer]:
     """Make arrays views of one buffer. Each place is an offset and strides, in elements."""
-    buffer, positions = laid_out([x.value for x in arrays], [Place(*place) for place in places])
+    buffer, positions = in_one_buffer(
+        [x.value for x in arrays], [Placement(*place) for place in places]
+    )
     memory, pairs = wrap(buffer), zip(arrays, positions, strict=True)
     return [viewed(Gathered(memory, wrap(at)), x.layout.with_unit_axes) for x, at in pairs]
 

@@ -61,6 +61,9 @@ class Holder:
     def values(self) -> list[Any]:
         return list(map(self.get, self.keys()))
 
+    def contents(self) -> dict[Any, Any]:
+        return _paired(self.keys(), self.values())
+
     def reader(self, key: Any) -> Callable[[], Any]:
         """`get`, in the form that a guard runs fastest."""
         return partial(self.get, key)
@@ -72,7 +75,7 @@ class Holder:
 
     def copy(self) -> "Holder":
         """A holder of the same contents, whose changes nothing else can see."""
-        pairs = _paired(self.keys(), self.values()).items()
+        pairs = self.contents().items()
         return Namespace({key: x for key, x in pairs if x is not MISSING}, self.label)
 
     def name(self, key: Any) -> str:
@@ -285,7 +288,7 @@ class Saved:
     def changes(self) -> dict[Any, Any]:
         """The saved value of each place that now holds another."""
         before = _paired(self.keys, self.values)
-        now = _paired(self.holder.keys(), self.holder.values())
+        now = self.holder.contents()
         pairs = ((key, before.get(key, MISSING)) for key in before | now)
         return {key: old for key, old in pairs if old is not now.get(key, MISSING)}
 

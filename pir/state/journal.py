@@ -9,7 +9,7 @@ and later loads see that. A *scope* logs the stores to objects that are older th
 loop or a branch can find what it assigned, and undo it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
@@ -18,11 +18,10 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from pir.errors import NeedsPythonError
-from pir.location import Location, caller
+from pir.location import caller
+from pir.state.call import TracedCall
 from pir.state.guards import Guards
-from pir.state.holders import ATOMS, MISSING, Holder, Items, Place, Saved
-from pir.state.performance import Performance
-from pir.tracing.cells import Cell
+from pir.state.holders import ATOMS, MISSING, Holder, Items, Place, Saved, holders_of
 from pir.tracing.tracer import Trace, Tracer, current_trace
 
 OUTSIDE = 0
@@ -67,32 +66,10 @@ class Shadow:
                 self.holder.put(key, real.get(key))
 
 
-class Journal:
+class Journal(TracedCall):
     def __init__(self, is_reusable: bool = False, is_live: bool = True) -> None:
+        super().__init__(is_reusable)
         self.guards = Guards()
-        self.performance = Performance([])
-        self.is_reusable = is_reusable
-        """Whether the program stands for every call for which the guards hold."""
-        self.is_tentative = False
-        """Whether the caller would rather start again another way than have tracing act."""
-        self.is_exported = False
-        """Whether the program will run without this call."""
-        self.is_trusting = False
-        """Whether capture is off for the whole call, so that effects are for the user to mind."""
-        self.quietly: Callable[[], Any] | None = None
-        """Inside `warnings.catch_warnings`, a context for the calls that are made while tracing."""
-        self.has_acted = False
-        """Whether tracing has had a real effect, so that the call cannot start again."""
-        self.has_handlers = False
-        """Whether an op that may fail was traced in a `try`."""
-        self.has_protected_raise = False
-        """Whether a `raise` that depends on the data was traced in a `try` or a `with`."""
-        self.stores = 0
-        """How many of the program's effects are stores, which can wait until it has ended."""
-        self.obstacle: tuple[str, Location] | None = None
-        """Why the program stopped being reusable, if it did."""
-        self.unrolled: dict[Location, str] = {}
-        """Why each loop that was not kept as a loop was not."""
         self.shadows: dict[int, Shadow] = {}
         """By the id of the real target, and by that of the copy."""
         self.scopes: list[Scope] = []
@@ -102,44 +79,12 @@ class Journal:
         """By a target's id, why it cannot be changed any more."""
         self.escaped: dict[int, Any] = {}
         """By their ids, the new targets that outlive the call. Each change to one is an effect."""
-        self.escaped_arrays: dict[Cell, list[Any]] = {}
         self.moved: dict[int, Any] = {}
         """By id, the new random generators whose state has moved to run time, with that state."""
-        self.arguments: Sequence[Any] = ()
-        """The arrays and numbers that `jit` was called with."""
-        self.inputs: Sequence[Tracer] = ()
-        """Their tracers."""
-        self.stand_ins: set[int] = set()
-        """The ids of the copies that the function gets of the containers among its arguments."""
-        self.given: dict[int, list[Tracer]] = {}
-        """By an unseen object's id, the data that its methods have been given."""
-        self.identities: list[Any] = []
-        """Two positions among the caller's arrays, and whether the code found them to be one."""
-        self.counters: set[Any] = set()
-        """The counters of the loops that could be unrolled."""
-        self.modules: set[str] = set()
-        """The libraries' modules that are captured in this call, which gave them data."""
-        self.generators: dict[int, Any] = {}
-        """By id, each generator that the call has made, with its function and its arguments."""
         self.enclosed: dict[int, Any] = {}
         """By id, the new variables that closures hold, and that may so outlive their frames."""
-        self.shared: dict[Any, Any] = {}
-        """For each function and set of argument types, whether and how its calls share a trace."""
-        self.adopted: dict[Saved, Location] = {}
-        """The variables of the new closures that have really been stored outside, and where."""
-        self.sentinel: Cell | None = None
         self.copies: dict[int, tuple[Any, Any]] = {}
         """By id, each copy of a container that was given to a library, with its original."""
-        self.arrays: dict[int, tuple[Tracer, bytes]] = {}
-        """By id, the tracers of the arrays that untraced code has made during the call."""
-        self.surrogates: dict[int, tuple[Any, Any]] = {}
-        """By the id of either, each library's object that the call has met, with its surrogate."""
-        self.entered: set[Trace] = set()
-        """The open traces of whole functions."""
-        self.settled: dict[Trace, int] = {}
-        """How many of each trace's ops are known to have no effect that is still to come."""
-        self.failure: Exception | None = None
-        """An error that no second attempt can avoid."""
         self._ages: dict[int, tuple[Any, int]] = {}
         self._clock, self._oldest = 1, OUTSIDE if is_live else 1
 
@@ -168,6 +113,13 @@ class Journal:
             if self.note(part, age) == OUTSIDE:
                 self.guards.pinned.add(id(part))
 
+    def holders_of(self, x: Any) -> list[Holder]:
+        """Where an object keeps its contents. They are as old as it is."""
+        holders = holders_of(x)
+        for holder in holders:
+            self.note(holder.target, self.note(x))
+        return holders
+
     def adopt(self, x: Any) -> None:
         """Make a new object an outside one, since it is really going to be stored there."""
         self._ages[id(x)] = x, OUTSIDE
@@ -187,7 +139,7 @@ class Journal:
         if self.is_outside(x) or (trace := current_trace()) is None:
             return not self.is_outside(x)
         inner = takewhile(partial(is_not, self.birthplace(x)), trace.ancestry())
-        return all(each.arguments is not None for each in inner)
+        return all(each.runs_once_in_parent for each in inner)
 
     def is_written(self, target: Any) -> bool:
         """Whether code that is not traced would see an outside object without its changes."""
@@ -363,18 +315,8 @@ class Journal:
         age = self.note(x)
         return next((s.trace for s in self.scopes if s.start > age), current_trace())
 
-    def give_up_guess(self, why: str) -> None:
-        if self.is_tentative and not self.has_acted:
-            self.failure = NeedsPythonError(why, caller())
-            raise self.failure
-
     def outside_objects(self) -> list[Any]:
         return [x for x, age in self._ages.values() if age == OUTSIDE]
-
-    def give_up_reuse(self, why: str) -> None:
-        self.give_up_guess(why)
-        if self.is_reusable:
-            self.is_reusable, self.obstacle = False, (why, caller())
 
 
 def _fixed_parts(x: Any) -> Iterable[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from pir.devices import is_foreign
 from pir.dialects.tensor.constants import as_array
 from pir.errors import NeedsPythonError
-from pir.ir.dtypes import as_dtype
+from pir.ir.dtypes import DTYPES, as_dtype
 from pir.ir.types import TensorType
 from pir.location import caller
 
@@ -54,6 +54,12 @@ def loses_meaning(x: Any, what: str = "it") -> NeedsPythonError:
         f"work on {remedy} of it",
         caller(),
     )
+
+
+def is_plain_number(x: Any) -> bool:
+    """Whether `x` is a number of Python's or of NumPy's that one of pir's dtypes holds."""
+    is_number = isinstance(x, bool | int | float | complex | np.generic)
+    return is_number and np.asarray(x).dtype in DTYPES
 
 
 def as_input(x: Any) -> Any:

@@ -12,7 +12,7 @@ from pir.ir.dtypes import INT64
 from pir.ir.types import Array
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     """Where an array lies in a buffer, in elements."""
 
     offset: int
@@ -23,16 +23,18 @@ def shares_memory(a: Array, b: Array) -> bool:
     return bool(np.may_share_memory(a, b) and np.shares_memory(a, b))
 
 
-def places_of(arrays: Sequence[Array]) -> list[Place] | None:
+def places_of(arrays: Sequence[Array]) -> list[Placement] | None:
     """Their places in the smallest buffer that holds them. None if they split it differently."""
     start, size = min(np.lib.array_utils.byte_bounds(x)[0] for x in arrays), arrays[0].itemsize
     in_bytes = [(x.ctypes.data - start, *x.strides) for x in arrays]
     if len({x.dtype for x in arrays}) > 1 or any(n % size for steps in in_bytes for n in steps):
         return None
-    return [Place(at // size, tuple(n // size for n in strides)) for at, *strides in in_bytes]
+    return [Placement(at // size, tuple(n // size for n in strides)) for at, *strides in in_bytes]
 
 
-def laid_out(arrays: Sequence[Value], places: Sequence[Place]) -> tuple[Value, list[Value]]:
+def in_one_buffer(
+    arrays: Sequence[Value], places: Sequence[Placement]
+) -> tuple[Value, list[Value]]:
     """A buffer with these arrays written into it in turn, and the positions of their elements."""
     builder, positions, size = arrays[0].builder, [], 0
     for x, (offset, strides) in zip(arrays, places, strict=True):
@@ -48,9 +50,9 @@ def laid_out(arrays: Sequence[Value], places: Sequence[Place]) -> tuple[Value, l
     return buffer, positions
 
 
-def overwritten(old: Value, new: Value, places: Sequence[Place]) -> Value:
+def overwritten(old: Value, new: Value, places: Sequence[Placement]) -> Value:
     """What becomes of `old` at the first place, when `new` is written to the second."""
     if old.shape == new.shape and places[0] == places[1]:
         return new
-    buffer, (at, _) = laid_out([old, new], places)
+    buffer, (at, _) = in_one_buffer([old, new], places)
     return buffer[at]

@@ -106,9 +106,13 @@ class Trace(CellStore):
         return self.tracer_class(value, self, weak, bound)
 
     @property
+    def runs_once_in_parent(self) -> bool:
+        return self.arguments is not None
+
+    @property
     def runs_once(self) -> bool:
         """Whether what is traced here runs exactly once in a call of the outermost function."""
-        return all(trace.arguments is not None for trace in self.ancestry())
+        return all(trace.runs_once_in_parent for trace in self.ancestry())
 
     def add_hidden(self, source: Any, type: Type) -> Value:
         self.hidden.append(source)
