@@ -24,10 +24,11 @@ from pir.errors import (
 from pir.ir.dtypes import DType
 from pir.ir.types import Array, Shape, TensorType, tensor_type
 from pir.location import caller
-from pir.numpy._dispatch import call_function, call_ufunc
+from pir.numpy._dispatch import call_function
 from pir.numpy._eager import EagerAt, traceable
 from pir.numpy._methods import PROPERTIES, attribute
 from pir.numpy._tracer import ArrayLike
+from pir.numpy._ufuncs import call_ufunc
 from pir.sharding import routes
 from pir.tracing.arrays import type_of
 from pir.tracing.tracer import apply, lift

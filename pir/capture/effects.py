@@ -28,9 +28,8 @@ from pir.capture.transfers import Transfer, move
 from pir.capture.variables import is_traced, load
 from pir.capture.verdicts import example
 from pir.location import user_frames
-from pir.numpy._dispatch import as_traced
 from pir.numpy._methods import REPR
-from pir.numpy._untraced import if_static
+from pir.numpy._untraced import as_traced, if_static
 from pir.state.journal import journal
 from pir.state.performance import Performance
 from pir.tracing import trees

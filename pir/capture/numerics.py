@@ -20,8 +20,9 @@ from pir.capture.variables import is_traced
 from pir.capture.verdicts import is_genuine
 from pir.errors import Error
 from pir.numpy._arguments import castable
-from pir.numpy._dispatch import FROM_SHAPE, call_function, call_ufunc, counterpart
+from pir.numpy._dispatch import FROM_SHAPE, call_function, counterpart
 from pir.numpy._libraries import method_version, no_version, public_name
+from pir.numpy._ufuncs import call_ufunc
 from pir.numpy._untraced import on_constants
 from pir.state.journal import journal
 from pir.tracing.static_values import static_value

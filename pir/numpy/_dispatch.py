@@ -21,10 +21,8 @@ from pir.numpy import _views as views
 from pir.numpy._layouts import laid_out
 from pir.numpy._libraries import no_version, public_name, public_package, versions_in
 from pir.numpy._signatures import lacking, parameters_of, read_call, untraceable
-from pir.numpy._ufuncs import call_ufunc as call_ufunc
 from pir.numpy._ufuncs import into
-from pir.numpy._untraced import as_traced as as_traced
-from pir.numpy._untraced import if_static
+from pir.numpy._untraced import as_traced, if_static
 from pir.tracing.static_values import static_value
 from pir.tracing.tracer import Tracer, is_weak, lift
 

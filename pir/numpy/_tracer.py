@@ -17,8 +17,9 @@ from pir.ir.operators import Operators
 from pir.ir.types import Array
 from pir.location import caller
 from pir.numpy import _aliasing, _meanings, _methods, _views
-from pir.numpy._dispatch import call_function, call_ufunc
+from pir.numpy._dispatch import call_function
 from pir.numpy._operators import operate
+from pir.numpy._ufuncs import call_ufunc
 from pir.thread_stack import with_room
 from pir.tracing.staging import stage_with
 from pir.tracing.static_values import require_static, static_value
