@@ -172,6 +172,8 @@ os.wait()
 def test_scipy_is_whole_after_its_blas_was_loaded_alone():
     printed = run_python("""
 import numpy as np, pir
+from executor.native.ops import products
+products._BLAS_WORK[64] = 1 << 27
 print(pir.jit(lambda a: a @ a)(np.ones((599, 599)))[0, 0])
 import scipy.linalg.cython_blas
 print("dgemm" in scipy.linalg.cython_blas.__pyx_capi__, scipy.linalg.det(np.eye(2)))
@@ -186,6 +188,7 @@ def test_a_processor_that_llvm_does_not_know(monkeypatch):
 
 
 def test_a_scipy_that_counts_in_64_bits_is_not_called_directly(monkeypatch):
+    monkeypatch.setitem(products._BLAS_WORK, 64, 1 << 27)
     for module in (lapack, products):
         monkeypatch.setattr(module, "has_plain_blas", lambda: False)
         monkeypatch.setattr(module, "scipy_function", None)

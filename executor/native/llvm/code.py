@@ -33,6 +33,8 @@ class FunctionText:
         self.allocas: list[str] = []
         self.padded_locals: dict[str, int] = {}
         """The bytes in use of each `alloca` that has room for a vector's spare lanes too."""
+        self.scratch: dict[int, Any] = {}
+        """By size, the `alloca`s that its ops take turns to use."""
         self.lines: list[str] = []
         self.known: dict[Hashable, Any] = {}
         """The available expressions: what every path to this point has computed."""

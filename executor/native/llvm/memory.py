@@ -97,7 +97,7 @@ def copy(target: Reg, source: Reg, count: Reg, dtype: DType = UINT8) -> None:
 def local(dtype: DType, count: int = 1) -> Reg:
     """Room on the C stack, which LLVM turns into registers where every offset is constant."""
     name, function, room = module().name("%s"), module().function, max(count, 1)
-    align = min(32, dtype.itemsize << (room.bit_length() - 1))
+    align = min(max(32, module().vector_bytes), dtype.itemsize << (room.bit_length() - 1))
     may_be_a_vector = 2 < count <= _MAX_PADDED
     room = padded(room) if may_be_a_vector else room
     type = spell(UINT8 if dtype == BOOL else dtype)
@@ -109,6 +109,15 @@ def local(dtype: DType, count: int = 1) -> Reg:
         module().declare("declare void @llvm.lifetime.start.p0(ptr)")
         function.allocas.append(f"call void @llvm.lifetime.start.p0(ptr {name})")
     return Reg(name, POINTER)
+
+
+def scratch(size: int) -> Reg:
+    """Bytes on the C stack for the length of one op. A function's other ops use the same."""
+    rooms, size = module().function.scratch, 1 << (size - 1).bit_length()
+    if size not in rooms:
+        rooms[size] = local(UINT8, size)
+    room: Reg = rooms[size]
+    return room
 
 
 def define_bytes(name: str, data: bytes, align: int = 64) -> Reg:

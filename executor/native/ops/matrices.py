@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from attrs import evolve
 
+from executor.native.llvm.code import module
 from executor.native.llvm.flow import counting, rarely, when
-from executor.native.llvm.memory import local, prefetch, variable
+from executor.native.llvm.memory import prefetch, scratch, variable
 from executor.native.llvm.registers import (
     Reg,
     any_lane,
@@ -22,13 +23,13 @@ from executor.native.values import half
 from executor.native.values.positions import Position, Sweep, ThreadRange, lanes_of, last_long_axis
 from executor.native.values.tensors import SMALL, Buffer, lanes_for
 from pir.ir.dtypes import FLOAT32, FLOAT64
+from pir.system.interface import CACHE_LINE
 
 _PANEL_DEPTH = 256
-"""How many rows of a panel fit comfortably in the L1 cache."""
+"""How many rows of a panel are packed at a time, to stay in the nearest caches."""
 _STREAMED_ROWS = 8
 """How many rows of a matrix that no cache holds can be prefetched side by side."""
 _CACHED_BYTES = 1 << 18
-_CACHE_LINE = 64
 FEW_ROWS = 16
 """With fewer on the left, a product waits for the right matrix to come from memory."""
 
@@ -69,10 +70,11 @@ def multiply_matrices(a: Buffer, b: Buffer, c: Buffer) -> Sequence[Reg]:
 
 
 def _block(m: Reg, n: Reg, lanes: int) -> tuple[int, int]:
-    """The rows and columns of a block whose sums leave a few of 16 registers free."""
+    """The rows and columns of a block whose sums leave a few registers free."""
     height = 4 if m.known in (None, 8) else min(m.known or 1, 6)
     vectors = {1: 8, 2: 4, 3: 3}.get(height, 2) if n.known is not None or height == 1 else 1
-    return height, vectors * lanes
+    has_room = module().target.vector_registers >= 32 and (m.known or 0) >= FEW_ROWS
+    return height, vectors * lanes * (2 if has_room and (n.known or 0) >= 4 * lanes else 1)
 
 
 def _in_parallel(
@@ -135,7 +137,8 @@ def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
         can_resume and (b.bytes > _CACHED_BYTES).known != 0 and (a.shape[0] < FEW_ROWS).known
     )
     depth = _PANEL_DEPTH if is_packed else _STREAMED_ROWS if is_streamed else None
-    packed = local(dtype, min(k.known or 0, _PANEL_DEPTH) * across.lanes) if is_packed else None
+    panel_bytes = min(k.known or 0, _PANEL_DEPTH) * across.lanes * dtype.itemsize
+    packed = scratch(panel_bytes) if is_packed else None
     for start, stop in _spans(k, depth):
         for _, columns in across.over([1]):
             panel, place, first = b, columns, constant(0)
@@ -163,7 +166,7 @@ def _by_rows(a: Buffer, b: Buffer, c: Buffer, down: Sweep, across: Sweep) -> Non
 
 
 def _prefetch(x: Buffer, row: Position, columns: Position) -> None:
-    for offset in range(0, columns.lanes, _CACHE_LINE // x.dtype.itemsize):
+    for offset in range(0, columns.lanes, CACHE_LINE // x.dtype.itemsize):
         prefetch(x.address([row, Position(columns.start + offset)]))
 
 

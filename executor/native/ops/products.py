@@ -20,8 +20,9 @@ from pir.ir.traits import Family
 
 FORMS = FormTable()
 
-_BLAS_WORK, _DYNAMIC_BLAS_WORK = 1 << 27, 1 << 15
-"""The multiplications from which BLAS beats our loops, for static and for dynamic sizes."""
+_BLAS_WORK = {16: 1 << 27, 32: 1 << 27, 64: 1 << 34}
+"""By the bytes of a vector, the multiplications from which BLAS beats our loops of static sizes."""
+_DYNAMIC_BLAS_WORK = 1 << 15
 _MAX_INLINED, _MAX_SHARED_SIZE = 8, 1024
 _GEMM = {FLOAT32: "sgemm", FLOAT64: "dgemm"}
 _ONE = constant(1)
@@ -119,7 +120,8 @@ def _product(a: Buffer, b: Buffer, c: Buffer) -> None:
     (m, k), n = a.shape, b.shape[1]
     largest = [m, k, n, *a.strides, *b.strides]
     is_fixed = is_static(a) and is_static(b)
-    least, rows = (_BLAS_WORK, FEW_ROWS) if is_fixed else (_DYNAMIC_BLAS_WORK, 4)
+    least = _BLAS_WORK[module().vector_bytes] if is_fixed else _DYNAMIC_BLAS_WORK
+    rows = FEW_ROWS if is_fixed else 4
     is_large = (m * k * n >= least) & (m >= rows) & (n > 3) & (c.dtype in _GEMM)
     for size in largest:
         is_large &= (size >= 0) & (size < 2**31)  # BLAS counts upwards, and in 32 bits
