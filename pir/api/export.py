@@ -1,7 +1,7 @@
 """`trace` and `compile`: a Python function as a program, or an object file, that stands alone."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -21,17 +21,22 @@ from pir.state.journal import journal
 from pir.tracing import trees
 from pir.tracing.staging import Staged
 from pir.tracing.surrogates import parts_of
-from pir.tracing.tracer import active_trace
+from pir.tracing.tracer import Tracer, active_trace
 
 
-@doing("tracing")
 def trace(function: Callable[..., Any], *example_args: Any) -> Program:
     """The program that a function amounts to, for arguments of these shapes and dtypes.
 
     Its inputs have the names of the function's parameters, and its outputs are out0, out1, and so
     on. It stands alone: the arrays that the function closes over are constants in it.
     """
-    entry, call = captured(function), read_call(function, example_args, {})
+    return traced_alone(function, example_args, with_writes=False)
+
+
+@doing("tracing")
+def traced_alone(function: Callable[..., Any], args: Sequence[Any], with_writes: bool) -> Program:
+    """With `with_writes`, the caller's arrays that the function writes to are further outputs."""
+    entry, call = captured(function), read_call(function, args, {})
     for name, leaf in zip(trees.argument_names(function, call.structure), call.leaves, strict=True):
         if parts_of(leaf):
             raise NeedsPythonError(
@@ -41,8 +46,13 @@ def trace(function: Callable[..., Any], *example_args: Any) -> Program:
             )
 
     def record() -> Any:
-        active_trace().is_repeated = journal().is_exported = True
-        return entry(*call.structure.unflatten(declare(function, call))[0])
+        current = active_trace()
+        current.is_repeated = journal().is_exported = True
+        given = declare(function, call)
+        result = entry(*call.structure.unflatten(given)[0])
+        arrays = [*given, *(read.tracer for read in current.arrays.values())]
+        written = [x for x in arrays if isinstance(x, Tracer) and x.cell in current.written]
+        return (result, written) if with_writes else result
 
     return standalone(stage(record))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pir.api.arguments import read_call
-from pir.api.export import trace
+from pir.api.export import traced_alone
 from pir.ir.backend import backend
 
 
@@ -18,7 +18,7 @@ def profile(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def profiled(*args: Any) -> Any:
         start = time.perf_counter()
-        program = trace(function, *args)
+        program = traced_alone(function, args, with_writes=True)
         stages = {"tracing and derivatives": time.perf_counter() - start}
         inputs = dict(zip(program.inputs, read_call(function, args, {}).arrays, strict=True))
         return backend().profile(program.block, inputs, stages)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pir.capture.acting import perform
+from pir.capture.acting import catch_up, perform
 from pir.capture.transfers import Transfer
 from pir.capture.variables import Conflict, identity
 from pir.errors import NeedsPythonError
@@ -43,6 +43,9 @@ def store(place: Place, value: Any) -> None:
     """Assign a place, or with MISSING delete it."""
     log, value = journal(), identity(value)
     log.note(value)
+    is_adopted = any(saved.holder.target is place.holder.target for saved in log.adopted)
+    if is_adopted and active_trace().runs_once:
+        catch_up()  # this store is real at once, so a fault that comes before it must be met first
     mirror(place.holder, type(place.holder).put, place.key, value)
     log.put(place, value)
 

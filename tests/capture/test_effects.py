@@ -413,6 +413,27 @@ def test_a_stored_closure_keeps_no_traced_value():
     assert not kept
 
 
+def test_a_stored_closure_is_not_changed_after_a_fault():
+    kept = []
+
+    def f(x):
+        count = 0
+
+        def bump():
+            nonlocal count
+            count += 1
+            return count
+
+        kept.append(bump)
+        assert x < 0
+        return x * bump()
+
+    with pytest.raises(AssertionError):
+        pir.grad(f)(1.0)
+    assert kept[0]() == 1
+    assert pir.grad(f)(-1.0) == 1 and kept[1]() == 2
+
+
 def test_cleanup_runs_under_a_derivative():
     log = []
 

@@ -61,3 +61,13 @@ def test_the_first_nan_is_named_with_its_line_trip_and_way(engine):
 
 def test_a_static_argument_is_no_input():
     assert "Stages" in str(profile(lambda how, x: x * len(how))("twice", 1.0))
+
+
+def test_a_function_that_only_writes_to_its_argument_is_run():
+    def prefix_sums(a):
+        for i in range(1, len(a)):
+            a[i] += a[i - 1]
+
+    a = np.ones(100)
+    assert [loop.trips for loop in profile(prefix_sums)(a).loops] == [99]
+    assert (a == 1).all()
