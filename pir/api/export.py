@@ -1,7 +1,7 @@
 """`trace` and `compile`: a Python function as a program, or an object file, that stands alone."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -34,7 +34,7 @@ def trace(function: Callable[..., Any], *example_args: Any) -> Program:
 
 
 @doing("tracing")
-def traced_alone(function: Callable[..., Any], args: Sequence[Any], with_writes: bool) -> Program:
+def traced_alone(function: Callable[..., Any], args: tuple[Any, ...], with_writes: bool) -> Program:
     """With `with_writes`, the caller's arrays that the function writes to are further outputs."""
     entry, call = captured(function), read_call(function, args, {})
     for name, leaf in zip(trees.argument_names(function, call.structure), call.leaves, strict=True):
