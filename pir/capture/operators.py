@@ -299,7 +299,9 @@ def contained(x: Any, container: Any) -> Any:
     if isinstance(container, Tracer | TracedList):
         return as_number((lift(container) == exposed(x)).any(), BOOL)
     if isinstance(container, range) and isinstance(x, Tracer):
-        return contained(x, lift(list(container)))
+        low, high = sorted((container[0], container[-1])) if container else (1, 0)
+        n, step = x.real + np.int64(0), container.step
+        return as_number((x == n) & (low <= n) & (n <= high) & (n % step == low % step), BOOL)
     if method := overload(container, "__contains__"):
         return truth(method(x))
     if isinstance(container, (*CONTAINERS, tuple, frozenset)) and type(x) is not Deferred:

@@ -83,3 +83,13 @@ def test_gamma_of_whole_numbers_and_at_its_poles(engine):
 
 def test_cbrt_is_the_c_librarys():
     assert_same(lambda x: math.cbrt(x), [float(n) ** 3 for n in range(-50, 50)])
+
+
+def test_membership_of_a_range_of_any_length():
+    def places(x):
+        return [int(x in r) for r in (range(5), range(10**12, 0, -7), range(0), range(-3, 999, 4))]
+
+    compiled = pir.jit(places)
+    for x in (1, 8, 997, -3, 5, 10**12, np.int8(1)):
+        assert compiled(x) == places(int(x))
+    assert [pir.jit(lambda x: x in range(3))(x) for x in (1.0, 1.5, math.nan)] == [1, 0, 0]
