@@ -227,7 +227,17 @@ def test_options():
                 "hmin": 1e-12,
                 "mxstep": 999,
             },
+            {"full_output": False},
         ],
-        [{name: 3} for name in ("full_output", "ixpr", "mxhnil", "mxordn", "mxords", "printmessg")],
+        [{name: 3} for name in ("ixpr", "mxhnil", "mxordn", "mxords", "printmessg")],
         1e-5,
     )
+
+
+def test_odeint_reports_what_it_can():
+    def report(k, key):
+        return integrate.odeint(lambda y, t: -k * y, 1.0, [0, 1, 2], full_output=True)[1][key]
+
+    assert pir.jit(report, engine="interpreter")(0.5, "message") == report(0.5, "message")
+    with pytest.raises(pir.Error, match="odeint has no traced 'mused'"):
+        pir.trace(lambda k: report(k, "mused"), 0.5)

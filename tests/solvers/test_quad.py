@@ -19,6 +19,18 @@ def period(energy):
 
 
 CLOSED_FORMS = {
+    "steep ends": (
+        lambda k: quad(lambda x: x**-0.6 * (k - x) ** (k - 1.3), 0, k),
+        lambda k: k ** (k - 0.9) * math.gamma(0.4) * math.gamma(k - 0.3) / math.gamma(k + 0.1),
+    ),
+    "endless wave": (
+        lambda k: quad(lambda x: 1 / (1 + x * x), 0, np.inf, weight="cos", wvar=4 * k),
+        lambda k: math.pi / 2 * math.exp(-4 * k),
+    ),
+    "principal value": (
+        lambda k: quad(lambda x: x * x, 0, 2, weight="cauchy", wvar=k),
+        lambda k: 2 + 2 * k + k * k * math.log(2 / k - 1),
+    ),
     "moving jump": (
         lambda k: quad(lambda x: 1.0 if x < k else k * x, 0, 2),
         lambda k: k + k * (4 - k * k) / 2,
@@ -102,6 +114,16 @@ def test_failure_warns_at_the_users_line():
         pir.jit(lambda k: quad(lambda x: k / x, 0, 1))(0.5)
 
 
+def test_a_singularity_that_moves_must_be_named():
+    def slope(is_named):
+        f = lambda k: quad(lambda x: np.log(abs(x - k)), 0, 2, points=[k] if is_named else None)  # noqa: E731
+        return pir.jit(pir.grad(f), engine="interpreter")(0.7)
+
+    assert slope(True) == pytest.approx(math.log(0.7 / 1.3))
+    with pytest.warns(pir.DerivativeWarning, match="name that place in `points`"):
+        slope(False)
+
+
 def test_options():
     tolerances = {"epsabs": 1e-12, "epsrel": 1e-12}
     assert_options(
@@ -110,8 +132,10 @@ def test_options():
         [
             {"args": 1, "full_output": 1, "limit": 99, **tolerances},
             {"points": [0.5], "complex_func": True},
+            {"weight": "sin", "wvar": 2, "maxp1": 60, "limlst": 60, **tolerances},
+            {"weight": "alg-loga", "wvar": (0.5, -0.7), "limit": 99, **tolerances},
         ],
-        [{"weight": "sin", "wvar": 2}, *({name: 3} for name in ("wopts", "maxp1", "limlst"))],
+        [{"wopts": 3}],
         1e-11,
     )
     assert_options(

@@ -7,6 +7,7 @@ import numpy as np
 
 from pir.dialects.cf.control import repeat
 from pir.dialects.cf.rules import CUSTOM_JVP
+from pir.dialects.tensor import debug
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import Size, apply, broadcast_to, reshape
@@ -113,3 +114,16 @@ def with_derivative_of(twin: Value, x: Value) -> Value:
     types = [x.type, twin.type]
     regions = [builder().region(lambda x, _: [x], types), builder().region(rule, types * 2)]
     return builder().create(CUSTOM_JVP, [frozen(x), twin], {"name": "a solver"}, regions).result
+
+
+def doubting(x: Value, condition: Value, message: str) -> Value:
+    """`x`, whose derivative gives a `DerivativeWarning` if the condition holds."""
+
+    def rule(x: Value, flag: Value, tangent: Value, _: Value) -> list[Value]:
+        debug.warn_if(flag != 0, message)
+        return [x, tangent]
+
+    operands = [x, astype(condition, FLOAT64)]
+    types = [operand.type for operand in operands]
+    regions = [builder().region(lambda x, _: [x], types), builder().region(rule, types * 2)]
+    return builder().create(CUSTOM_JVP, operands, {"name": "a solver"}, regions).result

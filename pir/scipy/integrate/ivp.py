@@ -14,6 +14,7 @@ from pir.dialects.tensor.layout import concat, matrix_transpose
 from pir.dialects.tensor.matrices import eye
 from pir.dialects.tensor.promotion import astype
 from pir.dialects.tensor.shapes import apply, broadcast_to
+from pir.errors import NeedsPythonError
 from pir.ir import Value
 from pir.ir.dtypes import INT64
 from pir.numpy import _functions as xp
@@ -53,6 +54,11 @@ _MESSAGES = {
     marching.FINISHED: "The solver successfully reached the end of the integration interval.",
     marching.INTERRUPTED: "A termination event occurred.",
     marching.STEP_TOO_SMALL: scipy.integrate.OdeSolver.TOO_SMALL_STEP,
+}
+_ODEINT_MESSAGES = {
+    marching.FINISHED: "Integration successful.",
+    marching.OUT_OF_STEPS: "Excess work done on this call.",
+    marching.STEP_TOO_SMALL: _MESSAGES[marching.STEP_TOO_SMALL],
 }
 _STEPS_PER_LSODA_STEP = 20
 """LSODA's orders go up to 12, so a limit on its steps has to allow for more of these."""
@@ -139,6 +145,13 @@ class DenseOutput:
         curve = trees.map_leaves(value_of, self._curve)  # this may be another trace
         rows = self._states.unpacked(wrap(curve.at(times if times.ndim else times[None])))
         return rows.T if times.ndim else rows[0]
+
+
+class _Report(dict[str, Any]):
+    """What `odeint` tells with `full_output`. The rest of SciPy's is about LSODA's own steps."""
+
+    def __missing__(self, key: str) -> Any:
+        raise NeedsPythonError(f"scipy.integrate.odeint has no traced {key!r} in its `full_output`")
 
 
 def _check_times(start: Any, end: Any, t_eval: Tracer) -> None:
@@ -235,6 +248,7 @@ def odeint(
     args: Any = (),
     Dfun: Any = None,
     col_deriv: Any = 0,
+    full_output: Any = 0,
     ml: Any = None,
     mu: Any = None,
     rtol: Any = None,
@@ -282,9 +296,10 @@ def odeint(
     problem = Problem(f, system, course, _METHODS["LSODA"], states.first.value, varies)
     solution = solve(problem, [], times)
     rows, status = wrap(solution.rows(times)), number(solution.status)
-    for code, message in (
-        (marching.OUT_OF_STEPS, "Excess work done on this call."),
-        (marching.STEP_TOO_SMALL, _MESSAGES[marching.STEP_TOO_SMALL]),
-    ):
-        warn_if(status == code, scipy.integrate.ODEintWarning, message)
-    return rows
+    message = message_for(status, _ODEINT_MESSAGES)
+    warn_if(status != marching.FINISHED, scipy.integrate.ODEintWarning, message)
+    if not full_output:
+        return rows
+    nfe, nje = (xp.full(t.size - 1, wrap(count), np.int32) for count in solution.work[:2])
+    reached = wrap(where(solution.covers(times), times, solution.end)[1:])
+    return rows, result(_Report, message=message, nfe=nfe, nje=nje, tcur=reached)

@@ -1,12 +1,14 @@
 """Adaptive quadrature: splits the panel with the largest error, until the errors' sum will do.
 
 The first panels of a finite range are QUADPACK's. Where that extrapolates towards a singular end,
-this changes the variable to a square root, which makes the common singularities smooth, and goes on
-splitting.
+this changes the variable to a square root, which makes the common singularities smooth. A steeper
+power has a rule of its own, and at any other the splitting goes on.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from pir.dialects.cf import lists
 from pir.dialects.cf.control import repeat
@@ -18,6 +20,7 @@ from pir.scipy._solving.flow import (
     EPSILON,
     builder,
     constant,
+    doubting,
     finite_or_zero,
     frozen,
     larger,
@@ -28,7 +31,7 @@ from pir.scipy._solving.flow import (
     zeros,
 )
 from pir.scipy._solving.functions import Traced, array_of
-from pir.scipy.integrate import jumps, kronrod
+from pir.scipy.integrate import jumps, kronrod, powers
 
 RUNNING, CONVERGED, OUT_OF_PANELS, AT_ROUNDING, NOT_FINITE = range(-1, 4)
 
@@ -38,6 +41,10 @@ _PROBED_DEPTH = 5
 _FREE_SPLITS = 300
 """So many splits towards the ends do not count against the limit: they stand for extrapolation."""
 _INNER = -1
+_UNRESOLVED = (
+    "the derivative of this integral has not converged, so it may be wrong. If the integrand is "
+    "singular at a place that moves, name that place in `points`"
+)
 
 
 class Panel(NamedTuple):
@@ -62,16 +69,21 @@ class Panel(NamedTuple):
         first = where(apply("isfinite", self.far), _SQUARED_DEPTH, _SQUARED_TAIL_DEPTH)
         return apply("logical_and", first <= self.depth, self.far_end != _INNER)
 
-    def place(self, u: Value) -> tuple[Value, Value]:
-        """The points at these fractions of the way from `far`, and the scale of length there."""
-        share, stretch = where(self.is_squared, u * u, u), where(self.is_squared, 2 * u, 1)
+    def place(self, u: Value) -> Value:
+        """The points at these fractions of the way from `far`."""
+        share = where(self.is_squared, u * u, u)
         is_finite, far = apply("isfinite", self.far), finite_or_zero(self.far)
         outward = self.near + self.sign * self.reach * (1 - share) / share
-        x = where(is_finite, far + (self.near - far) * share, outward)
-        return x, stretch * where(is_finite, self.sign * (far - self.near), self.reach / share**2)
+        return where(is_finite, far + (self.near - far) * share, outward)
+
+    def nodes(self) -> Value:
+        """The fractions at which it is sampled. Close to an end, rounding moves them noticeably."""
+        u = constant(kronrod.NODES)
+        rounded = frozen(apply("sqrt", (self.place(u) - self.far) / (self.near - self.far)))
+        return where(self.is_squared & apply("isfinite", self.far), rounded, u)
 
     def halves(self) -> tuple["Panel", "Panel"]:
-        middle = self.place(where(apply("isfinite", self.far), 1 / 2, 1 / 3))[0]
+        middle = self.place(where(apply("isfinite", self.far), 1 / 2, 1 / 3))
         depth, reach = self.depth + 1, self.reach + abs(middle - self.near) / 2
         return (
             Panel(middle, self.near, _INNER, self.near_end, -self.sign, depth, reach),
@@ -80,14 +92,22 @@ class Panel(NamedTuple):
 
     def interior(self) -> tuple[Value, Value]:
         """Its sides in rising order, but the outermost node in place of an end."""
-        nodes = self.place(constant(kronrod.NODES[[0, -1]]))[0]
+        nodes = self.place(constant(kronrod.NODES[[0, -1]]))
         far = where(self.far_end == _INNER, self.far, nodes[0])
         near = where(self.near_end == _INNER, self.near, nodes[1])
         return select(self.sign > 0, (near, far), (far, near))
 
     def samples(self, f: Callable[[Value], Value], columns: int) -> Value:
-        x, lengths = self.place(constant(kronrod.NODES))
+        x, u = self.place(constant(kronrod.NODES)), self.nodes()
+        share, stretch = where(self.is_squared, u * u, u), where(self.is_squared, 2 * u, 1)
+        width = self.sign * (finite_or_zero(self.far) - self.near)
+        lengths = stretch * where(apply("isfinite", self.far), width, self.reach / share**2)
         return tabulate(len(kronrod.NODES), (columns,), lambda i: f(x[i])) * lengths[:, None]
+
+    def as_power(self, samples: Value) -> tuple[Value, Value, Value]:
+        """Whether the rule for a power holds here, and if so its integral and error."""
+        unfit = constant(False), zeros(), zeros()
+        return update_if(self.is_squared, unfit, lambda: powers.estimate(self.nodes(), samples))
 
 
 class Tolerance(NamedTuple):
@@ -183,7 +203,11 @@ def integrate(f: Traced, ends: Value, tolerance: Tolerance) -> Mesh:
     """The mesh for the value. An empty range has no samples, since it may be at a pole."""
 
     def estimate(panel: Panel) -> tuple[Value, Value]:
-        sampled = lambda: kronrod.estimate(panel.samples(lambda x: f(x)[None], 1))  # noqa: E731
+        def sampled() -> tuple[Value, Value]:
+            samples = panel.samples(lambda x: f(x)[None], 1)
+            is_power, integral, error = panel.as_power(samples[:, 0])
+            return select(is_power, (integral, error), kronrod.estimate(samples))
+
         return update_if(ends[0] != ends[-1], (zeros(1), zeros(1)), sampled)
 
     return _adapt(first_panels(ends), estimate, 1, tolerance)
@@ -214,6 +238,9 @@ def differentiable(f: Traced, ends: Value, tolerance: Tolerance) -> Value:
     def estimate(panel: Panel) -> tuple[Value, Value]:
         samples = panel.samples(lambda x: stack(probe(x)), 2)
         integral, error = kronrod.estimate(finite_or_zero(samples))
+        is_power, total, gap = panel.as_power(samples[:, 0])
+        gaps = stack([gap, abs(total) * powers.error_of_change(samples[:, 0], samples[:, 1])])
+        error = where(is_power, finite_or_zero(gaps), error)
         is_blind = _defeats_probe(panel, samples[:, 1]) & constant([False, True])
         return where(is_blind, 0, integral), where(is_blind, 0, error)
 
@@ -226,10 +253,18 @@ def differentiable(f: Traced, ends: Value, tolerance: Tolerance) -> Value:
         near, far = panel.near + shifts[panel.near_end], panel.far + shifts[panel.far_end]
 
         def with_panel() -> Value:
-            samples = panel._replace(near=near, far=far).samples(lambda x: f.quietly(x)[None], 1)
+            stretched = panel._replace(near=near, far=far)
+            samples = stretched.samples(lambda x: f.quietly(x)[None], 1)[:, 0]
+            integral = update_if(
+                panel.as_power(frozen(samples))[0],
+                constant(kronrod.WEIGHTS) @ finite_or_zero(samples),
+                lambda: powers.integral(stretched.nodes(), samples),
+            )
             moved = jumps.in_panel(f, switches, *panel.interior()) if switches else 0
-            return total + constant(kronrod.WEIGHTS) @ finite_or_zero(samples[:, 0]) + moved
+            return total + integral + moved
 
         return [update_if(lists.get(mesh.estimates, i)[2], total, with_panel)]
 
-    return repeat(builder(), lists.length(mesh.panels), [zeros()], add)[0]
+    total = repeat(builder(), lists.length(mesh.panels), [zeros()], add)[0]
+    bearable = constant(np.array([1e-6, 1e-3])) @ abs(mesh.integral) + tolerance.absolute
+    return doubting(total, (mesh.status != CONVERGED) & (mesh.error[1] > bearable), _UNRESOLVED)

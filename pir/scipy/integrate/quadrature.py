@@ -14,7 +14,7 @@ from pir.numpy._signatures import refuse_options
 from pir.scipy._solving.flow import EPSILON, frozen, real, select, with_derivative_of
 from pir.scipy._solving.functions import NUMBER, Traced, as_arguments, bound, real_shaped, solver
 from pir.scipy._solving.reports import message_for, number, require, warn_if
-from pir.scipy.integrate import kronrod, panels
+from pir.scipy.integrate import kronrod, panels, weights
 from pir.tracing.tracer import lift, value_of
 
 _TOLERANCE = 1.49e-8
@@ -29,8 +29,9 @@ _MESSAGES = {
 
 
 def _real_quad(
-    function: Callable[[Any], Any], a: Any, b: Any, points: Any, *limits: Any
+    problem: weights.Integral, epsabs: Any, epsrel: Any
 ) -> tuple[Any, Any, dict[str, Any]]:
+    function, a, b, points, limit, known = problem
     f = Traced(lambda x: real_shaped(function(x), (), "the function of quad"), NUMBER)
     start, stop = (reshape(real(x), [1]) for x in (a, b))
     is_flipped = (frozen(stop) < frozen(start))[0]
@@ -39,13 +40,14 @@ def _real_quad(
         breaks = where((low == -np.inf) & (high == np.inf), 0, frozen(high))
     else:
         breaks = apply("sort", ravel(real(points)))
-    ends, (epsabs, epsrel, limit) = concat([low, breaks, high]), limits
+    ends = concat([low, breaks, high])
     tolerance = panels.Tolerance(real(epsabs), real(epsrel), value_of(limit))
 
     mesh = panels.integrate(f, ends, tolerance)
     integral = with_derivative_of(panels.differentiable(f, ends, tolerance), mesh.integral[0])
     status, sampled = number(mesh.status), number(lists.length(mesh.panels))
-    value, error = number(where(is_flipped, -integral, integral)), number(frozen(mesh.error[0]))
+    value = number(where(is_flipped, -integral, integral) + reshape(real(known), []))
+    error = number(frozen(mesh.error[0]))
     warn_if(status != 0, scipy.integrate.IntegrationWarning, message_for(status, _MESSAGES))
     return value, error, {"neval": sampled * len(kronrod.NODES), "last": sampled // 2 + 1}
 
@@ -61,21 +63,30 @@ def quad(
     epsrel: Any = _TOLERANCE,
     limit: Any = 50,
     points: Any = None,
+    weight: Any = None,
+    wvar: Any = None,
+    maxp1: Any = 50,
+    limlst: Any = 50,
     complex_func: bool = False,
 ) -> Any:
+    """`maxp1` and `limlst` bound the tables of QUADPACK's rules for waves, and here are none."""
     require(limit >= 1, "quad: expected `limit` to be at least 1")
     is_reachable = (epsabs > 0) | (epsrel >= 50 * EPSILON)
     require(is_reachable, f"quad: expected `epsabs` above 0, or `epsrel` above {50 * EPSILON:.2g}")
     if points is not None:
         is_finite = (abs(a) != np.inf) & (abs(b) != np.inf)
         require(is_finite, "Infinity inputs cannot be used with break points.")
-    f, rest = bound(func, as_arguments(args)), (a, b, points, epsabs, epsrel, limit)
+    f = bound(func, as_arguments(args))
+
+    def of(part: Callable[[Any], Any]) -> tuple[Any, Any, dict[str, Any]]:
+        problem = weights.Integral(part, a, b, points, limit)
+        if weight is not None:
+            problem = weights.weighted(problem, weight, wvar)
+        return _real_quad(problem, epsabs, epsrel)
+
     if not complex_func:
-        return _real_quad(f, *rest)[: 3 if full_output else 2]
-    x, y = (
-        _real_quad(lambda t: lift(f(t)).real, *rest),
-        _real_quad(lambda t: lift(f(t)).imag, *rest),
-    )
+        return of(f)[: 3 if full_output else 2]
+    x, y = of(lambda t: lift(f(t)).real), of(lambda t: lift(f(t)).imag)
     found = x[0] + 1j * y[0], x[1] + 1j * y[1], {"real": x[2:], "imag": y[2:]}
     return found[: 3 if full_output else 2]
 
@@ -92,7 +103,7 @@ def _nested(func: Any, ranges: Sequence[Any], opts: Sequence[Any], args: tuple[A
         return _nested(func, ranges[:-1], opts[:-1], outer)[0]
 
     (low, high), options = _given(ranges[-1], *args), _given(opts[-1], *args)
-    known = "epsabs", "epsrel", "limit", "points"
+    known = "epsabs", "epsrel", "limit", "points", "weight", "wvar"
     refuse_options("scipy.integrate.nquad", [x for x in options if x not in known])
     return quad(inner if ranges[1:] else func, low, high, args, **options)
 

@@ -10,6 +10,7 @@ from pir.autodiff.implicit import as_root
 from pir.dialects.tensor.elementwise import where
 from pir.dialects.tensor.layout import matrix_transpose
 from pir.dialects.tensor.shapes import arange, ravel
+from pir.errors import NeedsPythonError
 from pir.ir import Value
 from pir.numpy import _functions as xp
 from pir.numpy._signatures import refuse_options
@@ -149,6 +150,17 @@ def fsolve(
     return x
 
 
+def _square(f: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def checked(x: Any) -> Any:
+        if (y := f(x)) is not None and lift(y).type.size > x.size:
+            raise NeedsPythonError(
+                "scipy.optimize.root cannot be traced with more equations than unknowns"
+            )
+        return y
+
+    return checked
+
+
 @solver
 def root(
     fun: Any,
@@ -169,5 +181,5 @@ def root(
     if method in _MATRIX_FREE:
         fields = _matrix_free(f, x0, **settings)
     else:
-        fields = _hybrid("root", f, x0, slope, **settings)
+        fields = _hybrid("root", _square(f) if method == "lm" else f, x0, slope, **settings)
     return result(scipy.optimize.OptimizeResult, **fields, method=method)
