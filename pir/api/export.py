@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
 from typing import Any, cast
 
@@ -30,12 +31,15 @@ def trace(function: Callable[..., Any], *example_args: Any) -> Program:
     Its inputs have the names of the function's parameters, and its outputs are out0, out1, and so
     on. It stands alone: the arrays that the function closes over are constants in it.
     """
-    return traced_alone(function, example_args, with_writes=False)
+    return traced_alone(function, example_args, as_called=False)
 
 
 @doing("tracing")
-def traced_alone(function: Callable[..., Any], args: tuple[Any, ...], with_writes: bool) -> Program:
-    """With `with_writes`, the caller's arrays that the function writes to are further outputs."""
+def traced_alone(function: Callable[..., Any], args: tuple[Any, ...], as_called: bool) -> Program:
+    """With `as_called`, the program does the work of this very call under `jit`.
+
+    The caller's arrays that it writes to are further outputs, and an int may decide a shape.
+    """
     entry, call = captured(function), read_call(function, args, {})
     for name, leaf in zip(trees.argument_names(function, call.structure), call.leaves, strict=True):
         if parts_of(leaf):
@@ -49,10 +53,13 @@ def traced_alone(function: Callable[..., Any], args: tuple[Any, ...], with_write
         current = active_trace()
         current.is_repeated = journal().is_exported = True
         given = declare(function, call)
+        for x, leaf in zip(given, call.leaves, strict=True):
+            if as_called and isinstance(x, Tracer) and isinstance(leaf, Integral):
+                current.sources[x.value] = np.asarray(leaf).item()
         result = entry(*call.structure.unflatten(given)[0])
         arrays = [*given, *(read.tracer for read in current.arrays.values())]
         written = [x for x in arrays if isinstance(x, Tracer) and x.cell in current.written]
-        return (result, written) if with_writes else result
+        return (result, written) if as_called else result
 
     return standalone(stage(record))
 

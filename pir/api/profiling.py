@@ -18,7 +18,7 @@ def profile(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def profiled(*args: Any) -> Any:
         start = time.perf_counter()
-        program = traced_alone(function, args, with_writes=True)
+        program = traced_alone(function, args, as_called=True)
         stages = {"tracing and derivatives": time.perf_counter() - start}
         inputs = dict(zip(program.inputs, read_call(function, args, {}).arrays, strict=True))
         return backend().profile(program.block, inputs, stages)

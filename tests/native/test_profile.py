@@ -71,3 +71,8 @@ def test_a_function_that_only_writes_to_its_argument_is_run():
     a = np.ones(100)
     assert [loop.trips for loop in profile(prefix_sums)(a).loops] == [99]
     assert (a == 1).all()
+
+
+def test_an_int_may_decide_a_shape():
+    report = profile(lambda x, n: x * np.mgrid[:n, :n].sum())(2.0, 3)
+    assert list(report.outputs.values()) == [36]
