@@ -4,6 +4,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial, reduce
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from pir.capture import prelude, templates
 from pir.capture.branches import choose, truth
 from pir.capture.choices import split
-from pir.capture.classes import overload
+from pir.capture.classes import lookup, overload
 from pir.capture.exposure import Exposure, exposed
 from pir.capture.functions import call, rewritten
 from pir.capture.iteration import contents, each_unpacked, iterate
@@ -137,6 +138,8 @@ def _key_error(key: Any) -> Any:
 def _missing(mapping: Any, key: Any) -> Any:
     if method := overload(mapping, "__missing__"):
         return method(key)
+    if isinstance(theirs := lookup(type(mapping), "__missing__"), FunctionType):
+        return call(theirs, mapping, key)
     if not isinstance(mapping, defaultdict) or mapping.default_factory is None:
         raise KeyError(key)
     journal().inherit([mapping.default_factory], journal().note(mapping))

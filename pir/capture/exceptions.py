@@ -12,7 +12,7 @@ from pir.capture import prelude
 from pir.capture.acting import catch_up
 from pir.capture.classes import lookup, overload
 from pir.capture.functions import call
-from pir.capture.libraries import is_library
+from pir.capture.libraries import is_library, is_never_users
 from pir.capture.strings import as_message, format_, formattable, repr_
 from pir.capture.syntax import RUNTIME
 from pir.capture.variables import Choice, Deferred, refuse
@@ -22,6 +22,7 @@ from pir.dialects.cf.callbacks import KEEP
 from pir.errors import Error, NeedsPythonError, ShapeError, UnsupportedError, verbatim
 from pir.ir.types import TensorType
 from pir.location import Location, caller, user_frames
+from pir.numpy._libraries import no_version
 from pir.numpy._methods import FIELD, REPR
 from pir.scopes import setting
 from pir.state.holders import MISSING, Place
@@ -42,6 +43,8 @@ class _Handler(NamedTuple):
 _HANDLERS: ContextVar[tuple[_Handler, ...]] = ContextVar("handlers", default=())
 PENDING: ContextVar[Place | None] = ContextVar("pending", default=None)
 """The variable for an exception on its way to a handler, if there is one that it can get to."""
+LIBRARY_CALL = ContextVar("library call", default="")
+"""The name of the library's function whose own Python is being captured."""
 _ORIGIN = ".origin"
 
 
@@ -101,7 +104,8 @@ def is_deferrable(error: Exception) -> bool:
 
 
 def record_refusal(error: Exception) -> None:
-    refusal = as_refusal(error)
+    name = "" if passed_through_users_code(error) else LIBRARY_CALL.get()
+    refusal = as_refusal_of(name, error) if name else as_refusal(error)
     assert isinstance(refusal, Error)
     builder = active_trace().builder
     with builder.at(refusal.location or _origin(error)[0]):
@@ -135,6 +139,18 @@ def as_refusal(error: Exception) -> Exception:
     if ".chain" not in vars(made):
         vars(made)[".chain"], made.message = True, made.message + _chain(error)
     return made.with_traceback(error.__traceback__)  # type: ignore[no-any-return]
+
+
+def as_refusal_of(name: str, error: Exception) -> Exception:
+    """A refusal within a library's code, in terms of the function that the user has called."""
+    if isinstance(refusal := as_refusal(error), Error):
+        refusal.message = no_version(name, vars(refusal).setdefault(".obstacle", refusal.message))
+    return refusal
+
+
+def passed_through_users_code(error: Exception) -> bool:
+    names = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return not all(map(is_never_users, names))
 
 
 def has_handlers() -> bool:

@@ -92,6 +92,11 @@ def _check_unwritten(arrays: list[Any]) -> None:
             needs_python("code that is not captured may read an array that traced code has written")
 
 
+def _is_machinery(x: Any) -> bool:
+    """Of a distribution: the generator that only `rvs` uses, or SciPy's loop over a method."""
+    return is_rng(x) or (isinstance(x, np.vectorize) and not is_users(x.pyfunc))
+
+
 class Exposure:
     """The reach of one call. With `is_shallow`, only nested tuples, lists and dicts count."""
 
@@ -210,9 +215,8 @@ class Exposure:
                 if log.is_written(holder.target):
                     self._note_stale(now.values())
                 self._watch(holder)
-                # Only a distribution's `rvs` draws from the generator that it holds.
                 is_lent = is_distribution(x)
-                yield from (y for y in now.values() if not (is_lent and is_rng(y)))
+                yield from (y for y in now.values() if not (is_lent and _is_machinery(y)))
         else:
             yield from self._library_object(x)
 

@@ -17,6 +17,7 @@ from pir.capture.functions import call
 from pir.capture.lists import TracedList
 from pir.capture.sequences import Indexed
 from pir.capture.strings import check_text
+from pir.capture.unwinding import fail_if
 from pir.capture.variables import (
     Choice,
     load,
@@ -122,6 +123,9 @@ def unpacked(x: Any, shape: Any) -> Any:
     """What to assign to a target such as `a, (b, *c)`."""
     if type(shape) is not tuple:
         return x
+    if isinstance(x := load(x), Tracer) and x.type.shape[:1] == (-1,) and ... not in shape:
+        fail_if(x.shape[0] != len(shape), ValueError, f"expected {len(shape)} values to unpack")
+        x = tuple(x[i] for i in range(len(shape)))
     if not any(type(part) is tuple for part in shape):
         return iterate(x)
     parts = list(islice(iterate(x), None if ... in shape else len(shape) + 1))

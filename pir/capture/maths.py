@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ from pir.errors import TypeMismatchError
 from pir.ir.dtypes import BOOL, FLOAT64
 from pir.location import caller
 from pir.numpy._exact import fsum, gamma
+from pir.numpy._libraries import no_version, public_name
 from pir.numpy._operators import as_number, ordered, to_int
+from pir.numpy._others import UFUNCS
+from pir.numpy._untraced import on_constants
 from pir.tracing.tracer import Tracer, lift
 
 _LARGEST_EXPONENT = math.log(np.finfo(float).max)
@@ -99,8 +103,25 @@ def _remainder(x: Any, y: Any) -> Tracer:
 
 
 def _modf(x: Any) -> tuple[Tracer, Tracer]:
-    whole = xp.trunc(x := real(x))
-    return real(xp.copysign(xp.where(xp.isinf(x), 0.0, x - whole), x)), real(whole)
+    fraction, whole = UFUNCS["modf"](real(x))
+    return real(fraction), real(whole)
+
+
+def _frexp(x: Any) -> tuple[Tracer, Tracer]:
+    mantissa, exponent = UFUNCS["frexp"](real(x))
+    return real(mantissa), to_int(exponent)
+
+
+def _ldexp(x: Any, i: Any) -> Tracer:
+    if (i := scalar(i)).dtype.kind not in "biu":
+        raise TypeError("Expected an int as second argument to ldexp.")
+    compute = partial(UFUNCS["ldexp"], x := real(x), i)
+    fail_if(xp.isinf(compute()) & xp.isfinite(x), OverflowError, "math range error")
+    return real(compute())
+
+
+def _lacking(function: Any, /, *args: Any) -> Any:
+    return on_constants(function, args, {}, no_version(public_name(function)))
 
 
 def _dist(p: Any, q: Any) -> Any:
@@ -116,13 +137,16 @@ def is_close(a: Tracer, b: Tracer, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -
 
 
 MATH: dict[Any, Callable[..., Any]] = {
+    **{f: partial(_lacking, f) for f in vars(math).values() if isinstance(f, BuiltinFunctionType)},
     **{getattr(math, n): _math(n) for n in (*_DOMAINS, *_MAY_OVERFLOW, *_OTHERS, *_SAME)},
     **{getattr(math, n): partial(_rounded, n) for n in ("floor", "ceil", "trunc")},
     math.dist: _dist,
     math.factorial: rewritten(prelude.factorial),
+    math.frexp: _frexp,
     math.fsum: lambda xs: fsum(xs if isinstance(xs, Tracer) else rewritten(prelude.collect)(xs)),
     math.gcd: rewritten(prelude.gcd),
     math.isclose: lambda a, b, **tolerances: is_close(real(a), real(b), **tolerances),
+    math.ldexp: _ldexp,
     math.log: _log,
     math.modf: _modf,
     math.remainder: _remainder,

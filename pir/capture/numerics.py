@@ -1,6 +1,5 @@
 """Hands the calls of NumPy and SciPy that involve traced values to `pir.numpy`."""
 
-import traceback
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType, MethodType
@@ -10,20 +9,25 @@ import numpy as np
 
 from pir import numpy as xp
 from pir.capture import prelude
-from pir.capture.exceptions import as_refusal, is_lowered
+from pir.capture.exceptions import (
+    LIBRARY_CALL,
+    as_refusal_of,
+    is_lowered,
+    passed_through_users_code,
+)
 from pir.capture.functions import call, rewritten
-from pir.capture.libraries import is_distribution, is_never_users
+from pir.capture.libraries import is_distribution
 from pir.capture.lists import TracedList
 from pir.capture.sequences import Indexed
 from pir.capture.unwinding import fail_if
 from pir.capture.variables import is_traced
 from pir.capture.verdicts import is_genuine
-from pir.errors import Error
 from pir.numpy._arguments import castable
 from pir.numpy._dispatch import FROM_SHAPE, call_function, counterpart
 from pir.numpy._libraries import method_version, no_version, public_name
 from pir.numpy._ufuncs import call_ufunc
 from pir.numpy._untraced import on_constants
+from pir.scopes import setting
 from pir.state.journal import journal
 from pir.tracing.static_values import static_value
 from pir.tracing.tracer import Tracer
@@ -107,6 +111,12 @@ def own_source(function: Any) -> Callable[..., Any]:
     return partial(from_source, public_name(function), rewritten(function))
 
 
+def has_method_version(function: Any) -> bool:
+    return type(function) is MethodType and bool(
+        method_version(function.__self__, function.__name__)
+    )
+
+
 def takes_functions(function: Any) -> bool:
     """Whether pir has a version of a solver, which traces the functions that it is given."""
     return isinstance(function, FunctionType | type) and hasattr(
@@ -120,31 +130,29 @@ def _are_static(tracers: list[Any]) -> bool:
 
 def from_source(name: str, source: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """A refusal within the library's code is put in terms of the function that the user called."""
-    try:
-        return source(*args, **kwargs)
-    except Exception as error:
-        if is_genuine(error) or _passed_through_users_code(error):
-            raise
-        if isinstance(refusal := as_refusal(error), Error):
-            obstacle = vars(refusal).setdefault(".obstacle", refusal.message)
-            refusal.message = no_version(name, obstacle)
-        raise refusal from None
-
-
-def _passed_through_users_code(error: Exception) -> bool:
-    names = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__))
-    return not all(map(is_never_users, names))
+    with setting(LIBRARY_CALL, LIBRARY_CALL.get() or name):
+        try:
+            return source(*args, **kwargs)
+        except Exception as error:
+            if is_genuine(error) or passed_through_users_code(error):
+                raise
+            raise as_refusal_of(name, error) from None
 
 
 def _may_adopt(module: str) -> bool:
     """Whether to capture all of a module from now on. Not if pir has versions of some of it."""
-    return module.startswith("scipy.") and not module.startswith(_REPLACED)
+    return module.startswith(("scipy.", "numpy.polynomial.")) and not module.startswith(_REPLACED)
 
 
 def python_of(function: Any) -> Callable[..., Any] | None:
-    """What to capture in place of a function that Numba compiles, or that is vectorised."""
+    """What to capture in place of a function that Numba compiles, or a loop of NumPy's."""
     if isinstance(function, np.vectorize) and not (function.signature or function.excluded):
         return partial(_vectorized, function, function.pyfunc)
+    if isinstance(function, np.poly1d):
+        return partial(rewritten(prelude.polynomial_at), function)
+    # SciPy's statistics use this only for data with NaN, a path that is not worth compiling.
+    if function is np.apply_along_axis and not LIBRARY_CALL.get():
+        return rewritten(prelude.along_axis)
     if not type(function).__module__.startswith("numba."):
         return None
     if source := getattr(function, "py_func", None):

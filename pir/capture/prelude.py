@@ -116,3 +116,15 @@ def elementwise(function: Callable[..., Any], *args: Any) -> Any:
 
 def joined(parts: Any) -> Any:
     return np.concatenate([np.atleast_1d(x) for x in parts])
+
+
+def along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
+    lines = np.moveaxis(np.asarray(arr), axis, -1)
+    made = np.array([func1d(x, *args, **kwargs) for x in lines.reshape(-1, lines.shape[-1])])
+    made, first = made.reshape(lines.shape[:-1] + made.shape[1:]), axis % lines.ndim
+    new = range(made.ndim - lines.ndim + 1)
+    return np.moveaxis(made, [lines.ndim - 1 + k for k in new], [first + k for k in new])
+
+
+def polynomial_at(polynomial: Any, x: Any) -> Any:
+    return np.polyval(polynomial.coeffs, x)

@@ -75,7 +75,7 @@ def call_unseen(function: Any, args: Any, kwargs: Any) -> Any:
         args, kwargs = _static(given)
     conduct = conduct_of(full_name(function))
     if conduct is Conduct.PURE and draws_unseeded(function, args, kwargs):
-        conduct = Conduct.OPAQUE
+        conduct = Conduct.PURE if numerics.has_method_version(function) else Conduct.OPAQUE
     return _CALLERS[conduct](function, args, kwargs)
 
 

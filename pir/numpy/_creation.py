@@ -180,10 +180,12 @@ def linspace(
     return (points, apply("where", gaps > 0, step, math.nan)) if retstep else points
 
 
-def logspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+def logspace(
+    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None
+) -> Any:
     if rank := lift(base).ndim:  # each base gets a whole series, along the first axis
         start = array(start, ndmin=rank)
-    return apply("pow", base, linspace(start, stop, num, endpoint))
+    return asarray(apply("pow", base, linspace(start, stop, num, endpoint)), dtype)
 
 
 def meshgrid(*arrays: Any, indexing: str = "xy", sparse: bool = False) -> tuple[Tracer, ...]:

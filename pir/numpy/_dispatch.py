@@ -17,7 +17,9 @@ from pir.numpy import _fft as fft
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy import _meanings as meanings
+from pir.numpy import _others as others
 from pir.numpy import _views as views
+from pir.numpy._arguments import require
 from pir.numpy._layouts import laid_out
 from pir.numpy._libraries import no_version, public_name, public_package, versions_in
 from pir.numpy._signatures import lacking, parameters_of, read_call, untraceable
@@ -81,7 +83,10 @@ def _place(arr: Tracer, mask: Any, vals: Any) -> None:
 
 
 def _fill_where(a: Tracer, mask: Tracer, values: Any, positions: Tracer) -> None:
-    new = views.cycled(xp.asarray(values, a.dtype), positions).reshape(a.shape)
+    # There may be no values, if the mask holds nowhere.
+    values = xp.ravel(xp.asarray(values, a.dtype))
+    values = require((values.size > 0) | ~xp.any(mask), values, "expected a value to put in place")
+    new = xp.pad(values, (0, 1))[positions % xp.maximum(values.size, 1)].reshape(a.shape)
     a[...] = xp.where(mask.reshape(a.shape), new, a)
 
 
@@ -164,11 +169,16 @@ _OVERRIDES: dict[str, Callable[..., Any]] = {
 }
 """Where NumPy's function does more than that of `pir.numpy`, whose results are always new."""
 
-_NUMPY = {name: x for name, x in vars(xp).items() if not name.startswith("_")} | _OVERRIDES
+_NUMPY = {name: x for name, x in vars(xp).items() if not name.startswith("_")}
+_NUMPY |= _OVERRIDES | others.FUNCTIONS
 _LINALG = {name: getattr(linalg, name) for name in linalg.__all__} | aliasing.LINALG
 _FFT = {name: getattr(fft, name) for name in fft.__all__}
-_SUBPACKAGES = {"numpy.linalg": _LINALG, "numpy.fft": _FFT}
-_MODELLED = {*_OVERRIDES.values(), *aliasing.LINALG.values()}
+_SUBPACKAGES = {
+    "numpy.linalg": _LINALG,
+    "numpy.fft": _FFT,
+    "numpy.lib.stride_tricks": {"sliding_window_view": others.sliding_window_view},
+}
+_MODELLED = {*_OVERRIDES.values(), *aliasing.LINALG.values(), others.sliding_window_view}
 """These see to their results' layouts themselves."""
 
 

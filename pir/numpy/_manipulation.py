@@ -192,7 +192,7 @@ def tile(x: Any, repetitions: Any, /) -> Any:
     return x
 
 
-def _pairs(given: Any, rank: int) -> list[Any]:
+def pairs(given: Any, rank: int) -> list[Any]:
     """(before, after) for each axis, from any of the short forms that `numpy.pad` takes."""
     rows = items(given)
     rows = [items(row) for row in rows] if rows and is_sequence(rows[0]) else [rows]
@@ -227,11 +227,11 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
         is_filled or constant_values != 0
     ):
         raise InputError(f"expected no constant_values with the mode {mode!r}")
-    widths = [(_width(before), _width(after)) for before, after in _pairs(pad_width, x.ndim)]
+    widths = [(_width(before), _width(after)) for before, after in pairs(pad_width, x.ndim)]
     if mode == "constant" and not is_sequence(constant_values):
         sizes = [shape_argument(pair) for pair in widths]
         return wrap(windows.pad(x.value, sizes, operand_of(constant_values)))
-    for axis, fills in enumerate(_pairs(constant_values, x.ndim)):
+    for axis, fills in enumerate(pairs(constant_values, x.ndim)):
         before, after = widths[axis]
         n = x.shape[axis]
         if mode == "constant":

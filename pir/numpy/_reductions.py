@@ -18,6 +18,7 @@ from pir.numpy._arguments import (
     floating,
     integer,
     of_rank,
+    option,
     require,
     same_size,
 )
@@ -229,9 +230,10 @@ def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     return sum(dx * (after + before) / 2.0, axis)
 
 
-def _slopes(y: Tracer, spacing: Any, axis: int) -> Any:
+def _slopes(y: Tracer, edge_order: int, spacing: Any, axis: int) -> Any:
     y = moveaxis(y, axis, -1)
-    rises = diff(require(y.shape[-1] > 1, y, "expected at least 2 elements along each axis"))
+    message = f"expected at least {edge_order + 1} elements along each axis"
+    rises = diff(require(y.shape[-1] > edge_order, y, message))
     if not lift(spacing).ndim:
         slopes = rises / spacing
         inner = (slopes[..., :-1] + slopes[..., 1:]) / 2
@@ -240,14 +242,23 @@ def _slopes(y: Tracer, spacing: Any, axis: int) -> Any:
         steps = diff(floating(spacing)[:n])
         slopes, (before, after) = rises / steps, _neighbours(steps, 0)
         inner = (after * slopes[..., :-1] + before * slopes[..., 1:]) / (before + after)
-    return moveaxis(concat([slopes[..., :1], inner, slopes[..., -1:]], -1, dtype=y.dtype), -1, axis)
+    first, last = slopes[..., :1], slopes[..., -1:]
+    if edge_order == 2:  # a chord of a parabola has the mean of the slopes at its ends
+        first, last = 2 * first - inner[..., :1], 2 * last - inner[..., -1:]
+    return moveaxis(concat([first, inner, last], -1, dtype=y.dtype), -1, axis)
 
 
-def gradient(y: Any, /, *spacings: Any, axis: Any = None) -> Any:
+def gradient(y: Any, /, *spacings: Any, axis: Any = None, edge_order: int = 1) -> Any:
     """Central differences, and one-sided ones at the ends. For a derivative, see `pir.grad`."""
     y = floating(y)
     axes = axes_argument(axis, y.ndim)
     if len(spacings) not in (0, 1, len(axes)):
         raise InputError(f"expected one spacing or {len(axes)}, found {len(spacings)}")
-    found = tuple(map(partial(_slopes, y), cycle(spacings or [1.0]), axes))
+    found = tuple(
+        map(
+            partial(_slopes, y, option(edge_order, "edge_order", [1, 2])),
+            cycle(spacings or [1.0]),
+            axes,
+        )
+    )
     return found[0] if len(found) == 1 else found

@@ -14,6 +14,7 @@ from pir.numpy._arguments import option
 from pir.numpy._indexing import At
 from pir.numpy._layouts import laid_out, of_ufunc
 from pir.numpy._libraries import no_version, public_name, public_package, versions_in
+from pir.numpy._others import UFUNCS, running_extremum
 from pir.numpy._signatures import parameters_of, untraceable, without_defaults
 from pir.numpy._untraced import on_constants
 from pir.numpy._views import assign, store
@@ -23,7 +24,11 @@ _REDUCTIONS = {
     "add": xp.sum, "multiply": xp.prod, "maximum": xp.max, "minimum": xp.min,
     "logical_and": xp.all, "logical_or": xp.any,
 }  # fmt: skip
-_ACCUMULATIONS = {"add": xp.cumsum, "multiply": xp.cumprod}
+_ACCUMULATIONS: dict[str, Callable[..., Any]] = {
+    "add": xp.cumsum,
+    "multiply": xp.cumprod,
+    **{name: partial(running_extremum, name) for name in ("maximum", "minimum")},
+}
 _KEYWORDS = {"out", "where", "casting", "order", "dtype", "subok", "signature"}
 _UPDATES = {"add", "subtract", "multiply", "divide", "power", "maximum", "minimum"}
 
@@ -31,7 +36,7 @@ _UPDATES = {"add", "subtract", "multiply", "divide", "power", "maximum", "minimu
 def _counterpart(ufunc: np.ufunc) -> Any:
     name = ufunc.__name__
     if getattr(np, name, None) is ufunc:
-        return getattr(xp, name, None)
+        return getattr(xp, name, None) or UFUNCS.get(name)
     return versions_in(public_package(ufunc)).get(name)
 
 
@@ -108,7 +113,9 @@ def _folded(function: Callable[..., Any], x: Any, out: Any, **options: Any) -> A
         x = xp.asarray(x, options.pop("dtype"))
     if out is not None:
         return into(out, function, x, **options)
-    return laid_out(f"numpy.{function.__name__}", function(x, **options), [x])
+    return laid_out(
+        f"numpy.{getattr(function, 'func', function).__name__}", function(x, **options), [x]
+    )
 
 
 def _reduce(

@@ -19,6 +19,7 @@ SUBPACKAGES = (
     "signal",
     "sparse",
     "sparse.linalg",
+    "spatial.distance",
     "special",
     "stats",
 )

@@ -153,7 +153,7 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     **dict.fromkeys(("minlength", "num", "ndmin", "ndmax", "max_work"), "4,"),
     **dict.fromkeys(("rcond", "rtol", "tol"), "0.1, 0, -1, 2, None, np.array([0.1, 1e-6, 5e-3])"),
     **dict.fromkeys(("weights", "aweights", "b"), "v, abs(m), spd"),
-    **dict.fromkeys(("prepend", "append"), "1.5, spd"),
+    **dict.fromkeys(("prepend", "append", "to_begin", "to_end"), "1.5, spd"),
     **dict.fromkeys(("ord", "p"), "1, -1, 2, -2, 0, 3, np.inf, -np.inf, 'fro', 'nuc'"),
     **dict.fromkeys(("x", "y"), "spd, up"),
     **dict.fromkeys(("fweights", "sorter"), "np.array([1, 2, 0]),"),
@@ -203,7 +203,8 @@ VALUES = dict.fromkeys(FLAGS.split(), "True, False") | {
     "range": "(0, 2),",
     "shape": "(2, 3),",
     "side": "'right',",
-    "signature": "'f->f', 'ff->f', 'ff->?', 'f->?', 'll->l', 'l->l', 'ff->ff', 'dd->d'",
+    "signature": "'f->f', 'ff->f', 'ff->?', 'f->?', 'll->l', 'l->l', 'ff->ff', 'dd->d', "
+    "'f->ff', 'f->fi', 'fl->f'",
     "stream": "1,",
     "strides": "(8, 24),",
     "trans": "1, 'T'",
@@ -233,7 +234,13 @@ UNLISTED = {
     "outer": "out where dtype casting order",
 }
 """What a function takes through `**kwargs`."""
-NEVER_VALID = {"reshape newshape", "__call__ axis", "__call__ keepdims", "to_device stream"}
+NEVER_VALID = {
+    "frexp dtype",
+    "reshape newshape",
+    "__call__ axis",
+    "__call__ keepdims",
+    "to_device stream",
+}
 """The library rejects these with the arguments above. Among ufuncs, `matmul` does."""
 DROPPED = {
     "hfft out",
@@ -366,7 +373,8 @@ def check(name, function, call, args, parameters):
         for options in [x for x in tried if len(x) == 1 and place is not None][:1]:
             between = [p.default for p in positional[len(args) : place]]
             compare([*args, *between, options[parameter]], {}, options)
-        assert tried or f"{name} {parameter}" in NEVER_VALID, parameter
+        names = name, getattr(function, "__name__", name)
+        assert tried or any(f"{x} {parameter}" in NEVER_VALID for x in names), parameter
 
 
 def parameters_of(function):

@@ -22,6 +22,7 @@ DISTRIBUTIONS = """
     skewnorm 2.5; invgauss 0.4; exponnorm 1.5; nakagami 2.1; loguniform 0.1 3.0; gennorm 1.3
     gompertz 0.9; vonmises 2.5; bernoulli 0.3; nbinom 4.5 0.4; geom 0.3; betabinom 9 2.3 0.7
     hypergeom 30 12 6; randint 3 9; zipf 3.5; skellam 3.1 1.7; rice 0.8; ncx2 4 1.5
+    ncf 3.2 9.1 1.5
 """
 SPECS = [x.strip() for x in DISTRIBUTIONS.replace("\n", ";").split(";") if x.strip()]
 
@@ -48,8 +49,7 @@ def test_univariate(spec):
     dist, shapes = getattr(stats, name), list(map(eval, given))
     is_discrete = isinstance(dist, stats.rv_discrete)
     names = ["pmf", "logpmf"] if is_discrete else ["pdf", "logpdf"]
-    has_cdf = name != "vonmises"
-    names, quantiles = names + ["cdf", "sf", "logcdf", "logsf"] * has_cdf, ["ppf", "isf"] * has_cdf
+    names, quantiles = [*names, "cdf", "sf", "logcdf", "logsf"], ["ppf", "isf"]
     free = np.array([x for x in shapes if type(x) is float] + [0.4, 1.3])
 
     def frozen(p):
@@ -106,6 +106,8 @@ EXPRESSIONS = """
     norm.logpdf(v, scale=-v[0]), uniform(v[0], 1).logpdf(v + 0.1), expon.logpdf(v - 1)
     t.interval(v[0], 5, v[1]), uniform(*v[:2]).support(), lognorm.median(v), nbinom.var(4, v[0])
     poisson.logpmf([0, 3], v[:2]), counts.cdf(4 * v) * v, binom.logpmf([0, 4, 5], 4, v[0])
+    multivariate_normal.cdf(m[:, :2], v[:2], COV[:2, :2] * v[2]), norminvgauss.cdf(v, 2, v[0])
+    nct.logpdf(v, 6 * v[0], v[1]), nct.cdf(v[0], 6 * v[1], v[2]), nct.sf(9 * v[0], 40, v[1])
     own.logpdf(v, v[1]), own(v[1], scale=2).ppf(v[0]), own.sf(v, 0.5)
     multivariate_normal(v).logpdf(m), multivariate_normal(v, v).pdf(v), cloud.pdf(v[0])
     multivariate_normal(v[0], v[1]).logpdf(v), multivariate_normal(v, COV * v[0]).entropy()
@@ -212,3 +214,14 @@ def test_derivatives_at_the_end_of_a_parameters_range(expression, polynomial):
 def test_summaries(expression):
     function = function_of("x", expression, stats=stats, np=np)
     check_program(function, [0.3, 0.9, 0.5, 1.7], "interpreter")
+
+
+def test_a_class_with_only_a_density_that_has_been_used():
+    class Ramp(stats.rv_continuous):
+        def _pdf(self, x, a):
+            return a * x ** (a - 1)
+
+    ramp = Ramp(a=0, b=1)
+    assert ramp.cdf(0.5, 2.0) == pytest.approx(0.25)  # this fills SciPy's caches
+    slope = pir.jit(pir.grad(lambda a: ramp.cdf(0.5, a)), engine="interpreter")
+    assert slope(2.0) == pytest.approx(0.25 * np.log(0.5))

@@ -45,7 +45,13 @@ def _has_version(function: Any) -> bool:
 
 def _names(package: str) -> list[str]:
     module = import_module(package)
-    return sorted({name for name in module.__all__ if _has_version(getattr(module, name))})
+    return sorted(
+        {
+            name
+            for name in getattr(module, "__all__", dir(module))
+            if _has_version(getattr(module, name))
+        }
+    )
 
 
 def _row(subject: str, names: list[str]) -> str:
@@ -55,7 +61,7 @@ def _row(subject: str, names: list[str]) -> str:
 def _lines() -> Iterator[str]:
     yield _INTRODUCTION
     scipys = [f"scipy.{name}" for name in sorted(pir.scipy.SUBPACKAGES)]
-    for package in ("numpy", "numpy.fft", "numpy.linalg", *scipys):
+    for package in ("numpy", *sorted(_dispatch._SUBPACKAGES), *scipys):
         if names := _names(package):
             yield _row(package, names)
     yield _METHODS

@@ -130,8 +130,9 @@ def _beta_pdf(x: Any, a: Any, b: Any) -> Any:
     return on_values(beta_density, *(xp.astype(y, FLOAT64) for y in (a, b, x)))
 
 
-def _chi_squared_tail(x: Any, df: Any, nc: Any) -> Any:
-    """The noncentral distribution is a Poisson mixture of central ones."""
+def _noncentral(central: Callable[..., Any], x: Any, *shapes: Any) -> Any:
+    """Such a distribution is a Poisson mixture of central ones, with more degrees of freedom."""
+    df, *others, nc = shapes
 
     def weight(j: Any) -> Any:
         return xp.exp(_xlogy(xp.log, j, nc / 2) - nc / 2 - _special.gammaln(j + 1))
@@ -142,9 +143,18 @@ def _chi_squared_tail(x: Any, df: Any, nc: Any) -> Any:
 
     def add(state: Any) -> Any:
         j, total = state
-        return j + 1, total + weight(j) * call("gammaincc", df / 2 + j, x / 2)
+        return j + 1, total + weight(j) * central(x, df + 2 * j, df, *others)
 
-    return while_loop(is_open, add, (0.0, xp.zeros_like(x + df + nc)))[1]
+    return while_loop(is_open, add, (0.0, xp.zeros_like(sum(shapes, x))))[1]
+
+
+def _snedecor_term(name: str, x: Any, raised: Any, dfn: Any, dfd: Any) -> Any:
+    return _snedecor(name, raised, dfd, x * dfn / raised)
+
+
+def _snedecor_density_term(x: Any, raised: Any, dfn: Any, dfd: Any) -> Any:
+    total = dfn * x + dfd
+    return _beta_pdf(dfn * x / total, raised / 2, dfd / 2) * dfn * dfd / total**2
 
 
 def _cauchy_quantile(p: Any) -> Any:
@@ -175,6 +185,9 @@ _REAL: dict[str, Callable[..., Any]] = {
     "fdtr": partial(_snedecor, "betainc"),
     "fdtrc": partial(_snedecor, "betaincc"),
     "fdtri": _snedecor_quantile,
+    "ncfdtr": lambda dfn, dfd, nc, f: _noncentral(
+        partial(_snedecor_term, "betainc"), f, dfn, dfd, nc
+    ),
     "pdtr": partial(_poisson, "gammaincc"),
     "pdtrc": partial(_poisson, "gammainc"),
     "bdtr": partial(_binomial, False),
@@ -202,7 +215,9 @@ _REAL |= {
     "_nbinom_cdf": lambda k, n, p: call("betainc", n, k + 1, p),
     "_nbinom_sf": lambda k, n, p: call("betaincc", n, k + 1, p),
     "_ncx2_pdf": partial(on_values, chi_squared_density),
-    "_ncx2_sf": _chi_squared_tail,
+    "_ncx2_sf": partial(_noncentral, lambda x, df, _: call("gammaincc", df / 2, x / 2)),
+    "_ncf_pdf": partial(_noncentral, _snedecor_density_term),
+    "_ncf_sf": partial(_noncentral, partial(_snedecor_term, "betaincc")),
     "_cauchy_ppf": lambda p, loc, scale: loc + scale * _cauchy_quantile(p),
     "_cauchy_isf": lambda p, loc, scale: loc - scale * _cauchy_quantile(p),
     "_log1mexp": lambda x: xp.where(x < -1, xp.log1p(-xp.exp(x)), xp.log(-xp.expm1(x))),

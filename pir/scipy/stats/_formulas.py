@@ -1,9 +1,10 @@
 """Runs a distribution's own formulas, and has others where those cannot be traced."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 from scipy import stats
 
 from pir.api.control_flow import stop_gradient, while_loop
@@ -14,10 +15,9 @@ from pir.errors import UnsupportedError
 from pir.numpy import _functions as xp
 from pir.numpy._libraries import no_version
 from pir.numpy._signatures import parameters_of
+from pir.scipy.stats._integrals import integral
 from pir.scipy.stats._substitutes import SUBSTITUTES
 
-_NUMERICAL = ("cdf", "entropy")
-"""For a class without such a formula SciPy integrates, element by element."""
 _PRECISION = 2.0**-40
 
 
@@ -41,7 +41,7 @@ class Formulas:
         return self._owner(name) not in ("rv_generic", "rv_continuous", "rv_discrete")
 
     def own(self, name: str, *point: Any, **options: Any) -> Any:
-        if name in _NUMERICAL and not self.has(name):
+        if name == "entropy" and not self.has(name):
             raise UnsupportedError(no_version(self.subject, f"there is no formula for `{name}`"))
         method = getattr(self.dist, f"_{name}")
         return from_source(self.subject, call, method, *point, *self.shapes, **options)
@@ -130,13 +130,23 @@ def _quantile(f: Formulas, q: Any, is_upper: bool) -> Any:
     return x
 
 
-def _cdf(f: Formulas, x: Any) -> Any:
-    return _summed(f, x, is_upper=False) if f.is_discrete else f.own("cdf", x)
+def _integrated(f: Formulas, x: Any, is_upper: bool) -> Any:
+    """A tail, from the density."""
+    if not (f.has("pdf") or f.has("logpdf")):
+        raise UnsupportedError(no_version(f.subject, "there is no formula for the density"))
+    low, high = f.own("get_support")
+    x = xp.where((low < x) & (x < high) & xp.astype(f.own("argcheck"), bool), x, math.nan)
+    ends = (x, high) if is_upper else (low, x)
+    return integral(lambda t, *shapes: evolve(f, shapes=shapes).at("pdf", t), *ends, *f.shapes)
+
+
+def _tail(f: Formulas, x: Any, is_upper: bool = False) -> Any:
+    return (_summed if f.is_discrete else _integrated)(f, x, is_upper)
 
 
 def _sf(f: Formulas, x: Any) -> Any:
-    """Where SciPy has a formula that cannot be traced, the tail is summed to be as accurate."""
-    return _summed(f, x, is_upper=True) if f.is_discrete and f.has("sf") else 1 - f.at("cdf", x)
+    """Where SciPy has a formula that cannot be traced, the tail is added up to be as accurate."""
+    return _tail(f, x, is_upper=True) if f.has("sf") else 1 - f.at("cdf", x)
 
 
 def _isf(f: Formulas, q: Any) -> Any:
@@ -149,7 +159,7 @@ _GENERAL: dict[str, Callable[[Formulas, Any], Any]] = {
     "pmf": lambda f, k: _from_logarithm(f, "pmf", k),
     "logpdf": lambda f, x: xp.log(f.at("pdf", x)),
     "logpmf": lambda f, k: xp.log(f.at("pmf", k)),
-    "cdf": _cdf,
+    "cdf": _tail,
     "sf": _sf,
     "logcdf": lambda f, x: _log_of_tail(f, "cdf", "sf", x),
     "logsf": lambda f, x: _log_of_tail(f, "sf", "cdf", x),

@@ -12,7 +12,7 @@ from scipy.stats import _multivariate as originals
 from pir.capture.numerics import check_matrix
 from pir.capture.unwinding import fail_if
 from pir.dialects.tensor.routines.gamma import split_power
-from pir.errors import ShapeError
+from pir.errors import NeedsPythonError, ShapeError
 from pir.numpy import _functions as xp
 from pir.numpy import _linalg as linalg
 from pir.numpy._arguments import of_rank
@@ -23,6 +23,7 @@ from pir.scipy._objects import StandIn, as_result, methods
 from pir.scipy.special._composed import multigammaln
 from pir.scipy.special._ufuncs import COMPOSED
 from pir.scipy.special._ufuncs import call as special
+from pir.scipy.stats._integrals import integral
 from pir.tracing.tracer import value_of, wrap
 
 _xlogy = COMPOSED["xlogy"]
@@ -65,11 +66,14 @@ class _Ellipse:
         self.centre = xp.zeros(self.size) if centre is None else xp.ravel(xp.astype(centre, float))
         self.allow_singular = allow_singular
 
-    def measure(self, x: Any) -> tuple[Any, Any, Any]:
-        """The distances, the log of the determinant, and the rank."""
+    def offsets(self, x: Any) -> Any:
         x = xp.astype(x, float)
         x = x[..., None] if x.ndim == 0 or (x.ndim == 1 and self.size == 1) else x
-        offsets = x - self.centre
+        return x - self.centre
+
+    def measure(self, x: Any) -> tuple[Any, Any, Any]:
+        """The distances, the log of the determinant, and the rank."""
+        offsets = self.offsets(x)
         if self.allow_singular:
             return self._within_span(offsets)
         check_matrix("cholesky", self.matrix)
@@ -90,6 +94,20 @@ class _Ellipse:
         return xp.where(is_outside, math.inf, distances), xp.sum(xp.log(kept)), xp.sum(is_kept)
 
 
+def _orthant(factor: Any, first: Any, *others: Any) -> Any:
+    """The chance that `factor @ z` lies below these limits, for a standard normal `z`."""
+    limit = first / factor[0, 0]
+    if not others:
+        return special("ndtr", limit)
+
+    def given(z: Any, *others: Any) -> Any:
+        rest = (x - factor[i, 0] * z for i, x in enumerate(others, 1))
+        return xp.exp(-z * z / 2) / math.sqrt(2 * math.pi) * _orthant(factor[1:, 1:], *rest)
+
+    chance = integral(given, xp.minimum(limit, 0) - 9, xp.minimum(limit, 9), *others)
+    return xp.where(xp.isnan(limit) | xp.any(xp.isnan(others), axis=0), math.nan, chance)
+
+
 class Normal(_Density):
     kind = originals.multivariate_normal_frozen
 
@@ -100,6 +118,16 @@ class Normal(_Density):
     def logpdf(self, x: Any) -> Any:
         distances, log_determinant, rank = self._ellipse.measure(x)
         return _squeezed(-(rank * math.log(2 * math.pi) + log_determinant + distances) / 2)
+
+    def cdf(self, x: Any) -> Any:
+        if self.dim > 3 or self._ellipse.allow_singular:
+            found = "`allow_singular`" if self.dim <= 3 else "more than 3 variables"
+            raise NeedsPythonError(f"{self.name}.cdf cannot be traced with {found}")
+        offsets, factor = self._ellipse.offsets(x), linalg.cholesky(self.cov)
+        return _squeezed(_orthant(factor, *xp.unstack(offsets, axis=-1)))
+
+    def logcdf(self, x: Any) -> Any:
+        return xp.log(self.cdf(x))
 
     def entropy(self) -> Any:
         _, log_determinant, rank = self._ellipse.measure(self.mean)
@@ -274,7 +302,7 @@ def _of_class(kind: Any, parameters: str, of_a_point: str, others: str = "") -> 
 
 METHODS = {
     **methods("gaussian_kde", KernelEstimate, "__call__ evaluate pdf logpdf"),
-    **_of_class(Normal, "mean cov allow_singular", "pdf logpdf", "entropy"),
+    **_of_class(Normal, "mean cov allow_singular", "pdf logpdf cdf logcdf", "entropy"),
     **_of_class(Student, "loc shape df", "pdf logpdf"),
     **_of_class(Dirichlet, "alpha", "pdf logpdf", "mean var entropy"),
     **_of_class(Multinomial, "n p", "pmf logpmf"),

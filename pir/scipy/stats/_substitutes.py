@@ -10,10 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from pir.api.control_flow import stop_gradient
 from pir.dialects.tensor.routines.gamma import gamma_density
 from pir.dialects.tensor.routines.rules import polynomial
 from pir.numpy import _functions as xp
+from pir.numpy._special import gammaln
 from pir.scipy.special._ufuncs import call as special
+from pir.scipy.stats._integrals import integral
 from pir.tracing.tracer import apply, on_values
 
 _LOG1P_RATIO = [(-1) ** k / (k + 1) for k in range(12)]
@@ -79,6 +82,39 @@ def _truncated_moments(a: Any, b: Any) -> tuple[Any, Any]:
     return mean, 1 + apply("scale", at_a, a - mean) - apply("scale", at_b, b - mean)
 
 
+def _normal_pdf(x: Any) -> Any:
+    return xp.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+
+
+def _noncentral_t(given_spread: Callable[..., Any], x: Any, df: Any, nc: Any) -> Any:
+    """The mean over the estimated spread, whose logarithm is scaled to have a width of about 1."""
+
+    def term(z: Any, x: Any, df: Any, nc: Any) -> Any:
+        w, a = xp.minimum(z / xp.sqrt(df), 99.0), df / 2
+        stirling = 1 / (360 * a**3) - 1 / (12 * a) - math.log(math.pi) / 2
+        height = xp.where(
+            a > 300, stirling, (a - 0.5) * xp.log(a) - a - gammaln(a) + math.log(2) / 2
+        )
+        return xp.exp(height + a * (2 * w - xp.expm1(2 * w))) * given_spread(xp.exp(w), x, nc)
+
+    x = xp.where(xp.isfinite(x), x, math.nan)
+    mean = integral(
+        term, -math.inf, math.inf, x, xp.where((df > 0) & (df < 1e10), df, math.nan), nc
+    )
+    return xp.where(df < 1e10, mean, given_spread(1.0, x, nc))
+
+
+def _von_mises_cdf(x: Any, kappa: Any) -> Any:
+    """It goes on rising, by 1 with each turn."""
+    turns, height = xp.rint(x / (2 * math.pi)), 2 * math.pi * special("i0e", kappa)
+    angle = x - 2 * math.pi * turns
+    density = lambda t, kappa: xp.exp(-2 * kappa * xp.sin(t / 2) ** 2)  # noqa: E731
+    reach = xp.minimum(math.pi, abs(angle) + 20 / xp.sqrt(stop_gradient(kappa)))
+    lower = xp.where(angle < 0, angle, -angle)
+    tail = integral(density, -reach, lower, kappa) / height
+    return turns + xp.where(angle < 0, tail, 1 - tail)
+
+
 def _exp(logarithm: Callable[..., Any], *arguments: Any) -> Any:
     return xp.exp(logarithm(*arguments))
 
@@ -114,7 +150,16 @@ SUBSTITUTES: dict[str, dict[str, Callable[..., Any] | None]] = {
         "isf": lambda q, a, b: _truncated_quantile(xp.log1p(-q), xp.log(q), a, b),
         "stats": _truncated_moments,
     },
-    **{name: dict.fromkeys(("ppf", "isf")) for name in ("invgauss", "ncx2", "wald")},
+    "nct": {
+        "pdf": partial(_noncentral_t, lambda s, x, nc: s * _normal_pdf(s * x - nc)),
+        "cdf": partial(_noncentral_t, lambda s, x, nc: special("ndtr", s * x - nc)),
+        "sf": partial(_noncentral_t, lambda s, x, nc: special("ndtr", nc - s * x)),
+        **dict.fromkeys(("ppf", "isf")),
+    },
+    "vonmises": {"cdf": _von_mises_cdf},
+    "cosine": dict.fromkeys(("cdf", "sf", "ppf", "isf")),
+    "norminvgauss": dict.fromkeys(("sf", "ppf", "isf")),
+    **{name: dict.fromkeys(("ppf", "isf")) for name in ("invgauss", "ncf", "ncx2", "wald")},
     "poisson": {"pmf": lambda k, mu: on_values(gamma_density, k + 1, xp.astype(mu, float))},
     "rice": {"ppf": None},
     "hypergeom": dict.fromkeys(("pmf", "cdf", "sf", "logcdf", "logsf")),

@@ -21,7 +21,7 @@ from pir.dialects.tensor.routines.rules import (
     polynomial,
     routine,
 )
-from pir.dialects.tensor.shapes import apply
+from pir.dialects.tensor.shapes import apply, full_like
 from pir.ir import Value
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
@@ -55,6 +55,18 @@ def _cylinder(name: str, below: float, above: float) -> Routine:
     )
 
 
+def _scaled(name: str, below: float, above: float, rate: Callable[[Pair], Any]) -> Routine:
+    """Times `exp(s)`, which need not be holomorphic. `rate` has the slopes of `s` by both parts."""
+    plain = _cylinder(name, below, above)
+
+    def by_part(k: int, v: Value, *parts: Value) -> Any:
+        z, slope = Pair(*parts), plain.slopes[1 + k]
+        assert slope is not None
+        return (Pair(*slope(v, *parts)) + _call(name, v, z) * rate(z)[k]).parts
+
+    return plain._replace(slopes=[plain.slopes[0], partial(by_part, 0), partial(by_part, 1)])
+
+
 def _faddeeva_slope(z: Pair) -> Pair:
     near = ((z * _call("wofz", z)).times_i() * 2 + _ERF_SLOPE).times_i()
     step = (z * z).conj() * (0.5 / abs(z) ** 4)
@@ -73,6 +85,14 @@ _ROUTINES = {
     **{name: _cylinder(name, 0.5, -0.5) for name in ("jv", "yv", "hankel1", "hankel2")},
     "iv": _cylinder("iv", 0.5, 0.5),
     "kv": _cylinder("kv", -0.5, -0.5),
+    **{
+        name: _scaled(name, 0.5, -0.5, lambda z: (0.0, -apply("sign", z.im)))
+        for name in ("jve", "yve")
+    },
+    "ive": _scaled("ive", 0.5, 0.5, lambda z: (-apply("sign", z.re), 0.0)),
+    "kve": _scaled(
+        "kve", -0.5, -0.5, lambda z: (1.0, Pair(full_like(z.re, 0), full_like(z.re, 1)))
+    ),
     "wofz": _holomorphic(_faddeeva_slope),
     "erf": _holomorphic(lambda z: exp(-(z * z)) * _ERF_SLOPE),
     "erfc": _holomorphic(lambda z: exp(-(z * z)) * -_ERF_SLOPE),

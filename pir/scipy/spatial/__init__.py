@@ -1,0 +1,1 @@
+"""Of `scipy.spatial`, pir has the tables of distances."""
