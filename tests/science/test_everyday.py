@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import signal, special
+from scipy import ndimage, signal, special
 from scipy.sparse import csr_array, linalg
 from scipy.spatial import distance
 
@@ -12,7 +12,9 @@ import pir
 from tests.science.checks import check_program
 from tests.sources import function_of
 
-NAMES = {"math": math, "np": np, "distance": distance, "signal": signal, "special": special}
+NAMES = {x.__name__.split(".")[-1]: x for x in (math, distance, ndimage, signal, special)} | {
+    "np": np
+}
 EXPRESSIONS = """
     math.ldexp(*math.frexp(x[0] * 1e3)) / 999, np.modf(3 * x), np.logaddexp2(x, 1)
     np.pad(m, ((1, 2), (0, 1)), "mean"), np.gradient(x, np.arange(6) ** 2, edge_order=2)
@@ -22,6 +24,8 @@ EXPRESSIONS = """
     np.poly1d([1, 2, 3])(x), np.polynomial.Chebyshev(x).deriv()(x[0]), special.diric(x, 5)
     distance.squareform(distance.pdist(m)), distance.cdist(m, m[:2] + 1, "minkowski", p=3)
     x[signal.find_peaks(np.append(x, [x[-1], 0]), height=1)[0]], signal.stft(x, nperseg=4)[2].imag
+    ndimage.map_coordinates(m, [3 * x - 1, x], cval=x[0]), ndimage.zoom(m, 2, order=1)
+    ndimage.shift(m, x[:2], mode="nearest"), ndimage.shift(x, 9 * x[0], order=2, mode="reflect")
     [a - b * c for a, b, c in [x[x.argmin() - 1 : x.argmin() + 2]]]
     abs(special.ive(x[0], x[1] - 1j * x) + special.kve(1, x + 1j * x[2]) + special.jve(0, 1j * x))
 """

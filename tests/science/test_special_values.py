@@ -222,5 +222,5 @@ def test_the_sign_of_a_sum_of_exponentials():
 
 
 def test_other_complex_arguments_are_refused_by_name():
-    with pytest.raises(NotImplementedError, match="struve cannot be traced with complex arguments"):
-        pir.trace(lambda x: sp.struve(1, x * 1j), 2.0)
+    with pytest.raises(NotImplementedError, match="xlogy cannot be traced with complex arguments"):
+        pir.trace(lambda x: sp.xlogy(1, x * 1j), 2.0)

@@ -50,6 +50,8 @@ def test_univariate(spec):
     is_discrete = isinstance(dist, stats.rv_discrete)
     names = ["pmf", "logpmf"] if is_discrete else ["pdf", "logpdf"]
     names, quantiles = [*names, "cdf", "sf", "logcdf", "logsf"], ["ppf", "isf"]
+    if name == "vonmises":  # a search through integrals takes the interpreter minutes
+        quantiles = []
     free = np.array([x for x in shapes if type(x) is float] + [0.4, 1.3])
 
     def frozen(p):

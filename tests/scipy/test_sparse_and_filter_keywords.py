@@ -20,7 +20,8 @@ CALLS = {
     "ndimage": {
         "convolve correlate": "m, m[:2, :3]",
         "convolve1d correlate1d": "m, m[0]",
-        "gaussian_.*": "m, 0.8",
+        "gaussian_.* shift zoom": "m, 0.8",
+        "map_coordinates": "m, m[:2]",
         "(maximum|median|minimum|uniform)_.*": "m, 3",
         ".*": "m",
     },
@@ -53,7 +54,8 @@ CALLS = {
 }
 VALUES = {
     **dict.fromkeys(["analog", "copy", "overwrite_A", "overwrite_b", "unit_diagonal"], "True"),
-    **dict.fromkeys(["lower", "use_umfpack"], "False"),
+    "grid_mode": "True",
+    **dict.fromkeys(["lower", "prefilter", "use_umfpack"], "False"),
     **dict.fromkeys(["k", "offsets", "ord", "order", "radius", "relax", "irlen"], "1"),
     **dict.fromkeys(["cval", "fillvalue", "fill_factor", "fs", "truncate"], "2.0"),
     **dict.fromkeys(["maxiter", "maxprint", "padlen", "panel_size", "restart"], "2"),
@@ -83,7 +85,9 @@ VALUES = {
     "x0": "m[1]",
     "zi": "m[:, :3] | m[None, :, :2]",
 }
-FUNCTIONS = [(x, name) for x in CALLS for name in pir.scipy.versions(f"scipy.{x}")]
+FUNCTIONS = [
+    (x, name) for x in CALLS for name in pir.scipy.versions(f"scipy.{x}") if name[0] != "_"
+]
 
 
 def plain(x):

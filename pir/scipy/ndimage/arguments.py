@@ -12,7 +12,7 @@ from pir.numpy._views import store
 from pir.scipy._stencils import extended
 from pir.tracing.tracer import Tracer
 
-_MODES = {
+PAD_MODES = {
     "constant": "constant", "grid-constant": "constant", "grid-mirror": "symmetric",
     "grid-wrap": "wrap", "mirror": "reflect", "nearest": "edge", "reflect": "symmetric",
     "wrap": "wrap",
@@ -59,7 +59,12 @@ def with_margins(
         if isinstance(size, int) and not 0 <= before < size:
             raise InputError(f"expected an `origin` within a filter of size {size}, found {origin}")
         x = extended(
-            x, axis, before, size - 1 - before, _MODES[option(mode, "mode", list(_MODES))], cval
+            x,
+            axis,
+            before,
+            size - 1 - before,
+            PAD_MODES[option(mode, "mode", list(PAD_MODES))],
+            cval,
         )
     return x
 

@@ -152,6 +152,11 @@ def _snedecor_term(name: str, x: Any, raised: Any, dfn: Any, dfd: Any) -> Any:
     return _snedecor(name, raised, dfd, x * dfn / raised)
 
 
+def _noncentral_snedecor(dfn: Any, dfd: Any, nc: Any, f: Any) -> Any:
+    y = _noncentral(partial(_snedecor_term, "betainc"), f, dfn, dfd, nc)
+    return xp.where(nc < 0, math.nan, y)
+
+
 def _snedecor_density_term(x: Any, raised: Any, dfn: Any, dfd: Any) -> Any:
     total = dfn * x + dfd
     return _beta_pdf(dfn * x / total, raised / 2, dfd / 2) * dfn * dfd / total**2
@@ -185,9 +190,7 @@ _REAL: dict[str, Callable[..., Any]] = {
     "fdtr": partial(_snedecor, "betainc"),
     "fdtrc": partial(_snedecor, "betaincc"),
     "fdtri": _snedecor_quantile,
-    "ncfdtr": lambda dfn, dfd, nc, f: _noncentral(
-        partial(_snedecor_term, "betainc"), f, dfn, dfd, nc
-    ),
+    "ncfdtr": _noncentral_snedecor,
     "pdtr": partial(_poisson, "gammaincc"),
     "pdtrc": partial(_poisson, "gammainc"),
     "bdtr": partial(_binomial, False),
