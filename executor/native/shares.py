@@ -1,10 +1,13 @@
 """Splits the trips of a long loop over scalars into shares, which threads take.
 
-The shares do not depend on the number of threads, and so neither does the rounding of a sum.
+The shares do not depend on the number of threads, and so neither does the rounding of a sum. If
+every trip adds as many records to a list, or takes as many, each share has its own stretch of it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
+
+from attrs import evolve
 
 from executor.native.llvm.flow import counting
 from executor.native.llvm.memory import variable
@@ -13,7 +16,7 @@ from executor.native.ops.arithmetic import add
 from executor.native.parallel import run_tasks
 from executor.native.polling import takes_constant_time
 from executor.native.values.bounds import ranges, with_bounds
-from executor.native.values.held import Held
+from executor.native.values.held import Held, NativeList
 from executor.native.values.positions import ORIGIN, Position
 from executor.native.values.tensors import Buffer, Pinned, Scalar, blank, elements
 from executor.native.vectors.memory import neutral
@@ -23,16 +26,18 @@ from pir.analysis.counters import step_of
 from pir.analysis.dependence import Dependence
 from pir.analysis.in_place import InPlace
 from pir.analysis.reductions import Reduction, reduction_of
+from pir.dialects.cf.lists import APPEND, SPLIT_LAST
 from pir.dialects.tensor.indexing import INDEX_ADD, INDEX_SET
 from pir.ir import Operation, Value
 from pir.ir.dtypes import FLOAT16
-from pir.ir.traits import Effect
+from pir.ir.traits import Effect, Family
 from pir.ir.types import INDEX, TensorType
 
 MIN_CYCLES = 200_000
 MAX_OVERHEAD = 0.1
 """The most elements of private sums for each cycle of the loop."""
 _SHARES = 32
+_MAX_RECORDS = 1 << 40
 _WORK_OF_A_CYCLE = 3
 
 
@@ -43,6 +48,8 @@ class Sharing(NamedTuple):
     sums: Sequence[Value]
     """Small arrays that are only added to. Each share adds to zeros of its own."""
     reductions: Mapping[Value, Reduction]
+    lists: Mapping[Value, int]
+    """How many records a trip adds to each. It is negative if the trip takes them."""
 
 
 def sharing_of(loop: Operation, cycles: float, in_place: InPlace) -> Sharing | None:
@@ -53,12 +60,17 @@ def sharing_of(loop: Operation, cycles: float, in_place: InPlace) -> Sharing | N
     ops = [op for op in body.walk() if not op.regions and op is not op.block.terminator]
     if loop.effects not in Effect.MAY_FAIL or not all(map(takes_constant_time, ops)):
         return None
-    if not all(isinstance(x.type, TensorType) for x in loop.reads()):
+    if not all(isinstance(x.type, TensorType) for x in loop.captures()):
         return None
     may_fail = not all(map(_cannot_fail, ops))
     arrays, sums, reductions, dependence = [], [], {}, Dependence(loop, ranges())
+    lists = {}
     for x in body.arguments:
-        if x.tensor.size > 1 and (versions := in_place.versions(x)):
+        if not isinstance(x.type, TensorType):
+            if (growth := _growth(loop, in_place.versions(x))) is None:
+                return None
+            lists[x] = growth
+        elif x.tensor.size > 1 and (versions := in_place.versions(x)):
             accesses = [op for y in versions for op in y.users if op.definition in ACCESSES]
             # After a fault every share runs again, and must then find what it found before.
             is_repeatable = not may_fail or all(op.definition is INDEX_SET for op in accesses)
@@ -73,7 +85,28 @@ def sharing_of(loop: Operation, cycles: float, in_place: InPlace) -> Sharing | N
             if x.ndim or x.dtype.kind == "b" or x.dtype == FLOAT16 or not (kind := reduction_of(x)):
                 return None
             reductions[x] = kind
-    return Sharing(loop, cycles, arrays, sums, reductions)
+    return Sharing(loop, cycles, arrays, sums, reductions, lists)
+
+
+def _growth(loop: Operation, versions: Sequence[Value]) -> int | None:
+    """What each trip adds to the length of a list that it only appends to, or only shortens."""
+    changes = [op for x in versions for op in x.users if op.definition.family is Family.UPDATE]
+    kinds = {op.definition for op in changes}
+    if kinds not in ({APPEND}, {SPLIT_LAST}):
+        return None
+    total = sum(runs := [_runs_in_a_trip(op, loop) for op in changes])
+    if not all(runs) or total * ranges().most_trips(loop) > _MAX_RECORDS:
+        return None
+    return total if APPEND in kinds else -total
+
+
+def _runs_in_a_trip(op: Operation, loop: Operation) -> int:
+    """How often an op runs on each trip of a loop around it, or 0 if that is not fixed."""
+    parent = op.block.parent
+    assert parent is not None
+    if parent is loop:
+        return 1
+    return (parent.is_loop and ranges().fixed_trips(parent) or 0) * _runs_in_a_trip(parent, loop)
 
 
 def _is_small_sum(x: Value, accesses: Sequence[Operation], cycles: float) -> bool:
@@ -82,6 +115,8 @@ def _is_small_sum(x: Value, accesses: Sequence[Operation], cycles: float) -> boo
 
 
 def _cannot_fail(op: Operation) -> bool:
+    if op.definition in (APPEND, SPLIT_LAST):
+        return True  # `run_shares` sees to the room and the length first
     return ranges().is_in_range(op) if op.definition in ACCESSES else op.definition.safe(op)
 
 
@@ -94,8 +129,15 @@ def run_shares(
     run: Callable[[Mapping[Value, Any], list[Held], Reg, Reg], Sequence[Any]],
 ) -> list[Held]:
     """`run(around, state, start, stop)` takes trips from a `multiple` on, and gives the state."""
-    loop, _, arrays, sums, reductions = sharing
-    states = dict(zip(loop.regions[0].arguments, initial, strict=True))
+    loop, _, arrays, sums, reductions, lists = sharing
+    states, trips = dict(zip(loop.regions[0].arguments, initial, strict=True)), count_trips(around)
+    work = constant(int(min(sharing.cycles * _WORK_OF_A_CYCLE, 1 << 60)))
+    for x, growth in lists.items():
+        length = states[x].length + trips * growth
+        if growth > 0:
+            states[x] = states[x].with_room(length)
+        else:  # with too few records, one thread runs the shares in order, up to the fault
+            work = select(length >= 0, work, -1)
     scalars = {x: held for x, held in states.items() if x not in {*arrays, *sums}}
     partials = {x: blank(x.dtype, [constant(_SHARES)], small=True) for x in reductions}
     for x in sums:
@@ -104,7 +146,9 @@ def run_shares(
     def share_length(trips: Reg) -> Reg:
         return (trips // (_SHARES * multiple) + 1) * multiple
 
-    def advanced(x: Value, first: Any, trips: Reg) -> Scalar:
+    def advanced(x: Value, first: Any, trips: Reg) -> Held:
+        if isinstance(first, NativeList):
+            return evolve(first, length=first.length + trips * lists[x])
         return Scalar(first.item + trips * (step_of(x) or 0))
 
     def start(given: dict[Value, Any], views: list[Buffer]) -> Callable[[Reg], None]:
@@ -131,9 +175,7 @@ def run_shares(
 
         return task
 
-    trips = count_trips(around)
     shares = (trips + share_length(trips) - 1) // share_length(trips)
-    work = constant(int(min(sharing.cycles * _WORK_OF_A_CYCLE, 1 << 60)))
     targets = [*(states[x] for x in arrays), *partials.values()]
     run_tasks(shares, work, {**around, **scalars}, targets, start)
     for x in sums:

@@ -118,6 +118,12 @@ class Ranges:
         fits = count and count.is_exact and self.bounds(self._distance(*count[:3])).within(ANY)
         return count if fits else None
 
+    def fixed_trips(self, loop: Operation) -> int | None:
+        """The number of trips, if every run of the loop takes the same, and at least one."""
+        count = self.count(loop)
+        is_fixed = count and count.is_exact and not count.trips.terms
+        return count.trips.constant if count and is_fixed and count.trips.constant > 0 else None
+
     def most_trips(self, loop: Operation) -> int:
         return max(self._most(self._last(loop.regions[0])) + 1, 0)
 

@@ -286,12 +286,10 @@ class _VectorLoop:
 
 def _unrolled_trips(loop: Step) -> int | None:
     """The trips of an inner loop, if they are few and fixed."""
-    count = ranges().count(loop.op)
-    if count is None or not count.is_exact or count.trips.terms or count.trips.constant <= 0:
+    trips = ranges().fixed_trips(loop.op)
+    if trips is None or any(step.inner for step in loop.inner):
         return None
-    is_innermost = not any(step.inner for step in loop.inner)
-    is_small = count.trips.constant * len(loop.inner) <= _MAX_UNROLLED_STEPS
-    return count.trips.constant if is_innermost and is_small else None
+    return trips if trips * len(loop.inner) <= _MAX_UNROLLED_STEPS else None
 
 
 def _count(present: Sequence[Reg]) -> Reg:
