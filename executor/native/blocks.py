@@ -14,6 +14,7 @@ from executor.native.chunks import (
 )
 from executor.native.destinations import buffer_at
 from executor.native.functions import call_function
+from executor.native.fusion.bands import Step, Updates, join_updates
 from executor.native.fusion.kernel import allocate_results
 from executor.native.fusion.schedule import (
     Check,
@@ -29,7 +30,7 @@ from executor.native.llvm.registers import Reg
 from executor.native.loops import facts, write_loop
 from executor.native.ops.elementwise import function_of
 from executor.native.ops.forms import FORMS
-from executor.native.parallel import run_kernel, run_lanes, run_update
+from executor.native.parallel import is_for_threads, run_kernel, run_lanes, run_updates
 from executor.native.python import callbacks
 from executor.native.runtime.faults import (
     POLL_INTERVAL,
@@ -46,7 +47,6 @@ from executor.native.values.held import Held, from_parts, to_parts, to_represent
 from executor.native.values.tensors import Buffer, Pinned, Scalar, Tensor, stored
 from pir.analysis.lanes import Lanes
 from pir.analysis.ownership import inherited, lifetimes, moves
-from pir.dialects.tensor.indexing import INDEX_ADD, INDEX_SET
 from pir.ir import Block, Function, Operation, Program, Value, types_of
 from pir.ir.traits import Family
 
@@ -73,7 +73,7 @@ class BlockWriter:
     def _ops(
         self, ops: Sequence[Operation], given: Iterable[Value], results: Sequence[Value]
     ) -> list[Any]:
-        steps = schedule(ops)
+        steps = join_updates(schedule(ops))
         groups = split(steps)
         # A pinned array cannot pass between chunks, and is only in a loop that is short enough.
         if len(groups) == 1 or any(isinstance(self.values.get(x), Pinned) for x in _reads(steps)):
@@ -105,7 +105,7 @@ class BlockWriter:
 
     def _run(
         self,
-        steps: Sequence[SingleOp | FusedLoop],
+        steps: Sequence[Step],
         given: Iterable[Value],
         results: Sequence[Value],
     ) -> list[Held]:
@@ -115,6 +115,8 @@ class BlockWriter:
             if isinstance(step, FusedLoop):
                 with attributed_to(step.fused[-1]):
                     self._kernel(step, ending)
+            elif isinstance(step, Updates):
+                self._updates(step, ending)
             elif isinstance(step, Check):
                 with attributed_to(step.op):
                     known = _fuse(step, self.values)
@@ -122,6 +124,8 @@ class BlockWriter:
             elif is_scalar(step.op):
                 self._scalar(step.op)
                 continue
+            elif is_for_threads(step):
+                self._updates(Updates([step]), ending)
             else:
                 module().function.only_moves_values |= width(step) > MAX_CHUNK_OPS
                 with attributed_to(step.op):
@@ -162,6 +166,13 @@ class BlockWriter:
         run_kernel(kernel, tensors, results, partial(_fuse, kernel))
         self._define(results.items())
 
+    def _updates(self, updates: Updates, ending: dict[Value, None]) -> None:
+        with attributed_to(updates.steps[0].op):
+            (old,) = self._take([updates.target], ending)
+            new = old.unshared()
+            run_updates(updates, new, {x: self.values[x] for x in updates.sources}, _fuse)
+        self._define([(updates.writes[0], old if isinstance(old, Pinned) else new)])
+
     def _single(self, step: SingleOp, ending: dict[Value, None]) -> Sequence[Held]:
         op = step.op
         if op.is_loop:
@@ -183,10 +194,6 @@ class BlockWriter:
         if op.definition.family is Family.UPDATE:
             others = [*op.operands[1:], *(x for inner in step.fused for x in inner.operands)]
             operands[:1] = self._take(op.operands[:1], ending, others)
-            if op.definition in (INDEX_SET, INDEX_ADD) and op.operands[0] not in set(others):
-                reads = {x: known[x] for x in step.reads}
-                if whole := run_update(step, operands[0], reads, partial(_fuse, step)):
-                    return [operands[0] if isinstance(operands[0], Pinned) else whole]
         if form.fills and (place := self.destinations.get(op.result)) is not None:
             return [form.write(op, *operands, into=buffer_at(place, op.result.tensor))]
         made = form.write(op, *operands)
@@ -269,7 +276,7 @@ def _write_chunk(
     return []
 
 
-def _reads(steps: Sequence[SingleOp | FusedLoop]) -> Iterable[Value]:
+def _reads(steps: Sequence[Step]) -> Iterable[Value]:
     return (x for step in steps for x in step.reads)
 
 

@@ -9,7 +9,8 @@ from itertools import accumulate
 
 from attrs import evolve, frozen
 
-from executor.native.fusion.schedule import FusedLoop, SingleOp
+from executor.native.fusion.bands import Step
+from executor.native.fusion.schedule import SingleOp
 from executor.native.llvm.memory import StructLayout, offset
 from executor.native.llvm.registers import Reg, constant
 from executor.native.ops.forms import FORMS
@@ -30,7 +31,7 @@ _ON_STACK = 1 << 14
 class Chunk:
     """Steps that get a function of their own."""
 
-    def __init__(self, steps: Sequence[SingleOp | FusedLoop]) -> None:
+    def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = steps
         made = {x: None for step in steps for x in step.writes}
         self.reads = list({x: None for step in steps for x in step.reads if x not in made})
@@ -46,13 +47,13 @@ class Chunk:
         return is_scalar and is_flat and ops[0].block is ops[0].block.builder.root
 
 
-def width(step: SingleOp | FusedLoop) -> int:
+def width(step: Step) -> int:
     """How many values a step holds at once."""
     return len(step.op.operands) + len(step.op.results) if isinstance(step, SingleOp) else 0
 
 
-def split(steps: Iterable[SingleOp | FusedLoop]) -> list[Sequence[SingleOp | FusedLoop]]:
-    groups: list[list[SingleOp | FusedLoop]] = [[]]
+def split(steps: Iterable[Step]) -> list[Sequence[Step]]:
+    groups: list[list[Step]] = [[]]
     total = 0
     for step in steps:
         weight = len(step.fused) + (len([*step.op.walk()]) if isinstance(step, SingleOp) else 0)

@@ -6,10 +6,12 @@ from typing import Any, TypeAlias
 
 from attrs import evolve
 
+from executor.native.fusion.bands import Updates, first_row
 from executor.native.fusion.kernel import write_loop
 from executor.native.fusion.schedule import FusedLoop, SingleOp, is_view, work_of
 from executor.native.fusion.tiling import plan
 from executor.native.llvm.code import attributed_to
+from executor.native.llvm.flow import counting
 from executor.native.llvm.registers import Reg, constant, select
 from executor.native.ops.forms import FORMS
 from executor.native.ops.indexing import update
@@ -21,10 +23,12 @@ from executor.native.values.held import from_parts, to_parts
 from executor.native.values.positions import Sweep, ThreadRange
 from executor.native.values.tensors import Buffer, Pinned, Scalar, Tensor, stored
 from pir.analysis.lanes import Lanes, lanes_of
+from pir.dialects.tensor.indexing import INDEX_ADD, INDEX_SET
 from pir.ir import Operation, Value, types_of
 from pir.ir.types import TensorType
 
 _TASK_ELEMENTS = 2048
+_CORE_CACHE_BYTES = 1 << 20
 _LOOP_TRIPS = 100
 """A guess at how long a loop inside a lane runs."""
 _CALL_WORK = 2000
@@ -64,6 +68,11 @@ def _is_constant(x: Tensor) -> bool:
     return isinstance(x, Scalar) and not x.reg.text.startswith("%")
 
 
+def _is_worth_threads(work: int, x: Value) -> bool:
+    """Short work on what fits in one core's cache loses more by moving it than it gains."""
+    return work >= MIN_WORK_TO_START or x.tensor.size * x.dtype.itemsize >= _CORE_CACHE_BYTES
+
+
 def run_kernel(
     kernel: FusedLoop,
     tensors: Mapping[Value, Tensor],
@@ -92,34 +101,58 @@ def run_kernel(
     run_tasks(count, constant(_kernel_work(kernel)), reads, list(results.values()), start)
 
 
-def run_update(
-    step: SingleOp,
-    target: Tensor,
-    reads: Mapping[Value, Tensor],
-    fuse: Callable[[Mapping[Value, Any]], Mapping[Value, Tensor]],
-) -> Buffer | None:
-    """Write a large slice on threads, row by row. None if it is not worth it."""
-    op, (x, new, *indices) = step.op, step.op.operands
-    work = new.tensor.size * (work_of(step.fused) + 2 + sum(map(is_view, step.fused)))
-    if indices or new.ndim < 2 or work < MIN_WORK_TO_START or not isinstance(target, Buffer):
-        return None
-    rows, length = new.shape[0], -(-_TASK_ELEMENTS * new.shape[0] // new.tensor.size)
-    if rows < 4 * length or not all(y.tensor.is_static for y in reads):
-        return None
-    whole = target.unshared()
+def is_for_threads(step: SingleOp) -> bool:
+    """Whether a step writes a slice that is large enough to be split by its rows."""
+    op = step.op
+    if op.definition not in (INDEX_SET, INDEX_ADD) or len(op.operands) != 2:
+        return False
+    (x, new), sources = op.operands, Updates([step]).sources
+    if new.ndim < 2 or x in set(sources) or not all(y.tensor.is_static for y in (x, new, *sources)):
+        return False
+    return _is_worth_threads(_update_work(step), new) and new.shape[0] >= 4 * _band_rows(new)
 
-    def start(given: dict[Value, Any], views: list[Buffer]) -> _Task:
-        elements = fuse(given)[new]
+
+def _update_work(step: SingleOp) -> int:
+    each = work_of(step.fused) + 2 + sum(map(is_view, step.fused))
+    return step.op.operands[1].tensor.size * each
+
+
+def _band_rows(x: Value) -> int:
+    return -(-_TASK_ELEMENTS * x.shape[0] // x.tensor.size)
+
+
+def run_updates(
+    updates: Updates,
+    target: Buffer,
+    sources: Mapping[Value, Tensor],
+    fuse: Callable[[SingleOp, Mapping[Value, Any]], Mapping[Value, Tensor]],
+) -> None:
+    """Write slices of an unshared array band by band, on threads if they are large enough."""
+    steps, work = updates.steps, sum(map(_update_work, updates.steps))
+    # A slice on its own may be of any kind, and is cut by its own rows.
+    whole = updates.target if steps[1:] else steps[0].op.operands[1]
+    firsts = [first_row(step.op) for step in steps] if steps[1:] else [0]
+    length = _band_rows(whole)
+
+    def start(given: Mapping[Value, Any], views: list[Buffer]) -> _Task:
+        array = Pinned(views[0])
+        known = (fuse(step, {**given, step.op.operands[0]: array}) for step in steps)
+        parts = [values[step.op.operands[1]] for step, values in zip(steps, known, strict=True)]
 
         def task(i: Reg) -> None:
-            update(op, Pinned(views[0]), elements, share=ThreadRange(0, i * length, length))
+            for step, new, first in zip(steps, parts, firsts, strict=True):
+                with attributed_to(step.op):
+                    update(step.op, array, new, share=ThreadRange(0, i * length - first, length))
 
         return task
 
-    count = constant(-(-rows // length))
-    unread = {x: Scalar(constant(0))}  # the tasks get the array as a target
-    run_tasks(count, constant(work), {**reads, **unread}, [whole], start)
-    return whole
+    count = constant(-(-whole.shape[0] // length))
+    if _is_worth_threads(work, steps[0].op.operands[1]):
+        run_tasks(count, constant(work), sources, [target], start)
+        return
+    task = start(sources, [target])
+    for i in counting(0, count):
+        task(i)
 
 
 def _kernel_work(kernel: FusedLoop) -> int:
@@ -128,12 +161,9 @@ def _kernel_work(kernel: FusedLoop) -> int:
 
 
 def _split(kernel: FusedLoop, sweep: Sweep) -> tuple[int, int] | None:
-    """The axis to split among threads, and the length of one task. A reduced axis is never split.
-
-    None for a short kernel, which would lose more by moving data between cores than it gains.
-    """
+    """The axis to split among threads, which is never a reduced one, and the length of a task."""
     size = kernel.swept[0].tensor.size
-    if _kernel_work(kernel) < MIN_WORK_TO_START or sweep.scalar.known != 0:
+    if not _is_worth_threads(_kernel_work(kernel), kernel.swept[0]) or sweep.scalar.known != 0:
         return None
     for axis, n in enumerate(x.known or 0 for x in sweep.shape):
         is_whole = axis == sweep.short or (axis == sweep.axis and sweep.edge)

@@ -106,7 +106,7 @@ def _runs_in_a_trip(op: Operation, loop: Operation) -> int:
     assert parent is not None
     if parent is loop:
         return 1
-    return (parent.is_loop and ranges().fixed_trips(parent) or 0) * _runs_in_a_trip(parent, loop)
+    return ((parent.is_loop and ranges().fixed_trips(parent)) or 0) * _runs_in_a_trip(parent, loop)
 
 
 def _is_small_sum(x: Value, accesses: Sequence[Operation], cycles: float) -> bool:

@@ -7,6 +7,7 @@ import pytest
 
 import pir
 import pir.numpy as xp
+from executor import Executor
 from executor.native.program import write_program
 from pir.passes.pipeline import Options, prepare_for_engine
 
@@ -62,6 +63,83 @@ def test_large_kernels(threads):
     assert uses_threads(lambda a: function(xp, a), a)
     for found, expected in zip(pir.jit(lambda a: function(xp, a))(a), function(np, a), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12)
+
+
+def window(rng, size, length, step=1):
+    start = int(rng.integers(0, size - (length - 1) * step))
+    return slice(start, start + (length - 1) * step + 1, step)
+
+
+@pytest.mark.parametrize("shape", [(131, 67), (37, 23, 19), (4099, 3), (613, 411)])
+def test_updates_of_one_array_keep_their_order(threads, shape):
+    rng = np.random.default_rng(len(shape) + shape[0])
+    x, y = rng.normal(size=(2, *shape))
+    updates = []
+    for kind in "+++=+r+=++":
+        lengths = [int(rng.integers(1 if kind == "=" else n // 2 + 1, n + 1)) for n in shape]
+        updates.append([kind, *(tuple(map(window, [rng] * 3, shape, lengths)) for _ in "xy")])
+    updates.insert(2, ["+", *[(slice(1, None, 2),)] * 2])
+    updates.insert(7, ["+", (slice(2, None), slice(None, None, -1)), (slice(None, -2),)])
+
+    def function(x, y):
+        for _ in range(2):
+            for kind, to, source in updates:
+                if kind == "=":
+                    x[to] = -y[source]
+                else:
+                    x[to] += 0.5 * (x if kind == "r" else y)[source]
+
+    found, wanted = x.copy(), x.copy()
+    pir.jit(function)(found, y)
+    function(wanted, y)
+    np.testing.assert_array_equal(found, wanted)
+
+
+def chains(x, factors):
+    total = 0.0
+    for i in range(len(x)):
+        y = x[i]
+        for j in range(len(factors)):
+            y = np.sin(y) * factors[j]
+        total += y
+    return total
+
+
+def test_a_gradient_records_and_replays_on_threads(threads):
+    x, factors = np.linspace(0.1, 1, 5003), np.linspace(0.9, 1.4, 37)
+    both = pir.grad(lambda x, factors: chains(x, factors) + chains(x[:4001], factors), (0, 1))
+    assert pir.explain(both, x, factors).count("threaded") == 4
+    by_x, by_factors = pir.jit(both)(x, factors)
+    z = x + 1e-30j * (np.arange(38) == 37)[:, None]
+    for column in (factors + 1e-30j * np.eye(38, 37)).T:
+        z = np.sin(z) * column[:, None]
+    slopes = z.imag * 1e30 * (1 + (np.arange(len(x)) < 4001))
+    np.testing.assert_allclose(by_x, slopes[37], 1e-11)
+    np.testing.assert_allclose(by_factors, slopes[:37].sum(1), 1e-11)
+
+
+def test_threads_that_take_too_many_records_fail_on_the_trip_that_finds_none(threads):
+    b = pir.Builder()
+    _, inlet, outlet = b.op("cf.create_stack")
+    n, x = b.input("n", dtype="int64"), b.input("x")
+
+    def push(i, y):
+        b.op("cf.push", inlet, y)
+        return i + 1 < n, i + 1, y + 1
+
+    def pop(i, total):
+        y = b.op("cf.pop", outlet)
+        return i + 1 < 1_000_000, i + 1, total + b.op("tensor.sqrt", y)
+
+    b.loop(True, [0, x], push)
+    b.output("total", b.loop(True, [0, 0.0], pop)[1])
+    program = b.finish()
+    assert write_program(prepare_for_engine(program, "native", Options())).uses_threads
+    executor = Executor(program, "native")
+    with pytest.raises(IndexError, match=r"trip 700001\b"):
+        executor.run({"n": 700_000, "x": 0.0})
+    total = executor.run({"n": 1_000_003, "x": 0.0})["total"]
+    np.testing.assert_allclose(total, np.sqrt(np.arange(3, 1_000_003)).sum(), 1e-12)
 
 
 def test_one_function_from_many_threads():

@@ -81,7 +81,10 @@ def last_long_axis(shape: Sequence[Reg]) -> int | None:
 
 
 class ThreadRange(NamedTuple):
-    """The part of a sweep that one thread takes: `length` positions along a static axis."""
+    """The part of a sweep that one thread takes: `length` positions along a static axis.
+
+    Those outside the axis are left out. Only a sweep of one lane along it may start below 0.
+    """
 
     axis: int
     start: Reg
@@ -171,7 +174,8 @@ class Sweep:
 
 def _shared(share: ThreadRange, size: int, lanes: int) -> Iterator[Position]:
     end, whole = share.start + share.length, size // lanes * lanes
-    yield from _runs(counting(share.start, select(end < whole, end, whole), lanes), lanes)
+    start = select(share.start < 0, 0, share.start)
+    yield from _runs(counting(start, select(end < whole, end, whole), lanes), lanes)
     if whole < size:
         with when(end >= size):
             yield Position.run(constant(whole), size - whole)
