@@ -260,7 +260,10 @@ class managed:
 
     def __exit__(self, kind: Any, error: Any, trace: Any) -> bool:
         self._stack.close()
-        if journal().has_acted and active_trace().runs_once:
+        log = journal()
+        # Python cannot start this call again to clean up, so a fault has to be found here.
+        may_have_raised = log.has_protected_raise and not (log.is_reusable or log.is_exported)
+        if (log.has_acted or may_have_raised) and active_trace().runs_once:
             try:
                 catch_up()
             except Exception as fault:
@@ -269,6 +272,6 @@ class managed:
         if error is None or is_genuine(error):
             swallows = self._method("__exit__", kind, error, trace)
             return error is not None and type(swallows) is not Deferred and bool(swallows)
-        if journal().has_acted:  # it may hold something real, such as a lock
+        if log.has_acted:  # it may hold something real, such as a lock
             self._method("__exit__", kind, error, trace)
         return False

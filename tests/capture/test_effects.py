@@ -455,3 +455,26 @@ def test_cleanup_runs_under_a_derivative():
 
     assert attempt(pir.grad(f), 1.0) == "KeyError" and pir.grad(f)(-1.0) == -2
     assert log == ["in", "out", "done"] * 2
+
+
+@pytest.mark.parametrize("outer", [lambda f: f, pir.jit])
+def test_a_generators_cleanup_runs_under_a_derivative(outer):
+    settings = types.SimpleNamespace(level=1)
+
+    @contextlib.contextmanager
+    def level(new):
+        old, settings.level = settings.level, new
+        try:
+            yield
+        finally:
+            settings.level = old
+
+    def f(x):
+        with level(3), level(5):
+            if x > 0:
+                raise KeyError
+            return settings.level * x * x
+
+    slope = outer(pir.grad(f))
+    assert attempt(slope, 1.0) == "KeyError" and settings.level == 1
+    assert slope(-1.0) == -10 and settings.level == 1
