@@ -27,7 +27,7 @@ _SMALLEST = 4096
 
 
 class _Term(NamedTuple):
-    """`add` adds a column times a row to an accumulator, its first operand."""
+    """A column times a row, in the sum that `add` adds to an accumulator, its first operand."""
 
     add: Operation
     column: Value
@@ -58,7 +58,7 @@ def _accumulators(loop: Operation) -> dict[int, list[_Term]]:
             adds.append(add)
             total = add.result
         if total is body.yielded[1 + slot] and _sole_user(total) is body.terminator:
-            terms = [term for add in adds if (term := _term(add))]
+            terms = [term for add in adds for term in _terms(add, add.operands[1])]
             found.update({slot: terms} if terms else {})
     return found
 
@@ -68,14 +68,16 @@ def _sole_user(x: Value) -> Operation | None:
     return uses[0] if len(uses) == 1 and uses[0].block is x.block else None
 
 
-def _term(add: Operation) -> _Term | None:
-    op, (m, n) = add.operands[1].op, add.result.shape
+def _terms(add: Operation, x: Value) -> list[_Term]:
+    """The outer products that `x` is the sum of, if it is only that. A tangent has several."""
+    op, (m, n) = x.op, add.result.shape
+    if op is not None and op.definition is ADD and _sole_user(x):
+        left, right = (_terms(add, operand) for operand in op.operands)
+        return left + right if left and right else []
     if op is None or op.name != "tensor.scale":
-        return None
-    for a, b in op.operands, op.operands[::-1]:
-        if (a.shape, b.shape) == ((m, 1), (1, n)):
-            return _Term(add, a, b)
-    return None
+        return []
+    pairs = op.operands, op.operands[::-1]
+    return [_Term(add, a, b) for a, b in pairs if (a.shape, b.shape) == ((m, 1), (1, n))]
 
 
 class _Factors(NamedTuple):
