@@ -11,13 +11,13 @@ from pir.capture.exceptions import PENDING, as_refusal, keep_faults
 from pir.capture.exposure import exposed
 from pir.capture.functions import call
 from pir.capture.regions import OuterState, RegionTrace
-from pir.capture.stores import is_scalar
+from pir.capture.stores import is_scalar, settle_closures
 from pir.capture.transfers import Transfer, evaluated, update_twins
 from pir.capture.variables import Conflict, identity, is_traced, refuse
 from pir.capture.verdicts import is_genuine
 from pir.errors import NeedsPythonError
 from pir.scopes import setting
-from pir.state.holders import Items, Place, Saved, is_same
+from pir.state.holders import Items, Place, is_same
 from pir.state.journal import OUTSIDE, Scope, journal
 from pir.tracing import trees
 from pir.tracing.tracer import Trace, Tracer, active_trace
@@ -62,13 +62,11 @@ def _whole_function(trace: Trace) -> Iterator[None]:
             for generator in _suspended() if is_outermost else ():
                 if log.is_local(generator):
                     generator.close()
+            settle_closures()
             update_twins(is_final=True)
             keep_faults()
             if is_outermost:
                 _check_cleanup(trace)
-            if is_outermost and (leaks := _leaks()):
-                why = "this closure is stored outside, and is later given a traced value"
-                raise NeedsPythonError(why, log.adopted[leaks[0]])
             if not is_outermost or not trace.runs_once:
                 _hide_results(scope, trace)
     except Exception as error:
@@ -76,6 +74,7 @@ def _whole_function(trace: Trace) -> Iterator[None]:
             _unwind(is_outermost)
             raise as_refusal(error) from error.__cause__
         if is_outermost and trace.runs_once and not log.is_exported:
+            settle_closures()
             _make_real(error)
         elif any(op.effects for op in trace.builder.root.ops):
             prefer_python("an exception leaves a transformed function that has had effects")
@@ -83,8 +82,6 @@ def _whole_function(trace: Trace) -> Iterator[None]:
     finally:
         if is_outermost:
             _abandon_generators()
-            for saved in _leaks():
-                saved.restore()
         log.entered.discard(trace)
 
 
@@ -99,11 +96,6 @@ def _abandon_generators() -> None:
     for generator in _suspended():
         with suppress(Exception), RegionTrace(OuterState((), ())).running():
             generator.close()
-
-
-def _leaks() -> list[Saved]:
-    """The variables that hold traced values, though a closure has taken them outside."""
-    return [saved for saved in journal().adopted if is_traced(saved.holder.values())]
 
 
 def _make_real(error: Exception) -> None:

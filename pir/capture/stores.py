@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pir.capture.transfers import Transfer
 from pir.capture.variables import Conflict, identity
 from pir.errors import NeedsPythonError
 from pir.location import caller
-from pir.state.holders import Entries, Holder, Place, Saved, contents_of
+from pir.state.holders import Entries, Holder, Place, Saved, Variable, contents_of
 from pir.state.journal import journal
 from pir.state.performance import Performance
 from pir.tracing.tracer import Tracer, active_trace, current_trace
@@ -43,11 +44,36 @@ def store(place: Place, value: Any) -> None:
     """Assign a place, or with MISSING delete it."""
     log, value = journal(), identity(value)
     log.note(value)
-    is_adopted = any(saved.holder.target is place.holder.target for saved in log.adopted)
-    if is_adopted and active_trace().runs_once:
+    if id(place.holder.target) in log.adopted and active_trace().runs_once:
         catch_up()  # this store is real at once, so a fault that comes before it must be met first
     mirror(place.holder, type(place.holder).put, place.key, value)
     log.put(place, value)
+
+
+def settle_closures() -> None:
+    """As a transformed function ends, give its stored closures the values of its tracers.
+
+    Where that cannot be done a tracer stays, and to use it is an error.
+    """
+    log, trace = journal(), active_trace()
+    while cells := [x for x in log.adopted.values() if log.birthplace(x) is trace]:
+        for cell in cells if trace.runs_once and not log.is_exported else ():
+            with suppress(NeedsPythonError):
+                _settle(Variable(cell))
+        for cell in cells:
+            del log.adopted[id(cell)]
+
+
+def _settle(variable: Variable) -> None:
+    transfer = Transfer()
+    recipe = transfer.whole(variable.get(None))
+
+    def action(performance: Performance, operands: Sequence[Any]) -> Sequence[Any]:
+        variable.put(None, recipe(performance, operands))
+        return ()
+
+    if transfer.operands:
+        perform(action, transfer.operands)
 
 
 def refill(container: Any, lent: Saved) -> None:

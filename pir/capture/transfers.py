@@ -17,9 +17,8 @@ from pir.capture.variables import Choice, Deferred, Maybe, identity, needs_pytho
 from pir.dialects.cf import lists
 from pir.ir import Block
 from pir.ir.types import ListType
-from pir.location import caller
 from pir.numpy._methods import FIELD, REPR
-from pir.state.holders import ATOMS, CONTAINERS, MISSING, Holder, Saved, Variable, holders_of
+from pir.state.holders import ATOMS, CONTAINERS, MISSING, Holder, holders_of
 from pir.state.journal import journal
 from pir.state.performance import Performance
 from pir.tracing.cells import Cell
@@ -261,11 +260,16 @@ class Transfer:
         log, key, fingerprint = self._log, id(x), Fingerprint(x)
         if key not in log.moved:
             cells = getattr(x, "__closure__", None) if type(x) is FunctionType else None
+            is_traced_once = not (log.is_reusable or log.is_in_block(active_trace()))
+            if type(x) is FunctionType and self._is_kept and is_traced_once:
+                return _constant(self._adopted(x))
             if fingerprint.holds_tracers or (cells and Fingerprint(cells).holds_tracers):
                 needs_python(f"this {type(x).__name__} holds traced values, and cannot be stored")
             is_copyable = fingerprint.text is not None and not callable(x)
-            if self._may_adopt or not (is_copyable or self._is_kept or self._is_result):
+            if self._may_adopt:
                 return _constant(self._adopted(x))
+            if not (is_copyable or self._is_kept or self._is_result):
+                return _constant(x)
             if not is_copyable:
                 needs_python(f"a new {type(x).__name__} cannot be made by a compiled call")
         self._uses += 1
@@ -287,12 +291,10 @@ class Transfer:
         return make
 
     def _adopted(self, x: Any) -> Any:
-        if self._may_adopt:
-            self._log.adopt(x)
-            cells = (
-                c for c in getattr(x, "__closure__", None) or () if not self._log.is_outside(c)
-            )
-            self._log.adopted |= {Saved(Variable(cell)): caller() for cell in cells}
+        log = self._log
+        log.adopt(x)
+        cells = getattr(x, "__closure__", None) or ()
+        log.adopted |= {id(cell): cell for cell in cells if not log.is_outside(cell)}
         return x
 
 

@@ -84,9 +84,8 @@ def note_change(label: str, is_outside: bool) -> None:
     if log.is_trusting:
         return
     why = f"{label} is not captured, and changes an object"
-    in_block = not all(x.runs_once_in_parent or x in log.entered for x in active_trace().ancestry())
     if is_outside:
         log.has_acted = True
         log.give_up_reuse(why)
-    if in_block or not is_outside:
+    if log.is_in_block(active_trace()) or not is_outside:
         log.fail(f"{why}, which cannot happen as often as this line runs; use pir.callback")

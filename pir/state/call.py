@@ -1,11 +1,11 @@
 """What is known about the outermost call that is being traced, apart from its loads and stores."""
 
 from collections.abc import Callable, Sequence
+from types import CellType
 from typing import Any, NoReturn
 
 from pir.errors import NeedsPythonError
 from pir.location import Location, caller
-from pir.state.holders import Saved
 from pir.state.performance import Performance
 from pir.tracing.cells import Cell
 from pir.tracing.tracer import Trace, Tracer
@@ -69,8 +69,8 @@ class TracedCall:
         """By id, each generator that the call has made, with its function and its arguments."""
         self.shared: dict[Any, Any] = {}
         """For each function and set of argument types, whether and how its calls share a trace."""
-        self.adopted: dict[Saved, Location] = {}
-        """The variables of the new closures that have really been stored outside, and where."""
+        self.adopted: dict[int, CellType] = {}
+        """By id, the variables of the new closures that have really been stored outside."""
         self.sentinel: Cell | None = None
         self.arrays: dict[int, tuple[Tracer, bytes]] = {}
         """By id, the tracers of the arrays that untraced code has made during the call."""
@@ -81,6 +81,10 @@ class TracedCall:
     def may_repeat(self) -> bool:
         """Whether one of the open functions may run other than once, as a mapped one does."""
         return not all(trace.runs_once_in_parent for trace in self.entered)
+
+    def is_in_block(self, trace: Trace) -> bool:
+        """Whether a trace is within one of Python's own loops or branches that is traced."""
+        return not all(x.runs_once_in_parent or x in self.entered for x in trace.ancestry())
 
     def fail(self, why: str) -> NoReturn:
         """Refuse for good: no other attempt at tracing this call could do better."""

@@ -399,18 +399,33 @@ def test_a_loop_that_raises_has_its_effects_once(jit):
     yield attempt(f, 2), log
 
 
-def test_a_stored_closure_keeps_no_traced_value():
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_closure_stored_under_a_derivative_gets_real_values(depth):
     kept = []
 
     def f(x):
-        total = 0.0
-        kept.append(lambda: total)
-        total = 2 * x
+        total, rows = 0.0, [x * np.ones(2)]
+        twice = lambda: 2 * x  # noqa: E731
+        kept.append(lambda: (total, rows[0].tolist(), twice()))
+        total = x**3
         return total
 
-    with refusal("closure is stored outside"):
-        pir.grad(f)(1.0)
-    assert not kept
+    slope = pir.grad(f) if depth == 1 else pir.grad(pir.grad(f))
+    assert slope(3.0) == [27, 18][depth - 1]
+    assert [closure() for closure in kept] == [(27, [3, 3], 6)]
+
+
+def test_a_mapped_or_repeated_function_can_store_a_closure():
+    box = types.SimpleNamespace()
+
+    def f(x):
+        box.double, box.last = (lambda y: 2 * y), (lambda: x + 1)
+        return box.double(x)
+
+    assert pir.vmap(f)(np.arange(3.0)).tolist() == [0, 2, 4] and box.double(4) == 8
+    assert pir.grad(lambda x: pir.fori_loop(0, 3, lambda i, y: f(y), x))(1.0) == 8
+    with pytest.raises(pir.Error, match="after the function that made it had returned"):
+        box.last()
 
 
 def test_a_stored_closure_is_not_changed_after_a_fault():

@@ -241,6 +241,23 @@ def test_outer_products_summed_over_the_trips(spoiler, engine, monkeypatch):
         assert_all_close([compiled(w, h, trips)], [expected], 1e-10)
 
 
+def test_outer_products_of_a_hessian_product(engine):
+    def loss(w):
+        return xp.sum(pir.fori_loop(0, 75, lambda i, h: xp.sin(h @ w) + 0.3, xp.ones(70)) ** 2)
+
+    def product(w, way):
+        return pir.jvp(pir.grad(loss), (w,), (way,))[1]
+
+    w, way = np.random.default_rng(0).normal(size=(2, 70, 70)) / 20
+    program = batch_outer_products(optimize(pir.trace(product, w, way)))
+    in_loops = (op for top in program.block.ops if top.is_loop for op in top.regions[0].ops)
+    assert not any(op.name == "tensor.scale" and op.result.shape == w.shape for op in in_loops)
+    slope = pir.jit(pir.grad(loss))
+    differences = (slope(w + 1e-6 * way) - slope(w - 1e-6 * way)) / 2e-6
+    found = pir.jit(product, engine=engine)(w, way)
+    np.testing.assert_allclose(found, differences, rtol=1e-6, atol=1e-7)
+
+
 @pytest.mark.parametrize("shape", [(7,), (3, 4), (2, 3, 4)])
 def test_assignments_through_a_mask(shape):
     def f(x, y):
