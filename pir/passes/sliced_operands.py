@@ -48,13 +48,9 @@ def slice_operands(program: Program) -> Program:
 def _is_elementwise(op: Operation) -> bool:
     """Whether it is cheap, and broadcasts nothing but scalars."""
     definition = op.definition
-    if (
-        definition.family is not Family.ELEMENTWISE
-        or not definition.cheap
-        or not definition.safe(op)
-    ):
+    if definition.family is not Family.ELEMENTWISE or not definition.cheap or not op.result.ndim:
         return False
-    return all(x.shape in ((), op.result.shape) for x in op.operands)
+    return definition.safe(op) and all(x.shape in ((), op.result.shape) for x in op.operands)
 
 
 def _is_only_sliced(x: Value) -> bool:
