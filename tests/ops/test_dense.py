@@ -248,3 +248,14 @@ def test_the_gradient_of_a_banded_solve_makes_no_square_matrix():
 def test_bad_input(function, error, message, engine):
     with pytest.raises(error, match=message):
         pir.jit(function, engine=engine)(np.eye(3))
+
+
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_lu_has_a_derivative_where_its_last_pivot_is_zero(unit, engine):
+    def null_vector(rates):
+        a, b = unit * rates[0], unit * rates[1]
+        packed, _ = sl.lu_factor(np.array([[-a, b], [a, -b]]))
+        return np.real(-packed[0, 1] / packed[0, 0] + packed[1, 1])
+
+    found = pir.jit(pir.grad(null_vector), engine=engine)(np.array([2.0, 1.0]))
+    np.testing.assert_allclose(found, [-0.25, 0.5])

@@ -43,7 +43,10 @@ def _lu_vjp(op: Operation, g: Value | None, by_pivots: None = None) -> Sequence[
         return ()
     (packed, pivots), k = op.results, least(*dims(g)[-2:])
     corner = packed[..., :k, :k]
-    lower, upper = where(identity_like(corner) == 1, 1, tril(corner)), triu(corner)
+    is_diagonal = identity_like(corner) == 1
+    # Nothing is divided by the last row's pivot, which is zero if the factors give a null vector.
+    is_last = is_diagonal & (arange(g.builder, k) == dims(g)[-2] - 1)
+    lower, upper = where(is_diagonal, 1, tril(corner)), where(is_last, 1, triu(corner))
 
     def over_lower(x: Value) -> Value:
         return solve_triangular(transpose(lower), x, lower=False)
