@@ -75,6 +75,8 @@ def prepare_to_act(why: str) -> None:
         needs_python(f"{why}, which cannot happen as often as this line runs; use pir.callback")
     if any(_is_callers(cell.memory) for cell in root.overwritten):
         prefer_python(f"{why}, and it would not see a write to an array")
+    if log.has_protected_raise and log.stores:  # only Python, starting again, would clean up
+        prefer_python(f"{why}, and a `raise` in a `with` or `try` depends on the data")
     log.give_up_reuse(why)
 
 

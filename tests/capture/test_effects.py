@@ -493,3 +493,22 @@ def test_a_generators_cleanup_runs_under_a_derivative(outer):
     slope = outer(pir.grad(f))
     assert attempt(slope, 1.0) == "KeyError" and settings.level == 1
     assert slope(-1.0) == -10 and settings.level == 1
+
+
+@pytest.mark.filterwarnings("ignore::pir.PerformanceWarning")
+def test_cleanup_runs_in_a_function_that_later_acts_while_tracing(tmp_path):
+    settings = types.SimpleNamespace(level=1)
+
+    @pir.jit
+    def f(x):
+        settings.level = 3
+        try:
+            if x > 0:
+                raise KeyError
+        finally:
+            settings.level = 1
+        (tmp_path / "log").write_text("passed")
+        return 2 * x
+
+    assert attempt(f, 1.0) == "KeyError" and settings.level == 1 and not any(tmp_path.iterdir())
+    assert f(-1.0) == -2 and (tmp_path / "log").read_text() == "passed"
