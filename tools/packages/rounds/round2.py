@@ -112,7 +112,7 @@ def airy_velocity(height, depth):
     return np.ravel(raschii.AiryWave(height, depth, 60.0).velocity(7.0, 5.0))[0]
 
 
-BRUGES = Package("bruges==0.5.4", "geophysics")
+BRUGES = Package("bruges==0.5.4", "geophysics", needs=("setuptools==80.9.0",))
 
 
 @BRUGES.at((2700.0, 2300.0), (3100.0, 2100.0))
