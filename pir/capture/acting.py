@@ -17,9 +17,10 @@ from pir.ir import Builder, Program, Rewriter, Value
 from pir.ir.traits import Effect
 from pir.ir.types import TensorType
 from pir.numpy._eager import execute
+from pir.state.call import Milestone
 from pir.state.journal import journal
 from pir.state.performance import Action, act
-from pir.tracing.tracer import Trace, Tracer, active_trace, lift, untraced, value_of
+from pir.tracing.tracer import Trace, Tracer, active_trace, current_trace, lift, untraced, value_of
 
 
 def call_at_run_time(
@@ -121,24 +122,46 @@ def catch_up() -> None:
         return
     if log.is_exported:
         needs_python("this must happen after effects of a program that does not run yet")
-    program, inputs = _prefix(list(active_trace().ancestry())[::-1])
     try:
-        with untraced(), log.performance.running(is_partial=True):
-            execute(program, inputs)
+        while log.milestones:
+            _run_up_to(log.milestones[0])
+            del log.milestones[0]
+        _run_up_to(Milestone(active_trace()))
     except Exception as error:
         log.failure = error
+        for milestone in log.milestones:
+            milestone.is_missed = True
         raise
     finally:
         log.settled.update((x, len(x.builder.root.ops)) for x in active_trace().ancestry())
 
 
-def _prefix(traces: Sequence[Trace]) -> tuple[Program, list[Any]]:
-    """The ops of these nested traces as one program, and the values of its inputs."""
+@contextmanager
+def cleaned_up_block() -> Iterator[Milestone]:
+    """Gives the block's start. If the call fails before that, there is nothing to clean up."""
+    log, start = journal(), Milestone(trace := current_trace())
+    if trace is not None and trace.runs_once and has_pending_effects():
+        log.milestones.append(start)
+    try:
+        yield start
+    finally:
+        log.milestones = [x for x in log.milestones if x is not start]
+
+
+def _run_up_to(end: Milestone) -> None:
+    (program, inputs), performance = _prefix(end), journal().performance
+    with untraced(), performance.running(is_partial=True):
+        execute(program, inputs)
+
+
+def _prefix(end: Milestone) -> tuple[Program, list[Any]]:
+    """The ops of the nested traces up to a point as one program, and the values of its inputs."""
+    assert end.trace is not None
     copy, inputs = Rewriter(Builder()), []
-    for trace in traces:
+    for trace in list(end.trace.ancestry())[::-1]:
         assert trace.arguments is not None
         sources = trace.sources | trace.arguments
-        for op in trace.builder.root.ops:
+        for op in trace.builder.root.ops[: end.length if trace is end.trace else None]:
             given = sources[op.result] if op.definition is INPUT else None
             if isinstance(given, Tracer):
                 (copy.values[op.result],) = copy.map([given.cell.initial])

@@ -7,7 +7,7 @@ from typing import Any
 
 from pir.capture import ACTIVE_RUNTIME, runtime
 from pir.capture.acting import prefer_python
-from pir.capture.exceptions import PENDING, as_refusal, keep_faults
+from pir.capture.exceptions import PENDING, as_refusal, handlers_restored, keep_faults
 from pir.capture.exposure import exposed
 from pir.capture.functions import call
 from pir.capture.regions import OuterState, RegionTrace
@@ -29,6 +29,7 @@ def enter(function: Any, args: Any, kwargs: Any) -> Any:
     is_new = trace not in log.entered and not isinstance(trace, RegionTrace)
     with setting(ACTIVE_RUNTIME, ACTIVE_RUNTIME.get(runtime)), ExitStack() as stack:
         if is_new:
+            stack.enter_context(handlers_restored())
             stack.enter_context(_whole_function(trace))
         log.note(function, OUTSIDE)
         for x in (*args, *kwargs.values()):

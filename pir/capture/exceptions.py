@@ -4,12 +4,12 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from pir.capture import prelude
-from pir.capture.acting import catch_up
+from pir.capture.acting import catch_up, cleaned_up_block
 from pir.capture.classes import lookup, overload
 from pir.capture.functions import call
 from pir.capture.libraries import is_library, is_never_users
@@ -222,6 +222,11 @@ def awaiting(kind: type | tuple[()] = ()) -> Iterator[None]:
         yield
 
 
+def handlers_restored() -> AbstractContextManager[None]:
+    """A generator that is closed late leaves its `try` out of turn, and so brings back old ones."""
+    return setting(_HANDLERS, _HANDLERS.get())
+
+
 def keep_faults(start: int = 0) -> None:
     """Within a `try`, make the trace's ops from this position on run if they may fail."""
     if not has_handlers():
@@ -241,7 +246,7 @@ class managed:
     """Stands for the context manager of a `with`, whose methods are calls like any other."""
 
     def __init__(self, manager: Any) -> None:
-        self._manager, self._stack = manager, ExitStack()
+        self._manager, self._stack, self._block = manager, ExitStack(), ExitStack()
 
     def _method(self, name: str, *args: Any) -> Any:
         manager = self._manager
@@ -254,12 +259,23 @@ class managed:
 
     def __enter__(self) -> Any:
         made = self._method("__enter__")
+        self._start = self._block.enter_context(cleaned_up_block())
         if overload(self._manager, "__exit__"):
             self._stack.enter_context(protected(tuple))
         return made
 
     def __exit__(self, kind: Any, error: Any, trace: Any) -> bool:
         self._stack.close()
+        with self._block:
+            self._meet_faults()
+        if error is None or is_genuine(error):
+            swallows = self._method("__exit__", kind, error, trace)
+            return error is not None and type(swallows) is not Deferred and bool(swallows)
+        if journal().has_acted and not self._start.is_missed:  # it may hold a lock, or the like
+            self._method("__exit__", kind, error, trace)
+        return False
+
+    def _meet_faults(self) -> None:
         log = journal()
         # Python cannot start this call again to clean up, so a fault has to be found here.
         may_have_raised = log.has_protected_raise and not (log.is_reusable or log.is_exported)
@@ -267,11 +283,6 @@ class managed:
             try:
                 catch_up()
             except Exception as fault:
-                self._method("__exit__", type(fault), fault, fault.__traceback__)
+                if not self._start.is_missed:
+                    self._method("__exit__", type(fault), fault, fault.__traceback__)
                 raise
-        if error is None or is_genuine(error):
-            swallows = self._method("__exit__", kind, error, trace)
-            return error is not None and type(swallows) is not Deferred and bool(swallows)
-        if log.has_acted:  # it may hold something real, such as a lock
-            self._method("__exit__", kind, error, trace)
-        return False

@@ -6,6 +6,7 @@ from functools import partial
 from types import CellType
 from typing import Any
 
+from pir.capture.acting import cleaned_up_block
 from pir.capture.branches import choose, negation, truth
 from pir.capture.choices import split
 from pir.capture.classes import overload
@@ -60,9 +61,10 @@ def try_(body: Block, kinds: Callable[[], Any], handle: Callable[[Any], Any], ot
 
 def finally_(body: Block, final: Block) -> None:
     try:
-        error = _outcome(body, tuple, is_lowered=_lowers_cleanup())
+        with cleaned_up_block() as start:
+            error = _outcome(body, tuple, is_lowered=_lowers_cleanup())
     except Exception:
-        if journal().has_acted:  # it may have something real to release
+        if journal().has_acted and not start.is_missed:  # it may have something real to release
             final()
         raise
     final()

@@ -11,6 +11,14 @@ from pir.tracing.cells import Cell
 from pir.tracing.tracer import Trace, Tracer
 
 
+class Milestone:
+    """The start of a `try` or a `with`: a point of a trace that a fault may keep the call from."""
+
+    def __init__(self, trace: Trace | None) -> None:
+        self.trace, self.length = trace, len(trace.builder.root.ops) if trace else 0
+        self.is_missed = False
+
+
 class TracedCall:
     def __init__(self, is_reusable: bool) -> None:
         self.performance = Performance([])
@@ -38,6 +46,8 @@ class TracedCall:
         """Inside `warnings.catch_warnings`, a context for the calls that are made while tracing."""
         self.has_acted = False
         """Whether tracing has had a real effect, so that the call cannot start again."""
+        self.milestones: list[Milestone] = []
+        """Those of the open blocks that come after effects which have yet to happen."""
         self.failure: Exception | None = None
         """An error that no second attempt can avoid."""
         self.settled: dict[Trace, int] = {}

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import pir
+from pir.capture.exceptions import has_handlers
 from tests.capture.scenarios import PLAIN, RETRACED, attempt, refusal, scenario
 
 FLAG = False
@@ -512,3 +513,31 @@ def test_cleanup_runs_in_a_function_that_later_acts_while_tracing(tmp_path):
 
     assert attempt(f, 1.0) == "KeyError" and settings.level == 1 and not any(tmp_path.iterdir())
     assert f(-1.0) == -2 and (tmp_path / "log").read_text() == "passed"
+
+
+@pytest.mark.filterwarnings("ignore::pir.PerformanceWarning")
+@pytest.mark.parametrize("transform", [pir.jit, pir.grad])
+def test_only_the_blocks_that_a_call_has_entered_clean_up(transform, tmp_path):
+    log = []
+
+    @contextlib.contextmanager
+    def section(name):
+        try:
+            yield
+        finally:
+            log.append(name)
+
+    def f(x):
+        with section("outer"):
+            assert x < 1
+            try:
+                with section("inner"):
+                    (tmp_path / "log").write_text("passed")
+            finally:
+                log.append("final")
+        return x
+
+    assert attempt(transform(f), 2.0) == "AssertionError" and log == ["outer"]
+    assert not has_handlers()
+    transform(f)(0.0)
+    assert log == ["outer", "inner", "final", "outer"]
