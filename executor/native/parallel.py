@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from attrs import evolve
 
-from executor.native.fusion.bands import Updates, first_row
+from executor.native.fusion.bands import Updates, first_row, writes_rows
 from executor.native.fusion.kernel import write_loop
 from executor.native.fusion.schedule import FusedLoop, SingleOp, is_view, work_of
 from executor.native.fusion.tiling import plan
@@ -23,7 +23,6 @@ from executor.native.values.held import from_parts, to_parts
 from executor.native.values.positions import Sweep, ThreadRange
 from executor.native.values.tensors import Buffer, Pinned, Scalar, Tensor, stored
 from pir.analysis.lanes import Lanes, lanes_of
-from pir.dialects.tensor.indexing import INDEX_ADD, INDEX_SET
 from pir.ir import Operation, Value, types_of
 from pir.ir.types import TensorType
 
@@ -103,12 +102,9 @@ def run_kernel(
 
 def is_for_threads(step: SingleOp) -> bool:
     """Whether a step writes a slice that is large enough to be split by its rows."""
-    op = step.op
-    if op.definition not in (INDEX_SET, INDEX_ADD) or len(op.operands) != 2:
+    if not writes_rows(step) or step.op.operands[0] in set(Updates([step]).sources):
         return False
-    (x, new), sources = op.operands, Updates([step]).sources
-    if new.ndim < 2 or x in set(sources) or not all(y.tensor.is_static for y in (x, new, *sources)):
-        return False
+    new = step.op.operands[1]
     return _is_worth_threads(_update_work(step), new) and new.shape[0] >= 4 * _band_rows(new)
 
 

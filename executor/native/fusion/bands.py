@@ -7,7 +7,7 @@ element still gets its updates in their order.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from executor.native.fusion.schedule import FusedLoop, SingleOp
+from executor.native.fusion.schedule import FusedLoop, SingleOp, inputs_of
 from pir.dialects.tensor.indexing import INDEX_ADD, INDEX_SET, key
 from pir.ir import Operation, Value
 
@@ -46,9 +46,16 @@ Step: TypeAlias = SingleOp | FusedLoop | Updates
 
 
 def _sources(step: SingleOp) -> list[Value]:
-    made = {op.result for op in step.fused}
-    operands = [x for op in step.fused for x in op.operands] + [*step.op.operands[1:]]
-    return [x for x in operands if x not in made]
+    return inputs_of(step.fused, step.op.operands[1:])
+
+
+def writes_rows(step: SingleOp) -> bool:
+    """Whether it updates a slice of several axes, whose place and shapes are all static."""
+    op = step.op
+    if op.definition not in (INDEX_SET, INDEX_ADD) or len(op.operands) != 2:
+        return False
+    is_static = all(x.tensor.is_static for x in (*op.operands, *_sources(step)))
+    return is_static and op.operands[1].ndim > 1
 
 
 def first_row(update: Operation) -> int:
@@ -58,13 +65,10 @@ def first_row(update: Operation) -> int:
 
 def _has_bands(step: SingleOp) -> bool:
     """Whether it updates a run of long rows of a large array, and cannot fail."""
-    op = step.op
-    if op.definition not in (INDEX_SET, INDEX_ADD) or len(op.operands) != 2:
+    if not writes_rows(step):
         return False
-    (x, new), windows = op.operands, key(op)
-    if not all(y.tensor.is_static for y in (x, new, *_sources(step))):
-        return False
-    is_large = x.tensor.size >= MIN_ELEMENTS and new.ndim > 1 and new.tensor.size > new.shape[0]
+    (x, new), windows = step.op.operands, key(step.op)
+    is_large = x.tensor.size >= MIN_ELEMENTS and new.tensor.size > new.shape[0]
     is_slice = bool(windows) and all(isinstance(window, slice) for window in windows)
     is_safe = all(inner.definition.safe(inner) for inner in step.fused)
     return is_large and is_slice and windows[0].step in (None, 1) and is_safe

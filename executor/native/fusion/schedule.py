@@ -23,7 +23,7 @@ _MAX_DEPTH = 32
 """The longest chain of ops in one loop. Python recurses along it to write an element."""
 
 
-def _inputs(fused: Sequence[Operation], values: Iterable[Value]) -> list[Value]:
+def inputs_of(fused: Sequence[Operation], values: Iterable[Value]) -> list[Value]:
     made = {op.result for op in fused}
     return [x for x in (*(x for op in fused for x in op.operands), *values) if x not in made]
 
@@ -36,7 +36,7 @@ class SingleOp(NamedTuple):
 
     @property
     def reads(self) -> Sequence[Value]:
-        return _inputs(self.fused, self.op.reads()) if self.fused else self.op.reads()
+        return inputs_of(self.fused, self.op.reads()) if self.fused else self.op.reads()
 
     @property
     def writes(self) -> Sequence[Value]:
@@ -59,7 +59,7 @@ class FusedLoop(NamedTuple):
 
     @property
     def reads(self) -> Sequence[Value]:
-        return _inputs(self.fused, ())
+        return inputs_of(self.fused, ())
 
     @property
     def reductions(self) -> list[Operation]:
@@ -196,7 +196,9 @@ class _Scheduler:
         if op.definition.family is Family.UPDATE:
             # A pending reader of the old value would prevent an update in place, so it runs first.
             target = op.operands[0]
-            fusible = {x for x in fusible if target not in set(_inputs(self._producers([x]), [x]))}
+            fusible = {
+                x for x in fusible if target not in set(inputs_of(self._producers([x]), [x]))
+            }
             self.store([target])
             self.store([u.result for u in self._users(target) if self._is_pending(u)])
         self.store([x for x in op.operands if x not in fusible])
